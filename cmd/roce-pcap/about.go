@@ -1,0 +1,3 @@
+package main
+
+func aboutCommands() []command { return nil }

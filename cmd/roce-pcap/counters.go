@@ -1,0 +1,3 @@
+package main
+
+func counterCommands() []command { return nil }

@@ -1,0 +1,3 @@
+package main
+
+func demoCommands() []command { return nil }

@@ -1,0 +1,48 @@
+// Command roce-pcap captures RoCE traffic and says what went wrong in it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// Exit statuses.
+const (
+	exitDone    = 0
+	exitFailOn  = 1 // a finding reached --fail-on
+	exitRefused = 2 // wrong usage, or input that cannot be read
+)
+
+// errFailOn ends a command that did its job and found what --fail-on names.
+var errFailOn = errors.New("a finding reached the --fail-on severity")
+
+func main() {
+	// The first signal asks the command to finish with what it has; a second one ends it.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+
+	err := dispatch(ctx, os.Args[1:])
+	switch {
+	case err == nil:
+		os.Exit(exitDone)
+	case errors.Is(err, errFailOn):
+		os.Exit(exitFailOn)
+	}
+	warn("%v", err)
+	var usage *usageError
+	if errors.As(err, &usage) {
+		fmt.Fprintf(os.Stderr, "Try '%s --help'.\n", usage.command)
+	}
+	os.Exit(exitRefused)
+}
+
+// warn writes one line to standard error.
+func warn(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, program+": "+human.Safe(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,3 @@
+package main
+
+func packetsCommands() []command { return nil }

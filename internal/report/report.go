@@ -1,0 +1,2 @@
+// Package report holds the one result that every command builds, and its views.
+package report
