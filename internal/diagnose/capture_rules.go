@@ -1,0 +1,3 @@
+package diagnose
+
+func captureRules() []Rule { return nil }

@@ -1,0 +1,3 @@
+package diagnose
+
+func congestionRules() []Rule { return nil }

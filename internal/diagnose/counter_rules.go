@@ -1,0 +1,3 @@
+package diagnose
+
+func counterRules() []Rule { return nil }

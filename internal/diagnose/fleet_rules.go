@@ -1,0 +1,3 @@
+package diagnose
+
+func fleetRules() []Rule { return nil }

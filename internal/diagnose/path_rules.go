@@ -1,0 +1,3 @@
+package diagnose
+
+func pathRules() []Rule { return nil }

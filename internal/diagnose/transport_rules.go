@@ -1,0 +1,3 @@
+package diagnose
+
+func transportRules() []Rule { return nil }

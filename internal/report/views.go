@@ -1,0 +1,4 @@
+package report
+
+// ViewsPart is what only some views need.
+type ViewsPart struct{}
