@@ -1,0 +1,34 @@
+package host
+
+import (
+	"io/fs"
+	"strings"
+
+	"github.com/safchain/ethtool"
+)
+
+func ethtoolValues(netdev string) (map[string]uint64, error) {
+	raw, err := ethtool.Stats(netdev)
+	if err != nil {
+		return nil, err
+	}
+	if len(raw) == 0 {
+		return nil, fs.ErrNotExist
+	}
+	// Some drivers indent their names, which a saved "ethtool -S" does not keep.
+	values := make(map[string]uint64, len(raw))
+	for name, value := range raw {
+		values[strings.TrimSpace(name)] = value
+	}
+	return values, nil
+}
+
+func ethtoolDriver(netdev string) (driver, firmware string) {
+	tool, err := ethtool.NewEthtool()
+	if err != nil {
+		return "", ""
+	}
+	defer tool.Close()
+	info, _ := tool.DriverInfo(netdev)
+	return info.Driver, info.FwVersion
+}

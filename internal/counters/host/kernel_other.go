@@ -1,0 +1,15 @@
+//go:build !linux
+
+package host
+
+import (
+	"errors"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+)
+
+func netlinkSets(string, int) ([]counters.Set, error) { return nil, errors.ErrUnsupported }
+
+func ethtoolValues(string) (map[string]uint64, error) { return nil, errors.ErrUnsupported }
+
+func ethtoolDriver(string) (driver, firmware string) { return "", "" }

@@ -1,0 +1,107 @@
+// Package counters gives NIC and switch counters a meaning, and works out how far they moved.
+//
+// Package host takes a [Snapshot] of the running machine, package dump turns
+// saved text into a [Dump], [Diff] makes rows of two dumps, and package
+// reconcile sets those rows beside a capture.
+package counters
+
+import (
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Key tells one counter of a host or switch from all its others.
+type Key struct {
+	// Device is an RDMA device, a netdev or a switch port; empty if the dump does not say.
+	Device string `json:"device"`
+	Port   int    `json:"port,omitempty"` // of an RDMA device, from 1
+	Queue  string `json:"queue,omitempty"`
+	// Direction is "rx" or "tx" where the name alone does not say.
+	Direction string `json:"direction,omitempty"`
+	// Set names a group of counters kept apart from the port's own, such as those bound to some QPs.
+	Set  string `json:"set,omitempty"`
+	Name string `json:"name"`
+	// Repeat counts the earlier counters in the dump that nothing else tells from this one.
+	Repeat int `json:"repeat,omitempty"`
+}
+
+// Place names where the counter is kept, as in "mlx5_0/2" or "Ethernet0 UC3".
+func (k Key) Place() string {
+	device := k.Device
+	if k.Port > 1 {
+		device += "/" + strconv.Itoa(k.Port)
+	}
+	queue, repeat := k.Queue, ""
+	if _, err := strconv.Atoi(queue); err == nil {
+		queue = "queue " + queue
+	}
+	if k.Repeat > 0 {
+		repeat = "#" + strconv.Itoa(k.Repeat+1)
+	}
+	return words(device, queue, k.Set, repeat)
+}
+
+// Label is the counter's name, with its direction where that is kept apart.
+func (k Key) Label() string { return words(k.Direction, k.Name) }
+
+// words joins the parts that are not empty.
+func words(parts ...string) string {
+	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
+}
+
+// Home is the kind of thing that keeps a counter. Some names mean one thing in one home and another elsewhere.
+type Home uint8
+
+// The homes.
+const (
+	AnyHome Home = iota // a bare list does not say
+	RDMAHome
+	NetdevHome
+	SwitchHome
+)
+
+// Quality says how far a value can be trusted.
+type Quality uint8
+
+// The qualities.
+const (
+	Exact      Quality = iota
+	Low32              // only the low 32 bits were printed
+	Rounded            // such as "56.52 MB"
+	Unreadable         // such as "N/A"
+)
+
+// Reading is one counter's value in one dump.
+type Reading struct {
+	Key
+	Value   uint64
+	Quality Quality
+	Home    Home
+	Time    time.Time // zero if the dump does not say
+	// Cleared is the switch's own words for when it last zeroed the counter.
+	Cleared string
+}
+
+// Port describes one RDMA port, or a netdev that has none.
+type Port struct {
+	Device    string       `json:"device"`
+	Port      int          `json:"port,omitempty"`
+	Netdev    string       `json:"netdev,omitempty"`
+	Driver    string       `json:"driver,omitempty"`
+	Firmware  string       `json:"firmware,omitempty"`
+	Rate      uint64       `json:"rate_bps,omitempty"`
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+}
+
+// Dump is what one file says of one host or switch.
+type Dump struct {
+	File string
+	Host string // empty if the file does not say
+	// Recorded is true of a snapshot, whose host name and time were read and not inferred.
+	Recorded bool
+	Ports    []Port
+	Readings []Reading // no two have the same Key
+	Notes    []string  // what was skipped or assumed
+}
