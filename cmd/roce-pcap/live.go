@@ -1,3 +1,3 @@
 package main
 
-func liveCommands() []command { return nil }
+func liveCommands() []command { return []command{devicesCommand()} }

@@ -1,0 +1,318 @@
+package live
+
+import (
+	"golang.org/x/net/bpf"
+
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+)
+
+// EtherTypes, and GRE's protocol numbers, which share their space.
+const (
+	etherIPv4      = 0x0800
+	etherIPv6      = 0x86dd
+	etherVLAN      = 0x8100
+	etherQinQ      = 0x88a8
+	etherOldQinQ   = 0x9100
+	etherPause     = 0x8808
+	etherLLDP      = 0x88cc
+	etherRoCEv1    = 0x8915
+	etherArista    = 0xd28b
+	etherBridged   = 0x6558
+	etherERSPAN    = 0x88be // types I and II
+	etherERSPANIII = 0x22eb
+	etherEverflow  = 0x8949
+)
+
+// IP protocols and UDP ports.
+const (
+	protocolTCP = 6
+	protocolUDP = 17
+	protocolGRE = 47
+
+	portRoCE       = 4791
+	portVXLAN      = 4789
+	portLinuxVXLAN = 8472
+	portGeneve     = 6081
+)
+
+// Header sizes in bytes.
+const (
+	macsSize     = 12
+	tagSize      = 4
+	ipv4Size     = 20
+	ipv6Size     = 40 // and a GRH's
+	tcpSize      = 20
+	udpSize      = 8 // and ICMP's, VXLAN's and the fixed part of Geneve's
+	bthSize      = 12
+	icrcSize     = 4
+	everflowSize = 22
+	// managementSize runs from the BTH to the ICRC of a datagram to queue pair 1.
+	managementSize = bthSize + 8 + 256 + icrcSize
+)
+
+const (
+	// longestHeaders bounds what the filter keeps of a frame. Only LLDP gets near it.
+	longestHeaders = 1536
+	// unknownHeaders is kept past the last header that the filter knows. It is
+	// enough for a vendor's mirror header and the RoCE headers behind it.
+	unknownHeaders = 128
+	// maxTunnels allows for an overlay inside a mirror tunnel.
+	maxTunnels = 2
+	// maxTags allows for Q-in-Q inside a mirror VLAN.
+	maxTags = 3
+)
+
+// The program's scratch words.
+const (
+	wanted     = iota // nonzero once the frame is to be kept whatever it holds
+	lengthBias        // the frame's length plus longestHeaders, so that subtracting an offset cannot wrap
+	saved
+	savedFlags
+)
+
+// filter builds the classic BPF program that both chooses frames and, by what
+// it returns, cuts them where their headers end. So no payload is ever copied.
+// Register X holds the offset of the header in hand. The kernel allows no
+// loops, so the walk is written out once for each depth of tunnel.
+type filter struct {
+	assembler
+	snap  uint32 // if not 0, what to keep of every chosen frame
+	ports []uint32
+
+	roce, whole, udpSized, tcpSized, unknown label
+}
+
+// buildFilter returns the program. A chooser, if given, decides in place of the built-in choice.
+func buildFilter(chooser []bpf.Instruction, options Options) []bpf.Instruction {
+	f := &filter{snap: uint32(options.SnapLength), ports: []uint32{portRoCE}}
+	if options.Port != 0 {
+		f.ports = append(f.ports, uint32(options.Port))
+	}
+	f.choose(chooser)
+	f.emit(bpf.LoadExtension{Num: bpf.ExtLen}, add(longestHeaders), store(lengthBias), bpf.LoadConstant{Dst: bpf.RegX})
+	// The kernel insists on seeing each scratch word written on every path.
+	f.emit(store(saved), store(savedFlags))
+	for depth := range maxTunnels + 1 {
+		inner := &f.unknown
+		if depth < maxTunnels {
+			inner = new(label)
+		}
+		f.frame(depth, inner)
+		if depth < maxTunnels {
+			f.place(inner)
+		}
+	}
+	f.endings()
+	return f.program()
+}
+
+func (f *filter) choose(chooser []bpf.Instruction) {
+	chosen := new(label)
+	for _, in := range chooser {
+		if verdict, ok := in.(bpf.RetConstant); ok && verdict.Val != 0 {
+			f.jump(chosen)
+		} else {
+			f.emit(in)
+		}
+	}
+	f.place(chosen)
+	f.emit(bpf.LoadConstant{Dst: bpf.RegA, Val: uint32(len(chooser))}, store(wanted))
+}
+
+// frame walks one Ethernet frame, and goes to inner at the start of a tunnelled one.
+func (f *filter) frame(depth int, inner *label) {
+	var ipv4, ipv6, transport label
+	f.tags(depth)
+	f.advance(2)
+	f.emit(load(saved))
+	f.jumpOn(&ipv4, etherIPv4)
+	f.jumpOn(&ipv6, etherIPv6)
+	f.jumpOn(&f.whole, etherPause, etherLLDP)
+	f.jumpIf(bpf.JumpNotEqual, etherRoCEv1, &f.unknown)
+	f.advance(ipv6Size)
+	f.jump(&f.roce)
+
+	f.place(&ipv6)
+	f.need(ipv6Size)
+	f.emit(field(6, 1), store(saved))
+	f.advance(ipv6Size)
+	f.jump(&transport)
+
+	f.place(&ipv4)
+	f.need(ipv4Size)
+	f.emit(field(6, 2))
+	f.jumpIf(bpf.JumpBitsSet, 0x1fff, &f.tcpSized) // a later fragment has only this header
+	f.emit(field(9, 1), store(saved))
+	f.advanceByWords(0, 0x0f)
+
+	f.place(&transport)
+	f.emit(load(saved))
+	f.jumpOn(&f.tcpSized, protocolTCP)
+	f.when(bpf.JumpEqual, protocolUDP, func() { f.udp(depth, inner) })
+	f.jumpIf(bpf.JumpNotEqual, protocolGRE, &f.udpSized)
+	f.gre(depth, inner)
+}
+
+// tags leaves X at the EtherType that follows any tags, and its value saved.
+func (f *filter) tags(depth int) {
+	var done label
+	f.advance(macsSize)
+	for i := range maxTags + 1 {
+		f.need(2)
+		f.emit(field(0, 2), store(saved))
+		if i == maxTags {
+			break
+		}
+		var tag, next label
+		f.jumpOn(&tag, etherVLAN, etherQinQ, etherOldQinQ)
+		if depth == 0 {
+			f.when(bpf.JumpEqual, etherArista, func() { f.aristaStamp(); f.jump(&next) })
+		}
+		f.jump(&done)
+		f.place(&tag)
+		f.advance(tagSize)
+		f.place(&next)
+	}
+	f.place(&done)
+}
+
+// aristaStamp skips a timestamp header, whose version says if the seconds take four bytes or two.
+func (f *filter) aristaStamp() {
+	f.need(6)
+	f.emit(field(5, 1))
+	f.when(bpf.JumpBitsSet, 0x10, func() { f.advance(2) })
+	f.advance(12)
+}
+
+func (f *filter) udp(depth int, inner *label) {
+	var roce, vxlan label
+	f.need(udpSize)
+	f.emit(field(2, 2))
+	f.jumpOn(&roce, f.ports...)
+	if depth < maxTunnels {
+		f.jumpOn(&vxlan, portVXLAN, portLinuxVXLAN)
+		f.jumpIf(bpf.JumpNotEqual, portGeneve, &f.udpSized)
+		f.need(2 * udpSize)
+		f.advanceByWords(udpSize, 0x3f) // Geneve's options
+		f.place(&vxlan)
+		f.advance(2 * udpSize)
+		f.jump(inner)
+	} else {
+		f.jump(&f.udpSized)
+	}
+	f.place(&roce)
+	f.advance(udpSize)
+	f.jump(&f.roce)
+}
+
+// gre takes every frame of a mirror tunnel, RoCE or not, since a hole in the
+// tunnel's sequence numbers would read as lost copies.
+func (f *filter) gre(depth int, inner *label) {
+	const checksum, key, sequence = 0x8000, 0x2000, 0x1000
+	if depth == maxTunnels {
+		f.jump(&f.udpSized)
+		return
+	}
+	var mirror label
+	f.need(4)
+	f.emit(field(0, 2), store(savedFlags), field(2, 2), store(saved))
+	f.jumpOn(&mirror, etherERSPAN, etherERSPANIII, etherBridged, etherEverflow, etherArista)
+	f.jump(&f.udpSized)
+	f.place(&mirror)
+	f.emit(store(wanted))
+	f.advance(4)
+	for _, option := range []uint32{checksum, key, sequence} {
+		f.emit(load(savedFlags))
+		f.when(bpf.JumpBitsSet, option, func() { f.advance(4) })
+	}
+	f.emit(load(saved))
+	f.jumpOn(inner, etherBridged)
+	f.jumpOn(&f.unknown, etherArista)
+	f.when(bpf.JumpEqual, etherEverflow, func() { f.advance(everflowSize); f.jump(inner) })
+	f.when(bpf.JumpEqual, etherERSPAN, func() {
+		f.emit(load(savedFlags))
+		f.when(bpf.JumpBitsSet, sequence, func() { f.advance(8) }) // type I has neither
+		f.jump(inner)
+	})
+	f.need(12)
+	f.emit(field(11, 1))
+	f.when(bpf.JumpBitsSet, 1, func() { f.advance(8) }) // type III's platform subheader
+	f.advance(12)
+	f.jump(inner)
+}
+
+// endings are the places from which the program returns.
+func (f *filter) endings() {
+	f.place(&f.roce)
+	f.transportHeaders()
+	f.place(&f.whole)
+	f.emit(bpf.LoadConstant{Dst: bpf.RegX})
+	f.keep(longestHeaders - tagSize) // the ring may yet put a tag back
+	for _, ending := range []struct {
+		label *label
+		size  uint32
+	}{{&f.udpSized, udpSize}, {&f.tcpSized, tcpSize}, {&f.unknown, unknownHeaders}} {
+		f.place(ending.label)
+		f.emit(load(wanted))
+		f.when(bpf.JumpEqual, 0, func() { f.emit(bpf.RetConstant{}) })
+		f.keep(ending.size)
+	}
+}
+
+// transportHeaders keeps the BTH at X and the headers that its opcode calls for.
+func (f *filter) transportHeaders() {
+	f.jumpIfShort(bthSize, &f.whole)
+	f.emit(field(0, 1))
+	f.when(bpf.JumpEqual, uint32(bth.UD)|uint32(bth.SendOnly), func() {
+		f.emit(field(4, 4), bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: 0xffffff})
+		f.when(bpf.JumpEqual, 1, func() { f.keep(managementSize) })
+		f.emit(field(0, 1))
+	})
+	// One test for each run of opcodes with the same size, and one ending for each size.
+	endings := map[uint32]*label{}
+	var sizes []uint32
+	for op := range 256 {
+		size := transportSize(bth.Opcode(op))
+		if endings[size] == nil {
+			endings[size], sizes = new(label), append(sizes, size)
+		}
+		if op == 255 || size != transportSize(bth.Opcode(op+1)) {
+			f.jumpIf(bpf.JumpLessOrEqual, uint32(op), endings[size])
+		}
+	}
+	for _, size := range sizes {
+		f.place(endings[size])
+		f.keep(size)
+	}
+}
+
+// keep returns from the program with size bytes past X.
+func (f *filter) keep(size uint32) {
+	if f.snap != 0 {
+		f.emit(bpf.RetConstant{Val: f.snap})
+		return
+	}
+	f.emit(bpf.TXA{}, add(size), bpf.RetA{})
+}
+
+// need gives up on a frame that ends within size bytes of X. A load past its end would discard it, wanted or not.
+func (f *filter) need(size uint32) { f.jumpIfShort(size, &f.unknown) }
+
+func (f *filter) jumpIfShort(size uint32, to *label) {
+	f.emit(load(lengthBias), bpf.ALUOpX{Op: bpf.ALUOpSub})
+	f.jumpIf(bpf.JumpLessThan, longestHeaders+size, to)
+}
+
+// advance moves X on, and overwrites A.
+func (f *filter) advance(size uint32) { f.emit(bpf.TXA{}, add(size), bpf.TAX{}) }
+
+// advanceByWords moves X on by a length field that counts four-byte words.
+func (f *filter) advanceByWords(offset, mask uint32) {
+	f.emit(field(offset, 1), bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: mask},
+		bpf.ALUOpConstant{Op: bpf.ALUOpShiftLeft, Val: 2}, bpf.ALUOpX{Op: bpf.ALUOpAdd}, bpf.TAX{})
+}
+
+func field(offset uint32, size int) bpf.Instruction { return bpf.LoadIndirect{Off: offset, Size: size} }
+func add(n uint32) bpf.Instruction                  { return bpf.ALUOpConstant{Op: bpf.ALUOpAdd, Val: n} }
+func load(word int) bpf.Instruction                 { return bpf.LoadScratch{Dst: bpf.RegA, N: word} }
+func store(word int) bpf.Instruction                { return bpf.StoreScratch{Src: bpf.RegA, N: word} }
