@@ -1,0 +1,75 @@
+package scenario
+
+import (
+	"io"
+	"iter"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+)
+
+// Run plays the scenario to its end. It hands each frame to emit with the index
+// of the point that captured it; the record is valid only during the call.
+// An error from emit ends the run. With a nil emit it only keeps the ledger.
+func (s Scenario) Run(emit func(point int, r *capture.Record) error) (*Ledger, error) {
+	w := newWorld(s)
+	var err error
+	for i := 0; emit != nil && i < len(w.points); i++ {
+		w.points[i].emit = func(r *capture.Record) {
+			if err == nil {
+				err = emit(i, r)
+			}
+		}
+	}
+	for err == nil && w.step() {
+	}
+	return w.close(), err
+}
+
+// Ledger plays the scenario for its truth alone.
+func (s Scenario) Ledger() *Ledger {
+	ledger, _ := s.Run(nil) // only an emit can fail
+	return ledger
+}
+
+// Source returns one point's capture, which is made as it is read. Each call
+// plays the scenario afresh and gives the same frames.
+func (s Scenario) Source(point int) capture.Source {
+	w := newWorld(s)
+	src := &source{input: capture.Input{
+		Name: s.Points[point].Name + ".pcapng", Format: "pcapng",
+		Interfaces: []capture.Interface{w.points[point].device()},
+	}}
+	src.next, src.stop = iter.Pull(func(yield func(*capture.Record) bool) {
+		more := true
+		w.points[point].emit = func(r *capture.Record) { more = more && yield(r) }
+		for more && w.step() {
+		}
+	})
+	return src
+}
+
+func (c *point) device() capture.Interface {
+	return capture.Interface{Name: c.Name, LinkType: capture.LinkEthernet, SnapLength: uint32(c.Snap), Resolution: 1, Speed: c.Speed}
+}
+
+type source struct {
+	input capture.Input
+	next  func() (*capture.Record, bool)
+	stop  func()
+}
+
+func (s *source) Next() (*capture.Record, error) {
+	r, ok := s.next()
+	if !ok {
+		return nil, io.EOF
+	}
+	s.input.Frames++
+	return r, nil
+}
+
+func (s *source) Inputs() []capture.Input { return []capture.Input{s.input} }
+
+func (s *source) Close() error {
+	s.stop()
+	return nil
+}
