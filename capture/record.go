@@ -34,12 +34,22 @@ type Record struct {
 	Data      []byte // the captured bytes, owned by the Source
 	Time      int64  // nanoseconds since 1970
 	ID        FrameID
-	Length    uint32 // bytes on the wire, at least len(Data)
+	Length    uint32 // bytes on the wire, at least len(Data); both leave out an FCS that the file declares
 	Interface uint16 // index into the input's Interfaces
 	LinkType  LinkType
+	Direction Direction
 }
 
-// ErrIdle is returned by a live [Source] that has had no frame for a moment.
+// Direction says which way a frame crossed the capturing interface. It is zero if not recorded.
+type Direction uint8
+
+// The directions, valued as in pcapng's epb_flags.
+const (
+	Inbound Direction = 1 + iota
+	Outbound
+)
+
+// ErrIdle is returned by a [Source] on a device or pipe that has had no frame for a moment.
 // The caller may catch up on other work and call Next again.
 var ErrIdle = errors.New("no frame yet")
 

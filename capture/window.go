@@ -1,0 +1,76 @@
+package capture
+
+import "io"
+
+// bufferSize, in bytes, is large enough to make system calls rare and small
+// enough that what they copy is still in the core's cache when it is decoded.
+const bufferSize = 256 << 10
+
+// window is a read buffer whose contents are parsed in place.
+type window struct {
+	source io.Reader
+	buffer []byte
+	pos    int // buffer[pos:end] is unread
+	end    int
+	base   int64 // the stream offset of buffer[0]
+	owed   int64 // bytes that skip has yet to discard
+	err    error // what ended the source
+}
+
+func (w *window) unread() []byte { return w.buffer[w.pos:w.end] }
+
+func (w *window) offset() int64 { return w.base + int64(w.pos) }
+
+// peek returns the next n bytes, which the caller has checked against a limit.
+// It gives io.EOF only if nothing at all is left. After ErrIdle it can be retried.
+func (w *window) peek(n int) ([]byte, error) {
+	if w.end-w.pos < n {
+		if err := w.fill(n); err != nil {
+			return nil, err
+		}
+	}
+	return w.buffer[w.pos : w.pos+n], nil
+}
+
+// skip passes over n bytes, however many, without holding them. If they are
+// not all there, the next peek says so.
+func (w *window) skip(n int64) {
+	held := min(n, int64(w.end-w.pos))
+	w.pos += int(held)
+	w.owed += n - held
+}
+
+func (w *window) fill(n int) error {
+	for w.end-w.pos < n {
+		if w.err == io.EOF && (w.pos < w.end || w.owed > 0) {
+			return io.ErrUnexpectedEOF
+		}
+		if w.err != nil {
+			return w.err
+		}
+		w.makeRoom(n)
+		read, err := w.source.Read(w.buffer[w.end:])
+		w.end += read
+		owed := w.owed
+		w.owed = 0
+		w.skip(owed)
+		if isPause(err) {
+			return err
+		}
+		w.err = err
+	}
+	return nil
+}
+
+// makeRoom moves what is unread to the start of a buffer of at least n bytes.
+func (w *window) makeRoom(n int) {
+	if w.pos == 0 && n <= len(w.buffer) {
+		return
+	}
+	unread := w.unread()
+	if n > len(w.buffer) {
+		w.buffer = make([]byte, max(n, bufferSize))
+	}
+	w.base += int64(w.pos)
+	w.pos, w.end = 0, copy(w.buffer, unread)
+}
