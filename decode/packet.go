@@ -33,7 +33,7 @@ const (
 	V1                           // RoCEv1: a GRH and no UDP
 	Tagged                       // VLAN and PCP are known
 	HasMAC                       // SrcMAC and DstMAC are known
-	Overlay                      // carried in VXLAN or Geneve; Tunnel and OuterTOS are valid
+	Overlay                      // carried in VXLAN, Geneve or an IP tunnel; Tunnel and OuterTOS are valid
 	Mirrored                     // carried in a mirror tunnel
 	AckRequest                   // the BTH asks for an acknowledgement
 	HasAETH                      // Syndrome and MSN were captured

@@ -1,5 +1,10 @@
 package bth
 
+import (
+	"fmt"
+	"math/bits"
+)
+
 // Opcode is the first byte of a BTH: a transport in the top three bits and an
 // operation in the low five (IBA volume 1, 9.2.1).
 type Opcode uint8
@@ -55,3 +60,150 @@ func (o Opcode) Transport() Transport { return Transport(o & 0xe0) }
 
 // Operation returns o without its transport.
 func (o Opcode) Operation() Opcode { return o & 0x1f }
+
+// Extensions is a set of extension headers. They follow the BTH in the order of their bits.
+type Extensions uint16
+
+// The extension headers (IBA volume 1, 9.3).
+const (
+	RDETH Extensions = 1 << iota
+	DETH
+	XRCETH
+	FETH
+	RETH
+	AtomicETH
+	AETH
+	AtomicAckETH
+	ImmDt
+	IETH
+	CNPReserved // the 16 zero bytes of a CNP
+)
+
+// Size returns the bytes that the headers take up.
+func (e Extensions) Size() int {
+	count := func(of Extensions) int { return bits.OnesCount16(uint16(e & of)) }
+	return 4*count(RDETH|XRCETH|FETH|AETH|ImmDt|IETH) + 8*count(DETH|AtomicAckETH) +
+		16*count(RETH|CNPReserved) + 28*count(AtomicETH)
+}
+
+// Offset returns where one of the headers in e starts, counted from the start of the BTH.
+func (e Extensions) Offset(header Extensions) int { return Size + (e & (header - 1)).Size() }
+
+// operations is indexed by [Opcode.Operation], and never written.
+var operations = [32]struct {
+	name       string
+	extensions Extensions
+	noPayload  bool
+}{
+	SendFirst:          {name: "SEND_FIRST"},
+	SendMiddle:         {name: "SEND_MIDDLE"},
+	SendLast:           {name: "SEND_LAST"},
+	SendLastImmediate:  {name: "SEND_LAST_IMM", extensions: ImmDt},
+	SendOnly:           {name: "SEND_ONLY"},
+	SendOnlyImmediate:  {name: "SEND_ONLY_IMM", extensions: ImmDt},
+	WriteFirst:         {name: "WRITE_FIRST", extensions: RETH},
+	WriteMiddle:        {name: "WRITE_MIDDLE"},
+	WriteLast:          {name: "WRITE_LAST"},
+	WriteLastImmediate: {name: "WRITE_LAST_IMM", extensions: ImmDt},
+	WriteOnly:          {name: "WRITE_ONLY", extensions: RETH},
+	WriteOnlyImmediate: {name: "WRITE_ONLY_IMM", extensions: RETH | ImmDt},
+	ReadRequest:        {name: "READ_REQUEST", extensions: RETH, noPayload: true},
+	ReadResponseFirst:  {name: "READ_RESPONSE_FIRST", extensions: AETH},
+	ReadResponseMiddle: {name: "READ_RESPONSE_MIDDLE"},
+	ReadResponseLast:   {name: "READ_RESPONSE_LAST", extensions: AETH},
+	ReadResponseOnly:   {name: "READ_RESPONSE_ONLY", extensions: AETH},
+	Acknowledge:        {name: "ACKNOWLEDGE", extensions: AETH, noPayload: true},
+	AtomicAcknowledge:  {name: "ATOMIC_ACKNOWLEDGE", extensions: AETH | AtomicAckETH, noPayload: true},
+	CompareSwap:        {name: "COMPARE_SWAP", extensions: AtomicETH, noPayload: true},
+	FetchAdd:           {name: "FETCH_ADD", extensions: AtomicETH, noPayload: true},
+	Resync:             {name: "RESYNC", noPayload: true},
+	SendLastInvalidate: {name: "SEND_LAST_INV", extensions: IETH},
+	SendOnlyInvalidate: {name: "SEND_ONLY_INV", extensions: IETH},
+	Flush:              {name: "FLUSH", extensions: FETH | RETH, noPayload: true},
+	AtomicWrite:        {name: "ATOMIC_WRITE", extensions: RETH},
+}
+
+// IsDefined reports whether o is a standard opcode, and not reserved or a manufacturer's own.
+func (o Opcode) IsDefined() bool {
+	operation := o.Operation()
+	switch o.Transport() {
+	case RC, XRC:
+		return operations[operation].name != "" && operation != Resync
+	case UC:
+		return operation <= WriteOnlyImmediate
+	case RD:
+		return operation <= Resync || operation == Flush
+	case UD:
+		return operation == SendOnly || operation == SendOnlyImmediate
+	}
+	return o == CNP
+}
+
+// IsResponse reports whether o answers a request, and so carries a PSN of the peer's.
+func (o Opcode) IsResponse() bool {
+	return o.Operation() >= ReadResponseFirst && o.Operation() <= AtomicAcknowledge && o.IsDefined()
+}
+
+// HasPayload reports whether a packet with a standard opcode may carry user data.
+func (o Opcode) HasPayload() bool {
+	return o.IsDefined() && o != CNP && !operations[o.Operation()].noPayload
+}
+
+// FillsMTU reports whether o is a first or middle packet, whose payload is exactly the path MTU.
+func (o Opcode) FillsMTU() bool {
+	switch o.Operation() {
+	case SendFirst, SendMiddle, WriteFirst, WriteMiddle, ReadResponseFirst, ReadResponseMiddle:
+		return o.HasPayload()
+	}
+	return false
+}
+
+// Extensions returns the headers that follow the BTH: none if o is not defined.
+func (o Opcode) Extensions() Extensions {
+	if o == CNP {
+		return CNPReserved
+	}
+	if !o.IsDefined() {
+		return 0
+	}
+	extensions := operations[o.Operation()].extensions
+	switch transport := o.Transport(); {
+	case transport == UD:
+		extensions |= DETH
+	case transport == RD && o.IsResponse():
+		extensions |= RDETH
+	case transport == RD:
+		extensions |= RDETH | DETH
+	case transport == XRC && !o.IsResponse():
+		extensions |= XRCETH
+	}
+	return extensions
+}
+
+// String returns a name such as "RC WRITE_FIRST" or "CNP".
+func (o Opcode) String() string {
+	switch {
+	case o == CNP:
+		return "CNP"
+	case o.IsDefined():
+		return o.Transport().String() + " " + operations[o.Operation()].name
+	}
+	return fmt.Sprintf("opcode 0x%02x", uint8(o))
+}
+
+// String returns the transport's abbreviation.
+func (t Transport) String() string {
+	switch t {
+	case RC:
+		return "RC"
+	case UC:
+		return "UC"
+	case RD:
+		return "RD/DC"
+	case UD:
+		return "UD"
+	case XRC:
+		return "XRC"
+	}
+	return fmt.Sprintf("transport 0x%02x", uint8(t))
+}

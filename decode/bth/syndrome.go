@@ -1,6 +1,9 @@
 package bth
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Syndrome is the first byte of an AETH (IBA volume 1, 9.7.5.2.4).
 type Syndrome uint8
@@ -36,4 +39,22 @@ func (s Syndrome) RNRWait() time.Duration {
 		return 10 * time.Microsecond
 	}
 	return time.Duration(2+code%2) << (code/2 - 1) * 10 * time.Microsecond
+}
+
+// String returns a description such as "ACK" or "NAK (PSN sequence error)".
+func (s Syndrome) String() string {
+	switch {
+	case s.IsACK():
+		return "ACK"
+	case s.IsRNR():
+		return "RNR NAK"
+	case s >= NAKSequence && s <= NAKInvalidRDRequest:
+		return "NAK (" + [...]string{
+			"PSN sequence error", "invalid request", "remote access error",
+			"remote operational error", "invalid RD request",
+		}[s-NAKSequence] + ")"
+	case s.IsFatal():
+		return fmt.Sprintf("NAK (code %d)", uint8(s&^syndromeKind))
+	}
+	return fmt.Sprintf("syndrome 0x%02x", uint8(s))
 }

@@ -2,7 +2,13 @@
 // priority flow control and IEEE 802.3x pause.
 package pfc
 
-import "time"
+import (
+	"encoding/binary"
+	"time"
+)
+
+// EtherType marks a MAC control frame (IEEE 802.3 clause 31.4.1.3).
+const EtherType = 0x8808
 
 // Priorities is the number of 802.1p priorities.
 const Priorities = 8
@@ -22,6 +28,59 @@ type Frame struct {
 	Opcode  Opcode
 	Enabled uint8              // bit p says that Quanta[p] counts
 	Quanta  [Priorities]uint16 // zero with the bit set means resume (XON)
+}
+
+// Size returns the bytes in the body of a frame with opcode o, without
+// padding; 0 if o is not flow control.
+func (o Opcode) Size() int {
+	switch o {
+	case GlobalPause:
+		return 4
+	case PriorityPause:
+		return 4 + 2*Priorities
+	}
+	return 0
+}
+
+// Decode overwrites f from the bytes after the EtherType, and reports whether
+// they are a whole flow control frame. If not, only Opcode is set, if it was there.
+func (f *Frame) Decode(data []byte) bool {
+	*f = Frame{}
+	if len(data) < 2 {
+		return false
+	}
+	f.Opcode = Opcode(binary.BigEndian.Uint16(data))
+	if size := f.Opcode.Size(); size == 0 || len(data) < size {
+		return false
+	}
+	first, step := 2, 0
+	f.Enabled = 0xff
+	if f.Opcode == PriorityPause {
+		f.Enabled, first, step = data[3], 4, 2
+	}
+	for priority := range f.Quanta {
+		f.Quanta[priority] = binary.BigEndian.Uint16(data[first+step*priority:])
+	}
+	return true
+}
+
+// minBody is the padded size of a body in bytes: a 60-byte frame less its Ethernet header.
+const minBody = 46
+
+// Append appends the bytes that follow the EtherType, padded to the least
+// frame size. A global pause takes its time from Quanta[0].
+func (f *Frame) Append(b []byte) []byte {
+	var body [minBody]byte
+	binary.BigEndian.PutUint16(body[:], uint16(f.Opcode))
+	if f.Opcode == GlobalPause {
+		binary.BigEndian.PutUint16(body[2:], f.Quanta[0])
+		return append(b, body[:]...)
+	}
+	body[3] = f.Enabled
+	for priority, quanta := range f.Quanta {
+		binary.BigEndian.PutUint16(body[4+2*priority:], quanta)
+	}
+	return append(b, body[:]...)
 }
 
 const bitsPerQuantum = 512

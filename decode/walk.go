@@ -1,0 +1,99 @@
+package decode
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+)
+
+// maxTunnels is how many tunnels deep a frame is followed. A mirror of an
+// overlay, carried in an overlay, makes three.
+const maxTunnels = 4
+
+// walker goes through one frame's headers, outermost first. Each step takes the
+// offset of its header in data, and returns what the frame turned out to be.
+type walker struct {
+	p    *Packet
+	data []byte // what was captured, less anything after a tunnel's packet
+
+	frame     int  // where the innermost frame starts
+	wire      int  // where it ended on the wire; at least len(data)
+	network   int  // where the innermost IP header or GRH starts
+	headerEnd int  // where the last header that was read ends
+	fragment  bool // only the first fragment of an IP packet is here
+	depth     int  // tunnels entered
+	copies    []mirrorCopy
+
+	port  uint16
+	icrc  bth.ICRC
+	cuts  cutModel
+	hints hintCounts
+
+	tracing bool // fill in trace
+	trace   Layout
+	scratch Packet // for decoding whose result is not wanted
+}
+
+func newWalker(port uint16) walker {
+	if port == 0 {
+		port = bth.UDPPort
+	}
+	return walker{port: port, copies: make([]mirrorCopy, 0, maxTunnels+1)}
+}
+
+func (w *walker) walk(r *capture.Record, p *Packet) {
+	control := p.Control
+	*p = Packet{}
+	p.Time, p.Frame, p.Interface, p.Control = r.Time, r.ID, r.Interface, control
+	switch r.Direction {
+	case capture.Inbound:
+		p.Flags = Ingress
+	case capture.Outbound:
+		p.Flags = Egress
+	}
+	w.p, w.data, w.wire = p, r.Data, max(int(min(r.Length, math.MaxInt32)), len(r.Data))
+	w.frame, w.headerEnd, w.depth, w.fragment, w.copies = 0, 0, 0, false, w.copies[:0]
+	if r.LinkType == capture.LinkEthernet {
+		p.Kind = w.ethernet(0)
+	} else {
+		p.Kind = w.link(r.LinkType)
+	}
+	p.Length = uint16(min(w.wire-w.frame, math.MaxUint16))
+}
+
+// header returns the size bytes at offset at, or nil if they were not captured.
+func (w *walker) header(at, size int) []byte {
+	w.headerEnd = at + size
+	if at+size > len(w.data) {
+		return nil
+	}
+	return w.data[at : at+size]
+}
+
+// note records the name of a tag or tunnel.
+func (w *walker) note(encapsulation string) {
+	if w.tracing {
+		w.trace.Encapsulations = append(w.trace.Encapsulations, encapsulation)
+	}
+}
+
+// other ends the walk at a protocol of no interest.
+func (w *walker) other(protocol string) Kind {
+	if w.tracing {
+		w.trace.Protocol = protocol
+	}
+	return Other
+}
+
+// control returns the packet's Control, which it allocates on first need.
+func (w *walker) control() *Control {
+	if w.p.Control == nil {
+		w.p.Control = new(Control)
+	}
+	return w.p.Control
+}
+
+func be16(b []byte) uint16 { return binary.BigEndian.Uint16(b) }
+func be32(b []byte) uint32 { return binary.BigEndian.Uint32(b) }
