@@ -142,7 +142,7 @@ func (e *endpoint) manage(received bth.CMKind) {
 
 func (e *endpoint) sendCM(kind bth.CMKind) {
 	p := e.newPacket(CM)
-	p.opcode, p.cm, p.payload = bth.SendOnly|bth.Opcode(bth.UD), kind, madSize
+	p.opcode, p.cm, p.payload = bth.SendOnly|bth.Opcode(bth.UD), kind, bth.MADSize
 	e.launch(p)
 }
 

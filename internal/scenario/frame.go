@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/decode/pfc"
 )
 
@@ -24,7 +25,6 @@ const (
 	etherTypeLLDP    = 0x88cc
 	protocolUDP      = 17
 	dontFragment     = 0x4000
-	rocePort         = 4791
 )
 
 // length returns the bytes that the frame has on the wire, without its FCS.
@@ -55,14 +55,12 @@ func (w *world) encode(p *packet, kept int) []byte {
 	} else {
 		b = p.appendIPv4(append16(b, etherTypeIPv4), udpLength)
 	}
-	end := len(b) + udpLength
-	b = p.appendTransport(append16(b, p.srcPort(), rocePort, uint16(udpLength), 0))
-	if kept > len(b) {
-		clear(w.frame[len(b):kept])
-	}
-	if kept > end-icrcSize {
-		clear(w.frame[len(b):end])
-		p.seal(w.frame[ip:end])
+	transport, icrc := len(b)+udpSize, len(b)+udpLength-bth.ICRCSize
+	b = p.appendTransport(append16(b, p.srcPort(), bth.UDPPort, uint16(udpLength), 0))
+	clear(w.frame[len(b):max(len(b), kept)])
+	if kept > icrc {
+		w.icrc.Append(w.frame[:icrc], ip, transport)
+		w.frame[icrc] ^= byte(one(p.corrupt))
 	}
 	return w.frame[:kept]
 }
@@ -131,16 +129,8 @@ func (l *lane) controlFrame(group byte, etherType uint16) []byte {
 	return append16(append([]byte{0x01, 0x80, 0xc2, 0, 0, group}, src[:]...), etherType)
 }
 
-func padded(frame []byte) []byte {
-	return append(frame, make([]byte, max(0, minFrame-len(frame)))...)
-}
-
 func (l *lane) pauseFrame(f pfc.Frame) []byte {
-	b := append16(l.controlFrame(0x01, etherTypeControl), uint16(f.Opcode))
-	if f.Opcode == pfc.GlobalPause {
-		return padded(append16(b, f.Quanta[0]))
-	}
-	return padded(append16(append16(b, uint16(f.Enabled)), f.Quanta[:]...))
+	return f.Append(l.controlFrame(0x01, etherTypeControl))
 }
 
 // lldpFrame announces the lane's PFC priorities, and RoCE's among them (IEEE 802.1AB; 802.1Q Annex D).
@@ -153,7 +143,7 @@ func (l *lane) lldpFrame() []byte {
 	tlv(port, append([]byte{5}, "swp1"...)...)
 	tlv(lifetime, 0, 120)
 	tlv(organization, 0x00, 0x80, 0xc2, 0x0b, pfc.Priorities, l.DCBX)
-	tlv(organization, 0x00, 0x80, 0xc2, 0x0c, 0, byte(bits.TrailingZeros8(l.DCBX))<<5|selectUDP, rocePort>>8, rocePort&0xff)
+	tlv(organization, 0x00, 0x80, 0xc2, 0x0c, 0, byte(bits.TrailingZeros8(l.DCBX))<<5|selectUDP, bth.UDPPort>>8, bth.UDPPort&0xff)
 	tlv(0)
-	return padded(b)
+	return append(b, make([]byte, minFrame-len(b))...)
 }

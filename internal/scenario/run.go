@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"bufio"
 	"io"
 	"iter"
 
@@ -36,7 +37,7 @@ func (s Scenario) Ledger() *Ledger {
 func (s Scenario) Source(point int) capture.Source {
 	w := newWorld(s)
 	src := &source{input: capture.Input{
-		Name: s.Points[point].Name + ".pcapng", Format: "pcapng",
+		Name: s.Points[point].FileName(), Format: "pcapng",
 		Interfaces: []capture.Interface{w.points[point].device()},
 	}}
 	src.next, src.stop = iter.Pull(func(yield func(*capture.Record) bool) {
@@ -46,6 +47,29 @@ func (s Scenario) Source(point int) capture.Source {
 		}
 	})
 	return src
+}
+
+// FileName returns the name of the point's capture.
+func (p Point) FileName() string { return p.Name + ".pcapng" }
+
+// Save writes one point's capture as pcapng.
+func (s Scenario) Save(w io.Writer, point int, section capture.Section) error {
+	source, buffer := s.Source(point), bufio.NewWriter(w)
+	defer source.Close()
+	writer, err := capture.NewWriter(buffer, section)
+	if err != nil {
+		return err
+	}
+	if err := writer.AddInterface(source.Inputs()[0].Interfaces[0]); err != nil {
+		return err
+	}
+	// A simulated source fails only by ending.
+	for r, end := source.Next(); end == nil; r, end = source.Next() {
+		if err := writer.WritePacket(r, ""); err != nil {
+			return err
+		}
+	}
+	return buffer.Flush()
 }
 
 func (c *point) device() capture.Interface {

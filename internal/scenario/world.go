@@ -28,6 +28,7 @@ type world struct {
 
 	spare []*packet
 	frame [maxFrame]byte
+	icrc  bth.ICRC
 }
 
 // newWorld panics on a scenario that makes no sense, since only code writes them.
