@@ -1,7 +1,16 @@
 package report
 
+import (
+	"github.com/roce-pcap/roce-pcap/internal/compare"
+)
+
 // PathPart is what compare adds to a report.
-type PathPart struct{}
+type PathPart struct {
+	Hops []compare.Hop `json:"hops,omitempty"`
+	// Bypasses are the stretches between points that are not neighbours, for
+	// the connections that the points between them never saw.
+	Bypasses []compare.Hop `json:"bypasses,omitempty"`
+}
 
 // writePath opens a comparison with one line for each hop.
 func writePath(*Page, *Report) {}

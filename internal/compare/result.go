@@ -1,0 +1,230 @@
+package compare
+
+import (
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// Result holds the facts of a comparison. It passes no judgement.
+type Result struct {
+	// Points holds what each point shows alone, in path order.
+	Points []*analyze.Result
+	// Hops has a row for each pair of neighbouring points.
+	Hops []Hop
+	// Bypasses are the stretches between points that are not neighbours, for
+	// the connections that the points between them never saw.
+	Bypasses []Hop
+	// Order lists the points as the traffic passes them, if that is not the order given.
+	Order []string
+	// Interrupted says that the comparison was stopped before the end.
+	Interrupted bool
+}
+
+// Hop is the stretch of network between two points.
+type Hop struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	// ClockOffset is To's clock minus From's at the first shared packet, taking
+	// the least delay to be equal both ways. It needs traffic in both directions.
+	// The true offset lies within ClockUncertainty of it.
+	ClockOffset      stats.Maybe[int64] `json:"clock_offset_ns"`
+	ClockUncertainty stats.Maybe[int64] `json:"clock_uncertainty_ns"`
+	// ClockDrift is how much faster To's clock runs, in parts per million. It is
+	// unknown where a constant offset fits.
+	ClockDrift       stats.Maybe[float64] `json:"clock_drift_ppm"`
+	DriftUncertainty stats.Maybe[float64] `json:"clock_drift_uncertainty_ppm"`
+	ClockSteps       []ClockStep          `json:"clock_steps,omitempty"`
+	// Forward is the traffic that passes From first.
+	Forward Direction `json:"forward"`
+	Reverse Direction `json:"reverse"`
+}
+
+// Shared reports whether the two points have a packet in common.
+func (h *Hop) Shared() bool { return h.Forward.Matched+h.Reverse.Matched > 0 }
+
+// Directions returns both directions, forward first.
+func (h *Hop) Directions() []*Direction { return []*Direction{&h.Forward, &h.Reverse} }
+
+// ClockStep is a jump of one point's clock, which the comparison took out.
+type ClockStep struct {
+	Point string `json:"point"`
+	Size  int64  `json:"size_ns"`
+	// Before is a frame shortly before the jump.
+	Before analyze.FrameRef `json:"before_frame"`
+}
+
+// Direction is the traffic that crosses a hop one way.
+type Direction struct {
+	// Upstream and Downstream name the points in the order that this traffic passes them.
+	Upstream   string `json:"upstream"`
+	Downstream string `json:"downstream"`
+	Counts
+	// Unjudged packets lay outside the judged window, or are among the two counts that follow.
+	Unjudged uint64 `json:"unjudged"`
+	// OtherPath packets belong to connections that only one of the points saw.
+	OtherPath uint64 `json:"other_path"`
+	// OverLimit packets met one of the comparison's bounds, or a clock step.
+	OverLimit uint64 `json:"over_limit"`
+	// OnlyDownstream packets were missed by the upstream capture.
+	OnlyDownstream uint64 `json:"only_downstream"`
+
+	// Delay is one-way, after clock correction. If DelayRelative, the clocks
+	// could not be tied, and it is the delay above the least one.
+	Delay         *stats.Distribution `json:"delay_ns"`
+	DelayRelative bool                `json:"delay_relative"`
+	// WindowStart is on the upstream clock. The window runs from the first to the last matched packet.
+	WindowStart stats.Maybe[int64] `json:"window_start_ns"`
+	Window      stats.Maybe[int64] `json:"window_ns"`
+
+	// Changes sums up the flows' changes of marking.
+	Changes []Change `json:"changes"`
+	Pattern Pattern  `json:"loss_pattern"`
+	// Flows holds the worst first; OmittedFlows counts those past the bound.
+	Flows        []Flow `json:"flows"`
+	OmittedFlows uint64 `json:"omitted_flows"`
+}
+
+// Counts say what became of transmissions. A resend counts on its own.
+type Counts struct {
+	Matched uint64 `json:"matched"`
+	// Lost packets are absent downstream. CaptureMissed ones are too, but were proven delivered.
+	Lost          uint64 `json:"lost"`
+	CaptureMissed uint64 `json:"capture_missed"`
+	Reordered     uint64 `json:"reordered"`
+	Duplicated    uint64 `json:"duplicated"`
+	Corrupted     uint64 `json:"corrupted"`
+	// Trimmed packets lost their payload on the hop. Their new DSCP and PCP are not counted as changes.
+	Trimmed     uint64 `json:"trimmed"`
+	DSCPChanged uint64 `json:"dscp_changed"`
+	PCPChanged  uint64 `json:"pcp_changed"`
+	CEMarked    uint64 `json:"ce_marked"`
+	ECNCleared  uint64 `json:"ecn_cleared"`
+}
+
+// Flow is what one host sent to another across a hop. Its Route has no VNI,
+// since an overlay may begin or end on the hop.
+type Flow struct {
+	analyze.Route
+	// DirectionBy says what showed the way it runs: "ttl", "timing", "hosts" or "order".
+	DirectionBy string `json:"direction_by"`
+	Counts
+	// Kinds splits the matched and the lost packets by what they are for.
+	Kinds   []Kind   `json:"kinds"`
+	Changes []Change `json:"changes,omitempty"`
+
+	// Prompted counts the lost packets at which the sender began a round of resends.
+	Prompted uint64 `json:"lost_and_resent_from"`
+	// Oversize describes the losses of connections whose large packets never arrive.
+	Oversize *Oversize `json:"oversize,omitempty"`
+	// Stranded packets were sent after the judged window and are absent downstream.
+	Stranded uint64 `json:"stranded"`
+
+	// Connections holds the few that fared worst, of the Affected ones.
+	Connections []Connection `json:"connections,omitempty"`
+	Affected    uint64       `json:"affected_connections"`
+	// Examples holds the first few packets of each fate.
+	Examples []Example `json:"examples,omitempty"`
+}
+
+// Kind counts a flow's packets of one role.
+type Kind struct {
+	Role    analyze.Role `json:"kind"`
+	Matched uint64       `json:"matched"`
+	Lost    uint64       `json:"lost"`
+}
+
+// Kind returns the counts for one role.
+func (f *Flow) Kind(role analyze.Role) Kind {
+	for _, k := range f.Kinds {
+		if k.Role == role {
+			return k
+		}
+	}
+	return Kind{Role: role}
+}
+
+// Connection is the traffic to one queue pair.
+type Connection struct {
+	DestQP    uint32 `json:"dest_qp"`
+	SrcPort   uint16 `json:"src_port"`
+	Matched   uint64 `json:"matched"`
+	Lost      uint64 `json:"lost"`
+	Reordered uint64 `json:"reordered"`
+	Corrupted uint64 `json:"corrupted"`
+}
+
+// Field is a marking that a hop can change.
+type Field string
+
+// The markings.
+const (
+	DSCP Field = "dscp"
+	PCP  Field = "pcp"
+	ECN  Field = "ecn"
+)
+
+// Change counts the packets of one role whose marking went from one value to another.
+type Change struct {
+	Field   Field        `json:"field"`
+	From    uint8        `json:"from"`
+	To      uint8        `json:"to"`
+	Role    analyze.Role `json:"kind"`
+	Packets uint64       `json:"packets"`
+	First   Frames       `json:"first"`
+}
+
+// Frames names one transmission at both points.
+type Frames struct {
+	Upstream   analyze.FrameRef `json:"upstream,omitzero"`
+	Downstream analyze.FrameRef `json:"downstream,omitzero"`
+}
+
+// Fate is what became of a packet on a hop.
+type Fate string
+
+// The fates that have examples.
+const (
+	Lost       Fate = "lost"
+	Missed     Fate = "capture-missed"
+	Reordered  Fate = "reordered"
+	Duplicated Fate = "duplicated"
+	Corrupted  Fate = "corrupted"
+	Trimmed    Fate = "trimmed"
+	Stranded   Fate = "stranded"
+)
+
+// Example is one packet. If it is absent downstream, its downstream frame is
+// that of the last packet of its connection to arrive before it was due, if any.
+type Example struct {
+	Fate   Fate         `json:"fate"`
+	Role   analyze.Role `json:"kind"`
+	DestQP uint32       `json:"dest_qp"`
+	PSN    bth.PSN      `json:"psn"`
+	Size   int          `json:"size"`
+	Frames
+}
+
+// Oversize describes loss that befalls every packet above a size. Sizes run from the IP header on.
+type Oversize struct {
+	Lost          uint64 `json:"lost"`
+	SmallestLost  int    `json:"smallest_lost"`
+	LargestPassed int    `json:"largest_passed"`
+}
+
+// Pattern holds what the lost packets of a direction have in common.
+type Pattern struct {
+	// Bursts counts the runs of losses that lie close together.
+	Bursts       uint64 `json:"bursts"`
+	LongestBurst uint64 `json:"longest_burst"`
+	// Congested counts the lost packets sent beside CE marks or pause frames,
+	// and CongestedMatched the matched ones.
+	Congested        uint64 `json:"beside_congestion"`
+	CongestedMatched uint64 `json:"matched_beside_congestion"`
+	// Port is the UDP source port of all lost packets but CNPs, if they share one.
+	// PortMatched counts the packets with that port that arrived.
+	Port        stats.Maybe[uint16] `json:"source_port"`
+	PortMatched uint64              `json:"source_port_matched"`
+	// NotECTUnderCE counts lost packets that were Not-ECT inside an overlay marked CE.
+	NotECTUnderCE uint64 `json:"not_ect_under_ce"`
+}
