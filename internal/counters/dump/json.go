@@ -1,0 +1,187 @@
+package dump
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+)
+
+// joined is a host's lines with nothing between them. JSON needs no line
+// breaks, and without them a document that a terminal wrapped is whole again.
+type joined struct {
+	text   string
+	starts []int // of each line, and then the end
+}
+
+func join(lines []line) *joined {
+	var text strings.Builder
+	starts := make([]int, 0, len(lines)+1)
+	for _, l := range lines {
+		starts = append(starts, text.Len())
+		text.WriteString(l.text)
+	}
+	return &joined{text.String(), append(starts, text.Len())}
+}
+
+var jsonStart = regexp.MustCompile(`^\s*(?:\[\s*)?\{\s*"`)
+
+// jsonValues reads the JSON documents that start on the current line, if any do.
+func (p *parser) jsonValues(text string) (bool, error) {
+	if text[0] != '{' && text[0] != '[' {
+		return false, nil
+	}
+	if p.json == nil {
+		p.json = join(p.lines)
+	}
+	first := p.next
+	offset := p.json.starts[first-1]
+	found := false
+	for offset < p.json.starts[p.next] && jsonStart.MatchString(p.json.text[offset:]) {
+		found = true
+		decoder := json.NewDecoder(strings.NewReader(p.json.text[offset:]))
+		var raw json.RawMessage
+		if err := decoder.Decode(&raw); err != nil {
+			return true, p.damagedJSON(offset, err)
+		}
+		if err := p.jsonDocument(raw); err != nil {
+			return true, err
+		}
+		offset += int(decoder.InputOffset())
+		p.next = sort.SearchInts(p.json.starts, offset)
+	}
+	return found, nil
+}
+
+// damagedJSON refuses the file, unless a stream merely ends inside its last document.
+func (p *parser) damagedJSON(offset int, err error) error {
+	start := p.lines[p.next-1].number
+	var syntax *json.SyntaxError
+	if errors.As(err, &syntax) {
+		at := min(max(sort.SearchInts(p.json.starts, offset+int(syntax.Offset)), 1), len(p.lines))
+		return fmt.Errorf("line %d: damaged JSON: %w", p.lines[at-1].number, err)
+	}
+	if p.all.readings == 0 {
+		return fmt.Errorf("the JSON that starts on line %d is cut short", start)
+	}
+	p.out.Notes = append(p.out.Notes, fmt.Sprintf("the JSON that starts on line %d is cut short, and was left out", start))
+	p.next = len(p.lines)
+	return nil
+}
+
+type object = map[string]any
+
+func (p *parser) jsonDocument(raw json.RawMessage) error {
+	decoder := json.NewDecoder(strings.NewReader(string(raw)))
+	decoder.UseNumber() // counters pass what a float holds exactly
+	var document any
+	if err := decoder.Decode(&document); err != nil {
+		return err
+	}
+	if o, ok := document.(object); ok && o["format"] == counters.SnapshotFormat {
+		return p.snapshot(raw)
+	}
+	items, ok := document.([]any)
+	if !ok {
+		items = []any{document}
+	}
+	for _, item := range items {
+		switch o, _ := item.(object); {
+		case o["ifname"] != nil:
+			p.rdmaObject(o)
+		case o["updates"] != nil, o["values"] != nil:
+			p.gnmicObject(o)
+		case o["findings"] == nil: // a report of ours is no dump
+			p.treeObject(o)
+		}
+	}
+	return nil
+}
+
+func (p *parser) snapshot(raw []byte) error {
+	snapshot, err := counters.ParseSnapshot(raw)
+	if err != nil {
+		return err
+	}
+	d := snapshot.Dump()
+	out := p.all.host(d.Host)
+	out.Recorded, out.certain = true, out.certain || len(d.Readings) > 0
+	out.Ports = append(out.Ports, d.Ports...)
+	for _, r := range d.Readings {
+		out.add(r, noBlock)
+	}
+	return nil
+}
+
+// scalar returns a number or string as text.
+func scalar(value any) string {
+	switch v := value.(type) {
+	case json.Number:
+		return v.String()
+	case string:
+		return v
+	}
+	return ""
+}
+
+// maxDepth bounds the nesting that is followed. OpenConfig's deepest counters lie under ten levels.
+const maxDepth = 16
+
+// eachValue visits, in order of path, the leaves under value that can be counters.
+func eachValue(value any, path []string, visit func(path []string, cell string)) {
+	if o, ok := value.(object); ok && len(path) < maxDepth {
+		for _, name := range slices.Sorted(maps.Keys(o)) {
+			eachValue(o[name], append(path, name), visit)
+		}
+	} else if _, _, ok := parseValue(scalar(value)); ok && len(path) > 0 {
+		visit(path, scalar(value))
+	}
+}
+
+// rdmaObject reads one port or counter set of "rdma -j statistic".
+func (p *parser) rdmaObject(o object) {
+	key := counters.Key{Device: scalar(o["ifname"])}
+	key.Port, _ = strconv.Atoi(scalar(o["port"]))
+	if o["state"] != nil || o["mtu"] != nil { // "rdma -j link" or "ip -j link"
+		if netdev := scalar(o["netdev"]); netdev != "" {
+			p.out.Ports = append(p.out.Ports, counters.Port{Device: key.Device, Port: key.Port, Netdev: netdev})
+		}
+		return
+	}
+	if o["cntn"] != nil {
+		key.Set = counters.BoundSet(scalar(o["cntn"]))
+	}
+	eachValue(o, nil, func(path []string, cell string) {
+		if !slices.Contains([]string{"ifname", "ifindex", "port", "cntn", "pid", "comm", "lqpn", "mrn"}, path[0]) {
+			key.Name = strings.Join(path, "/")
+			p.emit(key, counters.RDMAHome, cell)
+		}
+	})
+}
+
+// treeObject reads the JSON of NVUE and of SONiC's queuestat, and a plain object of names and values.
+func (p *parser) treeObject(o object) {
+	p.block++
+	eachValue(o, nil, func(path []string, cell string) {
+		switch {
+		case nvueBranch.MatchString(path[0]):
+			p.emit(counters.Key{Device: p.device, Name: strings.Join(path, "/")}, counters.SwitchHome, cell)
+		case len(path) == 3 && strings.HasPrefix(path[0], "Ethernet"):
+			// Named as in the table, so that the two forms can be compared.
+			name := cmp.Or(map[string]string{
+				"totalpacket": "Counter/pkts", "totalbytes": "Counter/bytes", "droppacket": "Drop/pkts", "dropbytes": "Drop/bytes",
+			}[path[2]], path[2])
+			p.emit(counters.Key{Device: path[0], Queue: path[1], Name: name}, counters.SwitchHome, cell)
+		case len(path) == 1, len(path) == 2 && deviceName.MatchString(path[0]):
+			p.entry(strings.Join(path, " "), cell, true)
+		}
+	})
+}

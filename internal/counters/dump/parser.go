@@ -1,0 +1,187 @@
+package dump
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+)
+
+// parser reads the lines of one host.
+type parser struct {
+	all   *collection
+	out   *collector
+	lines []line
+	next  int // index of the line after the one being read
+
+	scope
+	// block numbers the commands and titles, within which a repeated name is another counter.
+	block int
+	time  time.Time // from the last date line
+	json  *joined
+}
+
+// scope is what the last command and title said of the lines that follow.
+type scope struct {
+	device string
+	port   int
+	home   counters.Home
+	// netdevs are those of the command's "ethtool -S" whose output is still to come.
+	netdevs []string
+	// labelled says that device comes from a line just read, so a title that follows keeps it.
+	labelled bool
+	titled   bool
+	cleared  string
+	table    *table
+	branch   string // of an NVUE tree
+	pending  string // a path or name whose value is on the next line
+}
+
+func (p *parser) run() error {
+	for p.next < len(p.lines) {
+		raw := p.lines[p.next].text
+		text := strings.TrimSpace(raw)
+		p.next++
+		if command, ok := strings.CutPrefix(raw, commandMark); ok {
+			p.command(command)
+			continue
+		}
+		if strings.Trim(text, "-=:+| ") == "" {
+			continue
+		}
+		if isJSON, err := p.jsonValues(text); err != nil {
+			return err
+		} else if isJSON {
+			continue
+		}
+		_ = p.pendingValue(text) || p.date(text) || p.rdmaRecord(raw) || p.title(text) ||
+			p.switchTable(text) || p.nvueLine(text) || p.listEntry(text) || p.label(text)
+	}
+	// A date after the counters serves as well as one before them.
+	for i := range p.out.Readings {
+		if r := &p.out.Readings[i]; r.Time.IsZero() {
+			r.Time = p.time
+		}
+	}
+	return nil
+}
+
+// emit keeps a reading of a format that cannot be mistaken for anything else.
+func (p *parser) emit(key counters.Key, home counters.Home, cell string) {
+	p.out.certain = true
+	p.out.add(p.reading(key, home, cell), noBlock)
+}
+
+func (p *parser) reading(key counters.Key, home counters.Home, cell string) counters.Reading {
+	value, quality, ok := parseValue(cell)
+	if !ok {
+		p.unread()
+	}
+	return counters.Reading{Key: key, Value: value, Quality: quality, Home: home, Time: p.time, Cleared: p.cleared}
+}
+
+// unread notes that the current line looks like counters and gave none.
+func (p *parser) unread() {
+	number := p.lines[p.next-1].number
+	if n := len(p.out.unread); n == 0 || p.out.unread[n-1] != number {
+		p.out.unread = append(p.out.unread, number)
+	}
+}
+
+var (
+	ethtoolCommand = regexp.MustCompile(`\bethtool +(?:-S|--statistics) +([\w.@-]+)`)
+	deviceArgument = regexp.MustCompile(`infiniband/([\w.-]+)/(?:ports/(\d{1,3})\b)?|show_counters.* -d *([\w.-]+)|\binterface +([\w./-]+) +(?:qos|counters)`)
+	// deviceName matches the usual names of netdevs, RDMA devices and switch ports.
+	deviceName = regexp.MustCompile(`^(?:(?:eth|en[ops]|enP|em|bond|ib|rdma|swp|rxe|irdma|roce[ps]|roceo|(?:mlx[45]|ionic|hns|erdma)_(?:bond_)?|bnxt_re|Ethernet)\d[\w./]*|enx[0-9a-f]{12})$`)
+	listTitle  = regexp.MustCompile(`^(?:(NIC|PHY) statistics|Standard stats for (\S+)|Port (\d{1,3}) (?:hw )?counters) ?:?$`)
+)
+
+// command starts afresh, with the device that the command names.
+func (p *parser) command(text string) {
+	p.scope = scope{}
+	p.block++
+	for _, m := range ethtoolCommand.FindAllStringSubmatch(text, -1) {
+		p.netdevs = append(p.netdevs, m[1])
+	}
+	named := deviceArgument.FindAllStringSubmatch(text, 2)
+	switch {
+	case len(p.netdevs) == 1 && len(named) == 0: // grep may have taken the title away
+		p.device, p.home = p.netdevs[0], counters.NetdevHome
+	case len(p.netdevs) == 0 && len(named) == 1:
+		m := named[0]
+		p.device = m[1] + m[3] + m[4]
+		p.port, _ = strconv.Atoi(m[2])
+		if m[4] == "" {
+			p.home = counters.RDMAHome
+		}
+	case len(p.netdevs) == 0:
+		p.label(text) // a comment such as "# eth0"
+	}
+}
+
+func (p *parser) date(text string) bool {
+	t, ok := parseTime(text)
+	if ok {
+		p.time = t
+	}
+	return ok
+}
+
+// title reads the line that starts a list, or that says when a switch cleared its counters.
+func (p *parser) title(text string) bool {
+	if _, when, ok := strings.Cut(text, "Last cached time"); ok {
+		p.cleared = strings.TrimSpace(when)
+		return true
+	}
+	m := listTitle.FindStringSubmatch(text)
+	if m == nil {
+		// A script may echo its commands with no prompt.
+		isCommand := strings.Contains(text, "ethtool ") && ethtoolCommand.MatchString(text) || strings.HasPrefix(text, "nv show ")
+		if isCommand {
+			p.command(text)
+		}
+		return isCommand
+	}
+	p.block++
+	next := scope{netdevs: p.netdevs, titled: true, home: counters.NetdevHome}
+	switch {
+	case m[3] != "":
+		next.home = counters.RDMAHome
+		next.port, _ = strconv.Atoi(m[3])
+		if p.labelled || p.home == counters.RDMAHome {
+			next.device = p.device
+		}
+	case len(p.netdevs) > 0:
+		next.device, next.netdevs = cmp.Or(m[2], p.netdevs[0]), p.netdevs[1:]
+	case p.labelled:
+		next.device = cmp.Or(m[2], p.device)
+	default:
+		next.device = m[2]
+	}
+	p.scope = next
+	return true
+}
+
+// label reads a line such as "=== eth0 ===", by which a loop names the device whose counters follow.
+func (p *parser) label(text string) bool {
+	words := strings.Fields(strings.Trim(text, "=-#*:[]<> "))
+	if len(words) == 0 || len(words) > 2 || !deviceName.MatchString(words[len(words)-1]) {
+		return false
+	}
+	p.block++
+	p.scope = scope{labelled: true, netdevs: p.netdevs}
+	p.device, p.port = splitPort(words[len(words)-1])
+	return true
+}
+
+// splitPort splits "mlx5_0/1". A switch port such as "Ethernet1/1" stays whole.
+func splitPort(name string) (string, int) {
+	device, number, _ := strings.Cut(name, "/")
+	if port, err := strconv.ParseUint(number, 10, 16); err == nil && !strings.HasPrefix(name, "Eth") {
+		return device, int(port)
+	}
+	return name, 0
+}

@@ -1,0 +1,129 @@
+package dump
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+)
+
+var (
+	rdmaLink  = regexp.MustCompile(`^\s*(?:\d+: )?link +([\w.-]+/\d+)(?:[ \\]|$)`)
+	rdmaWords = regexp.MustCompile(`^[\w ,.'\[\]\\-]+$`)
+)
+
+// minWrapWidth is the narrowest terminal whose wrapped lines are put together again.
+const minWrapWidth = 40
+
+// rdmaRecord reads one port or counter set of "rdma statistic", on one line, on many, or wrapped.
+func (p *parser) rdmaRecord(raw string) bool {
+	if !strings.Contains(raw, "link ") {
+		return false
+	}
+	m := rdmaLink.FindStringSubmatch(raw)
+	if m == nil {
+		return false
+	}
+	p.scope = scope{}
+	var key counters.Key
+	key.Device, key.Port = splitPort(m[1])
+	words := rdmaFields(raw[len(m[0]):])
+	if slices.Contains(words, "state") { // "rdma link" or "rdma resource"
+		if i := slices.Index(words, "netdev"); i >= 0 && i+1 < len(words) {
+			p.out.Ports = append(p.out.Ports, counters.Port{Device: key.Device, Port: key.Port, Netdev: words[i+1]})
+		}
+		return true
+	}
+	for previous := raw; p.next < len(p.lines); p.next++ {
+		text := p.lines[p.next].text
+		if strings.TrimSpace(text) == "" {
+			previous = "" // double spacing, or a pager's prompt
+			continue
+		}
+		more := rdmaFields(text)
+		cut := len(words) > 0 && len(more) > 0 && len(previous) >= minWrapWidth && !strings.HasSuffix(previous, " ") && text[0] != ' '
+		if !continuesRecord(text, words, more, cut) {
+			break
+		}
+		if cut && isCutWord(words[len(words)-1], more) {
+			words[len(words)-1] += more[0]
+			more = more[1:]
+		}
+		words, previous = append(words, more...), text
+	}
+	p.rdmaCounters(key, words)
+	return true
+}
+
+func rdmaFields(text string) []string { return strings.Fields(strings.ReplaceAll(text, `\`, " ")) }
+
+// isNumber reports whether a word is a value, and not a name or a part of one.
+func isNumber(word string) bool { return strings.Trim(word, "0123456789,.'-") == "" }
+
+// continuesRecord reports whether a line, whose words are more, belongs to the record so far.
+func continuesRecord(text string, words, more []string, cut bool) bool {
+	if len(more) == 0 || !rdmaWords.MatchString(text) || rdmaLink.MatchString(text) || strings.Trim(text, "- ") == "" {
+		return false
+	}
+	if len(words) > 0 && !isNumber(words[len(words)-1]) {
+		return true // a name awaits its value
+	}
+	if isNumber(more[0]) {
+		return cut && !epochSeconds.MatchString(strings.TrimSpace(text))
+	}
+	if deviceName.MatchString(more[0]) || more[0] == "dev" || more[0] == "rdma" || more[0] == "ethtool" {
+		return false
+	}
+	last := len(more) - 1
+	return strings.Contains(text, "_") || cut && last == 0 || isNumber(more[last]) && (last == 1 || text[0] == ' ' || counters.EventOf(strings.Join(more[:last], " ")) != "")
+}
+
+// isCutWord reports whether a terminal wrapped the line inside a word. Names and values alternate, so two of a kind are one.
+func isCutWord(left string, more []string) bool {
+	if slices.Contains([]string{"qp-type", "comm"}, left) {
+		return false
+	}
+	if isNumber(left) {
+		return isNumber(more[0])
+	}
+	return !isNumber(more[0]) || len(more) > 1 && isNumber(more[1])
+}
+
+func (p *parser) rdmaCounters(key counters.Key, words []string) {
+	var name []string
+	for i := 0; i < len(words); i++ {
+		word := words[i]
+		switch {
+		case word == "cntn" && i+1 < len(words):
+			i++
+			key.Set = counters.BoundSet(words[i])
+		case key.Set != "" && slices.Contains([]string{"qp-type", "pid", "comm"}, word):
+			i++
+		case word == "optional-counters", word == "supported", word == "auto": // "rdma statistic mode"
+			return
+		case !isNumber(word):
+			name = append(name, word)
+		case len(name) == 0:
+			p.unread()
+		case i+1 < len(words) && isNumber(words[i+1]):
+			// Two values for one name: neither can be trusted.
+			key.Name, name = counterName(name), nil
+			p.emit(key, counters.RDMAHome, "?")
+		default:
+			key.Name, name = counterName(name), nil
+			p.emit(key, counters.RDMAHome, word)
+		}
+	}
+	if len(name) > 0 && strings.Contains(name[0], "_") {
+		p.unread()
+	}
+}
+
+// counterName joins the words of a name such as irdma's "RNR sent". Words before a snake_case name are strays.
+func counterName(words []string) string {
+	if last := words[len(words)-1]; strings.Contains(last, "_") {
+		return last
+	}
+	return strings.Join(words, " ")
+}

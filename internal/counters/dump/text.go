@@ -1,0 +1,155 @@
+package dump
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	utf16 "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+)
+
+// line is one cleaned line. Its spaces at both ends are kept.
+type line struct {
+	text   string
+	number int
+}
+
+// toUTF8 undoes the encodings that Windows tools save in.
+func toUTF8(data []byte) []byte {
+	var from encoding.Encoding
+	var zeros [2]int
+	for i, b := range data {
+		if b == 0 {
+			zeros[i%2]++
+		}
+	}
+	// ASCII in UTF-16 has a zero in every other byte. A file that is so only in
+	// part, as after PowerShell's ">>", is served by dropping the zeros.
+	mostly := len(data) * 49 / 100
+	switch {
+	case bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")):
+		from = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
+	case zeros[1] > mostly && zeros[0] < mostly/8:
+		from = utf16.UTF16(utf16.LittleEndian, utf16.UseBOM)
+	case zeros[0] > mostly && zeros[1] < mostly/8:
+		from = utf16.UTF16(utf16.BigEndian, utf16.UseBOM)
+	default:
+		for _, junk := range []string{"\x00", "\xff\xfe", "\xfe\xff"} {
+			data = bytes.ReplaceAll(data, []byte(junk), nil)
+		}
+		return data
+	}
+	decoded, _ := from.NewDecoder().Bytes(data) // these decoders replace what they cannot read
+	return decoded
+}
+
+var (
+	// escapes matches terminal control sequences, also as "cat -v" and less spell them.
+	escapes = regexp.MustCompile(`(?:\x1b|\^\[|ESC)\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[()][0-9A-Z]|\x1b[=>78M]|\^M$`)
+	pagers  = regexp.MustCompile(`(?i)-+ ?\(?more\)? ?-+(?:\(\d+%\))?|\(END\)|^lines \d+-\d+\S*`)
+	// margins matches what mail and terminal loggers put before each line.
+	margins = regexp.MustCompile(`^(?: ?>)+ ?|^\[[\d\-/:.T A-Za-z]*\d\d:\d\d:\d\d[\d.:Z ]*\] ?`)
+	stamps  = regexp.MustCompile(`^(?:\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?:? `)
+	numbers = regexp.MustCompile(`^ *\d+[:\t]`)
+)
+
+// cleanLines returns the text as the command printed it, without what was added on its way here.
+func cleanLines(data []byte) []line {
+	var lines []line
+	number := 0
+	for raw := range bytes.Lines(toUTF8(data)) {
+		number++
+		if !utf8.Valid(raw) {
+			raw, _ = charmap.Windows1252.NewDecoder().Bytes(raw)
+		}
+		// A lone carriage return ends a line on an old Mac, and a pager's prompt in a log.
+		for text := range strings.SplitSeq(strings.TrimRight(string(raw), "\r\n"), "\r") {
+			lines = append(lines, line{cleanLine(text), number})
+		}
+	}
+	stripMargin(lines, stamps)
+	stripMargin(lines, numbers)
+	for i := range lines {
+		lines[i].text = strings.ReplaceAll(lines[i].text, "\t", "    ")
+	}
+	return lines
+}
+
+func cleanLine(text string) string {
+	if strings.ContainsAny(text, "\x1b^") || strings.Contains(text, "ESC[") {
+		text = escapes.ReplaceAllString(text, "")
+	}
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		text = plainRunes(text)
+	}
+	if strings.Contains(text, "ore") || strings.Contains(text, "ORE") || strings.Contains(text, "END") || strings.HasPrefix(text, "lines ") {
+		text = pagers.ReplaceAllString(text, "")
+	}
+	if text != "" && strings.ContainsAny(text[:min(2, len(text))], ">[") {
+		text = margins.ReplaceAllString(text, "")
+	}
+	return text
+}
+
+// plainRunes applies backspaces, and undoes what word processors do to spaces, quotes and dashes.
+func plainRunes(text string) string {
+	var out []rune
+	for _, r := range text {
+		switch {
+		case r == '\b':
+			out = out[:max(len(out)-1, 0)]
+		case r == '\t':
+			out = append(out, r)
+		case unicode.IsSpace(r):
+			out = append(out, ' ')
+		case r == '“', r == '”':
+			out = append(out, '"')
+		case r == '’':
+			out = append(out, '\'')
+		case unicode.Is(unicode.Pd, r), r == '−':
+			out = append(out, '-')
+		case r >= '！' && r <= '～': // the full-width forms of ASCII
+			out = append(out, r-'！'+'!')
+		case unicode.IsGraphic(r):
+			out = append(out, r)
+		}
+	}
+	return string(out)
+}
+
+// stripMargin removes a prefix, such as a line number, if most lines have one.
+func stripMargin(lines []line, margin *regexp.Regexp) {
+	with, without := 0, 0
+	for _, l := range lines[:min(len(lines), 200)] {
+		if margin.MatchString(l.text) {
+			with++
+		} else if l.text != "" {
+			without++
+		}
+	}
+	if with <= without || margin == numbers && repeatsNumber(lines) {
+		return
+	}
+	for i := range lines {
+		lines[i].text = margin.ReplaceAllString(lines[i].text, "")
+	}
+}
+
+// repeatsNumber tells the task numbers of "srun -l", which stand for hosts, from line numbers.
+func repeatsNumber(lines []line) bool {
+	seen := map[string]bool{}
+	for _, l := range lines {
+		if number := numbers.FindString(l.text); number != "" {
+			if seen[number] || strings.TrimSpace(number) == "0:" {
+				return true
+			}
+			seen[number] = true
+		}
+	}
+	return false
+}
