@@ -4,50 +4,7 @@ import (
 	"golang.org/x/net/bpf"
 
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-)
-
-// EtherTypes, and GRE's protocol numbers, which share their space.
-const (
-	etherIPv4      = 0x0800
-	etherIPv6      = 0x86dd
-	etherVLAN      = 0x8100
-	etherQinQ      = 0x88a8
-	etherOldQinQ   = 0x9100
-	etherPause     = 0x8808
-	etherLLDP      = 0x88cc
-	etherRoCEv1    = 0x8915
-	etherArista    = 0xd28b
-	etherBridged   = 0x6558
-	etherERSPAN    = 0x88be // types I and II
-	etherERSPANIII = 0x22eb
-	etherEverflow  = 0x8949
-)
-
-// IP protocols and UDP ports.
-const (
-	protocolTCP = 6
-	protocolUDP = 17
-	protocolGRE = 47
-
-	portRoCE       = 4791
-	portVXLAN      = 4789
-	portLinuxVXLAN = 8472
-	portGeneve     = 6081
-)
-
-// Header sizes in bytes.
-const (
-	macsSize     = 12
-	tagSize      = 4
-	ipv4Size     = 20
-	ipv6Size     = 40 // and a GRH's
-	tcpSize      = 20
-	udpSize      = 8 // and ICMP's, VXLAN's and the fixed part of Geneve's
-	bthSize      = 12
-	icrcSize     = 4
-	everflowSize = 22
-	// managementSize runs from the BTH to the ICRC of a datagram to queue pair 1.
-	managementSize = bthSize + 8 + 256 + icrcSize
+	"github.com/roce-pcap/roce-pcap/decode/pfc"
 )
 
 const (
@@ -79,12 +36,17 @@ type filter struct {
 	snap  uint32 // if not 0, what to keep of every chosen frame
 	ports []uint32
 
+	levels [maxTunnels + 1]level
+
 	roce, whole, udpSized, tcpSized, unknown label
 }
 
+// level has the ways into one depth of the walk: at an Ethernet header, or past one with its EtherType saved.
+type level struct{ ethernet, typed label }
+
 // buildFilter returns the program. A chooser, if given, decides in place of the built-in choice.
 func buildFilter(chooser []bpf.Instruction, options Options) []bpf.Instruction {
-	f := &filter{snap: uint32(options.SnapLength), ports: []uint32{portRoCE}}
+	f := &filter{snap: uint32(options.SnapLength), ports: []uint32{bth.UDPPort}}
 	if options.Port != 0 {
 		f.ports = append(f.ports, uint32(options.Port))
 	}
@@ -92,15 +54,8 @@ func buildFilter(chooser []bpf.Instruction, options Options) []bpf.Instruction {
 	f.emit(bpf.LoadExtension{Num: bpf.ExtLen}, add(longestHeaders), store(lengthBias), bpf.LoadConstant{Dst: bpf.RegX})
 	// The kernel insists on seeing each scratch word written on every path.
 	f.emit(store(saved), store(savedFlags))
-	for depth := range maxTunnels + 1 {
-		inner := &f.unknown
-		if depth < maxTunnels {
-			inner = new(label)
-		}
-		f.frame(depth, inner)
-		if depth < maxTunnels {
-			f.place(inner)
-		}
+	for depth := range f.levels {
+		f.frame(depth)
 	}
 	f.endings()
 	return f.program()
@@ -119,16 +74,18 @@ func (f *filter) choose(chooser []bpf.Instruction) {
 	f.emit(bpf.LoadConstant{Dst: bpf.RegA, Val: uint32(len(chooser))}, store(wanted))
 }
 
-// frame walks one Ethernet frame, and goes to inner at the start of a tunnelled one.
-func (f *filter) frame(depth int, inner *label) {
-	var ipv4, ipv6, transport label
+// frame walks one frame, as far as its transport or the start of a tunnelled frame.
+func (f *filter) frame(depth int) {
+	var ipv4, ipv6, extension, transport label
+	f.place(&f.levels[depth].ethernet)
 	f.tags(depth)
 	f.advance(2)
+	f.place(&f.levels[depth].typed)
 	f.emit(load(saved))
 	f.jumpOn(&ipv4, etherIPv4)
 	f.jumpOn(&ipv6, etherIPv6)
-	f.jumpOn(&f.whole, etherPause, etherLLDP)
-	f.jumpIf(bpf.JumpNotEqual, etherRoCEv1, &f.unknown)
+	f.jumpOn(&f.whole, pfc.EtherType, etherLLDP)
+	f.jumpIf(bpf.JumpNotEqual, bth.EtherType, &f.unknown)
 	f.advance(ipv6Size)
 	f.jump(&f.roce)
 
@@ -136,6 +93,16 @@ func (f *filter) frame(depth int, inner *label) {
 	f.need(ipv6Size)
 	f.emit(field(6, 1), store(saved))
 	f.advance(ipv6Size)
+	if depth == 0 { // one extension header, as segment routing adds
+		f.emit(load(saved))
+		f.jumpOn(&extension, protocolHopByHop, protocolRouting, protocolOptions)
+		f.jump(&transport)
+		f.place(&extension)
+		f.need(2)
+		f.emit(field(0, 1), store(saved))
+		f.advanceByField(1, 0x1f, 3)
+		f.advance(8)
+	}
 	f.jump(&transport)
 
 	f.place(&ipv4)
@@ -143,14 +110,14 @@ func (f *filter) frame(depth int, inner *label) {
 	f.emit(field(6, 2))
 	f.jumpIf(bpf.JumpBitsSet, 0x1fff, &f.tcpSized) // a later fragment has only this header
 	f.emit(field(9, 1), store(saved))
-	f.advanceByWords(0, 0x0f)
+	f.advanceByField(0, 0x0f, 2)
 
 	f.place(&transport)
 	f.emit(load(saved))
 	f.jumpOn(&f.tcpSized, protocolTCP)
-	f.when(bpf.JumpEqual, protocolUDP, func() { f.udp(depth, inner) })
+	f.when(bpf.JumpEqual, protocolUDP, func() { f.udp(depth) })
 	f.jumpIf(bpf.JumpNotEqual, protocolGRE, &f.udpSized)
-	f.gre(depth, inner)
+	f.gre(depth)
 }
 
 // tags leaves X at the EtherType that follows any tags, and its value saved.
@@ -165,8 +132,12 @@ func (f *filter) tags(depth int) {
 		}
 		var tag, next label
 		f.jumpOn(&tag, etherVLAN, etherQinQ, etherOldQinQ)
-		if depth == 0 {
+		if depth == 0 && i < 2 {
 			f.when(bpf.JumpEqual, etherArista, func() { f.aristaStamp(); f.jump(&next) })
+		}
+		if depth == 0 && i == 0 {
+			f.when(bpf.JumpEqual, etherVNTag, func() { f.advance(6); f.jump(&next) })
+			f.when(bpf.JumpEqual, etherETag, func() { f.advance(8); f.jump(&next) })
 		}
 		f.jump(&done)
 		f.place(&tag)
@@ -184,7 +155,7 @@ func (f *filter) aristaStamp() {
 	f.advance(12)
 }
 
-func (f *filter) udp(depth int, inner *label) {
+func (f *filter) udp(depth int) {
 	var roce, vxlan label
 	f.need(udpSize)
 	f.emit(field(2, 2))
@@ -193,10 +164,13 @@ func (f *filter) udp(depth int, inner *label) {
 		f.jumpOn(&vxlan, portVXLAN, portLinuxVXLAN)
 		f.jumpIf(bpf.JumpNotEqual, portGeneve, &f.udpSized)
 		f.need(2 * udpSize)
-		f.advanceByWords(udpSize, 0x3f) // Geneve's options
+		f.emit(field(udpSize+2, 2), store(saved))
+		f.advanceByField(udpSize, 0x3f, 2) // Geneve's options
+		f.advance(2 * udpSize)
+		f.enter(depth + 1)
 		f.place(&vxlan)
 		f.advance(2 * udpSize)
-		f.jump(inner)
+		f.jump(&f.levels[depth+1].ethernet)
 	} else {
 		f.jump(&f.udpSized)
 	}
@@ -205,40 +179,53 @@ func (f *filter) udp(depth int, inner *label) {
 	f.jump(&f.roce)
 }
 
+// enter goes into a tunnel whose saved protocol says what it holds.
+func (f *filter) enter(depth int) {
+	f.emit(load(saved))
+	f.jumpOn(&f.levels[depth].ethernet, etherBridged)
+	f.jump(&f.levels[depth].typed)
+}
+
 // gre takes every frame of a mirror tunnel, RoCE or not, since a hole in the
-// tunnel's sequence numbers would read as lost copies.
-func (f *filter) gre(depth int, inner *label) {
+// tunnel's sequence numbers would read as lost copies. Switches can be set to
+// any protocol number, so all GRE but plain IP counts as a mirror.
+func (f *filter) gre(depth int) {
 	const checksum, key, sequence = 0x8000, 0x2000, 0x1000
 	if depth == maxTunnels {
 		f.jump(&f.udpSized)
 		return
 	}
-	var mirror label
+	var overlay label
+	inner := &f.levels[depth+1].ethernet
 	f.need(4)
 	f.emit(field(0, 2), store(savedFlags), field(2, 2), store(saved))
-	f.jumpOn(&mirror, etherERSPAN, etherERSPANIII, etherBridged, etherEverflow, etherArista)
-	f.jump(&f.udpSized)
-	f.place(&mirror)
-	f.emit(store(wanted))
+	f.jumpOn(&overlay, etherIPv4, etherIPv6)
+	f.emit(bpf.LoadConstant{Dst: bpf.RegA, Val: 1}, store(wanted))
+	f.place(&overlay)
 	f.advance(4)
 	for _, option := range []uint32{checksum, key, sequence} {
 		f.emit(load(savedFlags))
 		f.when(bpf.JumpBitsSet, option, func() { f.advance(4) })
 	}
 	f.emit(load(saved))
-	f.jumpOn(inner, etherBridged)
-	f.jumpOn(&f.unknown, etherArista)
 	f.when(bpf.JumpEqual, etherEverflow, func() { f.advance(everflowSize); f.jump(inner) })
 	f.when(bpf.JumpEqual, etherERSPAN, func() {
 		f.emit(load(savedFlags))
 		f.when(bpf.JumpBitsSet, sequence, func() { f.advance(8) }) // type I has neither
 		f.jump(inner)
 	})
-	f.need(12)
-	f.emit(field(11, 1))
-	f.when(bpf.JumpBitsSet, 1, func() { f.advance(8) }) // type III's platform subheader
-	f.advance(12)
-	f.jump(inner)
+	f.when(bpf.JumpEqual, etherERSPANIII, func() {
+		f.need(12)
+		f.advanceByField(11, 1, 3) // the platform subheader
+		f.advance(12)
+		f.jump(inner)
+	})
+	f.when(bpf.JumpEqual, etherArista, func() { // six bytes of timestamp, and a protocol of its own
+		f.need(12)
+		f.emit(field(10, 2), store(saved))
+		f.advance(12)
+	})
+	f.enter(depth + 1)
 }
 
 // endings are the places from which the program returns.
@@ -261,7 +248,7 @@ func (f *filter) endings() {
 
 // transportHeaders keeps the BTH at X and the headers that its opcode calls for.
 func (f *filter) transportHeaders() {
-	f.jumpIfShort(bthSize, &f.whole)
+	f.jumpIfShort(bth.Size, &f.whole)
 	f.emit(field(0, 1))
 	f.when(bpf.JumpEqual, uint32(bth.UD)|uint32(bth.SendOnly), func() {
 		f.emit(field(4, 4), bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: 0xffffff})
@@ -306,10 +293,10 @@ func (f *filter) jumpIfShort(size uint32, to *label) {
 // advance moves X on, and overwrites A.
 func (f *filter) advance(size uint32) { f.emit(bpf.TXA{}, add(size), bpf.TAX{}) }
 
-// advanceByWords moves X on by a length field that counts four-byte words.
-func (f *filter) advanceByWords(offset, mask uint32) {
+// advanceByField moves X on by a length field that counts units of 1<<shift bytes.
+func (f *filter) advanceByField(offset, mask, shift uint32) {
 	f.emit(field(offset, 1), bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: mask},
-		bpf.ALUOpConstant{Op: bpf.ALUOpShiftLeft, Val: 2}, bpf.ALUOpX{Op: bpf.ALUOpAdd}, bpf.TAX{})
+		bpf.ALUOpConstant{Op: bpf.ALUOpShiftLeft, Val: shift}, bpf.ALUOpX{Op: bpf.ALUOpAdd}, bpf.TAX{})
 }
 
 func field(offset uint32, size int) bpf.Instruction { return bpf.LoadIndirect{Off: offset, Size: size} }

@@ -1,10 +1,15 @@
 package live
 
 import (
+	"errors"
+	"io"
+	"path/filepath"
 	"testing"
 
 	"golang.org/x/net/bpf"
 
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/sample"
 )
 
@@ -76,6 +81,38 @@ func TestChooserDecidesAndPayloadsStayOut(t *testing.T) {
 		if n, listed := want[f.Name]; listed && keep(f.Data) != n {
 			t.Errorf("%s: kept %d bytes, want %d", f.Name, keep(f.Data), n)
 		}
+	}
+}
+
+// The decoder walks the same headers in its own way, and must find all of them in what is kept.
+func TestFilterAgreesWithTheDecoder(t *testing.T) {
+	keep, decoder := keeper(t, nil, Options{}), decode.NewDecoder(decode.Options{})
+	check := func(name string, r *capture.Record) {
+		var p decode.Packet
+		decoder.Decode(r, &p)
+		kept, headers := keep(r.Data), decoder.Layout(r).HeaderEnd
+		hasPayload := p.Kind == decode.RoCE && p.Opcode.HasPayload() && !p.IsManagement()
+		if p.Kind != decode.Other && kept < headers || hasPayload && kept != headers {
+			t.Fatalf("%s: kept %d bytes, and the headers end at %d", name, kept, headers)
+		}
+	}
+	for _, f := range sample.Frames() {
+		if f.Keep > 0 {
+			check(f.Name, &capture.Record{Data: f.Data, Length: uint32(len(f.Data)), LinkType: capture.LinkEthernet})
+		}
+	}
+	files, _ := filepath.Glob("../../testdata/pcaps/*/*/*.pcap.gz")
+	source, err := capture.Open(t.Context(), files, capture.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer source.Close()
+	r, err := source.Next()
+	for ; err == nil; r, err = source.Next() {
+		check(files[r.ID.Input()], r)
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
 	}
 }
 

@@ -1,3 +1,154 @@
 package main
 
-func liveCommands() []command { return []command{devicesCommand()} }
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/roce-pcap/roce-pcap/capture/live"
+	"github.com/roce-pcap/roce-pcap/internal/sysfs"
+)
+
+func liveCommands() []command {
+	return []command{devicesCommand(), captureCommand()}
+}
+
+const (
+	// minSnapLength holds an Ethernet header.
+	minSnapLength = 14
+	// maxBufferSize keeps the ring within the kernel's 32-bit arithmetic.
+	maxBufferSize = 2 << 30
+)
+
+// deviceFlags say how to read a device, on capture and watch.
+type deviceFlags struct {
+	snap, buffer  string
+	noPromiscuous bool
+	hardwareTime  bool
+	sysfs         string
+}
+
+func addDeviceFlags(flags *pflag.FlagSet) *deviceFlags {
+	d := &deviceFlags{}
+	flags.StringVarP(&d.snap, "snaplen", "s", "headers", "keep `BYTES` of each frame; 0 keeps it all, users' data too")
+	flags.StringVarP(&d.buffer, "buffer-size", "B", "64MiB", "let `SIZE` of frames wait to be read; a bare number is KiB")
+	flags.BoolVarP(&d.noPromiscuous, "no-promiscuous-mode", "p", false, "do not put the netdev in promiscuous mode")
+	flags.BoolVar(&d.hardwareTime, "hardware-time", false, "have the NIC stamp the frames it receives, if it can")
+	flags.StringVar(&d.sysfs, "sysfs", sysfs.Root, "read sysfs from `DIR`")
+	return d
+}
+
+// options checks the flags. filter holds the words of a libpcap expression.
+func (d *deviceFlags) options(filter []string) (live.Options, error) {
+	o := live.Options{Filter: strings.Join(filter, " "), Promiscuous: !d.noPromiscuous, HardwareTime: d.hardwareTime, Sysfs: d.sysfs}
+	switch snap, err := strconv.Atoi(d.snap); {
+	case d.snap == "headers":
+	case err == nil && snap == 0:
+		o.SnapLength = live.MaxSnapLength
+	case err == nil && snap >= minSnapLength:
+		o.SnapLength = min(snap, live.MaxSnapLength)
+	default:
+		return o, usagef("-s %q: want headers, 0 for whole frames, or at least %d bytes", d.snap, minSnapLength)
+	}
+	size, ok := parseSize(d.buffer, 1<<10)
+	if !ok || size >= maxBufferSize {
+		return o, usagef("-B %q: want a size under 2GiB, such as 256MiB", d.buffer)
+	}
+	o.BufferSize = int(size)
+	return o, nil
+}
+
+// parseSize reads a positive size such as 500k, 1.5GB or 64MiB. A number with no unit counts in bare bytes.
+func parseSize(text string, bare float64) (int64, bool) {
+	number := strings.TrimRight(strings.ToLower(text), "kmgib ")
+	unit := strings.TrimSpace(strings.ToLower(text)[len(number):])
+	scale := map[string]float64{
+		"": bare, "b": 1, "k": 1e3, "kb": 1e3, "m": 1e6, "mb": 1e6, "g": 1e9, "gb": 1e9,
+		"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30,
+	}[unit]
+	value, err := strconv.ParseFloat(number, 64)
+	value *= scale
+	return int64(value), err == nil && value >= 1 && value < math.MaxInt64
+}
+
+// span is a flag's positive length of time: 90s, 1m30s, or a bare number of seconds.
+type span time.Duration
+
+func (s *span) Type() string { return "duration" }
+
+func (s *span) String() string {
+	if *s == 0 {
+		return "0"
+	}
+	return time.Duration(*s).String()
+}
+
+func (s *span) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if _, notBare := strconv.ParseFloat(text, 64); notBare == nil {
+		d, err = time.ParseDuration(text + "s")
+	}
+	if err != nil || d <= 0 {
+		return errors.New("want a time such as 10s, 500ms or 5m")
+	}
+	*s = span(d)
+	return nil
+}
+
+// parseInstant reads RFC 3339, Unix seconds, or the nearest such time of day. The
+// nearest may have passed: a node that is a second late must not wait for tomorrow.
+func parseInstant(text string, now time.Time) (time.Time, error) {
+	if at, err := time.Parse(time.RFC3339Nano, text); err == nil {
+		return at, nil
+	}
+	// A small number is a mistake for a delay, not a day in 1970.
+	const earliestUnix = 1e9 * time.Second
+	if since, err := time.ParseDuration(strings.TrimPrefix(text, "@") + "s"); err == nil && since >= earliestUnix {
+		return time.Unix(0, int64(since)), nil
+	}
+	for _, layout := range []string{time.TimeOnly, "15:04"} {
+		clock, err := time.Parse(layout, text)
+		if err != nil {
+			continue
+		}
+		var nearest time.Time
+		for day := now.Day() - 1; day <= now.Day()+1; day++ {
+			at := time.Date(now.Year(), now.Month(), day, clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), now.Location())
+			if at.Sub(now).Abs() < nearest.Sub(now).Abs() {
+				nearest = at
+			}
+		}
+		return nearest, nil
+	}
+	return time.Time{}, fmt.Errorf("want a time of day (14:30:00), RFC 3339 (%s) or Unix seconds (%d)", now.Format(time.RFC3339), now.Unix())
+}
+
+// liveContext also ends when the terminal hangs up, unless nohup says otherwise.
+// From here on a closed pipe is an error from Write, and no longer ends the process.
+func liveContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // not Ignore, which a child would inherit
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
+
+// stopCause names what ended ctx.
+func stopCause(ctx context.Context) string {
+	cause := context.Cause(ctx).Error()
+	for name, s := range map[string]os.Signal{"SIGINT": os.Interrupt, "SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP} {
+		if strings.HasPrefix(cause, s.String()+" signal") {
+			return "got " + name
+		}
+	}
+	return cause
+}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/roce-pcap/roce-pcap/internal/recorder"
+)
+
+// minFileSize leaves a rotated file room for frames beside its own header.
+const minFileSize = 10_000
+
+func captureCommand() command {
+	return command{
+		name:    "capture",
+		args:    "-i DEVICE -w FILE [FILTER] [-- COMMAND...]",
+		summary: "save RoCE traffic, with the counters before and after, as pcapng",
+		about: `DEVICE is an RDMA device (mlx5_0, mlx5_0:2, rxe0) or a netdev; 'roce-pcap devices'
+			lists them. It takes RoCE v1 and v2, pause frames, LLDP and mirror tunnels, and keeps only
+			their headers, since payloads are users' data. The libpcap build takes a FILTER
+			expression in place of that choice.
+
+			The capture runs until Ctrl-C, -d or -c, or for as long as COMMAND runs. The file also
+			holds the device's counters from before and after, the host's addresses, the link speed
+			and the drop counts, so analyze and compare need no further flags.
+
+			Capture on a hardware RDMA device goes through libpcap's sniffer. That path has not been
+			run on hardware, and cannot count its drops.`,
+		examples: []example{
+			{"ten seconds on an RDMA device", "roce-pcap capture -i mlx5_0 -w a.pcapng -d 10s"},
+			{"for the length of a test", "roce-pcap capture -i mlx5_0 -w a.pcapng -- ib_write_bw -d mlx5_0 node2"},
+			{"the last gigabyte from a mirror port", "roce-pcap capture -i eth2 -w span.pcapng -C 100 -W 10"},
+			{"two ports, at the same instant on every host", "roce-pcap capture -i mlx5_0,mlx5_1 -w '{host}-{device}.pcapng' --start-at 14:30 -d 1s"},
+		},
+		setup: func(flags *pflag.FlagSet) action {
+			c := addCaptureFlags(flags)
+			return func(ctx context.Context, args []string) error {
+				plan, err := c.plan(args, flags.ArgsLenAtDash())
+				if err != nil {
+					return err
+				}
+				summaries, err := plan.record(ctx)
+				if err != nil {
+					return err
+				}
+				return captureFaults(summaries)
+			}
+		},
+	}
+}
+
+type captureFlags struct {
+	capturePlan
+	duration          span
+	fileSize, startAt string
+	port              uint16
+	device            *deviceFlags
+}
+
+func addCaptureFlags(flags *pflag.FlagSet) *captureFlags {
+	c := &captureFlags{}
+	flags.StringSliceVarP(&c.devices, "interface", "i", nil, "capture on `DEVICE`; repeat it for several")
+	flags.StringVarP(&c.job.Path, "write", "w", "", "write to `FILE`, or - for standard output; {host} and {device} are filled in")
+	flags.VarP(&c.duration, "duration", "d", "stop after `DURATION`")
+	flags.Uint64VarP(&c.job.Count, "count", "c", 0, "stop after `COUNT` frames")
+	flags.StringVar(&c.startAt, "start-at", "", "wait until `TIME`: a time of day, RFC 3339 or Unix seconds")
+	flags.StringVarP(&c.fileSize, "file-size", "C", "", "start a new file at `SIZE`; a bare number is MB")
+	flags.IntVarP(&c.job.Files, "file-count", "W", 0, "with -C, keep only the last `COUNT` files")
+	flags.BoolVar(&c.job.Force, "force", false, "overwrite an existing file")
+	flags.BoolVarP(&c.quiet, "quiet", "q", false, "print only warnings and errors")
+	flags.Uint16Var(&c.port, "port", 0, "take UDP `PORT` as RoCEv2 too")
+	c.device = addDeviceFlags(flags)
+	return c
+}
+
+// plan checks the command line. The arguments from dash on, if it is not -1, are a command to run.
+func (c *captureFlags) plan(args []string, dash int) (plan capturePlan, err error) {
+	plan = c.capturePlan
+	plan.duration = time.Duration(c.duration)
+	if dash >= 0 {
+		if args, plan.child = args[:dash], args[dash:]; len(plan.child) == 0 {
+			return plan, usagef("no command follows --")
+		}
+	}
+	if plan.job.Live, err = c.device.options(args); err != nil {
+		return plan, err
+	}
+	plan.job.Live.Port = c.port
+	if c.startAt != "" {
+		if plan.startAt, err = parseInstant(c.startAt, time.Now()); err != nil {
+			return plan, usagef("--start-at %q: %v", c.startAt, err)
+		}
+	}
+	if c.fileSize != "" {
+		var ok bool
+		if plan.job.FileSize, ok = parseSize(c.fileSize, 1e6); !ok || plan.job.FileSize < minFileSize {
+			return plan, usagef("-C %q: want a size of at least 10kB, such as 100MB", c.fileSize)
+		}
+	}
+	return plan, plan.check()
+}
+
+func (p capturePlan) check() error {
+	job := p.job
+	switch {
+	case len(p.devices) == 0:
+		return usagef("-i DEVICE is needed; '%s devices' lists them", program)
+	case job.Path == "":
+		return usagef("-w FILE is needed; to see findings without a file, use '%s watch'", program)
+	case len(slices.Compact(slices.Sorted(slices.Values(p.devices)))) < len(p.devices):
+		return usagef("-i names a device twice")
+	case len(p.devices) > 1 && !strings.Contains(job.Path, "{device}"):
+		return usagef("each device needs a file of its own: put {device} in -w")
+	case job.Files < 0 || job.Files > 0 && job.FileSize == 0:
+		return usagef("-W takes a positive count, and needs -C to say how large each file is")
+	case job.Path == recorder.Stdout && job.FileSize > 0:
+		return usagef("-C cannot rotate standard output")
+	case job.Path == recorder.Stdout && isTerminal(os.Stdout):
+		return usagef("-w - would write pcapng to the terminal; pipe it, as in: | %s packets -", program)
+	case slices.Contains([]string{".gz", ".zst"}, filepath.Ext(job.Path)):
+		return usagef("-w %s: captures are not compressed as they are written; use -w - and a pipe", job.Path)
+	}
+	return nil
+}
+
+// captureFaults returns what went wrong on each device, as one line.
+func captureFaults(summaries []recorder.Summary) error {
+	var faults []string
+	for _, s := range summaries {
+		if s.Fault != nil {
+			faults = append(faults, s.Fault.Error())
+		}
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(faults, "; "))
+}

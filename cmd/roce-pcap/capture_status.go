@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	// Progress is redrawn in place on a terminal, and elsewhere logged now and then.
+	redrawPeriod = 250 * time.Millisecond
+	logPeriod    = 10 * time.Second
+)
+
+// statusLine keeps messages from any goroutine and a progress line apart on standard error.
+type statusLine struct {
+	quiet, inPlace bool
+
+	mutex sync.Mutex
+	drawn bool
+	last  string
+}
+
+func newStatusLine(quiet, mayRedraw bool) *statusLine {
+	return &statusLine{quiet: quiet, inPlace: mayRedraw && isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb"}
+}
+
+func (s *statusLine) erase() {
+	if s.drawn {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+		s.drawn = false
+	}
+}
+
+// warnOnce writes a message, unless another device has just given the same one.
+func (s *statusLine) warnOnce(message string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if message != s.last {
+		s.erase()
+		s.last = message
+		warn("%s", message)
+	}
+}
+
+// say writes what --quiet leaves out.
+func (s *statusLine) say(format string, args ...any) {
+	if !s.quiet {
+		s.warnOnce(fmt.Sprintf(format, args...))
+	}
+}
+
+// showProgress keeps showing line until the returned function is called.
+func (s *statusLine) showProgress(line func(elapsed time.Duration) string) (end func()) {
+	ticker, began, done := time.NewTicker(logPeriod), time.Now(), make(chan struct{})
+	if s.inPlace {
+		ticker.Reset(redrawPeriod)
+	}
+	var drawer sync.WaitGroup
+	drawer.Go(func() {
+		for !s.quiet {
+			select {
+			case <-ticker.C:
+				s.draw(line(time.Since(began)))
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		ticker.Stop()
+		close(done)
+		drawer.Wait()
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		s.erase()
+	}
+}
+
+func (s *statusLine) draw(line string) {
+	if !s.inPlace {
+		s.say("%s", line)
+		return
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	fmt.Fprint(os.Stderr, "\r"+line+"\x1b[K")
+	s.drawn = true
+}

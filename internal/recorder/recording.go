@@ -1,0 +1,277 @@
+// Package recorder saves a live capture, with the counters around it, as pcapng.
+// Whatever ends a recording, its files are valid up to their last whole frame.
+package recorder
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/capture/live"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/counters/host"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+	"github.com/roce-pcap/roce-pcap/internal/sysfs"
+)
+
+// flushPeriod bounds what SIGKILL can cost, and how late a pipe's reader gets a frame.
+const flushPeriod = 200 * time.Millisecond
+
+// Job says what to record, and where.
+type Job struct {
+	Device string
+	Live   live.Options
+	Output
+	// Count ends the recording after that many frames; 0 for no limit.
+	Count uint64
+	// Siblings are the devices that are recorded at the same time.
+	Siblings []string
+	// Tell gets what the user should hear at once. Any goroutine may call it.
+	Tell func(string)
+}
+
+// Summary accounts for a finished recording.
+type Summary struct {
+	Device live.Device
+	// Path names the output, as a shell pattern if it is several files.
+	Path string
+	// Files are the regular ones that remain, oldest first; Removed counts the ones that rotation deleted.
+	Files   []string
+	Removed int
+	// Frames and Bytes were written, to removed files too.
+	Frames   uint64
+	Bytes    int64
+	Duration time.Duration
+	// Stats counts as QueueDropped the frames that could not be written, too.
+	live.Stats
+	// RoCEFrames and PortPackets are the RDMA port's traffic, as captured and as it counted it.
+	RoCEFrames  uint64
+	PortPackets stats.Maybe[uint64]
+	// Counters says that the files hold both snapshots.
+	Counters     bool
+	ReachedCount bool
+	// Fault is what ended the recording before its time, if anything did.
+	Fault error
+}
+
+// Recording is a capture on one device. Call Create, Start and Run in turn, or Abandon before Run.
+type Recording struct {
+	job     Job
+	source  *live.Source
+	lookout *Lookout
+	series  *series
+	began   time.Time
+	counted bool // the first snapshot is stored
+
+	decoder  *decode.Decoder
+	packet   decode.Packet
+	classify bool // whether frames still need decoding
+	metered  bool
+	roce     uint64
+	taken    uint64
+
+	progressFrames, progressDrops atomic.Uint64
+}
+
+// Open opens the device and checks the file's name, so that a refusal leaves nothing changed.
+func Open(job Job) (*Recording, error) {
+	job.Live.Sysfs = cmp.Or(job.Live.Sysfs, sysfs.Root)
+	source, err := live.Open(job.Device, job.Live)
+	if err != nil {
+		return nil, err
+	}
+	if err := job.checkFree(); err != nil {
+		_ = source.Close()
+		return nil, err
+	}
+	r := &Recording{job: job, source: source, classify: true, decoder: decode.NewDecoder(decode.Options{Port: job.Live.Port})}
+	r.lookout = NewLookout(job.Live.Sysfs, source.Device(), job.Siblings)
+	_, r.metered = r.lookout.own()
+	r.passOnNotices()
+	return r, nil
+}
+
+// Device describes what is being recorded.
+func (r *Recording) Device() live.Device { return r.source.Device() }
+
+// Create creates the first file.
+func (r *Recording) Create() (err error) {
+	r.series, err = newSeries(r.job.Output, r.source)
+	return err
+}
+
+// Abandon closes a recording that never ran, and removes its empty file.
+func (r *Recording) Abandon() {
+	if r.series != nil {
+		r.series.file.discard()
+	}
+	_ = r.source.Close()
+}
+
+// Start stores the counters and begins to capture, at that time or, if it has passed, at once.
+func (r *Recording) Start(ctx context.Context, at time.Time) error {
+	if time.Until(at) > 0 {
+		// A trial shows how early to begin for the snapshot to end on time.
+		trial := time.Now()
+		_, _ = r.snapshot()
+		if err := sleepUntil(ctx, at.Add(-time.Since(trial)*3/2)); err != nil {
+			return err
+		}
+	}
+	before, err := r.snapshot()
+	if err == nil {
+		err = r.series.storeBefore(before)
+	}
+	if r.counted = err == nil; !r.counted && r.Device().RDMA != "" { // a plain netdev often has no counters
+		r.job.Tell("no counters are stored: " + err.Error())
+	}
+	if err := sleepUntil(ctx, at); err != nil {
+		return err
+	}
+	r.lookout.Start()
+	r.began = time.Now()
+	return r.source.Start()
+}
+
+func (r *Recording) snapshot() ([]byte, error) {
+	snapshot, err := host.Take(r.job.Live.Sysfs, cmp.Or(r.Device().RDMA, r.job.Device))
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.JSON()
+}
+
+// sleepUntil follows the wall clock, which may be set while it waits.
+func sleepUntil(ctx context.Context, at time.Time) error {
+	for ctx.Err() == nil && time.Until(at) > 0 {
+		select {
+		case <-time.After(min(time.Until(at), time.Second)):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// Progress returns the frames taken and those known to be lost, as of a moment ago. Any goroutine may call it.
+func (r *Recording) Progress() (frames, dropped uint64) {
+	return r.progressFrames.Load(), r.progressDrops.Load()
+}
+
+// ending is what was read at the moment when the capture stopped.
+type ending struct {
+	at          time.Time
+	portPackets stats.Maybe[uint64]
+	counters    []byte
+}
+
+// Run records until ctx ends, the count is reached or something fails. It then finishes the files and closes the device.
+func (r *Recording) Run(ctx context.Context) Summary {
+	defer r.source.Close()
+	ctx, stop := context.WithCancel(ctx)
+	var end ending
+	var helpers sync.WaitGroup
+	helpers.Go(func() { r.lookout.Run(ctx, r.job.Tell) })
+	helpers.Go(func() { // apart from the writing, which a slow disk can hold up long past the stop
+		<-ctx.Done()
+		end = r.stop()
+	})
+	fault := r.copyFrames()
+	stop()
+	if fault != nil {
+		r.discardRest()
+	}
+	helpers.Wait()
+	r.passOnNotices()
+	r.lookout.Finish(r.job.Tell)
+
+	s := Summary{Device: r.Device(), Duration: end.at.Sub(r.began), Stats: r.source.Stats(), RoCEFrames: r.roce, PortPackets: end.portPackets}
+	s.ReachedCount = r.job.Count > 0 && r.taken >= r.job.Count && fault == nil
+	s.Fault = fault
+	r.series.finish(end, r.taken, &s)
+	return s
+}
+
+func (r *Recording) stop() ending {
+	r.source.Stop()
+	end := ending{at: time.Now()}
+	if r.counted {
+		end.counters, _ = r.snapshot() // a device that has vanished has none, and the summary says so
+	}
+	// This follows the snapshot, which waits out the kernel's cache of the counters.
+	if m, ok := r.lookout.own(); ok {
+		end.portPackets.Value, end.portPackets.Known = m.counted()
+	}
+	return end
+}
+
+// copyFrames returns nil at the count, or when the stopped source has been drained.
+func (r *Recording) copyFrames() error {
+	var due atomic.Bool // cheaper to look at than the clock
+	timer := time.AfterFunc(flushPeriod, func() { due.Store(true) })
+	defer timer.Stop()
+	for r.job.Count == 0 || r.taken < r.job.Count {
+		switch record, err := r.source.Next(); {
+		case err == nil:
+			r.note(record)
+			r.series.write(record)
+		case errors.Is(err, io.EOF):
+			return nil
+		case !errors.Is(err, capture.ErrIdle):
+			return err
+		}
+		if due.Load() {
+			due.Store(false)
+			timer.Reset(flushPeriod)
+			r.catchUp()
+		}
+		if fault := r.series.fault(); fault != nil {
+			return fault
+		}
+	}
+	return nil
+}
+
+// note counts a frame. Without a port counter to hold them against, decoding ends at the first RoCE frame.
+func (r *Recording) note(record *capture.Record) {
+	r.taken++
+	if !r.classify {
+		return
+	}
+	if r.decoder.Decode(record, &r.packet); r.packet.Kind == decode.RoCE {
+		if r.roce++; r.roce == 1 {
+			r.lookout.SawRoCE()
+			r.classify = r.metered
+		}
+	}
+}
+
+// discardRest counts the frames that were captured and have nowhere to go.
+func (r *Recording) discardRest() {
+	for {
+		if record, err := r.source.Next(); err == nil {
+			r.note(record)
+		} else if !errors.Is(err, capture.ErrIdle) {
+			return
+		}
+	}
+}
+
+func (r *Recording) catchUp() {
+	r.progressFrames.Store(r.taken)
+	if dropped := r.source.Stats().Dropped(); dropped != nil && *dropped > r.progressDrops.Swap(*dropped) {
+		r.series.recordDrops(r.source.Stats(), time.Now()) // so that they survive SIGKILL
+	}
+	r.series.flush()
+	r.passOnNotices()
+}
+
+func (r *Recording) passOnNotices() {
+	for _, notice := range r.source.Notices() {
+		r.job.Tell(notice)
+	}
+}

@@ -1,0 +1,109 @@
+package report
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/recorder"
+)
+
+// Recorded writes the account of a capture on each device. cause is what stopped
+// those that met neither a fault nor their count.
+func Recorded(w io.Writer, summaries []recorder.Summary, cause string, style Style) error {
+	page := NewPage(style)
+	for _, s := range summaries {
+		if s.Path == "" { // it never opened
+			continue
+		}
+		page.Heading(fmt.Sprintf("%s: %s captured in %s", s.Device.Name, human.Count(s.Frames, "frame"), human.Duration(int64(s.Duration))))
+		page.Line(Plain, "  File      %s", filesOf(s))
+		switch {
+		case s.Fault != nil:
+			page.Paragraph(Red, "  Stopped   ", s.Fault.Error()+"; what was written is valid")
+		case s.ReachedCount:
+			page.Paragraph(Plain, "  Stopped   ", "-c "+human.Number(s.Frames)+" was reached")
+		default:
+			page.Paragraph(Plain, "  Stopped   ", cause)
+		}
+		writeDrops(page, s)
+		if s.ReachedCount {
+			page.Paragraph(Plain, "  Coverage  ", coverageOf(s)+"; counting ran on for a moment past the last frame")
+		} else {
+			page.Paragraph(Plain, "  Coverage  ", coverageOf(s))
+		}
+		page.Paragraph(Plain, "  Counters  ", storedCountersOf(s))
+		if s.Frames > 0 && len(s.Files) > 0 {
+			page.Line(Plain, "  Next      roce-pcap analyze %s", s.Path)
+		}
+	}
+	_, err := w.Write(page.Bytes())
+	return err
+}
+
+func filesOf(s recorder.Summary) string {
+	if len(s.Files)+s.Removed <= 1 {
+		return s.Path + ", " + human.Bytes(s.Bytes)
+	}
+	text := fmt.Sprintf("%s, %s in %s", s.Path, human.Bytes(s.Bytes), human.Count(len(s.Files)+s.Removed, "file"))
+	if s.Removed > 0 {
+		text += ", of which -W kept the last " + human.Number(len(s.Files))
+	}
+	return text
+}
+
+func writeDrops(page *Page, s recorder.Summary) {
+	count := func(n *uint64) string {
+		if n == nil {
+			return "unknown"
+		}
+		return human.Number(*n)
+	}
+	ink := Plain
+	text := fmt.Sprintf("kernel %s, interface %s, roce-pcap %s", count(s.KernelDropped), count(s.InterfaceDropped), human.Number(s.QueueDropped))
+	if dropped := s.Dropped(); dropped != nil && *dropped > 0 {
+		ink = Yellow
+	}
+	switch {
+	case s.KernelDropped == nil:
+		text += ": the RDMA sniffer loses frames without counting them, so go by the coverage"
+	case *s.KernelDropped > 0:
+		text += ": raise -B, or write to a faster disk"
+	case s.InterfaceDropped != nil && *s.InterfaceDropped > 0:
+		text += ": the NIC ran out of buffers; see ethtool -g " + s.Device.Netdev
+	}
+	page.Paragraph(ink, "  Dropped   ", text)
+}
+
+// coverageOf holds the frames against the nearest count that the port keeps itself.
+func coverageOf(s recorder.Summary) string {
+	share := func(frames, counted uint64, what, by string) string {
+		switch {
+		case counted == 0 && frames == 0:
+			return fmt.Sprintf("%s counted no %ss either", by, what)
+		case frames > counted:
+			return fmt.Sprintf("%s captured, more than the %s that %s counted", human.Number(frames), human.Count(counted, what), by)
+		}
+		return fmt.Sprintf("%s of the %s that %s counted", human.Percent(frames, counted), human.Count(counted, what), by)
+	}
+	switch {
+	// A mirror port may belong to an RDMA device, which counts none of the copies.
+	case s.PortPackets.Known && (s.PortPackets.Value > 0 || s.Device.Kind == "rdma"):
+		return share(s.RoCEFrames, s.PortPackets.Value, "RDMA packet", s.Device.RDMA)
+	case s.NetdevPackets == nil:
+		return "unknown: the port's packet counters could not be read"
+	case s.Frames < *s.NetdevPackets:
+		return share(s.Frames, *s.NetdevPackets, "packet", s.Device.Netdev) + ", which include those that the filter left out"
+	}
+	return share(s.Frames, *s.NetdevPackets, "packet", s.Device.Netdev)
+}
+
+func storedCountersOf(s recorder.Summary) string {
+	switch {
+	case s.Counters:
+		return "stored from before and after"
+	case s.Removed > 0:
+		return "not stored: the first file, which -W removed, held those from before"
+	}
+	return "not stored"
+}
