@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 15m
-  build-tags: [libpcap, root, lab, slurm, browser]
+  build-tags: [libpcap, root, lab, slurm, browser, dist]
 linters:
   default: standard
   enable: [errorlint, misspell, nilerr, revive, unconvert, unparam]

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -31,7 +32,9 @@ type Result struct {
 
 // Capture describes the input, and what limits the trust in it.
 type Capture struct {
-	Inputs []capture.Input `json:"inputs"`
+	Inputs  []capture.Input `json:"inputs"`
+	Mirrors []decode.Mirror `json:"mirrors,omitempty"`
+	Hints   decode.Hints    `json:"hints"`
 
 	Start    stats.Maybe[int64] `json:"start_ns"`
 	Duration int64              `json:"duration_ns"`
@@ -45,8 +48,10 @@ type Capture struct {
 	// LinkSpeed is in bits per second, as given or as recorded.
 	LinkSpeed stats.Maybe[uint64] `json:"link_speed_bps"`
 	// Port is the UDP port that was taken as RoCEv2 beside 4791.
-	Port        uint16 `json:"extra_port,omitempty"`
-	Interrupted bool   `json:"interrupted"`
+	Port uint16 `json:"extra_port,omitempty"`
+	// Excerpt says that the input is an evidence file, from which frames were left out on purpose.
+	Excerpt     bool `json:"excerpt,omitempty"`
+	Interrupted bool `json:"interrupted"`
 }
 
 // Totals are exact counts over the whole input. Mirror copies count only in

@@ -8,7 +8,7 @@ import (
 // EventKind says what happened.
 type EventKind string
 
-// The kinds of event. Each resend is charged to exactly one event.
+// The kinds of event. No resend is charged to more than one.
 const (
 	Loss              EventKind = "loss"
 	Reordering        EventKind = "reordering"
@@ -36,7 +36,8 @@ const (
 	After  Side = "after"
 )
 
-// Event is one fault or doubt. Its Route and DestQP are those of the affected packets.
+// Event is one fault or doubt. Its Route and DestQP are those of the affected
+// packets; DestQP is 0 where only their NAK was seen.
 type Event struct {
 	Kind EventKind `json:"kind"`
 	Side Side      `json:"side,omitempty"`

@@ -43,6 +43,7 @@ const (
 type Page struct {
 	buffer bytes.Buffer
 	style  Style
+	record *recording // if set, it takes the blocks in place of the buffer
 }
 
 // NewPage returns an empty page.
@@ -66,6 +67,9 @@ func (p *Page) paint(ink Ink, text string) string {
 
 // Line writes one line and does not wrap it, so that it can be copied.
 func (p *Page) Line(ink Ink, format string, args ...any) {
+	if p.record.keep(Block{Text: fmt.Sprintf(format, args...), Verbatim: true}) {
+		return
+	}
 	p.buffer.WriteString(p.paint(ink, human.Safe(fmt.Sprintf(format, args...))) + "\n")
 }
 
@@ -78,12 +82,18 @@ func (p *Page) Blank() {
 
 // Heading starts a section.
 func (p *Page) Heading(title string) {
+	if p.record.keep(Block{Heading: title}) {
+		return
+	}
 	p.Blank()
 	p.Line(Bold, "%s", title)
 }
 
 // Paragraph writes label in ink, then text, wrapped and indented to the label's width.
 func (p *Page) Paragraph(ink Ink, label, text string) {
+	if p.record.keep(Block{Label: label, Text: text}) {
+		return
+	}
 	label = human.Safe(label)
 	indent := utf8.RuneCountInString(label)
 	p.buffer.WriteString(p.paint(ink, label))
@@ -105,6 +115,9 @@ func (p *Page) Paragraph(ink Ink, label, text string) {
 
 // Table writes aligned columns. A heading that starts with ">" aligns its column right.
 func (p *Page) Table(headings []string, rows [][]string) {
+	if p.record.keep(Block{Columns: headings, Rows: rows}) {
+		return
+	}
 	align := make(tw.Alignment, len(headings))
 	names := make([]string, len(headings))
 	for i, heading := range headings {
@@ -122,7 +135,7 @@ func (p *Page) Table(headings []string, rows [][]string) {
 		})),
 		tablewriter.WithHeaderAutoFormat(tw.Off),
 		tablewriter.WithAlignment(align),
-		tablewriter.WithPadding(tw.Padding{Left: "  ", Overwrite: true}),
+		tablewriter.WithPadding(tw.Padding{Left: " ", Right: " "}),
 	)
 	table.Header(names)
 	// The table fails only when its writer does, and a buffer cannot.
@@ -136,7 +149,7 @@ func (p *Page) Table(headings []string, rows [][]string) {
 	_ = table.Render()
 	ink := Cyan
 	for line := range strings.Lines(drawn.String()) {
-		p.buffer.WriteString(p.paint(ink, strings.TrimRight(line, " \n")) + "\n")
+		p.buffer.WriteString(p.paint(ink, strings.TrimRight(" "+line, " \n")) + "\n")
 		ink = Plain
 	}
 }

@@ -1,0 +1,96 @@
+package analyze
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// classKey packs a packet's role and markings, so that one comparison shows
+// that they are those of the packet before.
+type classKey uint32
+
+const (
+	outerShift   = 8
+	pcpShift     = 16
+	roleShift    = 20
+	classTagged  = 1 << 19
+	classOverlay = 1 << 22
+	classTrimmed = 1 << 23
+
+	noClass classKey = 1 << 31
+)
+
+// maxClasses bounds a flow's markings. Further ones are counted under the last.
+const maxClasses = 128
+
+type classCount struct {
+	key           classKey
+	frames, bytes uint64
+	first         capture.FrameID
+}
+
+func classKeyOf(p *decode.Packet, op trait, trimmed bool) classKey {
+	r := op.role
+	if p.IsManagement() {
+		r = management
+	}
+	key := classKey(p.TOS) | classKey(r)<<roleShift
+	if p.Has(decode.Tagged) {
+		key |= classKey(p.PCP&7)<<pcpShift | classTagged
+	}
+	if p.Has(decode.Overlay) {
+		key |= classKey(p.OuterTOS)<<outerShift | classOverlay
+	}
+	if trimmed {
+		key |= classTrimmed
+	}
+	return key
+}
+
+func (k classKey) dscp() uint8 { return uint8(k) >> 2 }
+func (k classKey) ecn() uint8  { return uint8(k) & 3 }
+func (k classKey) role() role  { return role(k >> roleShift & 3) }
+
+func (k classKey) pcp() stats.Maybe[uint8] {
+	return stats.Maybe[uint8]{Value: uint8(k>>pcpShift) & 7, Known: k&classTagged != 0}
+}
+
+func (f *flow) class(key classKey, p *decode.Packet) *classCount {
+	for _, c := range f.classes {
+		if c.key == key {
+			return c
+		}
+	}
+	if len(f.classes) < maxClasses {
+		f.classes = append(f.classes, &classCount{key: key, first: p.Frame})
+	}
+	return f.classes[len(f.classes)-1]
+}
+
+// uses reports whether the flow has sent anything with that DSCP.
+func (f *flow) uses(dscp uint8) bool {
+	return slices.ContainsFunc(f.classes, func(c *classCount) bool { return c.key.dscp() == dscp })
+}
+
+// classRows returns the flow's classes by role, the commonest first.
+func (f *flow) classRows() []Class {
+	counts := slices.SortedStableFunc(slices.Values(f.classes), func(x, y *classCount) int {
+		return cmp.Or(cmp.Compare(x.key.role(), y.key.role()), cmp.Compare(y.frames, x.frames))
+	})
+	rows := make([]Class, len(counts))
+	for i, c := range counts {
+		k := c.key
+		rows[i] = Class{
+			Role: [...]Role{data: RoleData, ack: RoleACK, cnp: RoleCNP, management: RoleCM}[k.role()],
+			TOS:  uint8(k), DSCP: k.dscp(), ECN: k.ecn(), PCP: k.pcp(),
+			OuterTOS: stats.Maybe[uint8]{Value: uint8(k >> outerShift), Known: k&classOverlay != 0},
+			Trimmed:  k&classTrimmed != 0,
+			Frames:   c.frames, Bytes: c.bytes, First: refOf(c.first),
+		}
+	}
+	return rows
+}

@@ -1,0 +1,140 @@
+package analyze
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+)
+
+type cmState uint8
+
+const (
+	noCM cmState = iota
+	connected
+	disconnected
+)
+
+const (
+	// maxHandshakes bounds the connects in progress. Later ones are paired by PSN.
+	maxHandshakes = 1 << 16
+	// unansweredRequests is how often a connect request must be sent to count as unanswered.
+	unansweredRequests = 3
+)
+
+// handshakes holds the connect requests that wait for a reply.
+type handshakes map[handshakeKey]*handshake
+
+type handshakeKey struct {
+	flow *flow // of the request
+	id   uint32
+}
+
+type handshake struct {
+	carrier     *half
+	qp          uint32
+	pathMTU     uint16
+	sent        uint64
+	start, last int64
+	first, more capture.FrameID
+}
+
+// addManagement follows the connection manager's messages.
+func (a *Analyzer) addManagement(h *half, p *decode.Packet) {
+	h.lastPSN = p.PSN
+	if p.Control == nil {
+		return
+	}
+	m := &p.Control.CM
+	asked := handshakeKey{h.flow.reverse, m.RemoteID}
+	switch m.Kind {
+	case bth.CMRequest:
+		a.addConnectRequest(h, p, m)
+	case bth.CMReceipt:
+		if request := a.cm[asked]; request != nil {
+			request.sent = 0
+		}
+	case bth.CMReply:
+		if request := a.cm[asked]; request != nil && request.qp != 0 && m.QP != 0 {
+			a.connect(asked.flow, m.QP, request, p.Time)
+		}
+		delete(a.cm, asked)
+	case bth.CMReject:
+		e := Event{Kind: ConnectRejected, Time: p.Time, Packets: 1, Code: int(m.RejectReason)}
+		e.Frames.NAK = refOf(p.Frame)
+		if request := a.cm[asked]; request != nil {
+			e.Frames.Packet = refOf(request.first)
+		}
+		delete(a.cm, asked)
+		delete(a.cm, handshakeKey{h.flow, m.LocalID})
+		a.recordOpposite(h, e)
+	case bth.CMDisconnectRequest:
+		if s, _ := a.table.slotOf(h.flow, m.QP); s.half != nil && m.QP > 1 {
+			for _, end := range s.half.ends() {
+				end.cm = disconnected
+			}
+		}
+	}
+}
+
+func (a *Analyzer) addConnectRequest(h *half, p *decode.Packet, m *bth.CM) {
+	key := handshakeKey{h.flow, m.LocalID}
+	request := a.cm[key]
+	if request == nil {
+		if len(a.cm) == maxHandshakes {
+			return
+		}
+		if a.cm == nil {
+			a.cm = handshakes{}
+		}
+		request = &handshake{carrier: h, qp: m.QP, pathMTU: uint16(m.PathMTU), start: p.Time, first: p.Frame}
+		a.cm[key] = request
+	}
+	request.sent++
+	request.last, request.more = p.Time, p.Frame
+}
+
+// connect starts a connection afresh, whatever its queue pair numbers meant before.
+func (a *Analyzer) connect(toServer *flow, serverQP uint32, request *handshake, now int64) {
+	if a.isFull() || serverQP == 1 || request.qp == 1 {
+		return
+	}
+	x, y := a.fresh(toServer, serverQP), a.fresh(toServer.reverse, request.qp)
+	if x.retired {
+		return // both ends named one queue pair
+	}
+	x.cm, y.cm, x.last, y.last = connected, connected, now, now
+	if isPathMTU(request.pathMTU) {
+		x.pathMTU, x.mtuFloor = request.pathMTU, request.pathMTU
+	}
+	a.link(x, y, byCM)
+}
+
+func (a *Analyzer) fresh(f *flow, qp uint32) *half {
+	if s, _ := a.table.slotOf(f, qp); s.half != nil {
+		return a.reopen(s.half)
+	}
+	return a.table.put(f, qp)
+}
+
+// recordUnanswered reports the connect requests, last sent before the given time, that drew nothing.
+func (a *Analyzer) recordUnanswered(before int64) {
+	waiting := slices.SortedFunc(maps.Values(a.cm), func(x, y *handshake) int { return cmp.Compare(x.first, y.first) })
+	for _, request := range waiting {
+		if request.last < before && request.sent >= unansweredRequests {
+			a.book.add(request.carrier.flow, Event{
+				Kind: ConnectUnanswered, Time: request.start, DestQP: 1, Packets: 1,
+				Cost:   Cost{Rounds: request.sent - 1},
+				Frames: EventFrames{Packet: refOf(request.first), Resend: refOf(request.more)},
+			}, true)
+		}
+	}
+}
+
+func (a *Analyzer) expireHandshakes(before int64) {
+	a.recordUnanswered(before)
+	maps.DeleteFunc(a.cm, func(_ handshakeKey, request *handshake) bool { return request.last < before })
+}

@@ -1,0 +1,146 @@
+package analyze
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// connections keeps the worst of the connections that it is shown, and counts them all.
+type connections struct {
+	limit         int
+	rows          []rankedConnection
+	floor         rank // once rows has been cut, what a newcomer must beat
+	cut           bool
+	count, paired uint64
+}
+
+type rankedConnection struct {
+	rank
+	row *Connection
+}
+
+// rank orders connections and flows: the broken first, then by what faults cost, then the busiest.
+type rank struct{ broken, resent, faults, marks, bytes uint64 }
+
+func (r rank) compare(other rank) int {
+	return cmp.Or(cmp.Compare(other.broken, r.broken), cmp.Compare(other.resent, r.resent),
+		cmp.Compare(other.faults, r.faults), cmp.Compare(other.marks, r.marks), cmp.Compare(other.bytes, r.bytes))
+}
+
+func (r *rank) addTraffic(t Traffic) {
+	r.resent += t.ResentRequests + t.ResentResponses
+	r.marks += t.CE + t.CNP
+	r.bytes += t.Bytes
+}
+
+func (r *rank) addEvents(kind EventKind, count uint64) {
+	r.broken += one(kind == NoResponse || kind == BlackHole || kind == FatalNAK)
+	r.faults += count * one(kind.isFault())
+}
+
+// add takes the connection of a half, whose open questions must be settled.
+func (c *connections) add(h *half) {
+	if peer := h.peer; peer != nil && peer.requestRank() > h.requestRank() {
+		h = peer
+	}
+	if !h.connection && h.peer == nil {
+		return
+	}
+	c.count++
+	c.paired += one(h.peer != nil)
+	var r rank
+	for _, end := range h.ends() {
+		r.bytes += end.bytes
+		if end.trouble != nil {
+			r.addTraffic(end.trouble.Traffic)
+			for _, i := range end.trouble.incidents {
+				r.addEvents(i.kind, i.count)
+			}
+		}
+	}
+	if c.cut && r.compare(c.floor) >= 0 {
+		return
+	}
+	if c.rows = append(c.rows, rankedConnection{r, h.row()}); len(c.rows)/2 >= c.limit {
+		c.sort()
+	}
+}
+
+// requestRank is higher on the side of a connection that sent more requests.
+func (h *half) requestRank() uint64 {
+	rank := one(h.requests.started)
+	for _, count := range h.messages[sendMessage:] {
+		rank += count
+	}
+	return rank
+}
+
+func (c *connections) sort() {
+	slices.SortStableFunc(c.rows, func(x, y rankedConnection) int { return x.compare(y.rank) })
+	if len(c.rows) > c.limit {
+		c.rows, c.cut = slices.Delete(c.rows, c.limit, len(c.rows)), true
+		c.floor = c.rows[c.limit-1].rank
+	}
+}
+
+func (c *connections) list() []Connection {
+	c.sort()
+	rows := make([]Connection, len(c.rows))
+	for i, ranked := range c.rows {
+		rows[i] = *ranked.row
+	}
+	return rows
+}
+
+func (h *half) row() *Connection {
+	c := &Connection{
+		Route: h.flow.key.route(), Transport: transportName(h.transport), DstQP: h.qp, SrcPort: h.port,
+		PairedBy: [...]string{byPSN: "psn", byCM: "cm"}[h.pairedBy],
+		CM:       [...]string{connected: "connected", disconnected: "disconnected"}[h.cm],
+		PathMTU:  stats.Maybe[int]{Value: int(h.pathMTU), Known: h.pathMTU != 0},
+		Start:    h.last,
+	}
+	if h.peer != nil {
+		c.SrcQP = stats.Some(h.peer.qp)
+	}
+	last := h.last
+	for _, end := range h.ends() {
+		if end.frames > 0 {
+			c.Start, last = min(c.Start, end.start), max(last, end.last)
+		}
+		c.Frames += end.frames
+		c.add(end.traffic())
+		c.ACKLatency.Merge(end.latency)
+		if end.trouble == nil {
+			continue
+		}
+		for _, i := range end.trouble.incidents {
+			if c.Incidents == nil {
+				c.Incidents = map[EventKind]uint64{}
+			}
+			c.Incidents[i.kind] += i.count
+		}
+	}
+	c.Duration = last - c.Start
+	c.Throughput, c.Goodput = bitRate(c.Bytes, c.Duration), bitRate(c.Payload-min(c.ResentBytes, c.Payload), c.Duration)
+	return c
+}
+
+func transportName(t bth.Transport) string {
+	switch t {
+	case bth.RC:
+		return "RC"
+	case bth.XRC:
+		return "XRC"
+	case bth.UC:
+		return "UC"
+	case bth.UD:
+		return "UD"
+	case bth.RD:
+		return "RD/DC"
+	}
+	return "other"
+}

@@ -1,0 +1,180 @@
+package analyze
+
+import (
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// flowKey names what one host sends to another.
+type flowKey struct {
+	src, dst decode.Addr
+	tunnel   uint32
+}
+
+func (k flowKey) route() Route { return Route{Src: k.src.IP(), Dst: k.dst.IP(), Tunnel: k.tunnel} }
+
+// flow is one direction between two hosts. Both directions exist from the first packet of either.
+type flow struct {
+	key      flowKey
+	longest  uint16 // of the frames that nothing had cut
+	goodICRC bool
+	reverse  *flow
+	classes  []*classCount
+
+	srcMAC, dstMAC       decode.MAC
+	hasMAC, v1, reliable bool
+	port                 uint16 // the UDP source port of the first queue pair
+	portsDiffer          bool
+	badICRC              uint32
+	first                capture.FrameID // 0 while it has carried nothing
+	queuePairs           uint64
+	latest               *half // the queue pair that began last
+
+	loop    *flowLoop // nil until a mark or a CNP
+	retired *flowSum  // what halves that are gone had counted
+}
+
+// half is what one host sends to one queue pair of another: its own requests,
+// and its responses to the requests of its peer. The fields that every packet
+// touches come first, and whatever healthy traffic never needs is behind pointers.
+type half struct {
+	flow     *flow
+	class    *classCount // that of the latest packet
+	loop     *loop       // nil until a mark or a CNP
+	qp       uint32
+	classKey classKey
+	frames   uint64
+	bytes    uint64
+	payload  uint64
+	last     int64
+
+	requests   sequence
+	id         uint32 // tells halves apart in the history
+	pathMTU    uint16 // 0 until known
+	mtuFloor   uint16 // the path MTU is at least this
+	lastID     uint16 // the IPv4 ID of the latest packet
+	idsVary    bool   // two packets have had different IDs
+	doubled    bool   // mirror copies have been seen
+	connection bool   // it has carried more than CNPs and management datagrams
+	indexed    bool   // it is in the pairing index
+	timing     bool   // timedPSN and timedAt are valid
+
+	messages [messageKinds]uint64
+	checked  uint64
+	timedAt  int64
+	timedPSN bth.PSN
+	lastPSN  bth.PSN // of the latest answer or datagram
+
+	peer      *half
+	responses *sequence // the READ data that it carries; nil if none
+	reads     *reads    // the READs that it asked for; nil if none
+	trouble   *trouble
+
+	latency   stats.Spread
+	start     int64
+	port      uint16
+	transport bth.Transport
+	pairedBy  pairedBy
+	cm        cmState
+	retired   bool
+	anchors   [2]uint16 // its buckets in the pairing index
+	attempts  uint32    // at pairing
+}
+
+// trouble holds the counts that stay zero on a healthy half.
+type trouble struct {
+	Traffic
+	copies    uint64
+	incidents []incident
+	stray     strayNAK
+}
+
+type incident struct {
+	kind  EventKind
+	count uint64
+}
+
+func (h *half) troubled() *trouble {
+	if h.trouble == nil {
+		h.trouble = &trouble{}
+	}
+	return h.trouble
+}
+
+// begin takes what the first packet says about the half and its flow.
+func (h *half) begin(p *decode.Packet) {
+	h.start, h.lastID = p.Time, p.IPID
+	f := h.flow
+	if f.first == 0 {
+		f.first, f.srcMAC, f.dstMAC, f.hasMAC = p.Frame, p.SrcMAC, p.DstMAC, p.Has(decode.HasMAC)
+	}
+	f.v1 = f.v1 || p.Has(decode.V1)
+}
+
+// connect makes the half part of a connection. CNPs do not, since they have a source port of their own.
+func (h *half) connect(p *decode.Packet) {
+	h.connection, h.transport, h.port = true, p.Opcode.Transport(), p.SrcPort
+	op, f := traits[p.Opcode], h.flow
+	if !op.is(request | reliable) {
+		return
+	}
+	if f.queuePairs == 0 {
+		f.port = p.SrcPort
+	}
+	f.portsDiffer = f.portsDiffer || f.port != p.SrcPort
+	f.reliable = f.reliable || op.is(reliable)
+	f.queuePairs++
+	f.latest = h
+}
+
+// expects reports whether p simply carries on from the packets before it, so
+// that it can be neither a mirror copy nor the start of another connection.
+func (h *half) expects(p *decode.Packet, op trait) bool {
+	switch {
+	case op.is(request):
+		return p.PSN == h.requests.next && h.requests.started
+	case op.is(readData):
+		return h.responses != nil && p.PSN == h.responses.next
+	}
+	return uint(p.PSN.Sub(h.lastPSN)-1) < farJump && op.role != cnp
+}
+
+// traffic returns everything that the half has counted.
+func (h *half) traffic() Traffic {
+	var t Traffic
+	if h.trouble != nil {
+		t = h.trouble.Traffic
+	}
+	t.Bytes, t.Payload, t.ICRCChecked = h.bytes, h.payload, h.checked
+	t.Sends, t.Writes = h.messages[sendMessage], h.messages[writeMessage]
+	t.Reads, t.Atomics = h.messages[readMessage], h.messages[atomicMessage]
+	return t
+}
+
+func (t *Traffic) add(other Traffic) {
+	t.Bytes += other.Bytes
+	t.Payload += other.Payload
+	t.ResentBytes += other.ResentBytes
+	t.Sends += other.Sends
+	t.Writes += other.Writes
+	t.Reads += other.Reads
+	t.Atomics += other.Atomics
+	t.ResentRequests += other.ResentRequests
+	t.ResentResponses += other.ResentResponses
+	t.NAKSequence += other.NAKSequence
+	t.NAKRNR += other.NAKRNR
+	t.NAKFatal += other.NAKFatal
+	t.CE += other.CE
+	t.CNP += other.CNP
+	t.ICRCChecked += other.ICRCChecked
+	t.ICRCErrors += other.ICRCErrors
+	t.Trimmed += other.Trimmed
+}
+
+func (t *Traffic) countNAK(s bth.Syndrome) {
+	t.NAKSequence += one(s == bth.NAKSequence)
+	t.NAKRNR += one(s.IsRNR())
+	t.NAKFatal += one(s.IsFatal())
+}

@@ -1,0 +1,315 @@
+package analyze
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+)
+
+// The path MTU is a power of two in this range (IBA volume 1, 7.7.8).
+const (
+	minPathMTU = 256
+	maxPathMTU = 4096
+)
+
+const (
+	// maxReads bounds a requester's unanswered READs. Cards allow at most 255 on the wire.
+	maxReads = 256
+	// maxReadLength is the longest message (IBA volume 1, 9.3.3.3). It also
+	// stands in for a length that the capture cut off.
+	maxReadLength = 1 << 31
+	unknownLength = 1<<32 - 1
+)
+
+func isPathMTU(n uint16) bool { return n >= minPathMTU && n <= maxPathMTU && n&(n-1) == 0 }
+
+// read is one READ request. It takes a PSN for each packet of its data.
+type read struct {
+	psn    bth.PSN
+	length uint32
+}
+
+// reads holds the READs whose data has not all passed.
+type reads struct {
+	open   []read // in order of PSN
+	newest read
+	// unsure says that the newest request is a READ whose span depends on a path MTU not yet seen.
+	unsure bool
+}
+
+func readOf(p *decode.Packet) read {
+	if !p.Has(decode.HasRETH) {
+		return read{p.PSN, unknownLength}
+	}
+	return read{p.PSN, min(p.DMALength, maxReadLength)}
+}
+
+// span counts the READ's PSNs, short of half the PSN space so that they still compare.
+func (r read) span(mtu uint16) int {
+	const longest = 1 << 22
+	return int(min(max((uint64(r.length)+uint64(mtu)-1)/uint64(mtu), 1), longest))
+}
+
+func (r read) end(mtu uint16) bth.PSN { return r.psn.Add(r.span(mtu)) }
+
+// leastSpan is the span under the path MTU, or the least possible if that is 0.
+func (r read) leastSpan(mtu uint16) int {
+	switch {
+	case r.length == unknownLength:
+		return 1
+	case mtu == 0:
+		mtu = maxPathMTU
+	}
+	return r.span(mtu)
+}
+
+func (r read) isSure(h *half) bool { return r.leastSpan(h.pathMTU) == r.span(h.mtuFloor) }
+
+func (r read) couldEndAt(psn bth.PSN, floor uint16) bool {
+	for mtu := floor; mtu <= maxPathMTU; mtu *= 2 {
+		if r.end(mtu) == psn {
+			return true
+		}
+	}
+	return r.length == unknownLength
+}
+
+// widen stretches [low, high) over the READs that may still be retried or answered.
+func (r *reads) widen(low, high bth.PSN, floor uint16) (bth.PSN, bth.PSN) {
+	if len(r.open) > 0 && r.open[0].psn.Before(low) {
+		low = r.open[0].psn
+	}
+	if r.unsure {
+		high = later(high, r.newest.end(floor))
+	}
+	return low, high
+}
+
+// noteRead keeps the list of READs in step with a request not seen before.
+func (h *half) noteRead(p *decode.Packet, op trait, isNewest bool) {
+	if op.message != readMessage {
+		h.reads.unsure = false
+		return
+	}
+	if h.reads == nil {
+		h.reads = &reads{}
+	}
+	r, list := readOf(p), h.reads
+	if len(list.open) == maxReads {
+		list.open = slices.Delete(list.open, 0, maxReads/2)
+	}
+	at := len(list.open)
+	for at > 0 && list.open[at-1].psn.After(r.psn) {
+		at--
+	}
+	list.open = slices.Insert(list.open, at, r)
+	if isNewest {
+		list.newest, list.unsure = r, !r.isSure(h)
+	}
+}
+
+// learnMTU takes what a packet's payload shows of its connection's path MTU.
+func (a *Analyzer) learnMTU(h *half, payload uint16, exact bool) {
+	if payload > maxPathMTU || exact && !isPathMTU(payload) {
+		return
+	}
+	floor := max(h.mtuFloor, uint16(1)<<bits.Len16(payload-1))
+	a.setMTU(h, floor, exact || floor == maxPathMTU)
+	if h.peer != nil {
+		a.setMTU(h.peer, floor, h.pathMTU != 0)
+	}
+}
+
+// setMTU settles the spans that were waiting for it.
+func (a *Analyzer) setMTU(h *half, floor uint16, exact bool) {
+	h.mtuFloor = max(h.mtuFloor, floor)
+	if exact || h.pathMTU != 0 {
+		h.pathMTU = h.mtuFloor
+	}
+	if h.reads == nil {
+		return
+	}
+	s := &h.requests
+	if r := h.reads.newest; h.reads.unsure && r.isSure(h) {
+		if s.cursor == s.next {
+			s.cursor = r.end(h.mtuFloor)
+		}
+		s.next, h.reads.unsure = r.end(h.mtuFloor), false
+	}
+	if s.doubts != nil {
+		a.track(h, s).dropHoles(func(o *hole) bool {
+			if r := (read{o.from, o.readLength}); o.kind == provisional && r.isSure(h) {
+				o.kind, o.from = unseen, r.end(h.mtuFloor)
+			}
+			return !o.from.Before(o.to)
+		})
+	}
+}
+
+// addReadData follows a READ response.
+func (a *Analyzer) addReadData(h *half, p *decode.Packet, op trait) (mark Mark) {
+	if h.peer == nil {
+		a.pair(h, p)
+	}
+	if p.Payload > h.mtuFloor || h.pathMTU == 0 && op.is(full) {
+		a.learnMTU(h, p.Payload, op.is(full))
+	}
+	s, requester := h.responses, h.peer
+	if s == nil {
+		s = h.startResponses(p.PSN)
+	}
+	novel := true
+	if s.inOrder(p.PSN) {
+		s.next = p.PSN.Add(1)
+		s.cursor = s.next
+	} else {
+		mark, novel = a.track(h, s).arrive(p, 1)
+	}
+	s.sentAt = p.Time
+	if s.next == p.PSN.Add(1) {
+		s.midMessage = op.is(full)
+	}
+	if requester == nil {
+		return mark
+	}
+	if novel && op.is(continues) && requester.requests.doubts != nil {
+		a.track(requester, &requester.requests).spanHoles(p.PSN, p.PSN.Add(1))
+	}
+	if !op.is(full) && requester.reads != nil {
+		requester.closeReads(s.next)
+	}
+	a.acknowledge(requester, p)
+	return mark
+}
+
+// startResponses starts the half's READ data at psn, or at an earlier READ that is still unanswered.
+func (h *half) startResponses(psn bth.PSN) *sequence {
+	h.responses = &sequence{response: true}
+	if h.peer != nil && h.peer.reads != nil && len(h.peer.reads.open) > 0 {
+		psn = earlier(psn, h.peer.reads.open[0].psn)
+	}
+	h.responses.start(psn)
+	return h.responses
+}
+
+// closeReads forgets the READs whose data lies before psn.
+func (h *half) closeReads(psn bth.PSN) {
+	open, done := h.reads.open, 0
+	for done < len(open) && !open[done].psn.Add(open[done].leastSpan(h.pathMTU)).After(psn) {
+		done++
+	}
+	h.reads.open = slices.Delete(open, 0, done)
+}
+
+// spanHoles notes that [from, to) is inside a READ, so a hole there stands for fewer requests.
+func (t tracker) spanHoles(from, to bth.PSN) {
+	for i := range t.holes {
+		if o := &t.holes[i]; o.kind == unseen {
+			o.spanned += uint32(max(earlier(to, o.to).Sub(later(from, o.from.Add(1))), 0))
+		}
+	}
+}
+
+// skipReadData opens holes for the parts of a jump that READs account for,
+// and reports whether there were any. The rest belongs to other requests.
+func (t tracker) skipReadData(jump hole, op trait) (found bool) {
+	requester := t.h.peer
+	if requester != nil && requester.reads != nil {
+		for _, r := range requester.reads.open {
+			o := jump
+			o.from, o.to = later(jump.from, r.psn), earlier(jump.to, r.psn.Add(r.leastSpan(requester.pathMTU)))
+			if o.from.Before(o.to) {
+				t.addHole(o)
+				found = true
+			}
+		}
+	}
+	if found {
+		return true
+	}
+	// The request was not seen, so only the opcodes on either side tell.
+	switch {
+	case t.midMessage && op.is(continues):
+	case t.midMessage:
+		jump.to = jump.from.Add(1)
+	case op.is(continues):
+		jump.from = jump.to.Add(-1)
+	default:
+		return false
+	}
+	t.addHole(jump)
+	if requester != nil && requester.requests.doubts != nil {
+		t.a.track(requester, &requester.requests).spanHoles(jump.from, jump.to)
+	}
+	return true
+}
+
+// retryRead takes a READ that starts a round of requests, and reports whether
+// it is a complaint about missing READ data. If not, the READ itself went unanswered.
+func (a *Analyzer) retryRead(requests tracker, at arrival) bool {
+	requester, responder := requests.h, requests.h.peer
+	if requests.findHole(at.psn) != nil && !requests.isDelivered(requests.findHole(at.psn)) {
+		return false
+	}
+	partial := requester.isInsideRead(at.psn)
+	if responder == nil {
+		if partial {
+			e := Event{Kind: Loss, Time: at.time, PSN: at.psn, Response: true, Packets: 1, Cost: Cost{NAKs: 1, Rounds: 1}}
+			e.Frames.NAK = refOf(at.frame)
+			a.recordOpposite(requester, e)
+		}
+		return partial
+	}
+	s := responder.responses
+	if s == nil || !at.psn.Before(s.next) {
+		overtaken := requests.acknowledged && requests.confirmed.After(at.psn)
+		if !partial && !overtaken || a.pauses.covered(responder, at.time-at.silence, at.time) {
+			return false
+		}
+		if s == nil {
+			s = responder.startResponses(at.psn)
+		}
+		a.track(responder, s).loseTail(at)
+		return true
+	}
+	t := a.track(responder, s)
+	s.confirmed = earlier(s.confirmed, at.psn)
+	if whole := a.history.latest(requester, at.psn, request) != nil; whole && requests.isTimeout(at.silence) &&
+		t.findHole(at.psn) == nil && t.findCause(at.psn) == nil && (t.episode.Kind == "" || t.episode.PSN != at.psn) {
+		requests.record(requests.timeout(at, at.silence))
+	}
+	t.complain(at.psn, at.time, at.frame)
+	return true
+}
+
+// isInsideRead reports whether psn lies within an open READ, past its start.
+func (h *half) isInsideRead(psn bth.PSN) bool {
+	if h.reads == nil {
+		return false
+	}
+	inside := false
+	for _, r := range h.reads.open {
+		if !r.psn.After(psn) {
+			inside = r.psn != psn && psn.Before(r.end(h.mtuFloor))
+		}
+	}
+	return inside
+}
+
+// loseTail takes a retry for READ data beyond any that has passed. No later data left a hole to show the loss.
+func (t tracker) loseTail(retry arrival) {
+	if t.suspect.packets > 0 {
+		t.settleSuspect(t.suspect.looksResent())
+	}
+	e := Event{Kind: Loss, Side: Before, Time: retry.time - max(retry.silence, 0), PSN: retry.psn}
+	if t.a.isLossy() {
+		e.Side = "" // the capture may have missed data that was lost further on
+	}
+	e.Packets, e.NAKs, e.Rounds, e.Frames.NAK = uint64(retry.end.Sub(retry.psn)), 1, 1, refOf(retry.frame)
+	t.begin(e)
+	t.round++
+	t.resumeAt, t.cursor, t.next = retry.psn, retry.psn, retry.end
+	t.addHole(hole{kind: unseen, charged: true, from: retry.psn, to: retry.end, time: e.Time, frame: retry.frame})
+}

@@ -1,0 +1,128 @@
+package analyze
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/decode"
+)
+
+// table finds the half that a packet belongs to. It is open-addressed, since a
+// Go map keyed on 40 bytes costs as much as all the rest of a packet's analysis.
+type table struct {
+	slots  []slot // a power of two, at most half full
+	used   int
+	seed   [2]uint64 // random, so that no input can aim for collisions
+	halves []*half   // in order of first sight; retired ones linger until compact
+	flows  map[flowKey]*flow
+	order  []*flow
+	lastID uint32
+}
+
+type slot struct {
+	hash uint64
+	half *half
+}
+
+const minSlots = 64
+
+func newTable() table {
+	return table{slots: make([]slot, minSlots), seed: [2]uint64{rand.Uint64(), rand.Uint64()}, flows: map[flowKey]*flow{}}
+}
+
+func mix(a, b uint64) uint64 {
+	high, low := bits.Mul64(a, b)
+	return high ^ low
+}
+
+func (t *table) hash(src, dst *decode.Addr, tunnel, qp uint32) uint64 {
+	word := binary.LittleEndian.Uint64
+	from := mix(word(src[:8])^t.seed[0], word(src[8:])^t.seed[1])
+	to := mix(word(dst[:8])^t.seed[1], word(dst[8:])^t.seed[0])
+	const golden = 0x9e3779b97f4a7c15
+	return mix(from^bits.RotateLeft64(to, 31)^(uint64(tunnel)<<32|uint64(qp)), golden)
+}
+
+func (t *table) find(p *decode.Packet) *half {
+	return t.locate(t.hash(&p.Src, &p.Dst, p.Tunnel, p.DestQP), &p.Src, &p.Dst, p.Tunnel, p.DestQP).half
+}
+
+// locate returns the slot that holds a half, or the empty one where it would go.
+func (t *table) locate(hash uint64, src, dst *decode.Addr, tunnel, qp uint32) *slot {
+	mask := uint64(len(t.slots) - 1)
+	for i := hash; ; i++ {
+		s := &t.slots[i&mask]
+		if s.half == nil {
+			return s
+		}
+		if s.hash == hash && s.half.qp == qp {
+			if k := &s.half.flow.key; k.src == *src && k.dst == *dst && k.tunnel == tunnel {
+				return s
+			}
+		}
+	}
+}
+
+func (t *table) slotOf(f *flow, qp uint32) (*slot, uint64) {
+	hash := t.hash(&f.key.src, &f.key.dst, f.key.tunnel, qp)
+	return t.locate(hash, &f.key.src, &f.key.dst, f.key.tunnel, qp), hash
+}
+
+// flow returns the flow of a packet, and makes it and its reverse on first sight.
+func (t *table) flow(p *decode.Packet) *flow {
+	key := flowKey{p.Src, p.Dst, p.Tunnel}
+	f := t.flows[key]
+	if f == nil {
+		f = t.addFlow(key)
+		f.reverse = f // a host that talks to itself
+		if p.Src != p.Dst {
+			f.reverse = t.addFlow(flowKey{p.Dst, p.Src, p.Tunnel})
+			f.reverse.reverse = f
+		}
+	}
+	return f
+}
+
+func (t *table) addFlow(key flowKey) *flow {
+	f := &flow{key: key}
+	t.flows[key] = f
+	t.order = append(t.order, f)
+	return f
+}
+
+// put makes a new half, which takes the place of any with the same name.
+func (t *table) put(f *flow, qp uint32) *half {
+	if 2*t.used >= len(t.slots) || len(t.halves) > 2*t.used+minSlots {
+		t.compact()
+	}
+	t.lastID++
+	h := &half{flow: f, qp: qp, id: t.lastID, classKey: noClass, mtuFloor: minPathMTU}
+	s, hash := t.slotOf(f, qp)
+	if s.half == nil {
+		t.used++
+	}
+	*s = slot{hash, h}
+	t.halves = append(t.halves, h)
+	return h
+}
+
+// compact forgets retired halves, and sizes the slots for those that remain.
+func (t *table) compact() {
+	t.halves = slices.DeleteFunc(t.halves, func(h *half) bool { return h.retired })
+	old := t.slots
+	t.used = len(t.halves)
+	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(3*t.used))))
+	mask := uint64(len(t.slots) - 1)
+	for _, s := range old {
+		if s.half == nil || s.half.retired {
+			continue
+		}
+		i := s.hash
+		for t.slots[i&mask].half != nil {
+			i++
+		}
+		t.slots[i&mask] = s
+	}
+}

@@ -1,0 +1,102 @@
+// Package feed reads and decodes a source in a goroutine of its own, so that
+// the caller's core is left for the analysis.
+package feed
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+)
+
+// Batches are long enough that handing one over costs little, and few enough to stay in the caches.
+const (
+	batchSize = 1024
+	batches   = 8
+	// firstBatch is the size of the first; each next doubles, so that a small capture needs little memory.
+	firstBatch = 64
+)
+
+// Feed yields a source's packets in batches. The source and the decoder belong
+// to it until Close has returned.
+type Feed struct {
+	full, free chan []decode.Packet
+	held       []decode.Packet
+	inputs     chan []capture.Input
+	stop       context.CancelFunc
+	// Set before full is closed.
+	err         error
+	interrupted bool
+}
+
+// Start begins reading. When ctx ends, the feed ends with what it has read.
+func Start(ctx context.Context, source capture.Source, decoder *decode.Decoder) *Feed {
+	ctx, stop := context.WithCancel(ctx)
+	f := &Feed{
+		full: make(chan []decode.Packet, batches), free: make(chan []decode.Packet, batches),
+		inputs: make(chan []capture.Input, 1), stop: stop,
+	}
+	for range batches {
+		f.free <- nil
+	}
+	go f.read(ctx, source, decoder)
+	return f
+}
+
+func (f *Feed) read(ctx context.Context, source capture.Source, decoder *decode.Decoder) {
+	defer close(f.full)
+	record, err := source.Next()
+	for errors.Is(err, capture.ErrIdle) && ctx.Err() == nil {
+		record, err = source.Next()
+	}
+	f.inputs <- source.Inputs()
+	for size := firstBatch; (err == nil || errors.Is(err, capture.ErrIdle)) && ctx.Err() == nil; size = min(2*size, batchSize) {
+		batch := <-f.free
+		if cap(batch) < size {
+			batch = make([]decode.Packet, size)
+		}
+		batch = batch[:cap(batch)]
+		if err != nil {
+			record, err = source.Next()
+		}
+		n := 0
+		for ; err == nil && n < len(batch); n++ {
+			decoder.Decode(record, &batch[n])
+			record, err = source.Next()
+		}
+		f.full <- batch[:n]
+	}
+	if f.interrupted = ctx.Err() != nil && !errors.Is(err, io.EOF); !f.interrupted && !errors.Is(err, io.EOF) {
+		f.err = err
+	}
+}
+
+// Inputs waits for the first frame, and describes the source as it was then.
+func (f *Feed) Inputs() []capture.Input {
+	inputs := <-f.inputs
+	f.inputs <- inputs
+	return inputs
+}
+
+// Next returns the next batch, which is valid until the following call, or nil
+// at the end. A batch is empty if a live source has gone quiet.
+func (f *Feed) Next() []decode.Packet {
+	if f.held != nil {
+		f.free <- f.held
+	}
+	f.held = <-f.full
+	return f.held
+}
+
+// Close stops the reading and returns the error that ended it early, if any. It does not close the source.
+func (f *Feed) Close() error {
+	f.stop()
+	for f.Next() != nil { //nolint:revive // Draining lets the reader reach its end.
+	}
+	return f.err
+}
+
+// Interrupted reports, after Close, whether the reading stopped before the source's end.
+func (f *Feed) Interrupted() bool { return f.interrupted }
