@@ -140,7 +140,7 @@ func (c *clock) read(s stamp, captured int64) (int64, bool) {
 		if c.repeats++; c.repeats >= stuckRepeats && captured-c.captured > stuckSpan {
 			c.fault = faultStuck
 		}
-		return c.time, c.used && c.fault == ""
+		return c.time, c.used && c.fault == "" && captured-c.captured <= trialTolerance
 	}
 	step := c.step(s, captured)
 	c.moved = c.moved || s.value != c.last

@@ -77,7 +77,7 @@ type Packet struct {
 	Time  int64
 	Frame capture.FrameID
 
-	// Valid if Kind is RoCE.
+	// Valid if Kind is RoCE. Src and Dst are also set for other IP packets, and are otherwise zero.
 	Src, Dst  Addr
 	Tunnel    uint32 // the overlay's VNI; 0 without one
 	DestQP    uint32

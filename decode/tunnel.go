@@ -41,6 +41,7 @@ func (w *walker) enter(at int) bool {
 	p := w.p
 	p.Flags &^= IPv6 | Tagged | HasMAC
 	p.SrcMAC, p.DstMAC, p.VLAN, p.PCP = MAC{}, MAC{}, 0, 0
+	p.Src, p.Dst = Addr{}, Addr{}
 	return w.depth <= maxTunnels
 }
 
