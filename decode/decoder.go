@@ -27,6 +27,9 @@ func NewDecoder(options Options) *Decoder {
 // p.Control's first use and for a mirror session's first frame.
 func (d *Decoder) Decode(r *capture.Record, p *Packet) {
 	w := &d.walker
+	if w.shortcut(r, p) {
+		return
+	}
 	w.walk(r, p)
 	for i := range w.copies {
 		d.mirrors.add(&w.copies[i], r.Time, p)

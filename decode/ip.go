@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -11,6 +12,12 @@ const (
 	ipv4Size = 20
 	ipv6Size = 40 // also a GRH
 	udpSize  = 8
+)
+
+// Parts of IPv4's flags and fragment offset field.
+const (
+	moreFragments  = 0x2000
+	fragmentOffset = 0x1fff
 )
 
 // IP protocol numbers.
@@ -63,7 +70,6 @@ func (w *walker) ipv4(at int) Kind {
 	p.Src.setIPv4(h[12:])
 	p.Dst.setIPv4(h[16:])
 	w.network = at
-	const moreFragments, fragmentOffset = 0x2000, 0x1fff
 	if fragment := be16(h[6:]); fragment&fragmentOffset != 0 {
 		return w.other("IP fragment")
 	} else if fragment&moreFragments != 0 {
@@ -77,8 +83,8 @@ func (w *walker) ipv4(at int) Kind {
 
 // setIPv4 writes in place: building the address first and copying it stalls the processor.
 func (a *Addr) setIPv4(address []byte) {
-	*(*[12]byte)(a[:]) = [12]byte{10: 0xff, 11: 0xff}
-	*(*[4]byte)(a[12:]) = [4]byte(address)
+	binary.LittleEndian.PutUint64(a[:8], 0)
+	binary.LittleEndian.PutUint64(a[8:], 0xffff<<16|uint64(binary.LittleEndian.Uint32(address))<<32)
 }
 
 // firstFragment notes that the packet goes on in other frames. Its headers are

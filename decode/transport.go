@@ -51,6 +51,14 @@ var shapes = func() (table [256]shape) {
 	return table
 }()
 
+// fits reports whether the opcode is standard and may carry that many bytes.
+func (s *shape) fits(payload int) bool {
+	return !s.undefined && uint(payload) <= uint(s.maxPayload) && (!s.fillsMTU || payload >= minMTU && payload&(payload-1) == 0)
+}
+
+// partition masks a P_Key's membership bit. All ones is the default partition, and zero is invalid.
+const partition = 0x7fff
+
 // manyDoubts is the number of oddities at which a packet is not taken for RoCE,
 // unless its ICRC is right. Real RoCE may have one: a card that fills in the UDP
 // checksum, a manufacturer's opcode, a trimmed payload, a flipped bit.
@@ -66,11 +74,11 @@ func (s *shape) doubts(base *bth.Base, size int) (doubts, payload int) {
 	if payload < 0 {
 		return doubts + count(!s.opaque) + count(s.undefined) + count(size%4 != 0), 0
 	}
-	if s.undefined || payload > int(s.maxPayload) || s.fillsMTU && (payload < minMTU || payload&(payload-1) != 0) {
+	if !s.fits(payload) {
 		doubts++
 	}
-	// Partition 0 is invalid, and RoCE has no queue pair 0.
-	return doubts + count(size%4 != 0) + count(base.PKey()&0x7fff == 0) + count(base.DestQP() == 0), payload
+	// RoCE has no queue pair 0.
+	return doubts + count(size%4 != 0) + count(base.PKey()&partition == 0) + count(base.DestQP() == 0), payload
 }
 
 // transport reads a RoCE packet whose BTH is at offset at, and whose length fields put its end at end.
@@ -182,7 +190,7 @@ func (w *walker) resemblesRoCE(at, end int) bool {
 	if doubts, _ := shapes[base.Opcode()].doubts(base, end-at); doubts > 0 {
 		return false
 	}
-	if base.PKey()&0x7fff == 0x7fff {
+	if base.PKey()&partition == partition {
 		return true
 	}
 	last := end - bth.ICRCSize

@@ -47,12 +47,7 @@ func (w *walker) walk(r *capture.Record, p *Packet) {
 	control := p.Control
 	*p = Packet{}
 	p.Time, p.Frame, p.Interface, p.Control = r.Time, r.ID, r.Interface, control
-	switch r.Direction {
-	case capture.Inbound:
-		p.Flags = Ingress
-	case capture.Outbound:
-		p.Flags = Egress
-	}
+	p.Flags = directionFlag(r.Direction)
 	w.p, w.data, w.wire = p, r.Data, max(int(min(r.Length, math.MaxInt32)), len(r.Data))
 	w.frame, w.headerEnd, w.depth, w.fragment, w.copies = 0, 0, 0, false, w.copies[:0]
 	if r.LinkType == capture.LinkEthernet {
@@ -61,6 +56,16 @@ func (w *walker) walk(r *capture.Record, p *Packet) {
 		p.Kind = w.link(r.LinkType)
 	}
 	p.Length = uint16(min(w.wire-w.frame, math.MaxUint16))
+}
+
+func directionFlag(d capture.Direction) Flags {
+	switch d {
+	case capture.Inbound:
+		return Ingress
+	case capture.Outbound:
+		return Egress
+	}
+	return 0
 }
 
 // header returns the size bytes at offset at, or nil if they were not captured.
