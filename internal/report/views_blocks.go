@@ -1,5 +1,13 @@
 package report
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
 // Block is one piece of a [Page] before it is laid out, so that the other
 // views can show the very rows that the terminal does. Its strings are raw.
 type Block struct {
@@ -21,4 +29,69 @@ func (r *recording) keep(b Block) bool {
 		r.blocks = append(r.blocks, b)
 	}
 	return r != nil
+}
+
+// record returns what the sections of the text view write, with no rows cut.
+func (r *Report) record(sections ...func(*Page, *Report)) []Block {
+	page := NewPage(Style{})
+	page.record = &recording{}
+	for _, write := range sections {
+		write(page, r)
+	}
+	return page.record.blocks
+}
+
+// Opening returns what the text view shows before the findings: the path, or who in a fleet answered.
+func (r *Report) Opening() []Block { return r.record(writePath, writeFleetScope) }
+
+// JoinLines merges neighbouring verbatim lines into one block, whose text is
+// safe to show but for the line breaks between them.
+func JoinLines(blocks []Block) []Block {
+	var joined []Block
+	for _, b := range blocks {
+		if b.Verbatim {
+			b.Text = human.Safe(b.Text)
+		}
+		if last := len(joined) - 1; last >= 0 && b.Verbatim && joined[last].Verbatim {
+			joined[last].Text += "\n" + b.Text
+		} else {
+			joined = append(joined, b)
+		}
+	}
+	return joined
+}
+
+// GroupFrames gathers frames by file, in the order that the files are first cited.
+func GroupFrames(frames []finding.Frame) [][]finding.Frame {
+	var groups [][]finding.Frame
+	for _, frame := range frames {
+		i := slices.IndexFunc(groups, func(g []finding.Frame) bool { return g[0].File == frame.File })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], frame)
+	}
+	return groups
+}
+
+// Title returns the verdict's level as the first word of a sentence.
+func (v Verdict) Title() string { return titleCase(v.Level) }
+
+func titleCase(word string) string {
+	first := min(len(word), 1)
+	return strings.ToUpper(word[:first]) + word[first:]
+}
+
+// Tables holds the rest of the text view, by subject.
+type Tables struct {
+	Hops, Congestion, Classes, Connections, Counters, Fleet []Block
+}
+
+// Tables returns what the text view shows after the findings.
+func (r *Report) Tables() Tables {
+	return Tables{
+		Hops:     r.record(writeHops),
+		Counters: r.record(writeCounters),
+		Fleet:    r.record(writeFleetScope, writeFleet),
+	}
 }
