@@ -1,0 +1,114 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+)
+
+// patience is how many frames are analysed in search of the margins that show a
+// fault again. It takes a few seconds; after that the first sound ones will do.
+const patience = 4_000_000
+
+// Excerpt holds the frames that go into the evidence files, one file for each point.
+type Excerpt struct {
+	exhibits *Exhibits
+	frames   [][]*frame
+	shown    []subject
+	// LeftOut lists the findings that cite frames and have none here.
+	LeftOut []finding.Finding
+}
+
+// Excerpt chooses the frames around each finding.
+//
+// Any cut can mislead: begin between a NAK and its resends, and they look like
+// a timeout; end before the late packet, and reordering looks like loss. So
+// nothing is assumed. Each finding's margins grow until an analysis of the
+// whole excerpt shows that fault again, and no fault that the inputs lack.
+func (e *Exhibits) Excerpt(ctx context.Context) (*Excerpt, error) {
+	truth, err := e.truth(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := search{Exhibits: e, truth: truth, chosen: selection{}}
+	if len(e.points) > 1 {
+		s.twins = e.twins()
+	}
+	x := &Excerpt{exhibits: e}
+	for i, f := range e.report.Findings {
+		added := false
+		if at := slices.IndexFunc(e.subjects, func(s subject) bool { return s.finding == i }); at >= 0 {
+			if added, err = s.add(ctx, e.subjects[at]); err != nil {
+				return nil, err
+			} else if added {
+				x.shown = append(x.shown, e.subjects[at])
+			}
+		}
+		if !added && len(f.Evidence.Frames) > 0 {
+			x.LeftOut = append(x.LeftOut, f)
+		}
+	}
+	x.frames = s.chosen.byPoint(len(e.points))
+	return x, nil
+}
+
+// Frames returns how many frames the excerpt has from a point.
+func (x *Excerpt) Frames(point int) int { return len(x.frames[point]) }
+
+// search builds an excerpt one finding at a time. It is sound after each.
+type search struct {
+	*Exhibits
+	truth  *truth
+	twins  twins // nil with one point
+	chosen selection
+	goals  []finding.Finding // what an analysis of the chosen frames finds again
+	spent  int
+}
+
+// candidates lists the margins to try, narrowest first. The last ones keep the
+// key frames with little else, for a fault whose surroundings mislead.
+func candidates() []margins {
+	var list []margins
+	for before := 8; before <= reach; before *= 2 {
+		for after := 8; after <= reach; after *= 2 {
+			list = append(list, margins{before - 1, after - 1})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b margins) int { return cmp.Compare(a.before+a.after, b.before+b.after) })
+	return append(list, margins{7, 0}, margins{0, 7}, margins{})
+}
+
+// add takes in a finding's frames, and reports whether it found a sound way to.
+func (s *search) add(ctx context.Context, sub subject) (bool, error) {
+	goal := s.report.Findings[sub.finding]
+	var fallback selection
+	for _, m := range candidates() {
+		if fallback != nil && (s.spent > patience || !s.truth.canShow(goal)) {
+			break
+		}
+		trial := s.around(sub.keys, m)
+		maps.Copy(trial, s.chosen)
+		if s.twins != nil && !s.twins.complete(trial) {
+			continue
+		}
+		s.spent += len(trial)
+		found, sound, err := s.truth.judge(ctx, trial.byPoint(len(s.points)))
+		switch {
+		case err != nil:
+			return false, err
+		case !sound || slices.ContainsFunc(s.goals, func(g finding.Finding) bool { return !shows(found, g) }):
+		case shows(found, goal):
+			s.chosen, s.goals = trial, append(s.goals, goal)
+			return true, nil
+		case fallback == nil:
+			fallback = trial
+		}
+	}
+	if fallback != nil {
+		s.chosen = fallback
+	}
+	return fallback != nil, nil
+}

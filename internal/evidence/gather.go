@@ -1,0 +1,219 @@
+// Package evidence takes a second look at the captures behind a report, and
+// cuts out the frames around its findings: for plots, and for a file to send on.
+package evidence
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// ErrChanged says that an input no longer holds a frame that the report cites.
+var ErrChanged = errors.New("the input has changed since it was analysed")
+
+// nearPSN is how close to a landmark a packet must be to stand in for it where it never arrived.
+const nearPSN = 32
+
+// Opener reads a capture point again from its start.
+type Opener func(ctx context.Context, point report.Point) (capture.Source, error)
+
+// Exhibits are the frames around a report's findings.
+type Exhibits struct {
+	report    *report.Report
+	points    []report.Point
+	incidents []incident
+	subjects  []subject
+	pairings  pairings
+	// strands has an entry for each conversation that holds a key frame, indexed by point.
+	strands map[conversation][]*strand
+	places  map[spot]place
+}
+
+// spot names a frame at a point, and place says where it was kept.
+type (
+	spot struct {
+		point int
+		id    capture.FrameID
+	}
+	place struct {
+		*strand
+		index int
+	}
+)
+
+// landmark finds the moment of a key frame at the other points, whatever their clocks say.
+type landmark struct {
+	half half
+	psn  bth.PSN
+	time stats.Maybe[int64] // on the first point's clock
+}
+
+// Gather reads each point twice, as far as the last frame needed: once to learn
+// which conversations the key frames belong to, then to keep their neighbours.
+func Gather(ctx context.Context, r *report.Report, open Opener) (*Exhibits, error) {
+	e := &Exhibits{report: r, points: r.Captures(), strands: map[conversation][]*strand{}, places: map[spot]place{}}
+	e.incidents = incidentsOf(e.points)
+	e.subjects = subjectsOf(r, e.incidents)
+	e.pairings = pairingsOf(e.points, e.incidents)
+
+	landmarks := make([][]landmark, len(e.points))
+	for point := range e.points {
+		var err error
+		if landmarks[point], err = e.locate(ctx, open, point); err != nil {
+			return nil, err
+		}
+	}
+	for point := range e.points {
+		foreign := slices.Concat(slices.Concat(landmarks[:point]...), slices.Concat(landmarks[point+1:]...))
+		if err := e.collect(ctx, open, point, foreign); err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+func (e *Exhibits) keysAt(point int) map[capture.FrameID]bool {
+	ids := map[capture.FrameID]bool{}
+	for _, s := range e.subjects {
+		for _, k := range s.keys {
+			if k.point == point {
+				ids[k.id] = true
+			}
+		}
+	}
+	return ids
+}
+
+// locate starts a strand at every point for each key frame of this one.
+func (e *Exhibits) locate(ctx context.Context, open Opener, point int) ([]landmark, error) {
+	wanted := e.keysAt(point)
+	if len(wanted) == 0 {
+		return nil, nil
+	}
+	var landmarks []landmark
+	// A CNP has no PSN, so the next packet of its conversation stands in for it.
+	unmarked := map[conversation]bool{}
+	err := e.scan(ctx, open, point, func(r *capture.Record, d *decode.Decoder, p *decode.Packet) bool {
+		isKey := wanted[r.ID]
+		if !isKey && len(unmarked) == 0 {
+			return true
+		}
+		d.Decode(r, p)
+		c := e.pairings.conversationOf(p)
+		if isKey {
+			delete(wanted, r.ID)
+			e.follow(c)
+			if p.Kind == decode.RoCE && len(e.points) > 1 {
+				unmarked[c] = true
+			}
+		}
+		if unmarked[c] && p.Opcode != bth.CNP {
+			delete(unmarked, c)
+			landmarks = append(landmarks, landmark{halfOf(p), p.PSN, e.commonTime(point, p.Time)})
+		}
+		return len(wanted)+len(unmarked) > 0
+	})
+	if err == nil && len(wanted) > 0 {
+		err = ErrChanged
+	}
+	return landmarks, err
+}
+
+func (e *Exhibits) follow(c conversation) {
+	for point := len(e.strands[c]); point < len(e.points); point++ {
+		e.strands[c] = append(e.strands[c], &strand{conversation: c, point: point})
+	}
+}
+
+// collect keeps the frames around this point's key frames, and around the other points' landmarks.
+func (e *Exhibits) collect(ctx context.Context, open Opener, point int, foreign []landmark) error {
+	wanted := e.keysAt(point)
+	if len(wanted)+len(foreign) == 0 {
+		return nil
+	}
+	var order uint64
+	owing, more := map[*strand]bool{}, true
+	err := e.scan(ctx, open, point, func(r *capture.Record, d *decode.Decoder, p *decode.Packet) bool {
+		order++
+		d.Decode(r, p)
+		strands := e.strands[e.pairings.conversationOf(p)]
+		if strands == nil {
+			return true
+		}
+		s, sought := strands[point], len(wanted)+len(foreign)
+		foreign = slices.DeleteFunc(foreign, func(l landmark) bool { return l.marks(p, e.commonTime(point, p.Time)) })
+		isKey := wanted[r.ID]
+		delete(wanted, r.ID)
+		s.add(frame{Record: *r, packet: *p, order: order}, len(wanted)+len(foreign) < sought, d)
+		if isKey {
+			e.places[spot{point, r.ID}] = place{s, len(s.frames) - 1}
+		}
+		if owing[s] = true; s.owed == 0 {
+			delete(owing, s)
+		}
+		more = len(wanted)+len(foreign)+len(owing) > 0
+		return more
+	})
+	for _, strands := range e.strands {
+		if s := strands[point]; s.skipped > 0 || !more {
+			s.close()
+		}
+		strands[point].recent = nil
+	}
+	if err == nil && len(wanted) > 0 {
+		err = ErrChanged
+	}
+	return err
+}
+
+func (l landmark) marks(p *decode.Packet, at stats.Maybe[int64]) bool {
+	// A PSN comes round again after 1.4 s at 400 Gb/s; a path and a clock's drift take far less.
+	const sameLap = 500_000_000
+	if near := p.PSN.Sub(l.psn); max(near, -near) > nearPSN || halfOf(p) != l.half || p.Opcode == bth.CNP {
+		return false
+	}
+	return !at.Known || !l.time.Known || at.Value > l.time.Value-sameLap
+}
+
+// commonTime moves a time to the first point's clock, if the clocks could be tied.
+func (e *Exhibits) commonTime(point int, time int64) stats.Maybe[int64] {
+	for _, hop := range e.report.Hops[:point] {
+		if !hop.ClockOffset.Known {
+			return stats.Maybe[int64]{}
+		}
+		time -= hop.ClockOffset.Value
+	}
+	return stats.Some(time)
+}
+
+// scan shows visit the frames that the analysis read, until it returns false.
+func (e *Exhibits) scan(ctx context.Context, open Opener, point int, visit func(*capture.Record, *decode.Decoder, *decode.Packet) bool) error {
+	source, err := open(ctx, e.points[point])
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	decoder := decode.NewDecoder(decode.Options{Port: e.points[point].Capture.Port})
+	var packet decode.Packet
+	for range e.points[point].Totals.Frames {
+		record, err := source.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if !visit(record, decoder, &packet) {
+			break
+		}
+	}
+	return nil
+}
+
+func (e *Exhibits) placeOf(k key) place { return e.places[spot{k.point, k.id}] }

@@ -1,0 +1,165 @@
+package evidence
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+)
+
+// truth is what the whole inputs show. An excerpt is sound if it shows nothing more.
+type truth struct {
+	*Exhibits
+	events map[eventKey][]*analyze.Event
+	// alone holds each point's findings on its own, and with no expectations, as a reader of its file gets them.
+	alone [][]finding.Finding
+}
+
+type eventKey struct {
+	point int
+	kind  analyze.EventKind
+	route analyze.Route
+	qp    uint32
+	psn   bth.PSN
+}
+
+func (in incident) eventKey() eventKey {
+	return eventKey{in.point, in.Kind, in.Route, in.DestQP, in.PSN}
+}
+
+func (e *Exhibits) truth(ctx context.Context) (*truth, error) {
+	t := &truth{Exhibits: e, events: map[eventKey][]*analyze.Event{}}
+	incidents := slices.Clone(e.incidents)
+	kept := e.everything().byPoint(len(e.points))
+	for i, point := range e.points {
+		t.alone = append(t.alone, diagnoseAlone(point.Result))
+		if point.Omitted.Events == 0 {
+			continue
+		}
+		// The result has dropped some events. Those near the key frames can be
+		// found again, since far more is kept there than an excerpt mostly takes.
+		wide, err := e.analyse(ctx, i, kept[i])
+		if err != nil {
+			return nil, err
+		}
+		for j := range wide.Events {
+			incidents = append(incidents, incident{i, &wide.Events[j]})
+		}
+	}
+	for _, in := range incidents {
+		t.events[in.eventKey()] = append(t.events[in.eventKey()], in.Event)
+	}
+	return t, nil
+}
+
+// judge analyses an excerpt as its reader will: each file alone, and all compared.
+func (t *truth) judge(ctx context.Context, frames [][]*frame) (found []finding.Finding, sound bool, err error) {
+	for point := range frames {
+		result, err := t.analyse(ctx, point, frames[point])
+		if err != nil {
+			return nil, false, err
+		}
+		for i := range result.Events {
+			if !t.happened(incident{point, &result.Events[i]}) {
+				return nil, false, nil
+			}
+		}
+		alone := diagnoseAlone(result)
+		if !within(alone, slices.Concat(t.alone[point], t.report.Findings)) {
+			return nil, false, nil
+		}
+		found = append(found, alone...)
+	}
+	if len(frames) == 1 {
+		return found, true, nil
+	}
+	hops, found, err := t.compare(ctx, frames)
+	if err != nil {
+		return nil, false, err
+	}
+	return found, within(found, t.report.Findings) && t.hopsAgree(hops), nil
+}
+
+// happened reports whether an excerpt's event blames nobody, or is part of a real one.
+func (t *truth) happened(in incident) bool {
+	if in.Kind == analyze.CaptureMiss || in.Kind == analyze.UnexplainedGap || in.Kind == analyze.OpenGap {
+		return true
+	}
+	return slices.ContainsFunc(t.events[in.eventKey()], func(e *analyze.Event) bool {
+		return (in.Side == "" || in.Side == e.Side) && in.Packets <= e.Packets
+	})
+}
+
+// hopsAgree reports whether no hop is charged with more than it did.
+func (t *truth) hopsAgree(hops []compare.Hop) bool {
+	whole := map[[2]string]compare.Counts{}
+	for _, hop := range t.report.Hops {
+		for _, d := range hop.Directions() {
+			whole[[2]string{d.Upstream, d.Downstream}] = d.Counts
+		}
+	}
+	for _, hop := range hops {
+		for _, d := range hop.Directions() {
+			w := whole[[2]string{d.Upstream, d.Downstream}]
+			if d.Lost > w.Lost || d.Reordered > w.Reordered || d.Duplicated > w.Duplicated || d.Corrupted > w.Corrupted {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// canShow reports whether frames alone could give a finding: it may rest on flags or counters too.
+func (t *truth) canShow(f finding.Finding) bool {
+	return len(f.Hop) > 0 || shows(slices.Concat(t.alone...), f)
+}
+
+// within reports whether every alarm among found that blames the network or a host is among those known.
+func within(found, known []finding.Finding) bool {
+	aboutTheFile := []string{
+		diagnose.CaptureLoss, diagnose.UnexplainedGap, diagnose.OneDirection, diagnose.MirrorDuplicates, diagnose.NoRoCE, diagnose.NoCommonTraffic,
+	}
+	return !slices.ContainsFunc(found, func(f finding.Finding) bool {
+		return f.Severity != finding.Info && !slices.Contains(aboutTheFile, f.ID) && !shows(known, f)
+	})
+}
+
+// shows reports whether findings has one of f's cause, hosts and hop: an alarm, if f is.
+func shows(findings []finding.Finding, f finding.Finding) bool {
+	return slices.ContainsFunc(findings, func(g finding.Finding) bool {
+		return g.ID == f.ID && slices.Equal(g.Hosts, f.Hosts) && (len(f.Hop) == 0 || slices.Equal(g.Hop, f.Hop)) &&
+			(g.Severity != finding.Info || f.Severity == finding.Info)
+	})
+}
+
+// replay is a source that gives the frames of an excerpt, as its file will.
+type replay struct {
+	input   capture.Input
+	records []capture.Record
+}
+
+func (e *Exhibits) replay(point int, frames []*frame) *replay {
+	interfaces, records := e.renumber(point, frames)
+	return &replay{records: records, input: capture.Input{
+		Name: e.points[point].Name, Format: "pcapng", Frames: uint64(len(records)), Interfaces: interfaces,
+		Attachments: map[string][]byte{excerptAttachment: []byte(excerptVersion)},
+	}}
+}
+
+func (r *replay) Next() (*capture.Record, error) {
+	if len(r.records) == 0 {
+		return nil, io.EOF
+	}
+	next := &r.records[0]
+	r.records = r.records[1:]
+	return next, nil
+}
+
+func (r *replay) Inputs() []capture.Input { return []capture.Input{r.input} }
+func (r *replay) Close() error            { return nil }

@@ -1,0 +1,110 @@
+package evidence
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// excerptAttachment marks a file whose gaps are frames left out. Its value is the version of that mark.
+const excerptAttachment, excerptVersion = "excerpt", "1"
+
+// Write writes one point's frames as pcapng.
+func (x *Excerpt) Write(w io.Writer, point int) error {
+	r := x.exhibits.report
+	out, err := capture.NewWriter(w, capture.Section{Application: "roce-pcap " + r.Version, Comment: x.preface(point)})
+	if err != nil {
+		return err
+	}
+	if err := out.Attach(excerptAttachment, []byte(excerptVersion)); err != nil {
+		return err
+	}
+	interfaces, records := x.exhibits.renumber(point, x.frames[point])
+	for _, i := range interfaces {
+		if err := out.AddInterface(i); err != nil {
+			return err
+		}
+	}
+	for i, f := range x.frames[point] {
+		if err := out.WritePacket(&records[i], x.comment(point, f)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// renumber gives frames from several inputs the interfaces and numbers of one file.
+func (e *Exhibits) renumber(point int, frames []*frame) ([]capture.Interface, []capture.Record) {
+	read := e.points[point].Capture
+	var interfaces []capture.Interface
+	indices := map[[2]int]uint16{}
+	records := make([]capture.Record, len(frames))
+	for i, f := range frames {
+		origin := [2]int{f.ID.Input(), int(f.Interface)}
+		if _, known := indices[origin]; !known {
+			described := capture.Interface{LinkType: f.LinkType}
+			if list := read.Inputs[origin[0]].Interfaces; origin[1] < len(list) {
+				described = list[origin[1]]
+			}
+			// The speed may have come from --link-speed, which the file's reader would not know.
+			described.SnapLength, described.Speed = 0, read.LinkSpeed.Value
+			indices[origin], interfaces = uint16(len(interfaces)), append(interfaces, described)
+		}
+		records[i] = f.Record
+		records[i].ID, records[i].Interface = capture.NewFrameID(0, uint64(i+1)), indices[origin]
+	}
+	if len(interfaces) == 0 {
+		interfaces = append(interfaces, capture.Interface{LinkType: capture.LinkEthernet})
+	}
+	return interfaces, records
+}
+
+// preface is the comment on the whole file.
+func (x *Excerpt) preface(point int) string {
+	p := x.exhibits.points[point]
+	var names []string
+	for _, input := range p.Capture.Inputs {
+		names = append(names, input.Name)
+	}
+	lines := []string{
+		"An excerpt of " + human.List(names, 8) + ": the frames around each finding, without payloads. " +
+			"A jump in PSNs between two stretches is frames left out, not loss. The filter frame.comment shows the key frames.",
+	}
+	if p.Name != "" {
+		lines = append(lines, "Capture point: "+p.Name)
+	}
+	if p.Capture.Port != 0 {
+		lines = append(lines, fmt.Sprintf("Read it with --port %d.", p.Capture.Port))
+	}
+	for _, s := range x.shown {
+		f := x.exhibits.report.Findings[s.finding]
+		lines = append(lines, fmt.Sprintf("%s %s: %s", f.Severity, f.ID, f.Summary))
+	}
+	for i, line := range lines {
+		lines[i] = human.Safe(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// comment says what a key frame shows, and where it came from.
+func (x *Excerpt) comment(point int, f *frame) string {
+	var notes []string
+	for _, s := range x.shown {
+		if i := slices.IndexFunc(s.keys, key{point: point, id: f.ID}.sameFrame); i >= 0 {
+			notes = append(notes, x.exhibits.report.Findings[s.finding].ID+": "+s.keys[i].note)
+		}
+	}
+	if f.packet.Has(decode.ICRCWrong) {
+		notes = append(notes, "its ICRC was wrong as captured, and zeros stand for what followed its headers")
+	}
+	if len(notes) == 0 {
+		return ""
+	}
+	file := x.exhibits.points[point].Capture.Inputs[f.ID.Input()].Name
+	return human.Safe(fmt.Sprintf("%s (frame %d of %s)", strings.Join(notes, "; "), f.ID.Number(), file))
+}
