@@ -1,70 +1,133 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/htmlview"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 // outputFlags are shared by every command that ends in a report.
 type outputFlags struct {
-	format string
-	path   string
-	failOn string
+	format   string
+	path     string
+	failOn   string
+	evidence string
+	export   *exportFlags
+
+	inputs []string
+	// reopen, if set, gives a point's frames again where they did not come from files.
+	reopen func(report.Point) (capture.Source, error)
 }
 
 func addOutputFlags(flags *pflag.FlagSet) *outputFlags {
 	o := &outputFlags{}
-	flags.StringVar(&o.format, "format", "text", "write the report as `FORMAT`: text or json")
+	flags.StringVar(&o.format, "format", "", "write the report as `FORMAT`: text, json, markdown or html (default: by -o's ending, else text)")
 	flags.StringVarP(&o.path, "output", "o", "", "write the report to `FILE`, not to standard output")
 	flags.StringVar(&o.failOn, "fail-on", "", "exit 1 if a finding reaches `SEVERITY`: warning or critical")
+	o.export = addExportFlags(flags)
 	return o
+}
+
+// formatOf guesses a format from a file's ending.
+func formatOf(path string) string {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".json":
+		return "json"
+	case ".md", ".markdown":
+		return "markdown"
+	case ".html", ".htm":
+		return "html"
+	}
+	return "text"
 }
 
 // check refuses wrong flags before any long work starts. inputs are the files that the command will read.
 func (o *outputFlags) check(inputs []string) error {
-	if o.format != "text" && o.format != "json" {
-		return usagef("--format %q: want text or json", o.format)
+	o.inputs = inputs
+	if o.format == "" {
+		o.format = formatOf(o.path)
+	}
+	if !slices.Contains([]string{"text", "json", "markdown", "html"}, o.format) {
+		return usagef("--format %q: want text, json, markdown or html", o.format)
 	}
 	if s := finding.Severity(o.failOn); s != "" && s != finding.Warning && s != finding.Critical {
 		return usagef("--fail-on %q: want warning or critical", o.failOn)
 	}
-	if target, err := os.Stat(o.path); err == nil {
-		for _, name := range inputs {
-			if input, err := os.Stat(name); err == nil && os.SameFile(input, target) {
-				return usagef("-o %s would overwrite an input", o.path)
-			}
+	if o.path == "-" {
+		o.path = ""
+	}
+	if o.path != "" {
+		if err := checkTarget("-o", o.path, inputs); err != nil {
+			return err
 		}
+		// In "analyze -o *.pcap" the first capture is no input, and would be lost.
+		if strings.HasPrefix(filepath.Ext(o.path), ".pcap") {
+			return usagef("-o %s: the report is not a capture; to save frames, use --evidence", o.path)
+		}
+	}
+	if err := o.checkEvidence(); err != nil {
+		return err
+	}
+	return o.export.check(inputs)
+}
+
+// write finishes the report and writes all that was asked for; one output that
+// fails does not stop the others. It returns errFailOn if the findings call for that.
+func (o *outputFlags) write(ctx context.Context, r *report.Report) error {
+	r.Finish(version())
+	look := o.secondLook(ctx, r)
+	if o.format == "html" {
+		r.Traces, r.NoTraces = tracesOf(look)
+	}
+	if o.format == "html" || o.format == "markdown" {
+		r.Files, r.MoreFiles = identify(ctx, o.filesOf(r))
+	}
+	failures := []error{o.writeReport(r), o.export.write(r), o.writeEvidence(ctx, r, look)}
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	if o.failOn != "" && finding.Reaches(r.Findings, finding.Severity(o.failOn)) {
+		return errFailOn
 	}
 	return nil
 }
 
-// write finishes the report and writes it. It returns errFailOn if the findings call for that.
-func (o *outputFlags) write(_ context.Context, r *report.Report) (err error) {
-	r.Finish(version())
-	out := os.Stdout
-	if o.path != "" && o.path != "-" {
-		if out, err = os.Create(o.path); err != nil {
-			return err
+func (o *outputFlags) writeReport(r *report.Report) error {
+	var out bytes.Buffer
+	var err error
+	switch o.format {
+	case "json":
+		err = report.JSON(&out, r)
+	case "markdown":
+		err = report.Markdown(&out, r)
+	case "html":
+		err = htmlview.Write(&out, r)
+	default:
+		var style report.Style
+		if o.path == "" {
+			style = styleOf(os.Stdout)
 		}
-		defer func() { err = errors.Join(err, out.Close()) }()
+		err = report.Text(&out, r, style)
 	}
-	if o.format == "json" {
-		err = report.JSON(out, r)
-	} else {
-		err = report.Text(out, r, styleOf(out))
+	if err == nil && o.path != "" {
+		err = os.WriteFile(o.path, out.Bytes(), 0o666)
+	} else if err == nil {
+		_, err = out.WriteTo(os.Stdout)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the report: %w", err)
-	}
-	if o.failOn != "" && finding.Reaches(r.Findings, finding.Severity(o.failOn)) {
-		return errFailOn
 	}
 	return nil
 }

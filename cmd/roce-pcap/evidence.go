@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/spf13/pflag"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/evidence"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/report"
+)
+
+// addEvidenceFlag is for the commands that read captures.
+func (o *outputFlags) addEvidenceFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&o.evidence, "evidence", "", "also save the frames around each finding, without payloads, as pcapng in `FILE`")
+}
+
+func (o *outputFlags) checkEvidence() error {
+	if o.evidence == "" {
+		return nil
+	}
+	if o.evidence == "-" {
+		return usagef("--evidence needs the name of a file")
+	}
+	if sameTarget(o.evidence, o.path) {
+		return usagef("-o and --evidence both name %s", o.path)
+	}
+	for _, name := range o.inputs {
+		if err := rereadable(name); err != nil {
+			return usagef("--evidence reads %s a second time, and %v; save it to a file first", name, err)
+		}
+	}
+	return checkTarget("--evidence", o.evidence, o.inputs)
+}
+
+func sameTarget(a, b string) bool {
+	if info, err := os.Stat(a); err == nil {
+		return isFile(b, info)
+	}
+	absA, _ := filepath.Abs(a)
+	absB, _ := filepath.Abs(b)
+	return absA == absB
+}
+
+// look gives the frames around a report's findings.
+type look func() (*evidence.Exhibits, error)
+
+// secondLook reads the captures again, once, and only if a view asks.
+func (o *outputFlags) secondLook(ctx context.Context, r *report.Report) look {
+	return sync.OnceValues(func() (*evidence.Exhibits, error) {
+		exhibits, err := evidence.Gather(ctx, r, o.openPoint)
+		if err != nil && ctx.Err() != nil {
+			err = errInterrupted
+		}
+		return exhibits, err
+	})
+}
+
+func (o *outputFlags) openPoint(ctx context.Context, point report.Point) (capture.Source, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if o.reopen != nil {
+		return o.reopen(point)
+	}
+	var names []string
+	for _, input := range point.Capture.Inputs {
+		if err := rereadable(input.Name); err != nil {
+			return nil, err
+		}
+		names = append(names, input.Name)
+	}
+	return capture.Open(ctx, names, capture.Options{})
+}
+
+// tracesOf returns the PSN plots, or why there are none. The report is written either way.
+func tracesOf(look look) ([]report.Trace, string) {
+	exhibits, err := look()
+	if err != nil {
+		warn("the report has no PSN plots: %v", err)
+		return nil, err.Error()
+	}
+	return exhibits.Traces(), ""
+}
+
+func (o *outputFlags) writeEvidence(ctx context.Context, r *report.Report, look look) error {
+	if o.evidence == "" {
+		return nil
+	}
+	exhibits, err := look()
+	var excerpt *evidence.Excerpt
+	if err == nil {
+		excerpt, err = exhibits.Excerpt(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		warn("%s was not written: %v", o.evidence, errInterrupted)
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("%s was not written: %w", o.evidence, err)
+	}
+	paths, err := o.evidencePaths(r)
+	if err != nil {
+		return err
+	}
+	for point, path := range paths {
+		var out bytes.Buffer
+		if err := errors.Join(excerpt.Write(&out, point), writePrivate(path, out.Bytes())); err != nil {
+			return fmt.Errorf("writing the evidence: %w", err)
+		}
+		from := ""
+		if len(paths) > 1 {
+			from = " from " + r.Points[point].Name
+		}
+		warn("wrote %s%s to %s", human.Count(excerpt.Frames(point), "frame"), from, path)
+	}
+	var missing []string
+	for _, f := range excerpt.LeftOut {
+		missing = append(missing, f.ID)
+	}
+	if len(missing) > 0 {
+		warn("the evidence leaves out %s (%s): it takes the worst %d, and none whose frames would mislead on their own",
+			human.Count(len(missing), "finding"), human.List(slices.Compact(missing), 4), evidence.MaxFindings)
+	}
+	return nil
+}
+
+// evidencePaths names a file for each point: in one file, a packet seen at two
+// points would look resent. The first has the name given, and the others add their own to it.
+func (o *outputFlags) evidencePaths(r *report.Report) ([]string, error) {
+	paths := []string{o.evidence}
+	ending := filepath.Ext(o.evidence)
+	for i, point := range r.Captures()[1:] {
+		stem := strings.TrimSuffix(o.evidence, ending) + "-" + fileNamePart(point.Name)
+		for slices.ContainsFunc(paths, func(taken string) bool { return strings.EqualFold(taken, stem+ending) }) {
+			stem += "-" + strconv.Itoa(i+2)
+		}
+		if err := checkTarget("--evidence", stem+ending, append(o.filesOf(r), o.path)); err != nil {
+			return nil, err
+		}
+		paths = append(paths, stem+ending)
+	}
+	return paths, nil
+}
+
+// fileNamePart keeps what is harmless in a file name on any system.
+func fileNamePart(name string) string {
+	const longest = 40
+	part := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' {
+			return r
+		}
+		return '_'
+	}, name)
+	return part[:min(len(part), longest)]
+}
+
+// writePrivate writes a file that its owner alone may read, also if it existed
+// with a wider mode: headers hold addresses and remote keys.
+func writePrivate(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	info, err := f.Stat()
+	if err == nil && info.Mode().IsRegular() && info.Mode().Perm() != 0o600 {
+		if err := f.Chmod(0o600); err != nil {
+			warn("others may be able to read %s: %v", path, causeOf(err))
+		}
+	}
+	if err == nil {
+		_, err = f.Write(data)
+	}
+	return errors.Join(err, f.Close())
+}
