@@ -1,0 +1,281 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// PacketList writes a line for each frame, as text or as JSON Lines.
+type PacketList struct {
+	out    *bufio.Writer
+	json   *json.Encoder // nil for text
+	page   Page          // paints, and holds the line being built
+	files  []string
+	labels []string // the files' names as a column; nil if there is one file
+	start  int64
+}
+
+// NewPacketList returns a list of the frames of inputs. Flush it when done.
+func NewPacketList(w io.Writer, inputs []capture.Input, asJSON bool, style Style) *PacketList {
+	l := &PacketList{out: bufio.NewWriterSize(w, 64<<10), page: Page{style: style}}
+	if asJSON {
+		l.json = json.NewEncoder(l.out)
+	}
+	for _, input := range inputs {
+		l.files = append(l.files, input.Name)
+	}
+	if len(inputs) > 1 {
+		l.labels = fileColumn(l.files)
+	}
+	return l
+}
+
+// fileColumn pads the names to one width, without their folder if they share it.
+func fileColumn(names []string) []string {
+	folder, _ := filepath.Split(names[0])
+	if slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, folder) }) {
+		folder = ""
+	}
+	column, width := make([]string, len(names)), 0
+	for i, name := range names {
+		column[i] = human.Safe(name[len(folder):])
+		width = max(width, utf8.RuneCountInString(column[i]))
+	}
+	for i, label := range column {
+		column[i] = fmt.Sprintf("%-*s", width, label)
+	}
+	return column
+}
+
+// Begin sets the time from which lines count.
+func (l *PacketList) Begin(time int64) { l.start = time }
+
+// Add writes one frame.
+func (l *PacketList) Add(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) error {
+	row := newPacketRow(r, p, layout, mark)
+	row.File, row.Elapsed = l.files[p.Frame.Input()], p.Time-l.start
+	if l.json != nil {
+		return l.json.Encode(&row)
+	}
+	line := &l.page.buffer
+	line.Reset()
+	if l.labels != nil {
+		line.WriteString(l.labels[p.Frame.Input()])
+		line.WriteByte(' ')
+	}
+	fmt.Fprintf(line, "%6d %12s  ", row.Frame, secondsText(row.Elapsed))
+	l.describe(&row)
+	if len(row.Marks) > 0 {
+		line.WriteString("  " + l.page.paint(Yellow, "["+mark.String()+"]"))
+	}
+	line.WriteByte('\n')
+	_, err := l.out.Write(line.Bytes())
+	return err
+}
+
+// Flush writes the lines that are still buffered.
+func (l *PacketList) Flush() error { return l.out.Flush() }
+
+func secondsText(ns int64) string {
+	sign := ""
+	if ns < 0 {
+		sign, ns = "-", -ns
+	}
+	return fmt.Sprintf("%s%d.%09d", sign, ns/1e9, ns%1e9)
+}
+
+// describe writes only numbers and our own words, so nothing in it needs escaping.
+func (l *PacketList) describe(row *packetRow) {
+	line := &l.page.buffer
+	switch {
+	case row.Src != "":
+		line.WriteString(row.Src + " > " + row.Dst + "  ")
+	case row.DstMAC != "":
+		line.WriteString(row.SrcMAC + " > " + row.DstMAC + "  ")
+	case row.SrcMAC != "":
+		line.WriteString(row.SrcMAC + "  ")
+	}
+	switch row.Kind {
+	case "roce":
+		l.describeRoCE(row.roceRow)
+	case "pfc":
+		line.WriteString(l.page.paint(Cyan, "PFC"))
+		for _, pause := range row.Pause {
+			fmt.Fprintf(line, "  priority %d %s", pause.Priority, pauseText(pause.Quanta))
+		}
+	case "pause":
+		line.WriteString(l.page.paint(Cyan, "PAUSE") + "  all priorities " + pauseText(row.Pause[0].Quanta))
+	case "lldp":
+		describeLLDP(line, row.DCBX)
+	case "clipped":
+		line.WriteString("captured too short to decode")
+	case "malformed":
+		line.WriteString("malformed")
+	default:
+		fmt.Fprintf(line, "%s  len %d", row.Protocol, row.Length)
+	}
+	describeWrapping(line, row)
+}
+
+func (l *PacketList) describeRoCE(row *roceRow) {
+	line, opcode := &l.page.buffer, bth.Opcode(row.Opcode)
+	name, ink := row.Operation, Plain
+	switch {
+	case opcode == bth.CNP:
+		ink = Cyan
+	case row.CM != nil:
+		name = "CM " + row.CM.Message
+	case row.Syndrome == nil:
+	case opcode.Operation() == bth.Acknowledge:
+		name = opcode.Transport().String() + " " + row.Response
+	case row.Response != "ACK":
+		name += " " + row.Response
+	}
+	if row.Syndrome != nil && row.Response != "ACK" {
+		ink = Red
+	}
+	line.WriteString(l.page.paint(ink, name))
+	if row.CM != nil {
+		describeCM(line, row.CM)
+	} else {
+		describeTransport(line, row)
+	}
+	fmt.Fprintf(line, "  dscp %d %s", row.DSCP, l.ecn(row.ECN))
+	if row.OuterECN == "CE" {
+		line.WriteString(" outer " + l.ecn(row.OuterECN))
+	}
+	if row.Version == 1 {
+		line.WriteString("  RoCEv1")
+	}
+	if row.ICRCRight != nil && !*row.ICRCRight {
+		line.WriteString("  " + l.page.paint(Red, "wrong ICRC"))
+	}
+	if row.Shortened {
+		line.WriteString("  shortened")
+	}
+}
+
+func (l *PacketList) ecn(name string) string {
+	if name == "CE" {
+		return l.page.paint(Cyan, name)
+	}
+	return name
+}
+
+func describeTransport(line *bytes.Buffer, row *roceRow) {
+	opcode := bth.Opcode(row.Opcode)
+	fmt.Fprintf(line, "  qp 0x%06x", row.DestQP)
+	if row.SourceQP != nil {
+		fmt.Fprintf(line, " from 0x%06x", *row.SourceQP)
+	}
+	if opcode != bth.CNP {
+		fmt.Fprintf(line, " psn %d", row.PSN)
+	}
+	if row.MSN != nil {
+		fmt.Fprintf(line, " msn %d", *row.MSN)
+	}
+	if row.RNRWait != 0 {
+		line.WriteString(" wait " + human.Duration(row.RNRWait))
+	}
+	switch carries := row.Payload != nil && opcode.HasPayload(); {
+	case carries && row.DMALength != nil && *row.DMALength != uint32(*row.Payload):
+		fmt.Fprintf(line, "  %d of %d B", *row.Payload, *row.DMALength)
+	case carries:
+		fmt.Fprintf(line, "  %d B", *row.Payload)
+	case row.DMALength != nil:
+		fmt.Fprintf(line, "  for %d B", *row.DMALength)
+	}
+	if row.Immediate != nil {
+		fmt.Fprintf(line, " imm 0x%08x", *row.Immediate)
+	}
+	if row.AckRequest {
+		line.WriteString(" ackreq")
+	}
+}
+
+func describeCM(line *bytes.Buffer, cm *cmRow) {
+	if cm.LocalID != 0 || !cm.Truncated {
+		fmt.Fprintf(line, "  id 0x%08x", cm.LocalID)
+	}
+	if cm.RemoteID != 0 {
+		fmt.Fprintf(line, " to 0x%08x", cm.RemoteID)
+	}
+	if cm.QP != 0 {
+		fmt.Fprintf(line, " qp 0x%06x", cm.QP)
+	}
+	if cm.StartPSN != nil {
+		fmt.Fprintf(line, " start psn %d", *cm.StartPSN)
+	}
+	if cm.PathMTU != 0 {
+		fmt.Fprintf(line, " mtu %d", cm.PathMTU)
+	}
+	if cm.RejectReason != 0 {
+		fmt.Fprintf(line, " reason %d", cm.RejectReason)
+	}
+	if cm.Truncated {
+		line.WriteString(" (rest not captured)")
+	}
+}
+
+func pauseText(quanta uint16) string {
+	if quanta == 0 {
+		return "XON"
+	}
+	return fmt.Sprintf("XOFF %d quanta", quanta)
+}
+
+func describeLLDP(line *bytes.Buffer, dcbx *dcbxRow) {
+	list := func(priorities []int) string {
+		if len(priorities) == 0 {
+			return "none"
+		}
+		names := make([]string, len(priorities))
+		for i, priority := range priorities {
+			names[i] = strconv.Itoa(priority)
+		}
+		return strings.Join(names, ",")
+	}
+	line.WriteString("LLDP")
+	if dcbx == nil {
+		return
+	}
+	if dcbx.PFC != nil {
+		line.WriteString("  PFC priorities " + list(dcbx.PFC))
+	}
+	if dcbx.Willing {
+		line.WriteString(" willing")
+	}
+	if len(dcbx.RoCEPriorities) > 0 {
+		line.WriteString("  RoCE priorities " + list(dcbx.RoCEPriorities))
+	}
+}
+
+func describeWrapping(line *bytes.Buffer, row *packetRow) {
+	if row.VLAN != nil {
+		fmt.Fprintf(line, "  vlan %d pcp %d", *row.VLAN, *row.PCP)
+	}
+	lead := "  in "
+	for _, name := range row.Encapsulations {
+		if name != "VLAN" {
+			line.WriteString(lead + name)
+			lead = ", "
+		}
+	}
+	if row.roceRow != nil && row.VNI != nil && *row.VNI != 0 {
+		fmt.Fprintf(line, " vni %d", *row.VNI)
+	}
+}
