@@ -218,9 +218,16 @@ func (b schemaBuilder) comments(t reflect.Type) map[string]string {
 	}
 	doc, fields := b.declaration(t)
 	found[""] = plain(doc)
+	var above *ast.CommentGroup // one comment often speaks for the fields below it too
 	for _, field := range fields {
+		if field.Doc != nil {
+			above = field.Doc
+		}
 		for _, name := range field.Names {
 			found[name.Name] = plain(field.Doc, field.Comment)
+			if found[name.Name] == "" && regexp.MustCompile(`\b`+name.Name+`\b`).MatchString(above.Text()) {
+				found[name.Name] = plain(above)
+			}
 		}
 	}
 	return found
