@@ -18,10 +18,11 @@ const (
 
 // host is one address.
 type host struct {
-	side   side
-	number uint16
-	nextQP uint32
-	nextID uint16
+	side      side
+	number    uint16
+	nextQP    uint32
+	nextID    uint16
+	datagrams int64 // sent from its management queue pair
 }
 
 // endpoint is one queue pair.
@@ -143,6 +144,8 @@ func (e *endpoint) manage(received bth.CMKind) {
 func (e *endpoint) sendCM(kind bth.CMKind) {
 	p := e.newPacket(CM)
 	p.opcode, p.cm, p.payload = bth.SendOnly|bth.Opcode(bth.UD), kind, bth.MADSize
+	p.seq = e.host.datagrams
+	e.host.datagrams++
 	e.launch(p)
 }
 

@@ -12,10 +12,21 @@ type Ledger struct {
 	// Hops[i] lies between Points[i] and Points[i+1], so it is the scenario's Hops[i+1].
 	Hops []HopTruth
 
+	// Ends holds both ends of the first thousand connections.
+	Ends []End
+
 	Dropped   uint64 // packets that the network dropped, corrupted or trimmed
 	Reordered uint64 // packets that reached their host after a later one of their connection
 	Timeouts  uint64 // ACK timeouts
 	Failed    uint64 // requesters that gave up or were refused
+}
+
+const maxEnds = 2000
+
+// End is a connection as one of its ends sees it.
+type End struct {
+	QP, PeerQP uint32
+	SrcPort    uint16
 }
 
 // Bound is a count that one capture point may be unable to know in full.
@@ -32,7 +43,8 @@ type PointTruth struct {
 	NAKSequence, NAKRNR, NAKFatal        uint64
 	ICRCErrors, CE, CNP                  uint64
 	PFCFrames, PauseFrames               uint64
-	// PairedConnections counts the connections of which a request and then a response to it were captured.
+	// PairedConnections counts the connections of which a request and then a response to it were
+	// captured, if their PSNs or source ports set them apart.
 	PairedConnections Bound
 	// ResentRequests are evident if that PSN or a later one was captured before.
 	ResentRequests Bound
@@ -40,6 +52,7 @@ type PointTruth struct {
 	// a hole in READ data and the point captured that. Most counts every drop,
 	// and reordering after the point, which looks the same from there.
 	LossesBefore, LossesAfter Bound
+	Losses                    uint64 // the evident ones, also where their side is not
 	// CaptureMissed counts requests and READ responses. They are evident between
 	// two captured ones, if acknowledged in the capture with no resend between.
 	CaptureMissed Bound

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -105,15 +106,15 @@ func TestLedgerPlacesALoss(t *testing.T) {
 	want := &Ledger{
 		Dropped: 1,
 		Points: []PointTruth{
-			{Frames: 9, RoCEFrames: 9, NAKSequence: 1, PairedConnections: exactly(1), ResentRequests: exactly(3), LossesAfter: exactly(1)},
-			{Frames: 8, RoCEFrames: 8, NAKSequence: 1, PairedConnections: exactly(1), ResentRequests: exactly(3), LossesBefore: exactly(1)},
+			{Frames: 9, RoCEFrames: 9, NAKSequence: 1, PairedConnections: exactly(1), ResentRequests: exactly(3), LossesAfter: exactly(1), Losses: 1},
+			{Frames: 8, RoCEFrames: 8, NAKSequence: 1, PairedConnections: exactly(1), ResentRequests: exactly(3), LossesBefore: exactly(1), Losses: 1},
 		},
 		Hops: []HopTruth{{
 			Forward: LaneTruth{Matched: 6, Lost: 1, MinDelay: 2 * us, MaxDelay: 2 * us},
 			Reverse: LaneTruth{Matched: 2, MinDelay: 2 * us, MaxDelay: 2 * us},
 		}},
 	}
-	if diff := cmp.Diff(want, s.Ledger()); diff != "" {
+	if diff := cmp.Diff(want, s.Ledger(), cmpopts.IgnoreFields(Ledger{}, "Ends")); diff != "" {
 		t.Error(diff)
 	}
 }

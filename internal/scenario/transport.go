@@ -30,6 +30,7 @@ func (p *packet) appendTransport(b []byte) []byte {
 	switch p.kind {
 	case CM:
 		h.DestQP, h.SourceQP, h.QKey = managementQP, managementQP, managementQKey
+		h.PSN = h.PSN.Add(int(p.seq))
 		m := p.management()
 		return m.Append(h.Append(b))
 	case CNPs:

@@ -8,6 +8,7 @@ type witness struct {
 	first     int64 // the first request recorded
 	highest   int64 // the highest request recorded
 	responded bool  // a READ response was recorded
+	unasked   int64 // the end of the latest request that was missed
 	misses    []miss
 }
 
@@ -28,7 +29,12 @@ func (v *witness) missed(p *packet, t *PointTruth) {
 	}
 	t.CaptureMissed.Most++
 	response := p.kind == ReadResponses
-	if v.begun && p.seq > v.first && !p.again && (v.responded || !response) && len(v.misses) < maxMisses {
+	if !response {
+		v.unasked = p.seq + p.span
+	}
+	// Without its request, nothing need show that a READ response existed.
+	placed := !response || v.responded && p.seq >= v.unasked
+	if v.begun && p.seq > v.first && !p.again && placed && len(v.misses) < maxMisses {
 		v.misses = append(v.misses, miss{seq: p.seq, response: response})
 	}
 }
@@ -43,7 +49,7 @@ func (v *witness) recorded(p *packet, c *point) {
 		v.responded = v.responded || p.kind == ReadResponses
 		if !v.answered && v.begun && v.first <= p.seq && p.seq <= v.highest {
 			v.answered = true
-			t.PairedConnections.Evident += one(!p.from.requester.witnesses[c.index].answered)
+			t.PairedConnections.Evident += one(!p.from.requester.witnesses[c.index].answered && !p.from.lookAlike())
 		}
 		return
 	}
@@ -54,13 +60,8 @@ func (v *witness) recorded(p *packet, c *point) {
 		t.ResentRequests.Most++
 		t.ResentRequests.Evident += one(p.seq <= v.highest && p.seq >= v.first)
 	}
-	if p.mends.known && v.answered && p.seq > v.first {
-		// A lost response came the other way, so what the resend has passed lay after it.
-		if passed := p.mends.step < p.step; passed != p.mends.response {
-			t.LossesBefore.Evident++
-		} else {
-			t.LossesAfter.Evident++
-		}
+	if p.mends.known && v.answered && p.seq > v.first && !p.from.lookAlike() {
+		t.place(p)
 	}
 	v.highest = max(v.highest, p.seq+p.span-1)
 }
@@ -87,3 +88,20 @@ func (v *witness) settle(p *packet, t *PointTruth) {
 	}
 	v.misses = open
 }
+
+// place counts the loss that a recorded resend mends.
+func (t *PointTruth) place(resend *packet) {
+	t.Losses++
+	// A lost response came the other way, so what the resend has passed lay after it.
+	passed, response := resend.mends.step < resend.step, resend.mends.response
+	switch {
+	case passed == response:
+		t.LossesAfter.Evident++
+	case !response || t.CaptureMissed.Most == 0:
+		// A capture that misses frames may have missed READ data that was lost further on.
+		t.LossesBefore.Evident++
+	}
+}
+
+// lookAlike reports whether neither PSNs nor source ports need tell the connection from its neighbours.
+func (e *endpoint) lookAlike() bool { return e.flow.PSN != RandomPSN && e.srcPort != e.peer.srcPort }

@@ -87,6 +87,9 @@ func (w *world) addConnection(f *Flow, n int) {
 	for i := range w.ledger.Points {
 		w.ledger.Points[i].PairedConnections.Most += one(!f.UC && f.Setup != Rejected)
 	}
+	if len(w.ledger.Ends) < maxEnds {
+		w.ledger.Ends = append(w.ledger.Ends, End{a.qp, b.qp, a.srcPort}, End{b.qp, a.qp, b.srcPort})
+	}
 	a.connect()
 	if n+1 < f.Connections {
 		w.at(w.now+int64(f.Stagger), func() { w.addConnection(f, n+1) })

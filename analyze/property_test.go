@@ -1,0 +1,168 @@
+package analyze_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/scenario"
+)
+
+var (
+	seeds     = flag.Uint64("seeds", 40, "how many random scenarios each property is tried on")
+	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first of them")
+	saveTo    = flag.String("save", "", "a folder for the captures on which a property fails")
+)
+
+// property is one kind of trouble, and the alarms that go with it.
+type property struct {
+	name    string
+	trouble func(dice, *scenario.Scenario)
+	// may lists the alarms that the trouble explains at a point, and must
+	// those of which the point has to raise at least one.
+	may, must func(scenario.PointTruth) []string
+}
+
+func always(ids ...string) func(scenario.PointTruth) []string {
+	return func(scenario.PointTruth) []string { return ids }
+}
+
+// lossAlarms are what lost packets and responses can lead to.
+func lossAlarms(t scenario.PointTruth) []string {
+	if t.LossesBefore.Most+t.LossesAfter.Most == 0 {
+		return nil
+	}
+	return []string{diagnose.PacketLoss, diagnose.RetransmitTimeout}
+}
+
+// evidentLoss asks for packet-loss where the capture proves one, and for some alarm where anything was resent.
+func evidentLoss(t scenario.PointTruth) []string {
+	if t.Losses > 0 {
+		return []string{diagnose.PacketLoss}
+	}
+	return anyResend(t)
+}
+
+func anyResend(t scenario.PointTruth) []string {
+	if t.ResentRequests.Evident == 0 {
+		return nil
+	}
+	return []string{diagnose.PacketLoss, diagnose.RetransmitTimeout, diagnose.Reordering, diagnose.NoResponse, diagnose.UnexplainedResend}
+}
+
+func properties() []property {
+	return []property{
+		{"healthy", func(dice, *scenario.Scenario) {}, always(), always()},
+		{"joined-late", dice.windows, always(), always()},
+		{"look-alike", dice.lookAlike, always(), always()},
+		{"mirror-copies", dice.mirrorCopies, always(diagnose.MirrorDuplicates), always()},
+		{"capture-drops", dice.captureDrops, always(diagnose.CaptureLoss), always()},
+		{"isolated-loss", dice.isolatedLoss, lossAlarms, evidentLoss},
+		{"isolated-loss-and-capture-drops", func(d dice, s *scenario.Scenario) {
+			d.isolatedLoss(s)
+			d.captureDrops(s)
+		}, func(t scenario.PointTruth) []string { return append(lossAlarms(t), diagnose.CaptureLoss) }, evidentLoss},
+		{"reordering", dice.reordering, func(t scenario.PointTruth) []string {
+			return append(lossAlarms(t), diagnose.Reordering, diagnose.RetransmitTimeout)
+		}, anyResend},
+		{"receiver-not-ready", dice.notReady, always(diagnose.ReceiverNotReady), func(t scenario.PointTruth) []string {
+			return []string{diagnose.ReceiverNotReady}[:min(1, t.NAKRNR)]
+		}},
+		{"heavy-loss", dice.heavyLoss, lossAlarms, evidentLoss},
+	}
+}
+
+// TestProperties analyses random traffic at the sender's side, mid-path and the
+// receiver's side. To see one failure's packets, run it with -first-seed N -seeds 1 -save DIR.
+func TestProperties(t *testing.T) {
+	for _, p := range properties() {
+		t.Run(p.name, func(t *testing.T) {
+			t.Parallel()
+			for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+				d := dice{rand.New(rand.NewPCG(seed, 1))}
+				s := d.traffic(seed)
+				p.trouble(d, &s)
+				ledger := s.Ledger()
+				for point, truth := range ledger.Points {
+					result := analyzeSimulated(t, s.Source(point))
+					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), p.wrongAlarms(result, truth))
+					if len(wrong) > 0 {
+						t.Errorf("seed %d at %s, %d frames: %q", seed, s.Points[point].Name, truth.Frames, wrong)
+						save(t, s, point, fmt.Sprintf("%s-%d-%s", p.name, seed, s.Points[point].FileName()))
+					}
+				}
+			}
+		})
+	}
+}
+
+func analyzeSimulated(t *testing.T, source capture.Source) *analyze.Result {
+	defer source.Close()
+	result, err := analyze.Run(t.Context(), source, analyze.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+// totalsOf returns the totals by their JSON names.
+func totalsOf(t *testing.T, r *analyze.Result) (totals map[string]uint64) {
+	data, err := json.Marshal(r.Totals)
+	if err == nil {
+		err = json.Unmarshal(data, &totals)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return totals
+}
+
+func wrongPairs(r *analyze.Result, ledger *scenario.Ledger) (wrong []string) {
+	for _, c := range r.Connections {
+		end := scenario.End{QP: c.SrcQP.Value, PeerQP: c.DstQP, SrcPort: c.SrcPort}
+		if c.PairedBy != "" && c.Frames > 0 && !slices.Contains(ledger.Ends, end) {
+			wrong = append(wrong, fmt.Sprintf("wrong pair: %#x and %#x", end.QP, end.PeerQP))
+		}
+	}
+	return wrong
+}
+
+func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth) (wrong []string) {
+	var alarms []string
+	for _, f := range diagnose.Capture(r, diagnose.Expect{}) {
+		if f.Severity == finding.Info || slices.Contains(alarms, f.ID) || f.ID == diagnose.NoRoCE && truth.RoCEFrames == 0 {
+			continue
+		}
+		if alarms = append(alarms, f.ID); !slices.Contains(p.may(truth), f.ID) {
+			wrong = append(wrong, "false alarm "+f.ID)
+		}
+	}
+	must := p.must(truth)
+	if len(must) > 0 && !slices.ContainsFunc(must, func(id string) bool { return slices.Contains(alarms, id) }) {
+		wrong = append(wrong, fmt.Sprintf("alarms are %v, want one of %v", alarms, must))
+	}
+	return wrong
+}
+
+func save(t *testing.T, s scenario.Scenario, point int, name string) {
+	if *saveTo == "" {
+		return
+	}
+	file, err := os.Create(filepath.Join(*saveTo, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if err := s.Save(file, point, capture.Section{}); err != nil {
+		t.Fatal(err)
+	}
+}

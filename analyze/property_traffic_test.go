@@ -1,0 +1,117 @@
+package analyze_test
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/internal/scenario"
+)
+
+// dice makes the random choices of one scenario.
+type dice struct{ *rand.Rand }
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func (d dice) chance(oneIn int) bool { return d.IntN(oneIn) == 0 }
+
+func (d dice) traffic(seed uint64) scenario.Scenario {
+	snap := oneOf(d, 128, 128, 128, 0)
+	s := scenario.Scenario{
+		Seed: seed, Hops: scenario.Path(4),
+		Points: []scenario.Point{{Name: "near", Snap: snap}, {Name: "middle", Snap: snap}, {Name: "far", Snap: snap}},
+	}
+	for range 1 + d.IntN(2) {
+		s.Flows = append(s.Flows, d.flow())
+	}
+	return s
+}
+
+func (d dice) flow() scenario.Flow {
+	f := scenario.Flow{
+		Connections: oneOf(d, 1, 1, 2, 4), Near: scenario.Hosts(1 + d.IntN(2)),
+		Style: oneOf(d, scenario.ConnectX, scenario.SoftRoCE),
+		MTU:   oneOf(d, 256, 1024, 4096), VLAN: 100,
+		Setup: oneOf(d, scenario.OutOfBand, scenario.OutOfBand, scenario.Handshake),
+		PSN:   oneOf(d, scenario.RandomPSN, scenario.RandomPSN, scenario.RandomPSN, scenario.NearWrap),
+		IPv6:  d.chance(3), ConstantID: d.chance(3),
+		AckDelay: oneOf(d, 0, 0, 3*time.Microsecond),
+		Timeout:  oneOf(d, 8, 14),
+	}
+	if f.Work = d.work(f.MTU); d.chance(3) {
+		f.Back = d.work(f.MTU)
+	}
+	return f
+}
+
+func (d dice) work(mtu int) scenario.Work {
+	w := scenario.Work{
+		MaxSize: mtu * oneOf(d, 1, 4, 12), Messages: 5 + d.IntN(60), Depth: oneOf(d, 1, 2, 4, 16),
+		Gap: oneOf(d, 0, 0, 2*time.Microsecond), Rate: oneOf[uint64](d, 0, 10*scenario.Gbps),
+	}
+	for range 1 + d.IntN(3) {
+		w.Ops = append(w.Ops, oneOf(d, scenario.Write, scenario.Write, scenario.Send, scenario.Read, scenario.Read, scenario.Atomic))
+	}
+	return w
+}
+
+// add puts a fault on both lanes of some hop.
+func (d dice) add(s *scenario.Scenario, f scenario.Fault) {
+	hop := &s.Hops[d.IntN(len(s.Hops))]
+	hop.Forward.Faults, hop.Reverse.Faults = append(hop.Forward.Faults, f), append(hop.Reverse.Faults, f)
+}
+
+func (d dice) windows(s *scenario.Scenario) {
+	for i := range s.Points {
+		p := &s.Points[i]
+		p.From = time.Duration(d.IntN(30_000))
+		p.Until = p.From + time.Duration(20_000+d.IntN(200_000))
+	}
+}
+
+// lookAlike has many connections count from the same PSN, as NCCL's do.
+func (d dice) lookAlike(s *scenario.Scenario) {
+	for i := range s.Flows {
+		s.Flows[i].PSN, s.Flows[i].Connections = scenario.AlwaysZero, 4
+	}
+}
+
+func (d dice) mirrorCopies(s *scenario.Scenario) {
+	for i := range s.Points {
+		s.Points[i].Faults = []scenario.Fault{{Do: scenario.Duplicate}}
+	}
+}
+
+func (d dice) captureDrops(s *scenario.Scenario) {
+	for i := range s.Points {
+		miss := scenario.Fault{Do: scenario.Drop, Kinds: scenario.Transport, OneIn: oneOf(d, 20, 100), Burst: oneOf(d, 1, 1, 4)}
+		if s.Isolated {
+			miss.Burst = 1
+		}
+		s.Points[i].Faults = []scenario.Fault{miss}
+	}
+}
+
+func (d dice) isolatedLoss(s *scenario.Scenario) {
+	s.Isolated = true
+	for range 1 + d.IntN(2) {
+		d.add(s, scenario.Fault{Do: scenario.Drop, Kinds: scenario.Data, OneIn: oneOf(d, 20, 100)})
+	}
+}
+
+func (d dice) heavyLoss(s *scenario.Scenario) {
+	for range 1 + d.IntN(2) {
+		d.add(s, scenario.Fault{Do: scenario.Drop, Kinds: scenario.Transport, OneIn: oneOf(d, 30, 100), Burst: oneOf(d, 1, 1, 3)})
+	}
+}
+
+func (d dice) reordering(s *scenario.Scenario) {
+	s.Isolated = true
+	d.add(s, scenario.Fault{Do: scenario.Reorder, By: oneOf[time.Duration](d, 200, 1000), Kinds: scenario.Data, OneIn: 30})
+}
+
+func (d dice) notReady(s *scenario.Scenario) {
+	for i := range s.Flows {
+		w := &s.Flows[i].Work
+		w.Ops, w.NotReadyOneIn, s.Flows[i].Timeout = append(w.Ops, scenario.Send), 10, 14
+	}
+}
