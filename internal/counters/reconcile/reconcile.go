@@ -1,0 +1,201 @@
+// Package reconcile sets counter deltas beside what a capture shows at the host that counted them.
+package reconcile
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// How a party's addresses were found.
+const (
+	ByFlag     = "--counted-host"
+	BySnapshot = "its snapshot"
+	ByCapture  = "the capture file"
+	ByFit      = "the best fit of its counters"
+)
+
+// Options says what is known of a party.
+type Options struct {
+	// Addresses are the party's, as the user gave them.
+	Addresses []netip.Addr
+	// Own says that the party is taken to be a host of this capture, so that
+	// counters that fit no host there are a disagreement and not another host's.
+	Own bool
+}
+
+// Hosts returns the addresses in a capture, sorted.
+func Hosts(result *analyze.Result) []netip.Addr {
+	var addresses []netip.Addr
+	for i := range result.Flows {
+		addresses = append(addresses, result.Flows[i].Src, result.Flows[i].Dst)
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses)
+}
+
+// Party fills in Observed and Verdict in a party's rows, and its addresses in the capture.
+func Party(party *counters.Party, result *analyze.Result, options Options) {
+	r := reconciler{party, result, options, !Spans(party, result)}
+	blank := &tally{result: result}
+	units := unitsOf(party, blank)
+	if r.partial {
+		party.Notes = append(party.Notes, fmt.Sprintf("by their times, the dumps of %s do not span the whole capture", party.Name()))
+	}
+	switch {
+	case party.Switch:
+	case len(result.Flows) == 0:
+		for _, u := range units {
+			r.keep(comparison{u, blank, r.partial}, "")
+		}
+	default:
+		r.guess(slices.DeleteFunc(slices.Clone(units), func(u *unit) bool { return r.placeByAddress(u, len(units)) }), len(units))
+	}
+	// Whichever link a pause crossed, a capture with none did not see it.
+	for _, u := range units {
+		for _, row := range u.rows {
+			if row.Group == counters.Pause && row.Delta.Known && row.Why == "" && result.Totals.PFCFrames+result.Totals.PauseFrames == 0 {
+				row.Observed, row.Verdict = stats.Some[uint64](0), counters.Agrees
+				if row.Moved() {
+					row.Verdict, row.Why = counters.NotSeen, "no pause frame reached the capture"
+				}
+			}
+		}
+	}
+}
+
+// Spans reports whether the dumps may have been taken before and after the whole capture. Without times, they are taken to be.
+func Spans(party *counters.Party, result *analyze.Result) bool {
+	if !party.Interval.Known || !result.Capture.Start.Known {
+		return true
+	}
+	// A date line is good to a second. So is a clock, but for the capturing host's own.
+	slack := int64(time.Second)
+	if party.Start.IsZero() {
+		return party.Interval.Value+slack >= result.Capture.Duration
+	}
+	lead := result.Capture.Start.Value - party.Start.UnixNano()
+	return party.Interval.Value >= result.Capture.Duration &&
+		(party.Stored || lead >= -slack && lead+result.Capture.Duration <= party.Interval.Value+slack)
+}
+
+type reconciler struct {
+	party  *counters.Party
+	result *analyze.Result
+	Options
+	partial bool
+}
+
+// placeByAddress settles a NIC whose addresses are known, and reports whether it did.
+func (r reconciler) placeByAddress(u *unit, units int) bool {
+	var addresses []netip.Addr
+	var foundBy string
+	switch {
+	case u.port != nil && len(u.port.Addresses) > 0 && (len(r.Addresses) == 0 || units > 1):
+		addresses, foundBy = u.port.Addresses, BySnapshot
+	case units > 1:
+		return false
+	case len(r.Addresses) > 0:
+		addresses, foundBy = r.Addresses, ByFlag
+	case r.party.Stored && len(r.capturingHost()) > 0:
+		addresses, foundBy = r.capturingHost(), ByCapture
+	default:
+		return false
+	}
+	if t := tallyOf(r.result, addresses); len(t.addresses) > 0 {
+		r.keep(comparison{u, t, r.partial}, foundBy)
+		return true
+	}
+	for _, row := range u.rows {
+		if row.Moved() && units > 1 {
+			row.Why = "this device is not in the capture"
+		}
+	}
+	if units == 1 {
+		r.party.Notes = append(r.party.Notes, fmt.Sprintf("no address of %s (%s) is in the capture", r.party.Name(), list(addresses)))
+	}
+	return true
+}
+
+func (r reconciler) capturingHost() []netip.Addr {
+	var addresses []netip.Addr
+	for _, input := range r.result.Capture.Inputs {
+		for _, iface := range input.Interfaces {
+			addresses = append(addresses, iface.Addresses...)
+		}
+	}
+	return addresses
+}
+
+// guess finds the hosts of the NICs whose addresses are not known. all counts the party's NICs.
+func (r reconciler) guess(units []*unit, all int) {
+	if len(units) == 0 {
+		return
+	}
+	hosts, foundBy := candidates(r.result), ByFit
+	if len(r.Addresses) > 0 {
+		hosts, foundBy = []*tally{tallyOf(r.result, r.Addresses)}, ByFlag
+	}
+	var hints []netip.Addr
+	if r.Own {
+		hints = r.capturingHost()
+	}
+	var guesses []guess
+	for _, u := range units {
+		guesses = append(guesses, u.bestFit(hosts, hints, r.partial))
+	}
+	slices.SortStableFunc(guesses, func(a, b guess) int { return cmp.Compare(b.gain, a.gain) })
+	placed := false
+	for i, g := range guesses {
+		// Of several NICs, the capture is taken to show the one that explains most of it, and any that match closely.
+		sure := r.Own && all == 1 || g.packetsAgree() && (i == 0 || g.misfit < closeFit)
+		likely := g.gain > 0 && (i == 0 || g.misfit < closeFit) && !g.disagrees()
+		switch {
+		case !sure && !likely:
+			continue
+		case len(g.rivals) == 0:
+			r.keep(g.comparison, foundBy)
+		case g.alike:
+			r.keep(g.comparison, "")
+		default:
+			r.party.Notes = append(r.party.Notes, fmt.Sprintf("the counters of %s fit %s about as well as %s; say which it is with %s",
+				r.party.Name(), list(g.rivals[0].addresses), list(g.addresses), ByFlag))
+		}
+		placed = true
+	}
+	if !placed && len(r.party.Addresses) == 0 {
+		r.party.Notes = append(r.party.Notes, fmt.Sprintf("the counters of %s could not be tied to an address in the capture; "+
+			"if it has one there, give it with %s, and dump only the device that has it", r.party.Name(), ByFlag))
+	}
+}
+
+// keep writes a comparison into the rows. With no foundBy, it does not say whose addresses they are.
+func (r reconciler) keep(c comparison, foundBy string) {
+	for _, row := range c.rows {
+		j := c.judge(row)
+		row.Observed, row.Verdict, row.Why = j.observed, j.verdict, j.why
+		if row.Group == counters.Pause && j.observed.Value == 0 {
+			row.Why = ""
+		}
+	}
+	if foundBy != "" {
+		r.party.Addresses, r.party.FoundBy = append(r.party.Addresses, c.addresses...), foundBy
+		slices.SortFunc(r.party.Addresses, netip.Addr.Compare)
+		r.party.Addresses = slices.Compact(r.party.Addresses)
+	}
+}
+
+func list(addresses []netip.Addr) string {
+	names := make([]string, len(addresses))
+	for i, address := range addresses {
+		names[i] = address.String()
+	}
+	return human.List(names, 3)
+}

@@ -1,0 +1,216 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// Counters judges counters alone. It takes the parties to be all that there are, and a finding that rests on that says so.
+func Counters(parties []*counters.Party, expect Expect) []finding.Finding {
+	pauses := counters.Pauses(parties)
+	return slices.Concat(
+		countedResets(parties), countedLoss(parties), countedTimeouts(parties), countedGivingUp(parties),
+		countedStarvation(parties), countedRefusals(parties), countedCorruption(parties),
+		countedUnansweredMarks(parties), countedLostCNPs(parties), countedIgnoredCNPs(parties),
+		countedStorms(parties, pauses, expect), countedGlobalPause(parties, pauses),
+		countedPauseWithoutECN(parties, pauses), countedWrongPriority(parties, pauses, expect),
+	)
+}
+
+func countedResets(parties []*counters.Party) []finding.Finding {
+	var findings []finding.Finding
+	for _, party := range parties {
+		fell := counters.Total{}
+		rose, known := 0, false
+		for _, row := range party.Rows {
+			if row.State == counters.Reset {
+				fell.Count, fell.Rows, known = fell.Count+1, append(fell.Rows, row), known || row.Event != ""
+			} else if row.Moved() {
+				rose++
+			}
+		}
+		if fell.Count == 0 {
+			continue
+		}
+		f := counterFinding(CounterReset, finding.Warning, partyTotals{{party, fell}})
+		f.Summary = fmt.Sprintf("%s of %s fell or got cleared between the two dumps, so there is no delta to show.", human.Count(fell.Count, "counter"), party.Name())
+		f.Next = nextReset
+		switch {
+		case party.Swapped:
+			f.Details = []string{"The second dump is dated before the first: the files are swapped."}
+		case rose == 0:
+			f.Details = []string{"None rose, so the files may be swapped."}
+		case !known && int(fell.Count) < rose:
+			f.Severity, f.Details = finding.Info, []string{"Their meaning is not known and most others rose, so they may be gauges."}
+		default:
+			f.Details = []string{"After a reset, the counters that rose may show too little."}
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// beyondRNR totals sequence errors, less one for each RNR NAK: the packets behind a refused one arrive out of sequence with nothing lost.
+func beyondRNR(rnr counters.Event, events ...counters.Event) func([]counters.Row) counters.Total {
+	return perDevice(func(rows []counters.Row) counters.Total {
+		var most counters.Total
+		for _, event := range events {
+			if t := counters.Sum(rows, event); t.Count > most.Count {
+				most = t
+			}
+		}
+		most.Count -= min(most.Count, counters.Sum(rows, rnr).Count)
+		return most
+	})
+}
+
+// isLossless reports whether a drop counter is for RoCE's own queue, or for one that by common practice carries it.
+func isLossless(row counters.Row) bool {
+	queue := strings.TrimLeft(row.Queue, "UCVOQ")
+	if row.Priority.Known {
+		queue = fmt.Sprint(row.Priority.Value)
+	}
+	return row.Event == counters.RoCEDrop || queue == "3" || queue == "4" || queue == "" && row.Event == counters.NICDrop
+}
+
+func countedLoss(parties []*counters.Party) []finding.Finding {
+	gaps := movedBy(parties, beyondRNR(counters.RNRSent, counters.OutOfSequence, counters.NAKSent))
+	naks := movedBy(parties, beyondRNR(counters.RNRReceived, counters.NAKReceived))
+	reads := movedAt(parties, counters.ImpliedNAK)
+	var rounds partyTotals
+	if len(gaps)+len(naks) == 0 {
+		rounds = movedBy(parties, beyondRNR(counters.RNRReceived, counters.RetryRound))
+	}
+	drops := movedAt(parties, counters.SwitchDrop, counters.RoCEDrop, counters.NICDrop)
+	symptoms := joinClauses(gaps.did("saw %s in arriving requests", "gap"), naks.did("received %s", "sequence NAK"),
+		reads.did("saw %s in READ data", "gap"), rounds.did("started %s of resending", "round"))
+	if symptoms == "" {
+		return countedDropsAlone(parties, drops)
+	}
+	f := counterFinding(PacketLoss, finding.Warning, slices.DeleteFunc([]partyTotals{naks, gaps, reads, rounds, drops}, func(ts partyTotals) bool { return len(ts) == 0 })...)
+	f.Summary = "Packets were lost or came late: " + symptoms + "."
+	f.Next = "Diff the drop counters of each switch port on the path (on SONiC, show queue counters), and the receiver's ethtool -S. " +
+		"A capture at either end tells loss from reordering."
+	switch {
+	case len(drops) > 0:
+		f.Summary = fmt.Sprintf("Packets were lost: %s, while %s.", symptoms, drops.did("dropped %s", "packet"))
+		f.Details = []string{fmt.Sprintf("The likely place is %s. Counters do not show whose packets it dropped.", drops.worstPlace())}
+		f.Next = fmt.Sprintf("At %s, check that RoCE is in a lossless class, that PFC is on for it at both ends of the link, and the buffer headroom.", drops.worstPlace())
+	case len(rounds) > 0:
+		f.Details = []string{"No sequence NAK explains them, so ACKs, READ data or the last packets of a burst went missing, or the ACK timeout is too short."}
+	default:
+		f.Details = []string{"These counters cannot tell a lost packet from a late one."}
+	}
+	if len(gaps) > 0 {
+		f.Details = append(f.Details, "The fault lies on the way to "+gaps.names()+".")
+	} else if len(naks) > 0 {
+		f.Details = append(f.Details, "The fault lies on the way from "+naks.names()+" to its peers.")
+	}
+	if switches := sumAcross(parties, counters.SwitchDrop, counters.RoCEDrop); switches.Flat() && len(drops) == 0 {
+		f.Details = append(f.Details, "The switch ports given dropped nothing.")
+	}
+	return []finding.Finding{f}
+}
+
+// countedDropsAlone judges drops that no NIC's sequence counters bear out.
+func countedDropsAlone(parties []*counters.Party, drops partyTotals) []finding.Finding {
+	if len(drops) == 0 {
+		return nil
+	}
+	f := counterFinding(PacketLoss, finding.Info, drops)
+	f.Summary = fmt.Sprintf("Packets were dropped: %s, most at %s.", drops.did("counted %s", "drop"), drops.worstPlace())
+	f.Next = "Check whether that queue carries RoCE, and diff rdma statistic show on the hosts behind the port."
+	lossless := slices.ContainsFunc(drops, func(t partyTotal) bool {
+		return slices.ContainsFunc(t.Rows, func(row counters.Row) bool { return row.Moved() && isLossless(row) })
+	})
+	switch {
+	case sumAcross(parties, counters.OutOfSequence, counters.NAKReceived, counters.Timeout).Flat():
+		f.Details = []string{"The hosts given counted no sequence error or timeout, so these do not seem to be their RoCE packets."}
+	case lossless:
+		f.Severity = finding.Warning
+		f.Details = []string{"RoCE commonly uses that queue, and it should drop nothing."}
+		f.Next = "Check that PFC is on for that priority at both ends of the link, and the buffer headroom."
+	default:
+		f.Details = []string{"The counters do not show whether they were RoCE packets."}
+	}
+	return []finding.Finding{f}
+}
+
+func countedTimeouts(parties []*counters.Party) []finding.Finding {
+	timeouts := movedAt(parties, counters.Timeout)
+	if len(timeouts) == 0 {
+		return nil
+	}
+	duplicates := movedAt(parties, counters.Duplicate)
+	f := counterFinding(RetransmitTimeout, finding.Warning, timeouts, duplicates)
+	f.Summary = "Requests went unanswered and were resent: " + timeouts.did("hit %s", "ACK timeout") + "."
+	f.Details = []string{"Each stalls its connection for the whole timeout."}
+	if len(duplicates) > 0 {
+		f.Details = append(f.Details, "As "+duplicates.did("got %s again", "request")+", some requests had arrived and their ACKs were lost or late.")
+	}
+	f.Next = "Look for drops in both directions, the ACKs' class included, and for long pauses. Then check the QP timeout (NCCL_IB_TIMEOUT)."
+	return []finding.Finding{f}
+}
+
+func countedGivingUp(parties []*counters.Party) []finding.Finding {
+	failed := movedAt(parties, counters.RetriesExceeded)
+	if len(failed) == 0 {
+		return nil
+	}
+	f := counterFinding(NoResponse, finding.Critical, failed)
+	f.Summary = "A peer stopped answering: " + failed.did("ran out of retries on %s", "connection") + "."
+	f.Next = "Find the peer in the application's log (completion status 12). Check that its process and link are up, then the route and the MTU both ways."
+	return []finding.Finding{f}
+}
+
+func countedStarvation(parties []*counters.Party) []finding.Finding {
+	starved, told, failed := movedAt(parties, counters.RNRSent), movedAt(parties, counters.RNRReceived), movedAt(parties, counters.RNRExceeded)
+	what := joinClauses(starved.did("had no receive posted for %s", "request"), told.did("received %s", "RNR NAK"), failed.did("gave up on %s", "connection"))
+	if what == "" {
+		return nil
+	}
+	f := counterFinding(ReceiverNotReady, finding.Warning, told, starved, failed)
+	if len(failed) > 0 {
+		f.Severity = finding.Critical
+	}
+	where := "the peers of " + slices.Concat(told, failed)[:min(1, len(told)+len(failed))].names()
+	if len(starved) > 0 {
+		where = starved.names()
+	}
+	f.Summary = "The receiving application fell behind: " + what + "."
+	f.Details = []string{"This is not the network, nor a switch or port buffer."}
+	f.Next = "On " + where + ", post more receives or post them sooner, and look for a stalled or descheduled process."
+	return []finding.Finding{f}
+}
+
+func countedRefusals(parties []*counters.Party) []finding.Finding {
+	refused, refusing := movedAt(parties, counters.FatalReceived), movedAt(parties, counters.FatalSent)
+	what := joinClauses(refusing.did("refused %s", "request"), refused.did("had %s refused", "request"))
+	if what == "" {
+		return nil
+	}
+	f := counterFinding(FatalNAK, finding.Critical, refused, refusing)
+	f.Summary = "Connections broke on invalid requests: " + what + "."
+	f.Next = "This is the application, not the network. Check the keys, bounds and access flags of its memory regions, the size of its receives, and whether memory was freed early."
+	return []finding.Finding{f}
+}
+
+func countedCorruption(parties []*counters.Party) []finding.Finding {
+	icrc, fcs := movedAt(parties, counters.BadICRC), movedAt(parties, counters.BadFCS)
+	what := joinClauses(icrc.did("received %s with a wrong ICRC", "packet"), fcs.did("received %s with a wrong FCS", "frame"))
+	if what == "" {
+		return nil
+	}
+	f := counterFinding(ICRCError, finding.Warning, icrc, fcs)
+	f.Summary = "Frames arrived corrupted: " + what + "."
+	f.Next = "A wrong ICRC under a good FCS means that a device on the path changed the packet. Capture on both sides of each switch, and compare."
+	if len(fcs) > 0 {
+		f.Next = "Check the cable, optics and FEC of the link into " + fcs.worstPlace() + ". A cut-through switch passes on damage from earlier links."
+	}
+	return []finding.Finding{f}
+}
