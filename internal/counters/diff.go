@@ -299,6 +299,7 @@ func (p pair) change(narrow bool) (State, stats.Maybe[uint64]) {
 func Merge(parties []*Party) []*Party {
 	var merged []*Party
 	byPoint := map[string]*Party{}
+	nameStrangers(parties)
 	for _, p := range parties {
 		first := byPoint[p.Point]
 		if first == nil {
@@ -327,4 +328,23 @@ func Merge(parties []*Party) []*Party {
 		}
 	}
 	return merged
+}
+
+// nameStrangers names the parties that have no name after their files, unless they can all be one
+// host. They cannot if some are switches and some not, or if two hold the same counter.
+func nameStrangers(parties []*Party) {
+	nameless := slices.DeleteFunc(slices.Clone(parties), func(p *Party) bool { return p.Point != "" })
+	taken, apart := map[Key]bool{}, false
+	for _, p := range nameless {
+		apart = apart || p.Switch != nameless[0].Switch
+		for _, row := range p.Rows {
+			apart = apart || taken[row.Key]
+			taken[row.Key] = true
+		}
+	}
+	for _, p := range nameless {
+		if apart {
+			p.Rename(p.Files[0])
+		}
+	}
 }

@@ -218,8 +218,8 @@ var meanings = []meaning{
 		"port_rcv_packets, rdma:rx_pkts, rx_rdma_ucast_pkts, ip#InPkts, rcvd_pkts, rdma:rx_pkt, hw_rx_packets_cnt"},
 	{VportSent, Traffic, sender, "RDMA packets sent", "tx_vport_rdma_unicast_packets"},
 	{VportReceived, Traffic, receiver, "RDMA packets received", "rx_vport_rdma_unicast_packets"},
-	{WordsSent, Traffic, sender, "RDMA data sent, in 4-byte units", "port_xmit_data"},
-	{WordsReceived, Traffic, receiver, "RDMA data received, in 4-byte units", "port_rcv_data"},
+	{WordsSent, Traffic, sender, "RDMA data sent (the counter is in 4-byte units)", "port_xmit_data"},
+	{WordsReceived, Traffic, receiver, "RDMA data received (the counter is in 4-byte units)", "port_rcv_data"},
 	{Requests, Traffic, responder, "requests of that kind received",
 		"rx_write_requests@32, rx_read_requests@32, rx_atomic_requests@32, rx_dct_connect@32, rx_write_req, rx_read_req, rx_atomic_req, " +
 			"InRdmaWrites, iwInRdmaWrites, InRdmaReads, iwInRdmaReads"},

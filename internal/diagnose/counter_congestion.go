@@ -73,7 +73,7 @@ func countedLostCNPs(parties []*counters.Party) []finding.Finding {
 	if len(short)+len(dropped) == 0 {
 		return nil
 	}
-	f := counterFinding("cnp-lost", finding.Warning, short, dropped)
+	f := counterFinding(CNPLost, finding.Warning, short, dropped)
 	f.Summary = "CNPs did not reach the senders: " + dropped.did("dropped %s in the CNP class", "packet") + "."
 	if len(short) > 0 {
 		f.Count = short.count() - arrived

@@ -7,31 +7,25 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
-// Counted is a party whose rows have been reconciled with one capture.
-type Counted struct {
-	*counters.Party
-	Result *analyze.Result
-	// Witness says that the party is a host of that capture and that its dumps span it,
-	// so that a flat counter is proof that nothing happened.
-	Witness bool
-}
+// counterWitness is a party whose counters may settle findings.
+type counterWitness struct{ reconcile.Placed }
 
 // WithCounters returns the findings of the packets, settled by the counters where they can be, and those that the counters add.
-// captures holds every capture point's result.
-func WithCounters(findings []finding.Finding, counted []Counted, captures []*analyze.Result, expect Expect) []finding.Finding {
+func WithCounters(findings []finding.Finding, placed []reconcile.Placed, points []reconcile.Point, expect Expect) []finding.Finding {
 	var parties []*counters.Party
 	var mismatches []finding.Finding
-	var trusted []Counted
-	for _, c := range counted {
+	var trusted []counterWitness
+	for _, c := range placed {
 		parties = append(parties, c.Party)
 		if f, ok := mismatchOf(c.Party); ok {
 			mismatches = append(mismatches, f)
 		} else {
-			trusted = append(trusted, c)
+			trusted = append(trusted, counterWitness{c})
 		}
 	}
 	for i := range findings {
@@ -40,7 +34,7 @@ func WithCounters(findings []finding.Finding, counted []Counted, captures []*ana
 		}
 	}
 	for _, f := range Counters(parties, expect) {
-		if refutedByPackets(f, parties, captures) {
+		if refutedByPackets(f, parties, points) {
 			continue
 		}
 		if i := slices.IndexFunc(findings, func(g finding.Finding) bool { return sameFault(f, g) }); i >= 0 && len(mismatches) == 0 {
@@ -52,7 +46,7 @@ func WithCounters(findings []finding.Finding, counted []Counted, captures []*ana
 		}
 		findings = append(findings, f)
 	}
-	return slices.Concat(findings, mismatches, unseenPauses(parties, captures))
+	return slices.Concat(findings, mismatches, unseenPauses(parties, points))
 }
 
 func mismatchOf(party *counters.Party) (finding.Finding, bool) {
@@ -74,13 +68,13 @@ func mismatchOf(party *counters.Party) (finding.Finding, bool) {
 }
 
 // refutedByPackets reports whether the capture shows that what a counter finding assumes is untrue.
-func refutedByPackets(f finding.Finding, parties []*counters.Party, captures []*analyze.Result) bool {
-	return slices.ContainsFunc(captures, func(r *analyze.Result) bool {
+func refutedByPackets(f finding.Finding, parties []*counters.Party, points []reconcile.Point) bool {
+	return slices.ContainsFunc(points, func(p reconcile.Point) bool {
 		switch f.ID {
 		case PFCWithoutECN:
-			return r.Totals.CE+r.Totals.CNP > 0
-		case "cnp-lost": // the hosts given are not all the parties
-			return len(f.Details) > 0 && r.Totals.Hosts > uint64(len(parties))
+			return p.Result.Totals.CE+p.Result.Totals.CNP > 0
+		case CNPLost: // the hosts given are not all the parties
+			return len(f.Details) > 0 && p.Result.Totals.Hosts > uint64(len(parties))
 		}
 		return false
 	})
@@ -117,8 +111,8 @@ func corroborate(g *finding.Finding, f finding.Finding) {
 	}
 }
 
-func unseenPauses(parties []*counters.Party, captures []*analyze.Result) []finding.Finding {
-	if slices.ContainsFunc(captures, func(r *analyze.Result) bool { return r.Totals.PFCFrames+r.Totals.PauseFrames > 0 }) {
+func unseenPauses(parties []*counters.Party, points []reconcile.Point) []finding.Finding {
+	if slices.ContainsFunc(points, func(p reconcile.Point) bool { return p.Result.Totals.PFCFrames+p.Result.Totals.PauseFrames > 0 }) {
 		return nil
 	}
 	unseen := func(row counters.Row) bool { return row.Group == counters.Pause && row.Moved() && row.Observed.Known }
@@ -143,7 +137,7 @@ func unseenPauses(parties []*counters.Party, captures []*analyze.Result) []findi
 }
 
 // settle lets one party's counters answer what a finding of the packets leaves open.
-func (c Counted) settle(f *finding.Finding) {
+func (c counterWitness) settle(f *finding.Finding) {
 	switch f.ID {
 	case UnexplainedGap:
 		c.settleGap(f)
@@ -171,11 +165,11 @@ func settledByCounters(f *finding.Finding, severity finding.Severity, proof coun
 }
 
 // is reports whether the party is a finding's sender (0) or receiver (1).
-func (c Counted) is(f *finding.Finding, end int) bool {
+func (c counterWitness) is(f *finding.Finding, end int) bool {
 	return len(f.Hosts) == 2 && slices.Contains(partyHosts(c.Party), f.Hosts[end])
 }
 
-func (c Counted) settleEmptyCapture(f *finding.Finding) {
+func (c counterWitness) settleEmptyCapture(f *finding.Finding) {
 	if c.Result.Totals.RoCEFrames > 0 {
 		return
 	}
@@ -197,7 +191,7 @@ func (c Counted) settleEmptyCapture(f *finding.Finding) {
 }
 
 // settleGap decides whether a hole in the capture was also one at the hosts.
-func (c Counted) settleGap(f *finding.Finding) {
+func (c counterWitness) settleGap(f *finding.Finding) {
 	i := slices.IndexFunc(c.Result.Flows, func(flow analyze.Flow) bool {
 		return slices.Equal(f.Hosts, []string{flow.Src.String(), flow.Dst.String()}) && flow.Incidents[analyze.UnexplainedGap] != nil
 	})

@@ -1,7 +1,259 @@
 package report
 
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
 // CountersPart is what counters add to a report.
-type CountersPart struct{}
+type CountersPart struct {
+	// Counted lists the hosts and switches, and Counters all their counters, moved or not.
+	Counted       []*counters.Party  `json:"counted,omitempty"`
+	Counters      []counters.Row     `json:"counters,omitempty"`
+	CounterPauses []counters.Pausing `json:"counter_pauses,omitempty"`
+	// AllCounters makes the text list every counter that moved.
+	AllCounters bool `json:"-"`
+}
+
+// NewCountersPart lists the parties' rows.
+func NewCountersPart(parties []*counters.Party) CountersPart {
+	part := CountersPart{Counted: parties, CounterPauses: counters.Pauses(parties)}
+	for _, party := range parties {
+		part.Counters = append(part.Counters, party.Rows...)
+	}
+	return part
+}
+
+// The most that the text shows: rows of a group that tells of faults, rows of one that does not, and parties or notes.
+const (
+	maxFaultCounters = 16
+	maxPlainCounters = 6
+	maxCountedLines  = 8
+)
+
+// counterVerdict says what was counted, and what the counters cannot show.
+func counterVerdict(r *Report, v *Verdict) {
+	var notes []string
+	for i, party := range r.Counted {
+		if i < maxCountedLines {
+			v.Scope = append(v.Scope, countedScope(party))
+		}
+		notes = append(notes, party.Notes...)
+	}
+	if more := len(r.Counted) - maxCountedLines; more > 0 {
+		v.Scope = append(v.Scope, "Counters of "+human.Number(more)+" more hosts or switches.")
+	}
+	for _, note := range notes[:min(len(notes), maxCountedLines)] {
+		v.Limits = append(v.Limits, "Counters: "+note+".")
+	}
+	if more := len(notes) - maxCountedLines; more > 0 {
+		v.Limits = append(v.Limits, "Counters: "+human.Number(more)+" more such notes are in the JSON report.")
+	}
+	if len(r.Counted) == 0 || len(r.Captures()) > 0 {
+		return
+	}
+	if limit := countersBlindSpot(r.Counters); limit != "" {
+		v.Limits = append(v.Limits, limit)
+		if v.Level == "clean" {
+			v.Level, v.Headline = "inconclusive", "These counters show no fault, but they could not have shown every kind."
+		}
+	} else if v.Level == "clean" {
+		v.Headline = "No fault shows in these counters."
+	}
+}
+
+// countersBlindSpot says why no finding is not the same as no fault, or returns "".
+func countersBlindSpot(rows []counters.Row) string {
+	switch {
+	case !slices.ContainsFunc(rows, counters.Row.Moved):
+		return "No counter moved: there was no traffic between the dumps, or they are of the wrong device."
+	case len(counters.Sum(rows, counters.OutOfSequence, counters.NAKReceived, counters.Timeout).Rows) == 0:
+		return "No RDMA sequence counter is among these, so loss elsewhere on the path would not show. Add 'rdma statistic show' from the hosts."
+	}
+	return ""
+}
+
+func countedScope(party *counters.Party) string {
+	moved := 0
+	for _, row := range party.Rows {
+		if row.Moved() {
+			moved++
+		}
+	}
+	text := fmt.Sprintf("Counters of %s: %s of %s moved", party.Name(), human.Number(moved), human.Number(len(party.Rows)))
+	if party.Interval.Known {
+		text += " in " + human.Duration(party.Interval.Value)
+	}
+	if party.Stored {
+		return text + ", by the snapshots in the capture file."
+	}
+	return text + ", by " + human.List(party.Files, 4) + "."
+}
 
 // writeCounters shows the counters that moved.
-func writeCounters(*Page, *Report) {}
+func writeCounters(page *Page, r *Report) {
+	if len(r.Captures()) > 0 {
+		writeReconciled(page, r)
+	} else {
+		writeCounterGroups(page, r)
+	}
+	if len(r.CounterPauses) > 0 {
+		page.Heading("Who paused whom, by the counters")
+	}
+	shown := r.CounterPauses[:r.counterLimit(len(r.CounterPauses), maxCountedLines)]
+	for _, p := range shown {
+		page.Paragraph(Plain, "  ", diagnose.PauseSentence(p))
+	}
+	writeMoreCounters(page, r, len(r.CounterPauses)-len(shown))
+}
+
+func (r *Report) counterLimit(rows, limit int) int {
+	if r.AllCounters {
+		return rows
+	}
+	return min(rows, limit)
+}
+
+func writeMoreCounters(page *Page, r *Report, more int) {
+	if more > 0 && len(r.Captures()) == 0 {
+		page.Line(Plain, "  and %s more (--all lists them)", human.Number(more))
+	} else if more > 0 {
+		page.Line(Plain, "  and %s more (--format json lists them)", human.Number(more))
+	}
+}
+
+// changedCounters returns the rows worth a line, by group and then largest first. A gauge is worth one only if its meaning is known.
+func changedCounters(rows []counters.Row) []counters.Row {
+	var changed []counters.Row
+	for _, row := range rows {
+		differs := row.Before.Known && row.After.Known && row.Before != row.After
+		if row.Moved() || row.Observed.Value > 0 || row.State == counters.Reset || row.State == counters.Saturated || differs && (row.State != counters.Gauge || row.Event != "") {
+			changed = append(changed, row)
+		}
+	}
+	groups := counters.Groups()
+	slices.SortStableFunc(changed, func(a, b counters.Row) int {
+		return cmp.Or(cmp.Compare(slices.Index(groups, a.Group), slices.Index(groups, b.Group)), cmp.Compare(b.Delta.Value, a.Delta.Value))
+	})
+	return changed
+}
+
+func writeCounterGroups(page *Page, r *Report) {
+	changed := changedCounters(r.Counters)
+	for _, group := range counters.Groups() {
+		rows := slices.DeleteFunc(slices.Clone(changed), func(row counters.Row) bool { return row.Group != group })
+		if len(rows) == 0 {
+			continue
+		}
+		limit, title := maxFaultCounters, strings.ToUpper(string(group[:1]))+string(group[1:])
+		if group == counters.Traffic || group == counters.Other {
+			limit = maxPlainCounters
+		}
+		page.Heading(title + " counters")
+		var cells [][]string
+		for _, row := range rows[:r.counterLimit(len(rows), limit)] {
+			where := row.Place()
+			if len(r.Counted) > 1 {
+				where = strings.TrimSpace(row.Point + " " + where)
+			}
+			cells = append(cells, []string{where, row.Label(), counterChange(row), counterRate(row), row.Role, row.Meaning})
+		}
+		writeFilledColumns(page, []string{"Where", "Counter", ">Change", ">Rate", "Counted as", "Meaning"}, cells)
+		writeMoreCounters(page, r, len(rows)-len(cells))
+	}
+}
+
+func writeReconciled(page *Page, r *Report) {
+	for _, party := range r.Counted[:min(len(r.Counted), maxCountedLines)] {
+		page.Heading("Counters of " + party.Name() + " beside the packets")
+		if len(party.Addresses) > 0 {
+			page.Paragraph(Plain, "  ", fmt.Sprintf("In the capture it is %s, going by %s.", strings.Trim(fmt.Sprint(party.Addresses), "[]"), party.FoundBy))
+		}
+		changed := changedCounters(party.Rows)
+		var cells [][]string
+		for _, row := range changed {
+			telling := row.Observed.Known || row.Group != counters.Traffic && row.Group != counters.Other
+			if telling && len(cells) < maxFaultCounters {
+				cells = append(cells, []string{row.Place(), row.Label(), counterChange(row), row.Observed.Text(human.Number), counterJudgement(row)})
+			}
+		}
+		if len(cells) == 0 {
+			page.Line(Plain, "  No counter of RDMA packets, faults or congestion moved.")
+			continue
+		}
+		writeFilledColumns(page, []string{"Where", "Counter", ">Counted", ">Captured", "Verdict"}, cells)
+		writeMoreCounters(page, r, len(changed)-len(cells))
+	}
+}
+
+// writeFilledColumns writes a table without the columns that are empty.
+func writeFilledColumns(page *Page, headings []string, rows [][]string) {
+	for column := len(headings) - 1; column >= 0; column-- {
+		if slices.ContainsFunc(rows, func(row []string) bool { return row[column] != "" }) {
+			continue
+		}
+		headings = slices.Delete(headings, column, column+1)
+		for i := range rows {
+			rows[i] = slices.Delete(rows[i], column, column+1)
+		}
+	}
+	page.Table(headings, rows)
+}
+
+func counterChange(row counters.Row) string {
+	switch {
+	case row.Bytes.Known:
+		return "+" + human.Bytes(row.Bytes.Value)
+	case row.State == counters.Counted:
+		return "+" + human.Number(row.Delta.Value)
+	case row.State == counters.Wrapped:
+		return "+" + human.Number(row.Delta.Value) + " (wrapped)"
+	case row.State == counters.Gauge:
+		return "now " + human.Number(row.After.Value)
+	}
+	return string(row.State)
+}
+
+func counterRate(row counters.Row) string {
+	switch rate := row.PerSecond.Value; {
+	case !row.PerSecond.Known:
+		return ""
+	case row.Bytes.Known:
+		return human.Rate(rate * 4 * 8)
+	case rate < 100:
+		return fmt.Sprintf("%.3g/s", rate)
+	}
+	return human.Number(uint64(row.PerSecond.Value+0.5)) + "/s"
+}
+
+func counterJudgement(row counters.Row) string {
+	text := map[counters.Verdict]string{
+		counters.Agrees: "agrees", counters.SawLess: "the capture saw less", counters.SawMore: "the capture saw more",
+		counters.Disagrees: "DISAGREES", counters.NotSeen: "cannot be seen from here",
+	}[row.Verdict]
+	if row.Why != "" {
+		text += ": " + row.Why
+	}
+	return text
+}
+
+// WriteCounterMoves writes a line for each counter that changed, after a time of day. Without all, it leaves out those of unknown meaning.
+func WriteCounterMoves(page *Page, clock string, rows []counters.Row, all bool) {
+	for _, row := range changedCounters(rows) {
+		if row.Group == counters.Other && !all {
+			continue
+		}
+		ink := Yellow
+		if row.Group == counters.Traffic || row.Group == counters.Other {
+			ink = Plain
+		}
+		line := fmt.Sprintf("%s  %-8s %-28s %12s %12s  %s", clock, row.Place(), row.Label(), counterChange(row), counterRate(row), row.Meaning)
+		page.Line(ink, "%s", strings.TrimSpace(line))
+	}
+}

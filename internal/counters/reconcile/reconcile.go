@@ -22,28 +22,73 @@ const (
 	ByFit      = "the best fit of its counters"
 )
 
-// Options says what is known of a party.
-type Options struct {
-	// Addresses are the party's, as the user gave them.
+// Point is a capture point. That of analyze has no name.
+type Point struct {
+	Name   string
+	Result *analyze.Result
+}
+
+// Given is a party to reconcile.
+type Given struct {
+	*counters.Party
+	// Addresses are the party's, if the user gave them.
 	Addresses []netip.Addr
-	// Own says that the party is taken to be a host of this capture, so that
-	// counters that fit no host there are a disagreement and not another host's.
-	Own bool
 }
 
-// Hosts returns the addresses in a capture, sorted.
-func Hosts(result *analyze.Result) []netip.Addr {
-	var addresses []netip.Addr
-	for i := range result.Flows {
-		addresses = append(addresses, result.Flows[i].Src, result.Flows[i].Dst)
+// Placed is a party whose rows have been reconciled with one capture.
+type Placed struct {
+	*counters.Party
+	Result *analyze.Result
+	// Witness says that the party is a host of that capture and that its dumps span it,
+	// so that a flat counter is proof that nothing happened.
+	Witness bool
+}
+
+// All fills in Observed and Verdict in the parties' rows, and their addresses. A party is set beside
+// the point of its name, and any other beside the point that bears out most of its counters.
+func All(given []Given, points []Point) []Placed {
+	hosts := 0
+	for _, g := range given {
+		if !g.Switch {
+			hosts++
+		}
 	}
-	slices.SortFunc(addresses, netip.Addr.Compare)
-	return slices.Compact(addresses)
+	var placed []Placed
+	for _, g := range given {
+		r := reconciler{party: g.Party, addresses: g.Addresses}
+		if i := slices.IndexFunc(points, func(p Point) bool { return p.Name != "" && p.Name == g.Point }); i >= 0 {
+			r.result, r.own = points[i].Result, true
+		} else {
+			r.result = r.bestPoint(points)
+			r.own = g.Stored || g.Point == "" || len(points) == 1 && (hosts == 1 || hosts == 2 && r.result.Totals.Hosts == 2)
+		}
+		r.own = !g.Switch && (r.own || len(g.Addresses) > 0)
+		r.run()
+		placed = append(placed, Placed{g.Party, r.result, (r.own && !r.absent || len(g.Party.Addresses) > 0) && !r.partial})
+	}
+	return placed
 }
 
-// Party fills in Observed and Verdict in a party's rows, and its addresses in the capture.
-func Party(party *counters.Party, result *analyze.Result, options Options) {
-	r := reconciler{party, result, options, !Spans(party, result)}
+func (r *reconciler) bestPoint(points []Point) *analyze.Result {
+	if len(points) == 1 {
+		return points[0].Result
+	}
+	best, most := points[0].Result, 0
+	for _, point := range points {
+		party := *r.party
+		party.Rows, party.Notes = slices.Clone(party.Rows), nil
+		(&reconciler{party: &party, result: point.Result, addresses: r.addresses}).run()
+		agreeing := slices.DeleteFunc(party.Rows, func(row counters.Row) bool { return !row.Moved() || row.Verdict != counters.Agrees })
+		if len(agreeing) > most {
+			best, most = point.Result, len(agreeing)
+		}
+	}
+	return best
+}
+
+func (r *reconciler) run() {
+	party, result := r.party, r.result
+	r.partial = !spans(party, result)
 	blank := &tally{result: result}
 	units := unitsOf(party, blank)
 	if r.partial {
@@ -71,8 +116,8 @@ func Party(party *counters.Party, result *analyze.Result, options Options) {
 	}
 }
 
-// Spans reports whether the dumps may have been taken before and after the whole capture. Without times, they are taken to be.
-func Spans(party *counters.Party, result *analyze.Result) bool {
+// spans reports whether the dumps may have been taken before and after the whole capture. Without times, they are taken to be.
+func spans(party *counters.Party, result *analyze.Result) bool {
 	if !party.Interval.Known || !result.Capture.Start.Known {
 		return true
 	}
@@ -89,21 +134,26 @@ func Spans(party *counters.Party, result *analyze.Result) bool {
 type reconciler struct {
 	party  *counters.Party
 	result *analyze.Result
-	Options
-	partial bool
+	// addresses are the party's, as the user gave them.
+	addresses []netip.Addr
+	// own says that the party is taken to be a host of this capture, so that
+	// counters that fit no host there are a disagreement and not another host's.
+	own bool
+	// partial says that the dumps do not span the capture, and absent that the party was not found in it.
+	partial, absent bool
 }
 
 // placeByAddress settles a NIC whose addresses are known, and reports whether it did.
-func (r reconciler) placeByAddress(u *unit, units int) bool {
+func (r *reconciler) placeByAddress(u *unit, units int) bool {
 	var addresses []netip.Addr
 	var foundBy string
 	switch {
-	case u.port != nil && len(u.port.Addresses) > 0 && (len(r.Addresses) == 0 || units > 1):
+	case u.port != nil && len(u.port.Addresses) > 0 && (len(r.addresses) == 0 || units > 1):
 		addresses, foundBy = u.port.Addresses, BySnapshot
 	case units > 1:
 		return false
-	case len(r.Addresses) > 0:
-		addresses, foundBy = r.Addresses, ByFlag
+	case len(r.addresses) > 0:
+		addresses, foundBy = r.addresses, ByFlag
 	case r.party.Stored && len(r.capturingHost()) > 0:
 		addresses, foundBy = r.capturingHost(), ByCapture
 	default:
@@ -119,12 +169,13 @@ func (r reconciler) placeByAddress(u *unit, units int) bool {
 		}
 	}
 	if units == 1 {
+		r.absent = true
 		r.party.Notes = append(r.party.Notes, fmt.Sprintf("no address of %s (%s) is in the capture", r.party.Name(), list(addresses)))
 	}
 	return true
 }
 
-func (r reconciler) capturingHost() []netip.Addr {
+func (r *reconciler) capturingHost() []netip.Addr {
 	var addresses []netip.Addr
 	for _, input := range r.result.Capture.Inputs {
 		for _, iface := range input.Interfaces {
@@ -135,16 +186,16 @@ func (r reconciler) capturingHost() []netip.Addr {
 }
 
 // guess finds the hosts of the NICs whose addresses are not known. all counts the party's NICs.
-func (r reconciler) guess(units []*unit, all int) {
+func (r *reconciler) guess(units []*unit, all int) {
 	if len(units) == 0 {
 		return
 	}
 	hosts, foundBy := candidates(r.result), ByFit
-	if len(r.Addresses) > 0 {
-		hosts, foundBy = []*tally{tallyOf(r.result, r.Addresses)}, ByFlag
+	if len(r.addresses) > 0 {
+		hosts, foundBy = []*tally{tallyOf(r.result, r.addresses)}, ByFlag
 	}
 	var hints []netip.Addr
-	if r.Own {
+	if r.own {
 		hints = r.capturingHost()
 	}
 	var guesses []guess
@@ -155,7 +206,7 @@ func (r reconciler) guess(units []*unit, all int) {
 	placed := false
 	for i, g := range guesses {
 		// Of several NICs, the capture is taken to show the one that explains most of it, and any that match closely.
-		sure := r.Own && all == 1 || g.packetsAgree() && (i == 0 || g.misfit < closeFit)
+		sure := r.own && all == 1 || g.packetsAgree() && (i == 0 || g.misfit < closeFit)
 		likely := g.gain > 0 && (i == 0 || g.misfit < closeFit) && !g.disagrees()
 		switch {
 		case !sure && !likely:
@@ -177,7 +228,7 @@ func (r reconciler) guess(units []*unit, all int) {
 }
 
 // keep writes a comparison into the rows. With no foundBy, it does not say whose addresses they are.
-func (r reconciler) keep(c comparison, foundBy string) {
+func (r *reconciler) keep(c comparison, foundBy string) {
 	for _, row := range c.rows {
 		j := c.judge(row)
 		row.Observed, row.Verdict, row.Why = j.observed, j.verdict, j.why
