@@ -17,7 +17,7 @@ const (
 type Incident struct {
 	Name  string
 	Story string // one line, no full stop
-	// Flags are what an engineer would add to the command to look into it.
+	// Flags are what an engineer would add to the command to look into it, each as one word.
 	Flags []string
 	// Finding is the alarm that it must raise, if any, and Explains the others that its story accounts for.
 	Finding  string
@@ -165,7 +165,7 @@ func congestionIncidents() []Incident {
 			s.Flows[0].Class.NotECT = true
 		}),
 	}, {
-		Name: "wrong-class", Finding: "qos-mismatch", Flags: []string{"--expect-dscp", "26", "--expect-pcp", "3"},
+		Name: "wrong-class", Finding: "qos-mismatch", Flags: []string{"--expect-dscp=26", "--expect-pcp=3"},
 		Story: "one host was never given the traffic class, and sends in the lossy queue",
 		Scenario: training("leaf").with(sickPair).with(func(s *Scenario) {
 			s.Flows[1].Class, s.Flows[1].FarClass = &Class{CNPDSCP: 48, CNPPCP: 6}, Lossless()
@@ -206,7 +206,7 @@ func pauseIncidents() []Incident {
 			s.Hops[1].Forward.Queue = Queue{Rate: 40 * Gbps, PauseAbove: 200 * kiB, MarkAbove: 1500 * kiB}
 		}),
 	}, {
-		Name: "pfc-wrong-priority", Finding: "pfc-wrong-priority", Flags: []string{"--expect-pcp", "3"},
+		Name: "pfc-wrong-priority", Finding: "pfc-wrong-priority", Flags: []string{"--expect-pcp=3"},
 		Story:    "a switch pauses priority 4, while RoCE runs on 3",
 		Scenario: paused(Pause{Priority: 4, From: 3 * ms, For: 100 * us, Every: 4 * ms, Repeats: 3}),
 	}, {

@@ -196,7 +196,8 @@ func (w *world) lose(p *packet, step int) {
 			truth.LossesAfter.Most++
 		}
 	}
-	if r := p.space; p.kind&Data != 0 && !p.from.flow.UC && !p.again {
+	// A point that sees a packet corrupted or trimmed has a better name for it than loss.
+	if r := p.space; p.dropped && p.kind&Data != 0 && !p.from.flow.UC && !p.again && !r.retrying {
 		if r.losses == nil {
 			r.losses = map[int64]loss{}
 		}

@@ -192,7 +192,7 @@ func (r *requester) recover() {
 }
 
 func (r *requester) goBack() {
-	delete(r.losses, r.acked)
+	clear(r.losses) // the round mends them all
 	r.next, r.retrying = r.acked, true
 	r.disturb()
 }

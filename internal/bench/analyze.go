@@ -1,0 +1,141 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/scenario"
+)
+
+// analyzeCommand names the link speed, so that pauses are timed as well.
+func (b *bench) analyzeCommand(file string) []string {
+	return b.ours("analyze", file, "--link-speed", "400G")
+}
+
+// totals reads the last report.
+func (b *bench) totals() (analyze.Totals, error) {
+	var report struct{ Totals analyze.Totals }
+	err := readJSON(b.reportPath(), &report)
+	return report.Totals, err
+}
+
+// checkTotals judges the last report against the ledger, so that a fast wrong answer fails.
+func (b *bench) checkTotals(ledger *scenario.Ledger) error {
+	var report struct{ Totals map[string]uint64 }
+	if err := readJSON(b.reportPath(), &report); err != nil {
+		return err
+	}
+	b.agrees(ledger.Points[0].Check(report.Totals))
+	return nil
+}
+
+func (b *bench) agrees(disagreements []string) {
+	b.judge("disagreements with the ledger", human.Number(len(disagreements)), strings.Join(append([]string{"none"}, disagreements...), "; "), len(disagreements) == 0)
+}
+
+// headers is the usual job: a header-only capture of a busy link.
+func headers(b *bench) error {
+	in, err := b.input("headers", cluster(b.scaled(baseFrames), baseQPs))
+	if err != nil {
+		return err
+	}
+	b.heading("analyze: %s header-only frames, %s", human.Number(in.frames()), human.Count(baseQPs, "QP"))
+	file := in.Files[0]
+	times, err := b.race(b.analyzeCommand(file), tcpdump(file), []string{"cat", file})
+	if err != nil {
+		return err
+	}
+	b.ratio("time against tcpdump -r", times[0], times[1], 0.6)
+	b.note("time against cat", timesOf(times[0], times[2]))
+	b.note("CPU time", human.Duration(int64(times[0].CPU)))
+	b.resident(times[0], 64*megabyte)
+	if err := b.checkTotals(in.Ledger); err != nil {
+		return err
+	}
+	if err := b.allocations(in); err != nil {
+		return err
+	}
+	return b.againstTshark(in, times[0])
+}
+
+// againstTshark gives tshark only the start of the file, and takes off the time it needs to load.
+func (b *bench) againstTshark(in input, ours usage) error {
+	const name = "frames a second against tshark"
+	if _, err := exec.LookPath("tshark"); err != nil {
+		b.note(name, "not measured: "+err.Error())
+		return nil //nolint:nilerr // no target rests on tshark
+	}
+	slice := min(100_000, in.frames())
+	var times [2]usage
+	for i, count := range []uint64{1, slice} {
+		var err error
+		times[i], err = b.measure(nil, "tshark", "-n", "-r", in.Files[0], "-c", fmt.Sprint(count),
+			"-T", "fields", "-e", "infiniband.bth.destqp", "-e", "infiniband.bth.psn")
+		if err != nil {
+			return err
+		}
+	}
+	ourRate, theirRate := float64(in.frames())/ours.Wall.Seconds(), float64(slice)/(times[1].Wall-times[0].Wall).Seconds()
+	b.note(name, fmt.Sprintf("%.0f (%s / %s)", ourRate/theirRate, human.Number(int(ourRate)), human.Number(int(theirRate))))
+	return nil
+}
+
+// long shows that memory does not follow the length of a capture.
+func long(b *bench) error {
+	var runs [2]usage
+	var ledger *scenario.Ledger
+	for i, frames := range []int{baseFrames, 10 * baseFrames} {
+		var err error
+		if runs[i], ledger, err = b.piped(cluster(b.scaled(frames), baseQPs), b.analyzeCommand("-")); err != nil {
+			return err
+		}
+	}
+	b.heading("analyze: %s frames through a pipe", human.Number(ledger.Points[0].Frames))
+	b.resident(runs[1], 64*megabyte)
+	b.flat("the same against a tenth as many", runs[0], runs[1])
+	return b.checkTotals(ledger)
+}
+
+// fullFrames has every byte captured, so that every ICRC is checked.
+func fullFrames(b *bench) error {
+	s := cluster(b.scaled(250_000), baseQPs)
+	s.Points[0].Snap = 0
+	s.Hops[0].Forward.Faults = append(troubles(), scenario.Fault{Do: scenario.Corrupt, Kinds: scenario.Data, OneIn: 10_000})
+	in, err := b.input("full", s)
+	if err != nil {
+		return err
+	}
+	b.heading("analyze: %s whole frames of 4 KiB", human.Number(in.frames()))
+	times, err := b.race(b.analyzeCommand(in.Files[0]), []string{"cat", in.Files[0]})
+	if err != nil {
+		return err
+	}
+	b.ratio("time against cat", times[0], times[1], 3.5)
+	totals, err := b.totals()
+	if err != nil {
+		return err
+	}
+	want := in.Ledger.Points[0].RoCEFrames
+	b.judge("ICRCs checked", human.Number(totals.ICRCChecked), "all "+human.Number(want), totals.ICRCChecked == want)
+	return b.checkTotals(in.Ledger)
+}
+
+// manyQPs has more connections at work than a processor's cache holds.
+func manyQPs(b *bench) error {
+	qps := b.scaled(100_000)
+	in, err := b.input("qps", cluster(b.scaled(baseFrames), qps))
+	if err != nil {
+		return err
+	}
+	b.heading("analyze: %s frames, %s", human.Number(in.frames()), human.Count(qps, "QP"))
+	times, err := b.race(b.analyzeCommand(in.Files[0]), tcpdump(in.Files[0]))
+	if err != nil {
+		return err
+	}
+	b.note("time against tcpdump -r", timesOf(times[0], times[1]))
+	b.resident(times[0], 256*megabyte)
+	return b.checkTotals(in.Ledger)
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// bench is what a part works with.
+type bench struct {
+	ctx    context.Context
+	out    io.Writer
+	binary string
+	dir    string // for inputs
+	scale  float64
+	runs   int
+	misses int
+}
+
+// runPart gives the part a folder that goes when it ends, unless inputs are kept.
+func (b *bench) runPart(p part) (err error) {
+	if b.dir == "" {
+		if b.dir, err = os.MkdirTemp("", "roce-pcap-bench"); err != nil {
+			return err
+		}
+		defer func() {
+			_ = os.RemoveAll(b.dir)
+			b.dir = ""
+		}()
+	}
+	if err := os.MkdirAll(b.dir, 0o777); err != nil {
+		return err
+	}
+	return p.run(b)
+}
+
+// scaled returns n at the scale of this run.
+func (b *bench) scaled(n int) int { return max(1, int(float64(n)*b.scale)) }
+
+// heading says what the rows below it measure.
+func (b *bench) heading(format string, args ...any) { fmt.Fprintf(b.out, "\n"+format+"\n", args...) }
+
+// note writes a row that has no target.
+func (b *bench) note(name, value string) { fmt.Fprintf(b.out, "        %-36s%s\n", name, value) }
+
+// judge writes a row, and counts a miss unless it is met.
+func (b *bench) judge(name, value, target string, met bool) {
+	verdict := "ok"
+	if !met {
+		verdict = "MISS"
+		b.misses++
+	}
+	fmt.Fprintf(b.out, "  %-6s%-36s%-32s%s\n", verdict, name, value, target)
+}
+
+// ratio judges our wall time against another program's.
+func (b *bench) ratio(name string, ours, theirs usage, most float64) {
+	b.judge(name, timesOf(ours, theirs), fmt.Sprintf("at most %g", most), ours.Wall.Seconds() <= most*theirs.Wall.Seconds())
+}
+
+func timesOf(ours, theirs usage) string {
+	return fmt.Sprintf("%.3g (%s / %s)", ours.Wall.Seconds()/theirs.Wall.Seconds(), human.Duration(int64(ours.Wall)), human.Duration(int64(theirs.Wall)))
+}
+
+const megabyte = 1_000_000
+
+// resident judges a command's peak memory.
+func (b *bench) resident(u usage, most int64) {
+	b.judge("peak resident", human.Bytes(u.Resident), "at most "+human.Bytes(most), u.Resident <= most)
+}
+
+// flat judges whether memory stayed the same as the input grew. The slack is
+// for the garbage collector, whose peak varies from run to run.
+func (b *bench) flat(name string, small, large usage) {
+	most := small.Resident + small.Resident/4 + 8*megabyte
+	b.judge(name, human.Bytes(large.Resident)+" after "+human.Bytes(small.Resident), "at most "+human.Bytes(most), large.Resident <= most)
+}

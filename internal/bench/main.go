@@ -1,0 +1,85 @@
+// Command bench measures a roce-pcap binary against its speed and memory
+// targets, and exits 1 if it misses one. docs/performance.md gives the method.
+//
+//	go run ./internal/bench [FLAGS] BINARY
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// part is one group of measurements. To add one, write its function in a file
+// of its own, and list it in parts.
+type part struct {
+	name string
+	run  func(*bench) error
+}
+
+func parts() []part {
+	return []part{
+		{"headers", headers},
+		{"long", long},
+		{"full", fullFrames},
+		{"qps", manyQPs},
+		{"compare", comparePoints},
+		{"hard", hardCaptures},
+	}
+}
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == meterFlag {
+		os.Exit(meter(os.Args[2:]))
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	misses, err := run(ctx)
+	stop()
+	switch {
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	case misses > 0:
+		fmt.Printf("\n%d missed\n", misses)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) (misses int, err error) {
+	var names []string
+	for _, p := range parts() {
+		names = append(names, p.name)
+	}
+	b := &bench{ctx: ctx, out: os.Stdout}
+	only := pflag.StringSlice("only", names, "run these `PARTS`")
+	pflag.Float64Var(&b.scale, "scale", 1, "multiply the size of every input by `FACTOR`")
+	pflag.IntVar(&b.runs, "runs", 5, "time each command `N` times, and take the median")
+	pflag.StringVar(&b.dir, "keep", "", "keep the inputs in `DIR`, and reuse those that are there")
+	pflag.Parse()
+	if pflag.NArg() != 1 || b.scale <= 0 || b.runs < 1 {
+		return 0, errors.New("want one roce-pcap binary, and a positive --scale and --runs; see --help")
+	}
+	for _, name := range *only {
+		if !slices.Contains(names, name) {
+			return 0, fmt.Errorf("no part %q: want %s", name, strings.Join(names, ", "))
+		}
+	}
+	if b.binary, err = filepath.Abs(pflag.Arg(0)); err != nil {
+		return 0, err
+	}
+	for _, p := range parts() {
+		if slices.Contains(*only, p.name) {
+			if err := b.runPart(p); err != nil {
+				return 0, fmt.Errorf("%s: %w", p.name, err)
+			}
+		}
+	}
+	return b.misses, nil
+}
