@@ -1,0 +1,258 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+const (
+	// maxViews bounds the flows held over all reports, at about 130 bytes each. Later ones are counted as omitted.
+	maxViews = 2 << 20
+	// maxReaders bounds the reports being parsed at once, and so the memory that takes.
+	maxReaders = 8
+)
+
+// point is one merged report.
+type point struct {
+	Source
+	host *host
+	// named says that the report names its host; guessed, that its address was inferred from its flows.
+	named, guessed bool
+	start, end     int64
+	frames, bytes  uint64
+	// lossy says that the capture itself dropped frames.
+	lossy          bool
+	xoff, xoffSent uint64
+	paused         stats.Maybe[int64]
+}
+
+func (p *point) overlaps(q *point) bool { return p.start < q.end && q.start < p.end }
+
+// end says where on a flow's way a point lies.
+type end uint8
+
+const (
+	atSender end = iota
+	atReceiver
+	elsewhere
+)
+
+// view is what one point saw of one flow.
+type view struct {
+	src, dst *address
+	tunnel   uint32
+	end      end
+	point    *point
+	Counts
+	data        uint64 // frames
+	lossesAfter uint64
+}
+
+// address is one IP address or GID, and the report that claims it.
+type address struct {
+	ip    netip.Addr
+	owner *point
+	host  *host
+	// sent counts the frames of each marking as it left, and seen as it passed anywhere else.
+	sent, seen tally
+}
+
+// merger gathers reports one at a time.
+type merger struct {
+	Result
+	points    []*point
+	byOrigin  map[string][]*point
+	addresses map[netip.Addr]*address
+	views     []view
+	causes    map[causeKey]*cause
+	hosts     []*host
+	pairs     []*pair
+	suspects  []*host
+}
+
+// Merge reads the report files and merges them. A file that cannot be used is
+// listed in the result and stops nothing.
+func Merge(ctx context.Context, files []string, by Measure) (*Result, error) {
+	m := newMerger(by)
+	for batch := range slices.Chunk(files, 4*min(runtime.GOMAXPROCS(0), maxReaders)) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		for i, r := range readAll(batch) {
+			m.add(batch[i], r.report, r.err)
+		}
+	}
+	return m.finish(), nil
+}
+
+func newMerger(by Measure) *merger {
+	return &merger{
+		Result:    Result{RankedBy: by, Reports: []Source{}, Missing: []Source{}, Duplicates: []Skipped{}, Unreadable: []Skipped{}},
+		byOrigin:  map[string][]*point{},
+		addresses: map[netip.Addr]*address{},
+		causes:    map[causeKey]*cause{},
+	}
+}
+
+type reading struct {
+	report *stored
+	err    error
+}
+
+func readAll(files []string) []reading {
+	readings := make([]reading, len(files))
+	slots := make(chan struct{}, min(runtime.GOMAXPROCS(0), maxReaders))
+	var wg sync.WaitGroup
+	for i, file := range files {
+		slots <- struct{}{}
+		wg.Go(func() {
+			defer func() { <-slots }()
+			data, err := ReadFile(file)
+			if err == nil {
+				readings[i].report, err = parse(data)
+			}
+			readings[i].err = err
+		})
+	}
+	wg.Wait()
+	return readings
+}
+
+func (m *merger) add(file string, s *stored, err error) {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // the file is named beside it
+	}
+	switch {
+	case err != nil:
+		m.Unreadable = append(m.Unreadable, Skipped{file, err.Error()})
+	case s.Origin.Failure != "":
+		m.addMissing(Source{file, s.Origin})
+	default:
+		p := newPoint(file, s)
+		if twin := m.twinOf(p); twin != nil {
+			m.Duplicates = append(m.Duplicates, Skipped{file, "it covers the same capture as " + twin.File})
+			return
+		}
+		m.points = append(m.points, p)
+		m.addFlows(p, s)
+		m.addFindings(p, s.Findings)
+	}
+}
+
+func (m *merger) addMissing(s Source) {
+	key := "\x00" + s.Name()
+	if earlier := m.byOrigin[key]; earlier != nil {
+		m.Duplicates = append(m.Duplicates, Skipped{s.File, "it names the same failed host as " + earlier[0].File})
+		return
+	}
+	m.byOrigin[key] = []*point{{Source: s}}
+	m.Missing = append(m.Missing, s)
+}
+
+func newPoint(file string, s *stored) *point {
+	p := &point{
+		Source: Source{file, s.Origin}, named: s.Origin.Host != "",
+		start: s.Capture.Start.Value, end: s.Capture.Start.Value + s.Capture.Duration,
+		frames: s.Totals.Frames, bytes: s.Totals.Bytes,
+		lossy: s.Totals.CaptureDropped.Value > 0 || s.Totals.CaptureMissed > 0,
+	}
+	if p.Addresses = s.recordedAddresses(); len(p.Addresses) == 0 {
+		p.Addresses, p.guessed = s.commonAddress(), true
+	}
+	if len(p.Captures) == 0 {
+		for _, input := range s.Capture.Inputs {
+			p.Captures = append(p.Captures, input.Name)
+		}
+	}
+	p.notePause(s)
+	return p
+}
+
+// notePause tells the host's own pause frames from the switch's by the MAC addresses on its flows.
+func (p *point) notePause(s *stored) {
+	own := map[string]bool{}
+	for i := range s.Flows {
+		switch f := &s.Flows[i]; p.endOf(f.Route) {
+		case atSender:
+			own[f.SrcMAC] = true
+		case atReceiver:
+			own[f.DstMAC] = true
+		}
+	}
+	p.paused.Known = len(s.PFC)+len(s.Global) == 0
+	for _, row := range slices.Concat(s.PFC, s.Global) {
+		p.xoff += row.XOFF
+		if own[row.Source] {
+			p.xoffSent += row.XOFF
+		}
+		if row.Paused.Known {
+			p.paused = stats.Some(max(p.paused.Value, row.Paused.Value))
+		}
+	}
+}
+
+func (p *point) endOf(r analyze.Route) end {
+	switch {
+	case slices.Contains(p.Addresses, r.Src):
+		return atSender
+	case slices.Contains(p.Addresses, r.Dst):
+		return atReceiver
+	}
+	return elsewhere
+}
+
+// twinOf returns an earlier report of the same capture, or else remembers p.
+// One device cannot have seen two different things at one time.
+func (m *merger) twinOf(p *point) *point {
+	key := p.Name()
+	if !p.named {
+		key = fmt.Sprint("\x01", p.start, p.end, p.frames, p.bytes, p.Addresses)
+	}
+	for _, q := range m.byOrigin[key] {
+		if p.overlaps(q) || p.start == q.start && p.end == q.end {
+			return q
+		}
+	}
+	m.byOrigin[key] = append(m.byOrigin[key], p)
+	return nil
+}
+
+func (m *merger) addFlows(p *point, s *stored) {
+	trustICRC := slices.ContainsFunc(s.Findings, func(f finding.Finding) bool {
+		return f.ID == "icrc-error" && f.Severity != finding.Info
+	})
+	kept := min(len(s.Flows), maxViews-len(m.views))
+	m.OmittedFlows += s.Omitted.Flows + uint64(len(s.Flows)-kept)
+	for i := range s.Flows[:kept] {
+		f := &s.Flows[i]
+		v := view{
+			src: m.address(f.Src), dst: m.address(f.Dst), tunnel: f.Tunnel, end: p.endOf(f.Route), point: p,
+			Counts: f.counts(trustICRC), data: f.Loop.Data, lossesAfter: f.Incidents[analyze.Loss].After,
+		}
+		m.views = append(m.views, v)
+		if v.end == atSender {
+			v.src.sent.add(f.Classes, p)
+		} else {
+			v.src.seen.add(f.Classes, p)
+		}
+	}
+}
+
+func (m *merger) address(ip netip.Addr) *address {
+	a := m.addresses[ip]
+	if a == nil {
+		a = &address{ip: ip}
+		m.addresses[ip] = a
+	}
+	return a
+}
