@@ -1,6 +1,20 @@
 package report
 
-import "github.com/roce-pcap/roce-pcap/internal/fleet"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/fleet"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+const (
+	// fleetRows is how many hosts and pairs a terminal shows, and fleetPageRows how many a web page does.
+	fleetRows     = 10
+	fleetPageRows = 200
+	fleetNames    = 5
+)
 
 // FleetPart is what collect and fleet add to a report.
 type FleetPart struct {
@@ -10,10 +24,136 @@ type FleetPart struct {
 }
 
 // fleetVerdict adds what was merged, and what the reports cannot show.
-func fleetVerdict(*Report, *Verdict) {}
+func fleetVerdict(r *Report, v *Verdict) {
+	f := r.Fleet
+	if f == nil {
+		return
+	}
+	reporting := map[string]bool{}
+	for _, s := range f.Reports {
+		reporting[s.Host] = true
+	}
+	v.Scope = append(v.Scope, fmt.Sprintf("%s from %s: %s (%s) between %s of hosts, each counted once.",
+		human.Count(len(f.Reports), "report"), human.Count(len(reporting), "host"), human.Count(f.Totals.Frames, "RoCE frame"),
+		human.Bytes(f.Totals.Bytes), human.Count(len(f.Pairs)+f.OmittedPairs, "one-way pair")))
+	if len(f.Duplicates) > 0 {
+		first := f.Duplicates[0]
+		v.Scope = append(v.Scope, fmt.Sprintf("Left out %s; the first is %s, as %s.", human.Count(len(f.Duplicates), "repeated report"), first.File, first.Why))
+	}
+	v.Limits = append(v.Limits, fleetLimits(f)...)
+	if !finding.Reaches(r.Findings, finding.Warning) {
+		v.Level, v.Headline = "clean", "No fault was found in "+human.Count(len(f.Reports), "report")+"."
+		if f.Totals.Frames == 0 {
+			v.Level, v.Headline = "inconclusive", "The reports hold no RoCE traffic to judge."
+		}
+	}
+}
 
-// writeFleetScope opens a fleet report with who answered.
-func writeFleetScope(*Page, *Report) {}
+func fleetLimits(f *fleet.Result) []string {
+	var limits, unreported []string
+	for _, h := range f.Hosts {
+		if h.Reports == 0 {
+			unreported = append(unreported, h.Name)
+		}
+	}
+	if len(unreported) > 0 {
+		limits = append(limits, "No report is known to come from "+human.List(unreported, fleetNames)+", so only the traffic that other captures hold counts there.")
+	}
+	if b := f.CNP; b.Covered < b.Flows {
+		limits = append(limits, fmt.Sprintf("The CNP balance is partial: it covers %s of the %s with marks or CNPs. The rest were not captured at both ends, at one time and without drops.",
+			human.Number(b.Covered), human.Count(b.Flows, "flow")))
+	}
+	if f.OmittedFlows > 0 {
+		limits = append(limits, "The reports list only their worst flows. "+human.Number(f.OmittedFlows)+" more were left out, so counts are a floor and fault rates run high.")
+	}
+	if f.Totals.Faults() > 0 && len(f.Suspects) == 0 {
+		limits = append(limits, noSuspect(f))
+	}
+	return limits
+}
+
+func noSuspect(f *fleet.Result) string {
+	if slices.ContainsFunc(f.Hosts, func(h fleet.Host) bool { return h.BadPeers > 1 }) {
+		return "No host stands out from the rest, so look at what the bad pairs share: a switch, an uplink or a setting."
+	}
+	return "No host is in more than one bad pair, and one pair cannot tell its two ends from the path between them."
+}
 
 // writeFleet ranks the hosts, and ends with the command to run next.
-func writeFleet(*Page, *Report) {}
+func writeFleet(p *Page, r *Report) {
+	f := r.Fleet
+	if f == nil {
+		return
+	}
+	limit := fleetRows
+	if p.record != nil {
+		limit = fleetPageRows
+	}
+	writeFleetHosts(p, f, limit)
+	writeFleetPairs(p, f, limit)
+	writeCNPBalance(p, f)
+	if f.Next != nil {
+		p.Heading("Run next")
+		p.Paragraph(Plain, "  ", f.Next.Why+":")
+		for _, line := range append(slices.Clone(f.Next.Fetch), f.Next.Command) {
+			p.Line(Plain, "  %s", line)
+		}
+	}
+}
+
+func rankedHeading(what string, by fleet.Measure, shown, all int) string {
+	heading := what + " by " + string(by)
+	if shown < all {
+		heading += fmt.Sprintf(" (worst %d of %s)", shown, human.Number(all))
+	}
+	return heading
+}
+
+func writeFleetHosts(p *Page, f *fleet.Result, limit int) {
+	var rows [][]string
+	for _, h := range f.Hosts[:min(limit, len(f.Hosts))] {
+		both := h.Sent.Plus(h.Received)
+		rows = append(rows, []string{
+			h.Name, human.Bytes(both.Bytes), human.Number(h.Received.Faults()), human.Number(h.Sent.Faults()),
+			human.Number(h.BadPeers) + "/" + human.Number(h.Peers), human.Number(both.Resends), human.Number(both.Marks),
+			h.XOFF.Text(human.Number), h.Paused.Text(human.Duration),
+		})
+	}
+	if len(rows) > 0 {
+		p.Heading(rankedHeading("Hosts", f.RankedBy, len(rows), len(f.Hosts)))
+		p.Table([]string{"Host", ">Traffic", ">Faults in", ">Faults out", ">Bad peers", ">Resends", ">CE marks", ">XOFF", ">Paused"}, rows)
+	}
+}
+
+func writeFleetPairs(p *Page, f *fleet.Result, limit int) {
+	var rows [][]string
+	for _, pair := range f.Pairs[:min(limit, len(f.Pairs))] {
+		rows = append(rows, []string{
+			pair.From + " -> " + pair.To, human.Number(pair.Frames), human.Number(pair.Faults()), human.Percent(pair.Faults(), pair.Frames),
+			human.Number(pair.Resends), human.Number(pair.Marks), pair.XOFF.Text(human.Number), pair.SeenAt,
+		})
+	}
+	if len(rows) > 0 {
+		p.Heading(rankedHeading("Pairs", f.RankedBy, len(rows), len(f.Pairs)+f.OmittedPairs))
+		p.Table([]string{"Pair", ">Frames", ">Faults", ">Rate", ">Resends", ">CE marks", ">XOFF", "Seen at"}, rows)
+		p.Paragraph(Plain, "  ", "A fault is a loss, a timeout, an unanswered request or a corrupted frame.")
+	}
+}
+
+func writeCNPBalance(p *Page, f *fleet.Result) {
+	b := f.CNP
+	if b.Flows == 0 {
+		return
+	}
+	p.Heading("CNP balance")
+	if b.Covered > 0 {
+		p.Paragraph(Plain, "  ", fmt.Sprintf("%s reached receivers, which sent %s, and %s reached the senders. This covers %s of %s with marks or CNPs.",
+			human.Count(b.Marks, "CE mark"), human.Count(b.Sent, "CNP"), human.Number(b.Arrived), human.Number(b.Covered), human.Count(b.Flows, "flow")))
+		return
+	}
+	p.Paragraph(Plain, "  ", fmt.Sprintf("%s and %s were seen. No flow was captured at both ends at one time, so they cannot be balanced.",
+		human.Count(f.Totals.Marks, "CE mark"), human.Count(f.Totals.CNPs, "CNP")))
+}
+
+// writeFleetScope adds nothing to the verdict, which says who answered.
+func writeFleetScope(*Page, *Report) {}
