@@ -74,12 +74,12 @@ func askSlurm(ctx context.Context, name string, args ...string) ([]string, error
 }
 
 // RollCall runs the program with args on every node, returns the nodes that
-// answer, and records the others as failed. It comes first because srun gives up
-// a whole step when it cannot start on one node.
-func (j Job) RollCall(ctx context.Context, folder *Folder, args []string) ([]string, error) {
+// answer and how long the slowest took, and records the others as failed. It comes
+// first because srun gives up a whole step when it cannot start on one node.
+func (j Job) RollCall(ctx context.Context, folder *Folder, args []string) (up []string, slowest time.Duration, err error) {
 	for _, host := range j.Nodes {
 		if err := folder.Expect(host); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
 	var (
@@ -96,7 +96,8 @@ func (j Job) RollCall(ctx context.Context, folder *Folder, args []string) ([]str
 		defer mu.Unlock()
 		for _, host := range nodes {
 			p := s.nodes[host]
-			if answered[host] = p.answered; p.skew.Abs() > maxSkew {
+			answered[host], slowest = p.answered, max(slowest, p.took)
+			if p.skew.Abs() > maxSkew {
 				j.Tell("%s: its clock seems %v off, so its capture may not overlap the others", host, p.skew.Round(100*time.Millisecond))
 			}
 		}
@@ -115,9 +116,9 @@ func (j Job) RollCall(ctx context.Context, folder *Folder, args []string) ([]str
 		})
 	}
 	if err := probes.Wait(); err != nil || ctx.Err() != nil {
-		return nil, cmp.Or(err, errInterrupted)
+		return nil, 0, cmp.Or(err, errInterrupted)
 	}
-	return slices.DeleteFunc(slices.Clone(j.Nodes), func(host string) bool { return !answered[host] }), nil
+	return slices.DeleteFunc(slices.Clone(j.Nodes), func(host string) bool { return !answered[host] }), slowest, nil
 }
 
 var errInterrupted = errors.New("collect was interrupted")

@@ -28,9 +28,10 @@ type step struct {
 	onMessage func(host string, m message)
 	onWarning func(host, line string)
 
-	mu     sync.Mutex
-	nodes  map[string]*progress
-	byTask map[string]*progress
+	started time.Time
+	mu      sync.Mutex
+	nodes   map[string]*progress
+	byTask  map[string]*progress
 	// complaint is the first error that names no node.
 	complaint string
 	// ended says why srun was stopped, if it did not end by itself.
@@ -42,15 +43,16 @@ type progress struct {
 	host           string
 	partial        []byte
 	answered, done bool
-	// skew is its clock minus ours, which the output's way back can only lower.
-	skew time.Duration
+	// took is how long its answer took, and skew its clock minus ours when that arrived.
+	took, skew time.Duration
 	// complaint is the first error about it.
 	complaint string
 }
 
-// run returns once every node is done, srun has ended, or ctx has.
+// run returns once srun has ended, which it is made to when ctx does.
 func (s *step) run(ctx context.Context, job Job, nodes, args []string) {
 	s.nodes, s.byTask = map[string]*progress{}, map[string]*progress{}
+	s.started = time.Now()
 	for _, host := range nodes {
 		s.nodes[host] = &progress{host: host}
 	}
@@ -105,7 +107,7 @@ func (s *step) takeOutput(line string) {
 		return
 	}
 	if m.Clock != 0 {
-		p.answered, p.skew = true, time.Until(time.Unix(0, m.Clock))
+		p.answered, p.took, p.skew = true, time.Since(s.started), time.Until(time.Unix(0, m.Clock))
 	}
 	p.done = m.Done
 	if s.onMessage != nil {

@@ -78,7 +78,7 @@ func compareCommand(near, far *point) *Next {
 			name = p.Name()
 		}
 		for _, file := range next.fetch(p, clash) {
-			next.Command += " " + quote(FileName(name)+"="+file)
+			next.Command += " " + Quote(FileName(name)+"="+file)
 		}
 	}
 	return next
@@ -90,12 +90,12 @@ func analyzeCommand(v *view) *Next {
 	if v.end == atReceiver {
 		peer = v.src
 	}
-	next.Command += " --host " + quote(peer.ip.String())
+	next.Command += " --host " + Quote(peer.ip.String())
 	for _, file := range next.fetch(v.point, false) {
 		if strings.HasPrefix(file, "-") {
 			file = "./" + file
 		}
-		next.Command += " " + quote(file)
+		next.Command += " " + Quote(file)
 	}
 	return next
 }
@@ -111,7 +111,7 @@ func (n *Next) fetch(p *point, always bool) []string {
 		if host := FileName(p.Host); !strings.Contains(files[i], host) {
 			files[i] = host + "-" + files[i]
 		}
-		n.Fetch = append(n.Fetch, "scp "+quote(FileName(p.Host)+":"+file)+" "+files[i])
+		n.Fetch = append(n.Fetch, "scp "+Quote(FileName(p.Host)+":"+file)+" "+files[i])
 	}
 	return files
 }
@@ -134,8 +134,8 @@ func FileName(name string) string {
 	return name
 }
 
-// quote makes one word of text for a POSIX shell.
-func quote(text string) string {
+// Quote makes one word of text for a POSIX shell.
+func Quote(text string) string {
 	if !strings.ContainsFunc(text, func(r rune) bool { return !isPlain(r) && !strings.ContainsRune("/:=,+@", r) }) {
 		return text
 	}

@@ -1,0 +1,224 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/roce-pcap/roce-pcap/internal/collect"
+	"github.com/roce-pcap/roce-pcap/internal/fleet"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+const (
+	// collectRows keeps a node's report small. The sums that fleet needs do not depend on it.
+	collectRows = 50
+	// startDelay gives srun time to reach every node, beyond what the roll call took.
+	startDelay = 2 * time.Second
+	// captureFolder is on the node's own disk, and outlives the job where /tmp is the job's alone.
+	captureFolder = "/var/tmp"
+)
+
+func collectCommand() command {
+	return command{
+		name:    "collect",
+		args:    "[[HOST[/DEVICE]=]FILE...] [-- SRUN_OPTION...]",
+		summary: "Capture and analyse on every node of a Slurm job, for fleet",
+		about: `Inside a Slurm allocation, or beside the running job that --jobid names, it has srun start a
+capture on every node at one instant, on each active RoCE port. Each node analyses its own captures,
+which stay there. Only a small JSON report for each device comes back, over srun's output, so no
+shared file system is needed. A node that is down, fails or hangs is named, here and by fleet, and
+the others still count.
+
+With --on-nodes it analyses captures that already lie on the nodes. With FILE arguments it makes the
+same reports from captures on this machine, without Slurm. A FILE is named after its host, or given
+as HOST=FILE, or is a pattern with {host} and {device}.
+
+The flags of analyze apply to every capture. Whatever follows -- is passed to srun.`,
+		examples: []example{
+			{"one second on every node of a running job", "roce-pcap collect --jobid 4711 -o reports"},
+			{"in an allocation of its own, on two ports", "salloc -N 64 --no-kill roce-pcap collect -i mlx5_0,mlx5_1 -d 5s -o reports"},
+			{"captures that the nodes already hold", "roce-pcap collect --jobid 4711 --on-nodes '/var/tmp/{host}-{device}.pcapng' -o reports"},
+			{"without Slurm", "roce-pcap collect 'captures/{host}-{device}.pcapng' -o reports"},
+		},
+		setup: func(flags *pflag.FlagSet) action { return addCollectFlags(flags).run },
+	}
+}
+
+type collectFlags struct {
+	flags             *pflag.FlagSet
+	folder            string
+	job               collect.Job
+	nodes, onNodes    string
+	duration, timeout span
+	write, startAt    string
+	devices           []string
+	count             uint64
+	force             bool
+	// role is set on the copies that srun starts.
+	role     string
+	device   *deviceFlags
+	analysis *analyzeFlags
+}
+
+func addCollectFlags(flags *pflag.FlagSet) *collectFlags {
+	c := &collectFlags{flags: flags, duration: span(time.Second), timeout: span(2 * time.Minute)}
+	flags.StringVarP(&c.folder, "output", "o", "", "write the reports to a new `FOLDER` (default reports-DATE-TIME)")
+	flags.StringVar(&c.job.ID, "jobid", "", "run beside Slurm job `ID` (default: the allocation that this runs in)")
+	flags.StringVar(&c.nodes, "nodes", "", "only the job's nodes in `LIST`, such as gpu[01-08]")
+	flags.Var(&c.timeout, "timeout", "give up on a node `DURATION` after its capture should have ended")
+	flags.StringVar(&c.job.Program, "program", "", "run the `FILE` of that name on the nodes (default: this program's path)")
+	flags.StringVar(&c.onNodes, "on-nodes", "", "capture nothing, and analyse the `FILE` that each node holds; it may have {host}, {device} and *")
+	flags.StringSliceVarP(&c.devices, "interface", "i", nil, "capture on `DEVICE`; repeat it for several (default: every active RoCE port)")
+	flags.VarP(&c.duration, "duration", "d", "capture for `DURATION`")
+	flags.Uint64VarP(&c.count, "count", "c", 0, "stop a device after `COUNT` frames")
+	flags.StringVar(&c.startAt, "start-at", "", "start at `TIME`: a time of day, RFC 3339 or Unix seconds (default: in a few seconds)")
+	flags.StringVarP(&c.write, "write", "w", "", "on each node, capture to `FILE` (default "+captureFolder+"/roce-DATE-TIME-{host}-{device}.pcapng)")
+	flags.BoolVar(&c.force, "force", false, "overwrite existing captures")
+	c.device = addDeviceFlags(flags)
+	c.analysis = addAnalyzeFlags(flags)
+	flags.Lookup("rows").Usage = fmt.Sprintf("keep `N` connections and events in each report, or \"all\" (default %d)", collectRows)
+	flags.StringVar(&c.role, "node-role", "", "")
+	flags.Lookup("node-role").Hidden = true
+	flags.Lookup("counters").Hidden = true // one host's dumps would be set against every capture
+	return c
+}
+
+func (c *collectFlags) run(ctx context.Context, args []string) error {
+	c.analysis.input.options.Rows = cmp.Or(c.analysis.input.options.Rows, collectRows)
+	if c.role != "" {
+		return c.runOnNode(ctx)
+	}
+	own := os.Args[1:]
+	if dash := c.flags.ArgsLenAtDash(); dash >= 0 {
+		args, c.job.SrunOptions = args[:dash], args[dash:]
+		own = own[:len(own)-len(c.job.SrunOptions)-1]
+	}
+	if err := c.check(len(args) > 0); err != nil {
+		return err
+	}
+	stamp := time.Now().Format("20060102-150405")
+	c.folder = cmp.Or(c.folder, "reports-"+stamp)
+	c.write = cmp.Or(c.write, captureFolder+"/roce-"+stamp+"-{host}-{device}.pcapng")
+	if len(args) > 0 {
+		return c.fromFiles(ctx, args)
+	}
+	return c.fromNodes(ctx, own)
+}
+
+// check refuses here whatever every node would refuse.
+func (c *collectFlags) check(local bool) error {
+	live := []string{"interface", "duration", "count", "start-at", "write", "force", "snaplen", "buffer-size"}
+	if name := c.firstGiven(live...); name != "" && (local || c.onNodes != "") {
+		return usagef("--%s is for a new capture, and these captures already exist", name)
+	}
+	if name := c.firstGiven("jobid", "nodes", "on-nodes", "program", "timeout"); local && (name != "" || len(c.job.SrunOptions) > 0) {
+		return usagef("--%s is for Slurm, and FILE arguments are read here, without it", name)
+	}
+	if c.flags.Changed("counters") {
+		return usagef("--counters is for one host; collect uses the counters stored in each capture")
+	}
+	if c.job.ID = cmp.Or(c.job.ID, os.Getenv("SLURM_JOB_ID")); c.job.ID == "" && !local {
+		return usagef("this is not a Slurm allocation: give --jobid, run it under salloc or sbatch, or name capture files")
+	}
+	if c.write != "" && len(c.devices) != 1 && !strings.Contains(c.write, "{device}") {
+		return usagef("each device needs a file of its own: put {device} in -w")
+	}
+	if _, err := c.capturePlan([]string{"any"}); err != nil {
+		return err
+	}
+	return c.analysis.prepare()
+}
+
+func (c *collectFlags) firstGiven(names ...string) string {
+	if i := slices.IndexFunc(names, c.flags.Changed); i >= 0 {
+		return names[i]
+	}
+	return ""
+}
+
+func (c *collectFlags) fromFiles(ctx context.Context, args []string) error {
+	origins, err := collect.Local(args)
+	if err != nil {
+		return err
+	}
+	folder, err := collect.NewFolder(c.folder, version())
+	if err != nil {
+		return err
+	}
+	if err := c.analyseAll(ctx, origins, nil, folder); err != nil {
+		return err
+	}
+	return summarise(folder, "")
+}
+
+// fromNodes has srun run this same command line on the nodes: first to see who answers, then to do the work.
+func (c *collectFlags) fromNodes(ctx context.Context, args []string) (err error) {
+	job := c.job
+	job.Timeout, job.Tell = time.Duration(c.timeout), warn
+	if job.Program == "" {
+		if job.Program, err = os.Executable(); err != nil {
+			return err
+		}
+	}
+	if c.nodes == "" && job.ID == os.Getenv("SLURM_JOB_ID") {
+		c.nodes = os.Getenv("SLURM_JOB_NODELIST") // unlike squeue, it still has the nodes that have since failed
+	}
+	if job.Nodes, err = collect.Nodes(ctx, job.ID, c.nodes); err != nil {
+		return err
+	}
+	folder, err := collect.NewFolder(c.folder, version())
+	if err != nil {
+		return err
+	}
+	warn("calling %s of job %s", human.Count(len(job.Nodes), "node"), job.ID)
+	nodes, launch, err := job.RollCall(ctx, folder, []string{"collect", "--node-role", roleAnswer})
+	if err != nil || len(nodes) == 0 {
+		return cmp.Or(err, summarise(folder, ""))
+	}
+	args, busyUntil, kept := slices.Concat(args, []string{"--node-role", roleWork}), time.Now(), ""
+	if c.onNodes == "" {
+		start := time.Now().Add(startDelay + launch)
+		if c.startAt != "" {
+			start, _ = parseInstant(c.startAt, time.Now()) // check has read it
+		}
+		args = append(args, "--start-at", start.UTC().Format(time.RFC3339Nano), "--write", c.write)
+		busyUntil, kept = busyUntil.Add(max(time.Until(start), 0)+time.Duration(c.duration)), c.write
+		warn("capturing on %s for %v, from %s", human.Count(len(nodes), "node"), &c.duration, start.Format(time.TimeOnly))
+	}
+	if err := job.Gather(ctx, folder, nodes, args, busyUntil); err != nil {
+		return err
+	}
+	return summarise(folder, kept)
+}
+
+// summarise names who failed, and says what to run next. With no report at all, the job was not done.
+func summarise(folder *collect.Folder, kept string) error {
+	const named = 20
+	reports, failed := folder.Tally()
+	for _, origin := range failed[:min(len(failed), named)] {
+		warn("no report from %s: %s", origin.Name(), origin.Failure)
+	}
+	if len(failed) > named {
+		warn("nor from %s more, which fleet lists", human.Number(len(failed)-named))
+	}
+	if reports == 0 {
+		return errors.New("no report was made")
+	}
+	text := human.Count(reports, "report") + " in " + folder.Dir
+	if len(failed) > 0 {
+		text += ", and " + human.Number(len(failed)) + " missing"
+	}
+	if kept != "" {
+		text += ". The captures stay on the nodes as " + kept
+	}
+	_, err := fmt.Printf("%s.\nNext: %s fleet %s\n", human.Safe(text), program, human.Safe(fleet.Quote(folder.Dir)))
+	return err
+}

@@ -1,0 +1,193 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture/live"
+	"github.com/roce-pcap/roce-pcap/internal/collect"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/fleet"
+	"github.com/roce-pcap/roce-pcap/internal/recorder"
+)
+
+// The roles of the copies that srun starts.
+const (
+	roleAnswer = "answer"
+	roleWork   = "work"
+)
+
+// reportSink takes reports: into a folder, or back over srun.
+type reportSink interface {
+	Add(origin fleet.Origin, text []byte) error
+	Fail(origin fleet.Origin) error
+}
+
+// runOnNode does one node's part. What goes wrong is part of its answer, so it fails only if it cannot answer.
+func (c *collectFlags) runOnNode(ctx context.Context) error {
+	node := collect.Node{Host: recorder.HostName(), Out: os.Stdout}
+	if err := node.Hello(time.Now().UnixNano()); err != nil || c.role == roleAnswer {
+		return err
+	}
+	origins, err := c.capturesOf(ctx, node)
+	if err != nil {
+		err = node.Fail(fleet.Origin{Host: node.Host, Failure: err.Error()})
+	} else {
+		err = c.analyseAll(ctx, origins, hostAddresses(), node)
+	}
+	return cmp.Or(err, node.Done())
+}
+
+// capturesOf finds or makes the node's captures. A device that failed has a Failure in their place.
+func (c *collectFlags) capturesOf(ctx context.Context, node collect.Node) ([]fleet.Origin, error) {
+	if err := c.analysis.prepare(); err != nil {
+		return nil, err
+	}
+	find := c.captureHere
+	if c.onNodes != "" {
+		find = func(_ context.Context, host string) ([]fleet.Origin, error) { return collect.Match(c.onNodes, host) }
+	}
+	origins, err := find(ctx, node.Host)
+	if err != nil {
+		return nil, err
+	}
+	var devices []string
+	for i, o := range origins {
+		devices = append(devices, o.Device)
+		for j, file := range o.Captures {
+			if whole, err := filepath.Abs(file); err == nil { // it will be fetched from elsewhere
+				origins[i].Captures[j] = whole
+			}
+		}
+	}
+	return origins, node.Announce(devices)
+}
+
+func (c *collectFlags) captureHere(ctx context.Context, host string) ([]fleet.Origin, error) {
+	devices, err := c.devicesHere()
+	if err != nil {
+		return nil, err
+	}
+	plan, err := c.capturePlan(devices)
+	if err != nil {
+		return nil, err
+	}
+	summaries, err := plan.record(ctx)
+	if err != nil {
+		return nil, err
+	}
+	origins := make([]fleet.Origin, len(summaries))
+	for i, s := range summaries {
+		origins[i] = fleet.Origin{Host: host, Device: devices[i], Captures: s.Files}
+		if s.Fault != nil {
+			origins[i].Failure = s.Fault.Error()
+		}
+	}
+	return origins, nil
+}
+
+// devicesHere returns the devices asked for, or else every RoCE port that is up.
+func (c *collectFlags) devicesHere() ([]string, error) {
+	if len(c.devices) > 0 {
+		return slices.Compact(slices.Sorted(slices.Values(c.devices))), nil
+	}
+	all, err := live.Devices(c.device.sysfs)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, d := range all {
+		if d.Kind == "rdma" && len(d.RoCEVersions) > 0 && d.State == "active" {
+			names = append(names, d.Name)
+		} else if d.Kind == "rdma" && len(d.RoCEVersions) > 0 {
+			warn("%s is %s, and is not captured", d.Name, d.State)
+		}
+	}
+	if len(names) == 0 {
+		return nil, errors.New("it has no active RoCE port; name a netdev with -i")
+	}
+	return names, nil
+}
+
+func (c *collectFlags) capturePlan(devices []string) (plan capturePlan, err error) {
+	plan = capturePlan{devices: devices, duration: time.Duration(c.duration), quiet: true, partial: true}
+	plan.job.Path, plan.job.Force, plan.job.Count = c.write, c.force, c.count
+	if c.write == recorder.Stdout {
+		return plan, usagef("-w -: each node needs a file to analyse")
+	}
+	if plan.job.Live, err = c.device.options(nil); err != nil {
+		return plan, err
+	}
+	plan.job.Live.Port = c.analysis.input.options.Port
+	if c.startAt != "" {
+		if plan.startAt, err = parseInstant(c.startAt, time.Now()); err != nil {
+			return plan, usagef("--start-at %q: %v", c.startAt, err)
+		}
+	}
+	return plan, nil
+}
+
+// analyseAll turns each origin into a report or a failure. A capture that a
+// fault cut short gives both. own are this host's addresses, if the captures were made here.
+func (c *collectFlags) analyseAll(ctx context.Context, origins []fleet.Origin, own []netip.Addr, sink reportSink) error {
+	for _, origin := range origins {
+		failure := origin.Failure
+		if origin.Failure = ""; len(origin.Captures) > 0 {
+			if text, err := c.analyse(ctx, origin, own); err != nil {
+				failure = cmp.Or(failure, err.Error())
+			} else if err := sink.Add(origin, text); err != nil {
+				return err
+			} else if failure == "" {
+				continue
+			} else {
+				failure = "its capture ended early: " + failure
+			}
+		}
+		origin.Failure = cmp.Or(failure, "its capture left no file")
+		if err := sink.Fail(origin); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *collectFlags) analyse(ctx context.Context, origin fleet.Origin, own []netip.Addr) ([]byte, error) {
+	r, err := c.analysis.files(ctx, origin.Captures)
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("%s before its analysis was done", stopCause(ctx))
+	} else if err != nil {
+		return nil, err
+	}
+	r.Finish(version())
+	r.Counters = slices.DeleteFunc(r.Counters, func(row counters.Row) bool { return row.Delta.Known && !row.Moved() })
+	if origin.Addresses = fleet.RecordedAddresses(r.Capture); len(origin.Addresses) == 0 {
+		origin.Addresses = slices.DeleteFunc(slices.Clone(own), func(a netip.Addr) bool {
+			return !slices.ContainsFunc(r.Flows, func(f analyze.Flow) bool { return f.Src == a || f.Dst == a })
+		})
+	}
+	if interfaces := r.Capture.Inputs[0].Interfaces; origin.Device == "" && len(interfaces) == 1 {
+		origin.Device = interfaces[0].Name
+	}
+	return collect.Encode(r, origin)
+}
+
+// hostAddresses tells whose traffic is whose in a capture that does not say, as tcpdump's do not.
+func hostAddresses() []netip.Addr {
+	var own []netip.Addr
+	all, _ := net.InterfaceAddrs() // without them, fleet infers what it can
+	for _, a := range all {
+		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
+			own = append(own, prefix.Addr())
+		}
+	}
+	return own
+}

@@ -1,0 +1,128 @@
+package export
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// Format is a file format, and the ending of its files.
+type Format string
+
+// The formats.
+const (
+	CSV     Format = "csv"
+	Parquet Format = "parquet"
+)
+
+// rowGroup bounds the rows that a Parquet writer holds in memory.
+const rowGroup = 100_000
+
+// table writes rows of one struct type to one file. The fields' parquet tags
+// name the columns in both formats, and a nil pointer is an unknown value.
+// The first error sticks, and close returns it.
+type table struct {
+	file    *os.File
+	encoder encoder
+	err     error
+}
+
+type encoder interface {
+	Write(row any) error
+	io.Closer
+}
+
+func createTable(path string, format Format, model any) *table {
+	file, err := os.Create(path)
+	if err != nil {
+		return &table{err: err}
+	}
+	if format == CSV {
+		return &table{file: file, encoder: newCSVEncoder(file, reflect.TypeOf(model))}
+	}
+	return &table{file: file, encoder: parquet.NewWriter(file, parquet.SchemaOf(model),
+		parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowGroup))}
+}
+
+func (t *table) add(row any) {
+	if t.err == nil {
+		t.err = t.encoder.Write(row)
+	}
+}
+
+func (t *table) close() error {
+	if t.file == nil {
+		return t.err
+	}
+	if err := errors.Join(t.err, t.encoder.Close(), t.file.Close()); err != nil {
+		return fmt.Errorf("writing %s: %w", t.file.Name(), err)
+	}
+	return nil
+}
+
+type csvEncoder struct {
+	out    *csv.Writer
+	fields []reflect.StructField
+	cells  []string
+}
+
+func newCSVEncoder(w io.Writer, row reflect.Type) *csvEncoder {
+	e := &csvEncoder{out: csv.NewWriter(w)}
+	for _, field := range reflect.VisibleFields(row) {
+		if !field.Anonymous {
+			name, _, _ := strings.Cut(field.Tag.Get("parquet"), ",")
+			e.fields, e.cells = append(e.fields, field), append(e.cells, name)
+		}
+	}
+	_ = e.out.Write(e.cells) // Close reports the error
+	return e
+}
+
+func (e *csvEncoder) Write(row any) error {
+	value := reflect.ValueOf(row)
+	for i, field := range e.fields {
+		e.cells[i] = cell(reflect.Indirect(value.FieldByIndex(field.Index)))
+	}
+	return e.out.Write(e.cells)
+}
+
+func (e *csvEncoder) Close() error {
+	e.out.Flush()
+	return e.out.Error()
+}
+
+func cell(v reflect.Value) string {
+	switch v.Kind() {
+	case reflect.Invalid:
+		return ""
+	case reflect.String:
+		return inert(v.String())
+	case reflect.Float64:
+		return strconv.FormatFloat(v.Float(), 'f', -1, 64)
+	}
+	return fmt.Sprint(v.Interface())
+}
+
+// inert puts an apostrophe before whatever a spreadsheet would run as a formula.
+// That is at the start of a cell, and also after a semicolon, where a
+// spreadsheet in a decimal-comma locale starts a new cell.
+func inert(text string) string {
+	parts := strings.Split(human.Safe(text), ";")
+	for i, part := range parts {
+		start := strings.TrimLeftFunc(part, func(r rune) bool { return r == '"' || unicode.IsSpace(r) })
+		if strings.IndexAny(start, "=+-@＝＋－＠") == 0 {
+			parts[i] = "'" + part
+		}
+	}
+	return strings.Join(parts, ";")
+}
