@@ -12,10 +12,10 @@ import (
 const (
 	wideChart   = 1040
 	narrowChart = 510
-	leftMargin  = 78 // room for the labels of a Y axis
+	leftMargin  = 86 // room for the labels of a Y axis
 	rightMargin = 28
 	axisHeight  = 30
-	fontPoints  = 9.5 // what page.css sets for chart text, so that labels are measured right
+	fontPoints  = 10.5 // for measuring labels: a little above page.css, as the reader's font may be wider
 )
 
 // canvas is one SVG picture. Everything on it is styled by a CSS class, so
@@ -90,17 +90,21 @@ type plot struct {
 	x, y *chartdraw.ContinuousRange
 }
 
+// band is a box across a whole chart of that width.
+func band(top, height, width int) chartdraw.Box {
+	return chartdraw.Box{Top: top, Bottom: top + height, Left: leftMargin, Right: width - rightMargin, IsSet: true}
+}
+
 // plot draws the Y axis and the grid of a box. The box is placed by the caller,
 // not fitted to its labels, so that plots above each other share their X axis.
-func (c canvas) plot(top, height, width int, x, y axis) plot {
-	box := chartdraw.Box{Top: top, Bottom: top + height, Left: leftMargin, Right: width - rightMargin, IsSet: true}
+func (c canvas) plot(box chartdraw.Box, x, y axis) plot {
 	p := plot{
 		c, box,
 		&chartdraw.ContinuousRange{Min: x.low, Max: x.high, Domain: box.Width()},
 		&chartdraw.ContinuousRange{Min: y.low, Max: y.high, Domain: box.Height()},
 	}
 	for _, tick := range x.ticks {
-		chartdraw.GridLine{Value: tick.Value}.Render(c, box, p.x, true, class("grid"))
+		chartdraw.GridLine{Value: tick.Value, Style: class("grid")}.Render(c, box, p.x, true, class("grid"))
 	}
 	chartdraw.YAxis{
 		AxisType: chartdraw.YAxisSecondary, Zero: chartdraw.GridLine{Style: chartdraw.Hidden()},

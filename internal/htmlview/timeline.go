@@ -28,14 +28,20 @@ type lane struct {
 }
 
 func wholeNumber(v float64) string { return human.Number(int64(v)) }
-func duration(v float64) string    { return human.Duration(int64(v)) }
+
+func duration(v float64) string {
+	if v == 0 {
+		return "0"
+	}
+	return human.Duration(int64(v))
+}
 
 func lanesOf(t analyze.Timeline) []lane {
 	counted := func(name, class string, counts []uint64) lane {
 		return lane{name, class, counts, 1, wholeNumber, human.Number[uint64]}
 	}
 	lanes := []lane{
-		{"Throughput", "data", t.Bytes, 8e9 / float64(t.Step), human.Rate, human.Bytes[uint64]},
+		{"Throughput", "data", t.Bytes, 8e9 / float64(t.Step), human.Rate, func(n uint64) string { return human.Bytes(n) + " in all" }},
 		counted("CE marks", "ce", t.CE), counted("CNPs", "cnp", t.CNP),
 		counted("NAKs", "nak", t.NAK), counted("Resends", "resend", t.Resends),
 		counted("Pause frames (XOFF)", "pause", t.XOFF),
@@ -90,11 +96,11 @@ func (l lane) draw(c canvas, top int, x axis, step float64) plot {
 	total := sum(l.counts)
 	if total == 0 {
 		c.text("quiet", l.name+": none seen", leftMargin, top-6)
-		return c.plot(top, 0, wideChart, x, axis{high: 1})
+		return c.plot(band(top, 0, wideChart), x, axis{high: 1})
 	}
 	c.text("title", l.name+": "+l.total(total), leftMargin, top-6)
 	peak := float64(slices.Max(l.counts)) * l.scale
-	p := c.plot(top, laneHeight, wideChart, x, axis{high: peak, ticks: []chartdraw.Tick{{Label: "0"}, {Value: peak, Label: l.label(peak)}}})
+	p := c.plot(band(top, laneHeight, wideChart), x, axis{high: peak, ticks: []chartdraw.Tick{{Label: "0"}, {Value: peak, Label: l.label(peak)}}})
 	for i, n := range l.counts {
 		p.bar(float64(i)*step, float64(i+1)*step, float64(n)*l.scale)
 	}
@@ -119,7 +125,7 @@ func distributionFigure(title string, d *stats.Distribution) (figure, bool) {
 		peak = max(peak, b.Count)
 	}
 	c := newCanvas(narrowChart, top+height+axisHeight)
-	p := c.plot(top, height, narrowChart, x, linear(0, float64(peak), 4, wholeNumber))
+	p := c.plot(band(top, height, narrowChart), x, linear(0, float64(peak), 4, wholeNumber))
 	for _, b := range d.Buckets {
 		p.bar(log(b.From), log(b.To), float64(b.Count))
 	}

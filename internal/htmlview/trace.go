@@ -1,12 +1,16 @@
 package htmlview
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/go-analyze/charts/chartdraw"
+
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
@@ -45,28 +49,67 @@ func (m marker) add(c canvas, x, y int) {
 
 // traceFigure plots PSN against time, as tcptrace does for TCP.
 func traceFigure(t report.Trace) figure {
-	// PSNs are plotted as distances from the first, so a wrap leaves no mark.
-	base, start := t.Packets[0].PSN, t.Packets[0].Time
-	var low, high int
-	end := start
-	for _, packet := range t.Packets {
-		low, high = min(low, packet.PSN.Sub(base)), max(high, packet.PSN.Sub(base))
-		start, end = min(start, packet.Time), max(end, packet.Time)
+	packets := slices.Clone(t.Packets)
+	slices.SortStableFunc(packets, func(a, b report.TracePacket) int { return cmp.Compare(a.Time, b.Time) })
+	// The axis runs on past a wrap, and only its labels start again.
+	base := packets[0].PSN
+	height := func(p report.TracePacket) float64 { return float64(int(base) + p.PSN.Sub(base)) }
+	low, high := float64(base), float64(base)
+	for _, packet := range packets {
+		low, high = min(low, height(packet)), max(high, height(packet))
 	}
-	span, pad := float64(end-start), 1+float64(high-low)/25
-	x := linear(-span/60, span+span/60, 10, duration)
-	y := linear(float64(low)-pad, float64(high)+pad, 6, func(v float64) string { return strconv.Itoa(int(base.Add(int(v)))) })
+	pad := 1 + (high-low)/25
+	y := linear(low-pad, high+pad, 8, func(v float64) string { return strconv.Itoa(int(bth.PSN(0).Add(int(v)))) })
 
 	c := newCanvas(wideChart, traceTop+traceHeight+axisHeight)
-	p := c.plot(traceTop, traceHeight, wideChart, x, y)
-	p.labelX(x)
 	c.text("title end", "PSN", leftMargin-10, traceTop-12)
+	panels := drawPanels(c, packets, y)
 	place := func(packet report.TracePacket) (int, int) {
-		return p.at(float64(packet.Time-start), float64(packet.PSN.Sub(base)))
+		p := panels[0]
+		if last := panels[len(panels)-1]; packet.Time >= last.start {
+			p = last
+		}
+		return p.at(float64(packet.Time-p.start), height(packet))
 	}
-	keys := drawKeyFrames(c, t.Packets, place)
-	drawPackets(c, t.Packets, place)
+	keys := drawKeyFrames(c, packets, place)
+	drawPackets(c, packets, place)
 	return figure{Title: traceTitle(t), Caption: traceCaption(t), Picture: c.svg(), Keys: keys}
+}
+
+// panel is a stretch of a trace, with a time axis of its own.
+type panel struct {
+	plot
+	start int64
+}
+
+// drawPanels draws the axes. A silence that would flatten all else, as before a
+// timeout, is cut out, and what follows it gets a second panel.
+func drawPanels(c canvas, packets []report.TracePacket, y axis) []panel {
+	const breakWidth = 120
+	draw := func(box chartdraw.Box, packets []report.TracePacket, ticks int) panel {
+		span := float64(packets[len(packets)-1].Time - packets[0].Time)
+		x := linear(-span/50, span+span/50, ticks, duration)
+		p := c.plot(box, x, y)
+		p.labelX(x)
+		return panel{p, packets[0].Time}
+	}
+	resumes, silence := 0, int64(0)
+	for i := 1; i < len(packets); i++ {
+		if gap := packets[i].Time - packets[i-1].Time; gap > silence {
+			resumes, silence = i, gap
+		}
+	}
+	left := band(traceTop, traceHeight, wideChart)
+	if rest := packets[len(packets)-1].Time - packets[0].Time - silence; silence <= 4*rest || rest == 0 {
+		return []panel{draw(left, packets, 10)}
+	}
+	right, middle := left, (left.Left+left.Right)/2
+	left.Right, right.Left = middle-breakWidth/2, middle+breakWidth/2
+	c.text("title middle", human.Duration(silence), middle, traceTop+traceHeight/2)
+	c.text("label middle", "of silence", middle, traceTop+traceHeight/2+16)
+	first := draw(left, packets[:resumes], 5)
+	y.ticks = nil
+	return []panel{first, draw(right, packets[resumes:], 5)}
 }
 
 // drawPackets draws the marks, and a legend of the kinds that occur.
@@ -119,7 +162,7 @@ func traceTitle(t report.Trace) string {
 func traceCaption(t report.Trace) string {
 	e := t.Event
 	if e == nil {
-		return "Time runs from the first packet shown."
+		return ""
 	}
 	var facts []string
 	if e.Kind == analyze.Loss && e.Side != "" {
@@ -135,7 +178,7 @@ func traceCaption(t report.Trace) string {
 	if e.ToRecover.Known {
 		facts = append(facts, "recovered in "+human.Duration(e.ToRecover.Value))
 	}
-	return "This event: " + strings.Join(facts, "; ") + ". Time runs from the first packet shown."
+	return "This event: " + strings.Join(facts, "; ") + "."
 }
 
 func atPoint(name string) string {

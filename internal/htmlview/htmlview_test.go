@@ -1,0 +1,159 @@
+package htmlview_test
+
+import (
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/net/html"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/fleet"
+	"github.com/roce-pcap/roce-pcap/internal/htmlview"
+	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// crowded returns a report with every part, about n of everything in it, and text in every name.
+func crowded(n int, text string) *report.Report {
+	route := analyze.Route{Src: netip.MustParseAddr("2001:db8:1111:2222:3333:4444:5555:6666"), Dst: netip.MustParseAddr("2001:db8::1")}
+	series := slices.Repeat([]uint64{1, math.MaxUint32, 7}, min(n, 200))
+	var delays stats.Histogram
+	for i := range 90 {
+		delays.Add(int64(math.Pow(1.4, float64(i))))
+	}
+	result := &analyze.Result{
+		Timeline:    analyze.Timeline{Step: 1000, Bytes: series, CE: series, CNP: series, NAK: series, Resends: series, XOFF: series, Paused: series},
+		Connections: slices.Repeat([]analyze.Connection{{Route: route, Transport: "RC", Frames: 1}}, n),
+		ACKLatency:  delays.Distribution(),
+		Congestion:  analyze.Congestion{CEToCNP: delays.Distribution(), CNPInterval: delays.Distribution()},
+	}
+	texts := slices.Repeat([]string{text}, min(n, 20))
+	r := &report.Report{Version: text, Verdict: report.Verdict{Level: "critical", Headline: text, Scope: texts, Limits: texts}}
+	r.Points = slices.Repeat([]report.Point{{Name: text, Result: result}}, min(n, 16))
+	way := compare.Direction{Upstream: text, Downstream: text, Counts: compare.Counts{Matched: 1, Lost: 1}, Delay: delays.Distribution()}
+	r.Hops = slices.Repeat([]compare.Hop{{From: text, To: text, Forward: way, Reverse: way}}, len(r.Points)-1)
+	r.Files = slices.Repeat([]report.File{{Name: text, Unhashed: text}}, min(n, 32))
+	r.Findings = slices.Repeat([]finding.Finding{{
+		ID: "packet-loss", Severity: finding.Critical, Summary: text, Details: texts, Next: text, Point: text,
+		Evidence: finding.Evidence{Frames: []finding.Frame{{File: text, Note: text}}, Filter: text, Counters: texts, Reports: texts},
+	}}, n)
+	trace := report.Trace{Point: text, Route: route}
+	for i := range min(4*n, 10_000) {
+		trace.Packets = append(trace.Packets, report.TracePacket{Time: int64(i), PSN: bth.PSN(0).Add(i*i%997 - 9), Kind: report.TraceKind(i) % report.TraceKinds})
+	}
+	trace.Packets[0].Note = text
+	r.Traces = slices.Repeat([]report.Trace{trace}, min(n, 12))
+	r.Fleet = &fleet.Result{}
+	for i := range min(n, 48) {
+		r.Fleet.Matrix.Hosts = append(r.Fleet.Matrix.Hosts, fmt.Sprint(text, i))
+	}
+	for i, from := range r.Fleet.Matrix.Hosts {
+		for _, to := range r.Fleet.Matrix.Hosts[i:] {
+			counts := fleet.Counts{Losses: uint64(i) * 1000, Resends: 1, Marks: math.MaxUint64}
+			r.Fleet.Matrix.Cells = append(r.Fleet.Matrix.Cells, fleet.Pair{From: from, To: to, Counts: counts})
+		}
+	}
+	return r
+}
+
+func render(t *testing.T, r *report.Report) string {
+	t.Helper()
+	var out strings.Builder
+	if err := htmlview.Write(&out, r); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+// outline lists a page's elements with the names of their attributes.
+func outline(t *testing.T, page string) (elements []string, ids, links []string) {
+	t.Helper()
+	root, err := html.Parse(strings.NewReader(page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for node := range root.Descendants() {
+		if node.Type != html.ElementNode {
+			continue
+		}
+		element := node.Data
+		for _, a := range node.Attr {
+			element += " " + a.Key
+			if a.Key == "id" {
+				ids = append(ids, "#"+a.Val)
+			} else if a.Key == "href" || a.Key == "src" {
+				links = append(links, a.Val)
+			}
+		}
+		elements = append(elements, element)
+	}
+	return elements, ids, links
+}
+
+func TestWorstCaseFits(t *testing.T) {
+	for name, text := range map[string]string{"plain": "leaf-01", "long and all escapes": strings.Repeat("\"&\x00", 700)} {
+		page := render(t, crowded(3000, text))
+		if len(page) >= htmlview.MaxSize || !strings.Contains(page, "more findings, which --format json has") {
+			t.Errorf("%s: the page has %d bytes, or does not say what it leaves out", name, len(page))
+		}
+	}
+}
+
+func TestHostileNamesStayText(t *testing.T) {
+	const hostile = "\"'><script>alert(1)</script></svg></title><img src=x onerror=alert(1)>\x1b[2J\u202e"
+	page := render(t, crowded(3, hostile))
+	got, _, _ := outline(t, page)
+	want, _, _ := outline(t, render(t, crowded(3, "harmless")))
+	if !slices.Equal(got, want) {
+		t.Error("a name changed the page's elements")
+	}
+	if strings.ContainsAny(page, "\x1b\u202e") || !strings.Contains(page, "&lt;script&gt;") {
+		t.Error("a name was not escaped, or was dropped")
+	}
+}
+
+func TestLinksStayOnThePage(t *testing.T) {
+	_, ids, links := outline(t, render(t, crowded(3, "a")))
+	if !slices.Contains(links, "#psn-1") {
+		t.Errorf("no finding links to its plot: %v", links)
+	}
+	for _, link := range links {
+		if !slices.Contains(ids, link) {
+			t.Errorf("%s leads nowhere on the page", link)
+		}
+	}
+}
+
+func TestHeatMapTellsUnseenFromClean(t *testing.T) {
+	r := &report.Report{}
+	r.Fleet = &fleet.Result{Matrix: fleet.Matrix{Hosts: []string{"a", "b", "c"}, Cells: []fleet.Pair{
+		{From: "a", To: "b", Counts: fleet.Counts{Losses: 1600}},
+		{From: "a", To: "c", Counts: fleet.Counts{Timeouts: 1}},
+		{From: "b", To: "a"},
+	}}}
+	page := render(t, r)
+	for _, row := range []string{`a</th><td></td><td class="h4">2k</td><td class="h1">1</td>`, `b</th><td>0</td><td></td><td></td>`} {
+		if !strings.Contains(page, row) {
+			t.Errorf("no row %s", row)
+		}
+	}
+}
+
+// One instant, one value and a PSN that wraps leave a chart with no range to scale.
+func TestDegenerateChartsAreDrawn(t *testing.T) {
+	var one stats.Histogram
+	one.Add(0)
+	r := &report.Report{Result: &analyze.Result{Timeline: analyze.Timeline{Step: 1, Bytes: []uint64{0}}, ACKLatency: one.Distribution()}}
+	r.Traces = []report.Trace{{Finding: -1, Packets: []report.TracePacket{{PSN: bth.PSN(0).Add(-1)}, {PSN: 0}}}}
+	page := render(t, r)
+	if n := strings.Count(page, "<svg"); n != 3 || strings.Contains(page, "922337") || !strings.Contains(page, ">16777215<") {
+		t.Errorf("%d charts, a coordinate that overflowed, or no PSN from before the wrap", n)
+	}
+}
