@@ -26,13 +26,14 @@ type outputFlags struct {
 	evidence string
 	export   *exportFlags
 
+	flags  *pflag.FlagSet
 	inputs []string
 	// reopen, if set, gives a point's frames again where they did not come from files.
 	reopen func(report.Point) (capture.Source, error)
 }
 
 func addOutputFlags(flags *pflag.FlagSet) *outputFlags {
-	o := &outputFlags{}
+	o := &outputFlags{flags: flags}
 	flags.StringVar(&o.format, "format", "", "write the report as `FORMAT`: text, json, markdown or html (default: by -o's ending, else text)")
 	flags.StringVarP(&o.path, "output", "o", "", "write the report to `FILE`, not to standard output")
 	flags.StringVar(&o.failOn, "fail-on", "", "exit 1 if a finding reaches `SEVERITY`: warning or critical")
@@ -55,7 +56,7 @@ func formatOf(path string) string {
 
 // check refuses wrong flags before any long work starts. inputs are the files that the command will read.
 func (o *outputFlags) check(inputs []string) error {
-	o.inputs = inputs
+	o.inputs = slices.Concat(inputs, o.counterDumps())
 	if o.format == "" {
 		o.format = formatOf(o.path)
 	}
@@ -69,7 +70,7 @@ func (o *outputFlags) check(inputs []string) error {
 		o.path = ""
 	}
 	if o.path != "" {
-		if err := checkTarget("-o", o.path, inputs); err != nil {
+		if err := checkTarget("-o", o.path, o.inputs); err != nil {
 			return err
 		}
 		// In "analyze -o *.pcap" the first capture is no input, and would be lost.
@@ -80,7 +81,20 @@ func (o *outputFlags) check(inputs []string) error {
 	if err := o.checkEvidence(); err != nil {
 		return err
 	}
-	return o.export.check(inputs)
+	if o.export == nil {
+		return nil
+	}
+	return o.export.check(o.inputs)
+}
+
+// counterDumps lists the files behind --counters, on a command that has it. Its own code reports a wrong value.
+func (o *outputFlags) counterDumps() []string {
+	if o.flags == nil {
+		return nil
+	}
+	specs, _ := o.flags.GetStringArray("counters")
+	pairs, _ := parseDumpPairs(specs)
+	return dumpFiles(pairs)
 }
 
 // write finishes the report and writes all that was asked for; one output that
