@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"sync/atomic"
 )
@@ -222,6 +223,7 @@ func (f *file) addInterface(i Interface, like int) (uint16, error) {
 // Inputs implements [Source].
 func (f *file) Inputs() []Input {
 	input := f.input
+	input.Attachments = maps.Clone(input.Attachments) // reading on must not change what a caller holds
 	if input.Interfaces == nil {
 		input.Interfaces = []Interface{}
 	}

@@ -187,20 +187,37 @@ func TestLargeRecordsAndBlocks(t *testing.T) {
 	}
 }
 
-func FuzzRead(f *testing.F) {
+func seedFiles(tb testing.TB) [][]byte {
 	ng := slices.Concat(variedPcapng(little, big)...)
-	for _, seed := range [][]byte{timed("pcap", 1, 2), ng, gzipped(ng), zstded(ng), written(f)} {
+	return [][]byte{timed("pcap", 1, 2), ng, gzipped(ng), zstded(ng), written(tb)}
+}
+
+// checkSane reads a file that may hold anything.
+func checkSane(t *testing.T, file []byte) {
+	frames, input, err := tryRead(t, bytes.NewReader(file))
+	if err == nil && input.Frames != uint64(len(frames)) {
+		t.Fatalf("%d frames, counted as %d", len(frames), input.Frames)
+	}
+	for _, f := range frames {
+		if int(f.Length) < len(f.Data) || len(f.Data) > capture.MaxFrameSize || f.Time < 0 || input.Interfaces[f.Interface].LinkType != f.Link {
+			t.Fatalf("%+v in %+v", f, input)
+		}
+	}
+}
+
+func TestEveryByteDamaged(t *testing.T) {
+	for _, file := range seedFiles(t) {
+		for at := range file {
+			file[at] ^= 0x84
+			checkSane(t, file)
+			file[at] ^= 0x84
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, seed := range seedFiles(f) {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, file []byte) {
-		frames, input, err := tryRead(t, bytes.NewReader(file))
-		if err == nil && input.Frames != uint64(len(frames)) {
-			t.Fatalf("%d frames, counted as %d", len(frames), input.Frames)
-		}
-		for _, f := range frames {
-			if int(f.Length) < len(f.Data) || len(f.Data) > capture.MaxFrameSize || f.Time < 0 || input.Interfaces[f.Interface].LinkType != f.Link {
-				t.Fatalf("%+v in %+v", f, input)
-			}
-		}
-	})
+	f.Fuzz(checkSane)
 }

@@ -19,6 +19,8 @@ const (
 	maxZstdWindow = 128 << 20
 	// idleAfter is how long a pipe is silent before ErrIdle: short enough for a display to feel live.
 	idleAfter = 100 * time.Millisecond
+	// chunkSize, in bytes, is what a pipe holds on Linux.
+	chunkSize = 64 << 10
 	// sniffSize, in bytes, reaches the magic number of a tar archive.
 	sniffSize = 512
 )
@@ -149,7 +151,7 @@ func newPump(ctx context.Context, source io.ReadCloser) *pump {
 func (p *pump) run(source io.ReadCloser) {
 	defer source.Close()
 	// Read takes a chunk only when it has used up the one before, so two buffers are enough.
-	next, other := make([]byte, bufferSize), make([]byte, bufferSize)
+	next, other := make([]byte, chunkSize), make([]byte, chunkSize)
 	for {
 		n, err := source.Read(next)
 		select {

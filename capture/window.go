@@ -1,6 +1,9 @@
 package capture
 
-import "io"
+import (
+	"errors"
+	"io"
+)
 
 // bufferSize, in bytes, is large enough to make system calls rare and small
 // enough that what they copy is still in the core's cache when it is decoded.
@@ -42,7 +45,7 @@ func (w *window) skip(n int64) {
 
 func (w *window) fill(n int) error {
 	for w.end-w.pos < n {
-		if w.err == io.EOF && (w.pos < w.end || w.owed > 0) {
+		if errors.Is(w.err, io.EOF) && (w.pos < w.end || w.owed > 0) {
 			return io.ErrUnexpectedEOF
 		}
 		if w.err != nil {

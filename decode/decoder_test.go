@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -306,23 +307,39 @@ func TestDecodeDoesNotAllocate(t *testing.T) {
 	}
 }
 
+// checkSane decodes a frame that may hold anything.
+func checkSane(t *testing.T, d *decode.Decoder, r *capture.Record) {
+	var p decode.Packet
+	d.Decode(r, &p)
+	layout := d.Layout(r)
+	if layout.HeaderEnd < 0 || layout.HeaderEnd > len(r.Data) || (layout.BTH != 0) != (p.Kind == decode.RoCE) ||
+		p.Kind == decode.RoCE && (layout.BTH+bth.Size > layout.HeaderEnd || p.Payload > p.Size) {
+		t.Fatalf("frame %x: layout %+v, packet %+v", r.Data, layout, p)
+	}
+}
+
+func TestDamagedFrames(t *testing.T) {
+	random, records := rand.New(rand.NewPCG(5, 6)), everyRecord()
+	d := decode.NewDecoder(decode.Options{})
+	for range 200_000 {
+		r := *records[random.IntN(len(records))]
+		r.Data = slices.Clip(slices.Clone(r.Data[:min(len(r.Data), 1+random.IntN(400))]))
+		for range 1 + random.IntN(4) {
+			r.Data[random.IntN(min(len(r.Data), 130))] = byte(random.Uint32() >> random.IntN(32))
+		}
+		r.Length = max(uint32(len(r.Data)), r.Length>>random.IntN(2))
+		checkSane(t, d, &r)
+	}
+}
+
 func FuzzDecode(f *testing.F) {
 	for _, r := range everyRecord() {
 		f.Add(r.Data, uint16(r.LinkType), uint32(0), int64(epoch))
 	}
+	stamped := record(erspan3(1, 5, 77, 2, writeFrame()))
 	f.Fuzz(func(t *testing.T, data []byte, link uint16, length uint32, time int64) {
-		r := &capture.Record{Data: slices.Clip(data), Length: max(length, uint32(len(data))), LinkType: capture.LinkType(link), Time: time}
 		d := decode.NewDecoder(decode.Options{})
-		var p decode.Packet
-		d.Decode(record(erspan3(1, 5, 77, 2, writeFrame())), &p) // so that there is a clock to compare with
-		d.Decode(r, &p)
-		d.Mirrors()
-		layout := d.Layout(r)
-		if layout.HeaderEnd < 0 || layout.HeaderEnd > len(data) || (layout.BTH != 0) != (p.Kind == decode.RoCE) {
-			t.Fatalf("layout %+v of %d bytes, kind %d", layout, len(data), p.Kind)
-		}
-		if p.Kind == decode.RoCE && (layout.BTH+bth.Size > layout.HeaderEnd || p.Payload > p.Size) {
-			t.Fatalf("layout %+v, packet %+v", layout, p)
-		}
+		d.Decode(stamped, new(decode.Packet)) // so that there is a clock to compare with
+		checkSane(t, d, &capture.Record{Data: slices.Clip(data), Length: max(length, uint32(len(data))), LinkType: capture.LinkType(link), Time: time})
 	})
 }
