@@ -107,7 +107,7 @@ func (a *Analyzer) addRoCE(p *decode.Packet) Mark {
 	if p.IPID != h.lastID {
 		h.lastID, h.idsVary = p.IPID, true
 	}
-	if p.ECN() == decode.CE {
+	if isMarked(p) {
 		mark |= a.addMark(h, p, op)
 	}
 	if op.role == data {
@@ -176,7 +176,7 @@ func (a *Analyzer) addUntracked(p *decode.Packet, op trait) Mark {
 	t := &a.totals.Traffic
 	t.Bytes += uint64(p.Size)
 	t.Payload += uint64(p.Payload)
-	t.CE += one(p.ECN() == decode.CE)
+	t.CE += one(isMarked(p))
 	t.CNP += one(p.Opcode == bth.CNP)
 	t.ICRCChecked += one(p.Has(decode.ICRCChecked))
 	t.ICRCErrors += one(p.Has(decode.ICRCWrong))

@@ -105,3 +105,8 @@ func (h *half) matchNAK() {
 		sender.congested().rate.disturbed = true
 	}
 }
+
+// isMarked reports whether the receiver will see CE. A tunnel's end passes an outer mark on to ECN-capable contents (RFC 6040).
+func isMarked(p *decode.Packet) bool {
+	return p.ECN() == decode.CE || p.Has(decode.Overlay) && p.OuterTOS&3 == decode.CE && p.ECN() != decode.NotECT
+}

@@ -38,7 +38,7 @@ func (a *Analyzer) isCopy(h *half, p *decode.Packet, op trait) bool {
 	h.troubled().copies++
 	a.countCopy(p)
 	// A switch that marks a packet shows the mark only on its way out.
-	if p.ECN() == decode.CE && !twin.marked {
+	if isMarked(p) && !twin.marked {
 		twin.marked = true
 		a.addMark(h, p, op)
 	}

@@ -61,7 +61,7 @@ func (y *history) add(h *half, p *decode.Packet) {
 	s.time, s.frame, s.half, s.psn, s.earlier = p.Time, p.Frame, h.id, p.PSN, *head
 	s.ordinal, s.payload = uint32(h.frames), uint32(h.payload)
 	s.ipID, s.size, s.path = p.IPID, p.Size, pathOf(p)
-	s.opcode, s.syndrome, s.marked, s.copied = p.Opcode, p.Syndrome, p.ECN() == decode.CE, false
+	s.opcode, s.syndrome, s.marked, s.copied = p.Opcode, p.Syndrome, isMarked(p), false
 	*head = y.count
 }
 

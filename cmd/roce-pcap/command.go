@@ -34,7 +34,7 @@ type action func(ctx context.Context, args []string) error
 func commands() []command {
 	return slices.Concat(
 		analyzeCommands(), compareCommands(), packetsCommands(), counterCommands(),
-		liveCommands(), fleetCommands(), demoCommands(), aboutCommands(),
+		liveCommands(), fleetCommands(), demoCommands(), explainCommands(),
 	)
 }
 

@@ -73,6 +73,14 @@ func (p *Page) Line(ink Ink, format string, args ...any) {
 	p.buffer.WriteString(p.paint(ink, human.Safe(fmt.Sprintf(format, args...))) + "\n")
 }
 
+// Field writes label in ink, then text on one line, so that it can be copied.
+func (p *Page) Field(ink Ink, label, text string) {
+	if p.record.keep(Block{Label: label, Text: text, Verbatim: true}) {
+		return
+	}
+	p.buffer.WriteString(p.paint(ink, human.Safe(label)) + human.Safe(text) + "\n")
+}
+
 // Blank ends a block with one empty line.
 func (p *Page) Blank() {
 	if p.buffer.Len() > 0 && !bytes.HasSuffix(p.Bytes(), []byte("\n\n")) {
@@ -152,4 +160,13 @@ func (p *Page) Table(headings []string, rows [][]string) {
 		p.buffer.WriteString(p.paint(ink, strings.TrimRight(" "+line, " \n")) + "\n")
 		ink = Plain
 	}
+}
+
+// rowsShown is how many of n rows a table gets. A terminal gets at most limit, and the other views more.
+func (p *Page) rowsShown(n, limit int) int {
+	const recordedRows = 200
+	if p.record != nil {
+		limit = recordedRows
+	}
+	return min(n, limit)
 }

@@ -1,5 +1,23 @@
 package report
 
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// The levels of a verdict with no warning.
+const (
+	levelClean        = "clean"
+	levelInconclusive = "inconclusive"
+)
+
 // Verdict is the answer in brief.
 type Verdict struct {
 	// Level is "critical" or "warning" after the worst finding. With neither it
@@ -11,4 +29,130 @@ type Verdict struct {
 	Limits []string `json:"limits"`
 }
 
-func verdictOf(*Report) Verdict { return Verdict{} }
+func verdictOf(r *Report) Verdict {
+	v := Verdict{Level: levelClean, Headline: "No fault found.", Scope: []string{}, Limits: []string{}}
+	for _, point := range r.Captures() {
+		if blind := blindness(point.Result); blind != "" && len(r.Points) == 0 {
+			v.Level, v.Headline = levelInconclusive, "No fault found, but "+blind+"."
+		}
+		v.Scope = append(v.Scope, scopeOf(point))
+	}
+	if r.Result != nil && r.Totals.RoCEFrames > 0 {
+		v.Scope = append(v.Scope, trustIn(r.Result))
+		v.Limits = limitsOf(r.Result)
+	}
+	if alarms := alarmTitles(r.Findings); len(alarms) > 0 {
+		v.Level, v.Headline = string(r.Findings[0].Severity), alarms[0]+"."
+		if len(alarms) > 1 {
+			v.Headline = fmt.Sprintf("%s, and %s.", alarms[0], human.Count(len(alarms)-1, "other fault"))
+		}
+	}
+	fleetVerdict(r, &v)
+	return v
+}
+
+// alarmTitles names each kind of fault once, the worst first.
+func alarmTitles(findings []finding.Finding) []string {
+	var ids, titles []string
+	for _, f := range findings {
+		if f.Severity != finding.Info && !slices.Contains(ids, f.ID) {
+			rule, _ := diagnose.Lookup(f.ID)
+			ids, titles = append(ids, f.ID), append(titles, rule.Title)
+		}
+	}
+	return titles
+}
+
+// blindness says why a capture with no alarm is still no all-clear.
+func blindness(r *analyze.Result) string {
+	switch {
+	case r.Capture.Interrupted:
+		return "only part of the input was read"
+	case r.Capture.Excerpt:
+		return "this file is only an excerpt"
+	case r.Totals.PairedConnections > 0:
+		return ""
+	case len(diagnose.OneWay(r)) > 0:
+		return "only one direction was captured"
+	}
+	return "there is no paired reliable connection whose ACKs could prove delivery"
+}
+
+func scopeOf(p Point) string {
+	c, t := &p.Capture, &p.Totals
+	names := make([]string, len(c.Inputs))
+	for i, input := range c.Inputs {
+		names[i] = input.Name
+	}
+	const namesShown = 3
+	s := human.List(names, namesShown) + ": " + human.Count(t.Frames, "frame")
+	if p.Name != "" && (len(names) != 1 || names[0] != p.Name) {
+		s = p.Name + " = " + s
+	}
+	if t.RoCEFrames != t.Frames {
+		s += fmt.Sprintf(" (%s RoCE)", human.Number(t.RoCEFrames))
+	}
+	if c.Start.Known {
+		s += fmt.Sprintf(" in %s from %s", human.Duration(c.Duration), time.Unix(0, c.Start.Value).UTC().Format("2006-01-02 15:04:05 UTC"))
+	}
+	if t.RoCEFrames > 0 {
+		s += fmt.Sprintf("; %s, %s", human.Count(t.Hosts, "host"), human.Count(t.Connections, "connection"))
+	}
+	return s + "."
+}
+
+// trustIn says in one sentence how far the capture can be relied on.
+func trustIn(r *analyze.Result) string {
+	t := &r.Totals
+	directions := "both directions"
+	switch oneWay := len(diagnose.OneWay(r)); {
+	case oneWay > 0 && t.PairedConnections == 0:
+		directions = "one direction only"
+	case oneWay > 0:
+		directions = "one direction only for " + human.Count(oneWay, "host pair")
+	case !slices.ContainsFunc(r.Flows, func(f analyze.Flow) bool { return f.ReturnFrames > 0 }):
+		directions = "no return traffic"
+	}
+	gaps := "no sign that it missed a packet"
+	switch {
+	case r.Capture.Excerpt:
+		gaps = "its gaps are frames left out of this excerpt"
+	case t.CaptureMissed > 0:
+		gaps = "it missed " + human.Percent(t.CaptureMissed, t.CaptureMissed+t.RoCEFrames) + " of the packets"
+	case t.CaptureDropped.Value > 0:
+		gaps = "it dropped " + human.Count(t.CaptureDropped.Value, "frame")
+	case t.PairedConnections == 0:
+		gaps = "nothing to prove it complete"
+	}
+	clock := "timestamps to " + human.Duration(r.Capture.Resolution)
+	for _, m := range r.Capture.Mirrors {
+		if m.HardwareTime {
+			clock = fmt.Sprintf("the mirror's own timestamps (%s, to %s)", m.Kind, human.Duration(m.Resolution))
+		}
+	}
+	if i := slices.IndexFunc(r.Capture.Mirrors, func(m decode.Mirror) bool { return m.Missing != nil }); i >= 0 {
+		clock += " and checked against the " + r.Capture.Mirrors[i].Kind + " sequence numbers"
+	}
+	return fmt.Sprintf("Trust: %s, %s of %s paired, %s; %s.", directions,
+		human.Number(t.PairedConnections), human.Count(t.Connections, "connection"), gaps, clock)
+}
+
+func limitsOf(r *analyze.Result) []string {
+	t, limits := &r.Totals, []string{}
+	if t.Unselected > 0 {
+		limits = append(limits, fmt.Sprintf("The selection left out %s.", human.Count(t.Unselected, "frame")))
+	}
+	if 2*t.ICRCChecked < t.RoCEFrames {
+		limits = append(limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
+	}
+	if t.PFCFrames+t.PauseFrames == 0 {
+		limits = append(limits, "Pause: no pause frame was seen, but NICs and most mirrors hide them.")
+	}
+	for _, m := range r.Capture.Mirrors {
+		if m.ClockFault != "" {
+			limits = append(limits, fmt.Sprintf("Timing: the %s clock was not used, because %s.", m.Kind, m.ClockFault))
+			break
+		}
+	}
+	return limits
+}

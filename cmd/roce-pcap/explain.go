@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/report"
+)
+
+func explainCommands() []command {
+	return []command{{
+		name:    "explain",
+		args:    "[FINDING]",
+		summary: "Say what a finding means, how it is decided and what to check",
+		about:   "With no argument, lists every finding that a report can hold.",
+		examples: []example{
+			{"list the findings", "roce-pcap explain"},
+			{"read about one", "roce-pcap explain packet-loss"},
+		},
+		setup: func(*pflag.FlagSet) action { return explain },
+	}}
+}
+
+func explain(_ context.Context, ids []string) error {
+	page := report.NewPage(styleOf(os.Stdout))
+	if len(ids) == 0 {
+		var rows [][]string
+		for _, rule := range diagnose.Rules() {
+			rows = append(rows, []string{rule.ID, rule.Title})
+		}
+		page.Table([]string{"Finding", "Meaning"}, rows)
+	}
+	for _, id := range ids {
+		rule, found := diagnose.Lookup(strings.ReplaceAll(strings.ToLower(id), "_", "-"))
+		if !found {
+			return usagef("there is no finding %q; '%s explain' lists them", id, program)
+		}
+		page.Heading(rule.ID + ": " + rule.Title)
+		writeProse(page, rule.Meaning)
+		page.Heading("How it is decided")
+		page.Paragraph(report.Plain, "  ", strings.Join(strings.Fields(rule.Test), " "))
+		page.Heading("What to check")
+		page.Paragraph(report.Plain, "  ", strings.Join(strings.Fields(rule.Next), " "))
+	}
+	_, err := os.Stdout.Write(page.Bytes())
+	return err
+}

@@ -1,0 +1,165 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+const (
+	loopsShown  = 2
+	pausesShown = 10
+	// A figure is coarse when it is under coarseTicks steps of the clock.
+	coarseTicks = 5
+	// Pause is continuous from this duty on, and occasional below frequentDuty.
+	continuousDuty, frequentDuty = 0.9, 0.05
+	// spikeFactor times the usual ACK latency is a spike, and loadFactor times the usual throughput is load.
+	spikeFactor, loadFactor = 2, 1.2
+)
+
+func writeLoop(page *Page, r *Report) {
+	if len(r.Legs) == 0 {
+		return
+	}
+	page.Heading("Congestion loop")
+	if r.Totals.CE+r.Totals.CNP == 0 {
+		page.Paragraph(Plain, "  ", "No CE mark and no CNP: nothing was congested, or ECN is off. This capture does not test the loop.")
+		return
+	}
+	active := slices.DeleteFunc(slices.Clone(r.Legs), func(l diagnose.Legs) bool {
+		return l.Mark.State != diagnose.Working && l.CNP.State != diagnose.Working
+	})
+	shown := page.rowsShown(len(active), loopsShown)
+	for _, legs := range active[:shown] {
+		page.Paragraph(Plain, "  ", "Data "+legs.Name())
+		for i, leg := range []diagnose.Leg{legs.ECT, legs.Mark, legs.CNP, legs.Rate} {
+			name := []string{"sender sets ECT", "switch marks CE", "CNP comes back", "sender slows"}[i]
+			page.Paragraph(legInk(leg.State), fmt.Sprintf("    %-16s %-12s ", name, leg.State), leg.Why)
+		}
+	}
+	if left := len(active) - shown; left > 0 {
+		page.Paragraph(Plain, "  ", human.Count(left, "more direction")+" with marks or CNPs can be found in --format json or html.")
+	}
+	writeTiming(page, "From mark to CNP", r.Congestion.CEToCNP, r.Capture.Resolution)
+	writeTiming(page, "Between one connection's CNPs", r.Congestion.CNPInterval, r.Capture.Resolution)
+	if r.Totals.CE > 0 {
+		page.Paragraph(Plain, "  ", whenMarked(&r.Timeline))
+	}
+}
+
+func legInk(state diagnose.LegState) Ink {
+	return map[diagnose.LegState]Ink{diagnose.Working: Green, diagnose.Broken: Red}[state]
+}
+
+func writeTiming(page *Page, name string, d *stats.Distribution, resolution int64) {
+	if d == nil {
+		return
+	}
+	text := fmt.Sprintf("%s: least %s, median %s, 99%% within %s (%s).", name,
+		human.Duration(d.Min), human.Duration(d.P50), human.Duration(d.P99), human.Count(d.Count, "sample"))
+	if d.P50 < coarseTicks*resolution {
+		text += fmt.Sprintf(" The timestamps, at %s, are too coarse for this figure.", human.Duration(resolution))
+	}
+	page.Paragraph(Plain, "  ", text)
+}
+
+// busyShare compares the steps in which a series is not zero with the others. It returns
+// how many steps with traffic or events there are of each sort, and their mean bytes.
+func busyShare(t *analyze.Timeline, series []uint64) (with, without int, bytesWith, bytesWithout float64) {
+	for i, bytes := range t.Bytes {
+		if series[i] > 0 {
+			with++
+			bytesWith += float64(bytes)
+		} else if bytes > 0 {
+			without++
+			bytesWithout += float64(bytes)
+		}
+	}
+	return with, without, bytesWith / float64(max(with, 1)), bytesWithout / float64(max(without, 1))
+}
+
+func whenMarked(t *analyze.Timeline) string {
+	with, without, busy, quiet := busyShare(t, t.CE)
+	share := human.Percent(with, with+without)
+	switch {
+	case float64(with) >= continuousDuty*float64(with+without):
+		return "Marks come all the time: the queue never drains, or its threshold is too low."
+	case busy >= loadFactor*quiet:
+		return fmt.Sprintf("Marks come under load, in %s of the time.", share)
+	}
+	return fmt.Sprintf("Marks come in %s of the time, and not with the load seen here, so other traffic shares the queue or the senders back off.", share)
+}
+
+func writePauses(page *Page, r *analyze.Result) {
+	all := slices.Concat(r.GlobalPause, r.PFC)
+	if len(all) == 0 {
+		return
+	}
+	slices.SortStableFunc(all, func(a, b analyze.Pause) int { return int(int64(b.Quanta - a.Quanta)) })
+	rows := make([][]string, page.rowsShown(len(all), pausesShown))
+	for i := range rows {
+		p := &all[i]
+		priority := "all"
+		if p.Priority.Known {
+			priority = fmt.Sprint(p.Priority.Value)
+		}
+		rows[i] = []string{
+			p.Source, priority, human.Number(p.XOFF), human.Number(p.XON), human.Number(p.Quanta),
+			p.Paused.Text(human.Duration), p.Longest.Text(human.Duration),
+			p.Duty.Text(func(duty float64) string { return human.Percent(int(duty*1e6), 1e6) }), p.Duty.Text(pausePattern),
+		}
+	}
+	title := "Pause"
+	if len(rows) < len(all) {
+		title = fmt.Sprintf("Pause (the worst %d of %s)", len(rows), human.Number(len(all)))
+	}
+	page.Heading(title)
+	page.Table([]string{"Sent by", ">Priority", ">XOFF", ">XON", ">Quanta asked", ">Paused", ">Longest", ">Duty", "Pattern"}, rows)
+	if !r.Capture.LinkSpeed.Known {
+		page.Paragraph(Plain, "  ", "A quantum is 512 bit times, and the capture does not record the link's speed. Give --link-speed to get times.")
+	}
+	if slices.ContainsFunc(all, func(p analyze.Pause) bool { return p.XOFF > 0 && !p.Ignored.Known }) && r.Totals.RoCEFrames > 0 {
+		page.Paragraph(Plain, "  ", "Whether every pause was obeyed cannot be told: the frames' addresses do not show which crossed the paused link.")
+	}
+	if effect := pauseEffect(r); effect != "" {
+		page.Paragraph(Plain, "  ", effect)
+	}
+}
+
+func pausePattern(duty float64) string {
+	switch {
+	case duty >= continuousDuty:
+		return "continuous"
+	case duty >= frequentDuty:
+		return "frequent"
+	}
+	return "occasional"
+}
+
+// pauseEffect says whether pauses line up with stalls and with spikes of ACK latency.
+func pauseEffect(r *analyze.Result) string {
+	effect, paused := "", r.Timeline.Paused
+	if paused == nil {
+		paused = r.Timeline.XOFF
+	}
+	if with, without, during, outside := busyShare(&r.Timeline, paused); with > 0 && without > 0 {
+		rate := func(bytes float64) string { return human.Rate(bytes * 8e9 / float64(r.Timeline.Step)) }
+		verb := "do not line up"
+		if during*loadFactor <= outside {
+			verb = "line up"
+		}
+		effect = fmt.Sprintf("Pauses %s with stalls: %s around them, %s otherwise. ", verb, rate(during), rate(outside))
+	}
+	if across, outside := r.Congestion.LatencyPaused, r.Congestion.LatencyUnpaused; across.Count > 0 && outside.Count > 0 {
+		verb := "do not raise"
+		if across.Mean() >= spikeFactor*outside.Mean() {
+			verb = "raise"
+		}
+		effect += fmt.Sprintf("They %s the ACK latency seen from here: %s across a pause, %s otherwise.", verb, human.Duration(across.Mean()), human.Duration(outside.Mean()))
+	}
+	return effect
+}
