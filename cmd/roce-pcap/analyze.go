@@ -32,6 +32,7 @@ Ctrl-C reports what has been read.`,
 		},
 		setup: func(flags *pflag.FlagSet) action {
 			output, analysis := addOutputFlags(flags), addAnalyzeFlags(flags)
+			output.addEvidenceFlag(flags)
 			return func(ctx context.Context, names []string) error {
 				if err := output.check(names); err != nil {
 					return err

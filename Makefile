@@ -1,0 +1,35 @@
+# libpcap gives the RDMA sniffer and filter expressions. It is used if its header is there.
+HAVE_PCAP := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && echo '\#include <pcap.h>' | $(CC) -E - >/dev/null 2>&1 && echo libpcap)
+TAGS      ?= $(HAVE_PCAP)
+FUZZTIME  ?= 10s
+
+.PHONY: build test lint test-root test-lab test-slurm test-browser test-dist fuzz bench dist clean
+
+build:
+	go build -tags '$(TAGS)' -o bin/roce-pcap ./cmd/roce-pcap
+
+test:
+	go test -tags '$(TAGS)' ./...
+
+lint:
+	go vet ./...
+	go vet -tags 'libpcap root lab slurm browser dist' ./...
+	CGO_ENABLED=0 GOOS=darwin go vet ./...
+	CGO_ENABLED=0 GOOS=windows go vet ./...
+	golangci-lint run ./...
+
+# End-to-end tests. docs/development.md says what each needs.
+test-root test-lab test-slurm test-browser test-dist: test-%:
+	go test -count=1 -p 1 -timeout 30m -tags $* ./e2e/...
+
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
+
+bench: build
+	go run ./internal/bench $(BENCHFLAGS) bin/roce-pcap
+
+dist:
+	scripts/dist.sh
+
+clean:
+	rm -rf bin dist
