@@ -5,6 +5,9 @@ run:
 linters:
   default: standard
   enable: [errorlint, misspell, nilerr, revive, unconvert, unparam]
+  settings:
+    misspell:
+      ignore-rules: [ect]
   exclusions:
     presets: [std-error-handling]
 formatters:
