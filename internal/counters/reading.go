@@ -30,7 +30,9 @@ type Key struct {
 // Place names where the counter is kept, as in "mlx5_0/2" or "Ethernet0 UC3".
 func (k Key) Place() string {
 	device := k.Device
-	if k.Port > 1 {
+	if k.Port > 1 && device == "" {
+		device = "port " + strconv.Itoa(k.Port)
+	} else if k.Port > 1 {
 		device += "/" + strconv.Itoa(k.Port)
 	}
 	queue, repeat := k.Queue, ""

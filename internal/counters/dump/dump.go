@@ -155,7 +155,8 @@ func (c *collector) add(r counters.Reading, block int) {
 	}
 	if s, seen := c.slots[r.Key]; seen {
 		old := &c.Readings[s.index]
-		if old.Value != r.Value {
+		// A switch's telemetry is a stream, whose latest sample is the one meant.
+		if old.Value != r.Value && (r.Home != counters.SwitchHome || r.Time.Equal(old.Time)) {
 			c.replaced++
 		}
 		if r.Time.IsZero() || !r.Time.Before(old.Time) {

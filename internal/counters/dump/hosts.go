@@ -106,7 +106,7 @@ func cutHostPrefix(text string) (host, rest string, ok bool) {
 	}
 	host, rest = m[1]+m[2], m[3]+m[4]
 	value := strings.TrimSpace(rest)
-	if _, _, isValue := parseValue(value); isValue || value == "" || deviceName.MatchString(host) {
+	if _, _, isValue := parseValue(value); isValue || value == "" || deviceName.MatchString(host) || host == "grep" || host == "cat" {
 		return "", "", false
 	}
 	// Counters have underscores far more often than hosts do.

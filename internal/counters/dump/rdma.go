@@ -63,7 +63,7 @@ func isNumber(word string) bool { return strings.Trim(word, "0123456789,.'-") ==
 
 // continuesRecord reports whether a line, whose words are more, belongs to the record so far.
 func continuesRecord(text string, words, more []string, cut bool) bool {
-	if len(more) == 0 || !rdmaWords.MatchString(text) || rdmaLink.MatchString(text) || strings.Trim(text, "- ") == "" {
+	if len(more) == 0 || !rdmaWords.MatchString(text) || rdmaLink.MatchString(text) || strings.Trim(text, "- ") == "" || tableHeading(more) != nil {
 		return false
 	}
 	if len(words) > 0 && !isNumber(words[len(words)-1]) {
@@ -75,13 +75,17 @@ func continuesRecord(text string, words, more []string, cut bool) bool {
 	if deviceName.MatchString(more[0]) || more[0] == "dev" || more[0] == "rdma" || more[0] == "ethtool" {
 		return false
 	}
-	last := len(more) - 1
-	return strings.Contains(text, "_") || cut && last == 0 || isNumber(more[last]) && (last == 1 || text[0] == ' ' || counters.EventOf(strings.Join(more[:last], " ")) != "")
+	// Prose is told from counters by its lack of underscores, unless the driver's names have none either.
+	if len(words) == 0 || !strings.Contains(words[0], "_") && words[0] != "cntn" {
+		return true
+	}
+	return strings.Contains(text, "_") || len(more) == 1 && (cut || text[0] != ' ') || len(more) == 2 && isNumber(more[1]) && text[0] == ' '
 }
 
 // isCutWord reports whether a terminal wrapped the line inside a word. Names and values alternate, so two of a kind are one.
 func isCutWord(left string, more []string) bool {
-	if slices.Contains([]string{"qp-type", "comm"}, left) {
+	apart := strings.Fields("Nak Sequence Error Implied Rcvd Out of order packets RNR received sent CRC errors") // irdma's names
+	if left == "qp-type" || left == "comm" || slices.Contains(apart, left) && slices.Contains(apart, more[0]) {
 		return false
 	}
 	if isNumber(left) {

@@ -74,7 +74,7 @@ func (p *parser) switchTable(text string) bool {
 		p.table, p.branch = t, ""
 		return true
 	}
-	if p.table == nil || len(cells) < 2 {
+	if p.table == nil || len(cells) < 2 || strings.Contains(text, ": ") {
 		return false
 	}
 	if !portName.MatchString(cells[0]) {

@@ -22,21 +22,17 @@ type line struct {
 // toUTF8 undoes the encodings that Windows tools save in.
 func toUTF8(data []byte) []byte {
 	var from encoding.Encoding
-	var zeros [2]int
-	for i, b := range data {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
 	// ASCII in UTF-16 has a zero in every other byte. A file that is so only in
 	// part, as after PowerShell's ">>", is served by dropping the zeros.
-	mostly := len(data) * 49 / 100
+	isUTF16 := func(bom string, zero int) bool {
+		return len(data) >= 2 && len(data)%2 == 0 && (string(data[:2]) == bom || data[zero] == 0) && data[len(data)-2+zero] == 0
+	}
 	switch {
 	case bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")):
 		from = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case zeros[1] > mostly && zeros[0] < mostly/8:
+	case isUTF16("\xff\xfe", 1):
 		from = utf16.UTF16(utf16.LittleEndian, utf16.UseBOM)
-	case zeros[0] > mostly && zeros[1] < mostly/8:
+	case isUTF16("\xfe\xff", 0):
 		from = utf16.UTF16(utf16.BigEndian, utf16.UseBOM)
 	default:
 		for _, junk := range []string{"\x00", "\xff\xfe", "\xfe\xff"} {
@@ -145,7 +141,7 @@ func repeatsNumber(lines []line) bool {
 	seen := map[string]bool{}
 	for _, l := range lines {
 		if number := numbers.FindString(l.text); number != "" {
-			if seen[number] || strings.TrimSpace(number) == "0:" {
+			if seen[number] || strings.TrimSpace(number) == "0:" || strings.HasPrefix(l.text, number+" link ") {
 				return true
 			}
 			seen[number] = true

@@ -1,0 +1,73 @@
+package dump_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
+)
+
+// fuzzFormat starts from the samples of one format. Whatever is read must have distinct keys and not have moved from itself.
+func fuzzFormat(f *testing.F, seeds ...string) {
+	for _, seed := range seeds {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		dumps, err := dump.Parse("file", data)
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "file: ") {
+				t.Errorf("the error does not name the file: %v", err)
+			}
+			return
+		}
+		for _, d := range dumps {
+			seen := map[counters.Key]bool{}
+			for _, r := range d.Readings {
+				if seen[r.Key] {
+					t.Fatalf("%+v comes twice", r.Key)
+				}
+				seen[r.Key] = true
+			}
+		}
+		parties, err := counters.Diff("", dumps, dumps)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, party := range parties {
+			for _, row := range party.Rows {
+				if row.Moved() || row.State == counters.Reset {
+					t.Fatalf("%+v moved", row)
+				}
+			}
+		}
+	})
+}
+
+func FuzzList(f *testing.F) {
+	fuzzFormat(f, sample(f, "ethtool.txt"), sample(f, "list.txt"), sample(f, "sysfs.txt"))
+}
+
+func FuzzRDMA(f *testing.F) {
+	fuzzFormat(f, wrapped(80)(sample(f, "rdma-line.txt")), sample(f, "rdma-lines.txt"), sample(f, "rdma-qp.txt"))
+}
+
+func FuzzSwitchTables(f *testing.F) {
+	fuzzFormat(f, sample(f, "sonic-pfc.txt"), sample(f, "sonic-queue.txt"), sample(f, "sonic-ports.txt"), sample(f, "sonic-watchdog.txt"), sample(f, "nxos.txt"))
+}
+
+func FuzzNVUE(f *testing.F) { fuzzFormat(f, sample(f, "nvue.txt")) }
+
+func FuzzJSON(f *testing.F) {
+	fuzzFormat(f, sample(f, "rdma.json"), sample(f, "gnmic.json"), sample(f, "gnmic-event.json"))
+}
+
+func FuzzSnapshot(f *testing.F) { fuzzFormat(f, sample(f, "snapshot-v1.json")) }
+
+func FuzzSavedText(f *testing.F) {
+	var seeds []string
+	for _, way := range []string{"UTF-16LE", "terminal log", "pdsh", "mail", "cat -n", "a switch's pager", "gzip"} {
+		seeds = append(seeds, savings[way](sample(f, "list.txt")))
+	}
+	fuzzFormat(f, seeds...)
+}
