@@ -115,7 +115,7 @@ var statusMark = regexp.MustCompile(`(?s)(.*)<<(\d+)>>\n`)
 // Try runs one shell line and returns what it printed, on either stream, and its exit status.
 func (g *Guest) Try(line string) (string, int) {
 	g.t.Helper()
-	_, err := fmt.Fprintf(g.console, "%s\necho \"<<$?>>\"\n", line)
+	_, err := fmt.Fprintf(g.console, "command eval '%s'; echo \"<<$?>>\"\n", strings.ReplaceAll(line, "'", `'\''`))
 	must(g.t, err)
 	match := g.readUntil(statusMark)
 	status, _ := strconv.Atoi(match[2])

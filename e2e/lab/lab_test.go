@@ -12,6 +12,9 @@ import (
 
 func TestLedgerMatchesTheKernel(t *testing.T) {
 	l := lab.Start(t)
+	if out, status := l.A.Try("echo 'a  b'; (exit 3)"); out != "a  b\n" || status != 3 {
+		t.Errorf("got %q and status %d", out, status)
+	}
 	l.SetPolicy(lab.DropNumbers("a", 20, 200))
 	l.Perftest("ib_write_bw -n 20")
 	ledger := l.Ledger()

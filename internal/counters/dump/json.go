@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
@@ -127,7 +127,7 @@ func scalar(value any) string {
 	case json.Number:
 		return v.String()
 	case string:
-		return v
+		return strings.TrimSpace(v)
 	}
 	return ""
 }
@@ -149,7 +149,8 @@ func eachValue(value any, path []string, visit func(path []string, cell string))
 // rdmaObject reads one port or counter set of "rdma -j statistic".
 func (p *parser) rdmaObject(o object) {
 	key := counters.Key{Device: scalar(o["ifname"])}
-	key.Port, _ = strconv.Atoi(scalar(o["port"]))
+	port, _, _ := parseValue(scalar(o["port"]))
+	key.Port = int(min(port, math.MaxUint16))
 	if o["state"] != nil || o["mtu"] != nil { // "rdma -j link" or "ip -j link"
 		if netdev := scalar(o["netdev"]); netdev != "" {
 			p.out.Ports = append(p.out.Ports, counters.Port{Device: key.Device, Port: key.Port, Netdev: netdev})
