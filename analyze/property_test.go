@@ -94,7 +94,7 @@ func TestProperties(t *testing.T) {
 				ledger := s.Ledger()
 				for point, truth := range ledger.Points {
 					result := analyzeSimulated(t, s.Source(point))
-					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), p.wrongAlarms(result, truth))
+					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), p.wrongAlarms(result, truth, ledger))
 					if len(wrong) > 0 {
 						t.Errorf("seed %d at %s, %d frames: %q", seed, s.Points[point].Name, truth.Frames, wrong)
 						save(t, s, point, fmt.Sprintf("%s-%d-%s", p.name, seed, s.Points[point].FileName()))
@@ -136,13 +136,20 @@ func wrongPairs(r *analyze.Result, ledger *scenario.Ledger) (wrong []string) {
 	return wrong
 }
 
-func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth) (wrong []string) {
+func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth, ledger *scenario.Ledger) (wrong []string) {
 	var alarms []string
+	may := p.may(truth)
+	if ledger.Failed > 0 {
+		may = append(may, diagnose.NoResponse)
+	}
+	if truth.RoCEFrames == 0 {
+		may = append(may, diagnose.NoRoCE)
+	}
 	for _, f := range diagnose.Capture(r, diagnose.Expect{}) {
-		if f.Severity == finding.Info || slices.Contains(alarms, f.ID) || f.ID == diagnose.NoRoCE && truth.RoCEFrames == 0 {
+		if f.Severity == finding.Info || slices.Contains(alarms, f.ID) {
 			continue
 		}
-		if alarms = append(alarms, f.ID); !slices.Contains(p.may(truth), f.ID) {
+		if alarms = append(alarms, f.ID); !slices.Contains(may, f.ID) {
 			wrong = append(wrong, "false alarm "+f.ID)
 		}
 	}
