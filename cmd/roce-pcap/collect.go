@@ -134,7 +134,7 @@ func (c *collectFlags) check(local bool) error {
 	if _, err := c.capturePlan([]string{"any"}); err != nil {
 		return err
 	}
-	return c.analysis.prepare()
+	return c.analysis.input.check()
 }
 
 func (c *collectFlags) firstGiven(names ...string) string {

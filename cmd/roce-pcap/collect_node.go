@@ -49,9 +49,6 @@ func (c *collectFlags) runOnNode(ctx context.Context) error {
 
 // capturesOf finds or makes the node's captures. A device that failed has a Failure in their place.
 func (c *collectFlags) capturesOf(ctx context.Context, node collect.Node) ([]fleet.Origin, error) {
-	if err := c.analysis.prepare(); err != nil {
-		return nil, err
-	}
 	find := c.captureHere
 	if c.onNodes != "" {
 		find = func(_ context.Context, host string) ([]fleet.Origin, error) { return collect.Match(c.onNodes, host) }
@@ -161,7 +158,12 @@ func (c *collectFlags) analyseAll(ctx context.Context, origins []fleet.Origin, o
 }
 
 func (c *collectFlags) analyse(ctx context.Context, origin fleet.Origin, own []netip.Addr) ([]byte, error) {
-	r, err := c.analysis.files(ctx, origin.Captures)
+	source, done, err := openCaptures(ctx, origin.Captures)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	r, err := c.analysis.source(ctx, source)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%s before its analysis was done", stopCause(ctx))
 	} else if err != nil {

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
 type host struct {
 	Host
-	order  int // its place among the names
-	points []*point
+	order  int     // its place among the names
 	pairs  []*pair // both ways
 	incast bool
 }
@@ -29,6 +29,7 @@ func (m *merger) nameHosts() {
 	}
 	m.nameAfterFiles()
 	m.claimAddresses()
+	m.claimByElimination()
 	for _, p := range m.points {
 		p.host = hostNamed(p.Host)
 		p.host.count(p)
@@ -97,8 +98,23 @@ func (m *merger) claimAddresses() {
 	}
 }
 
+// claimByElimination gives a named host's capture of one pair the address that another host does not have.
+func (m *merger) claimByElimination() {
+	for _, p := range m.points {
+		for i, ip := range p.either {
+			own, peer := m.addresses[ip], m.addresses[p.either[1-i]]
+			if p.named && own != nil && peer != nil && own.owner == nil && peer.owner != nil && peer.owner.Host != p.Host {
+				own.owner, p.Addresses = p, []netip.Addr{ip}
+			}
+		}
+	}
+	for i := range m.views {
+		v := &m.views[i]
+		v.end = v.point.endOf(analyze.Route{Src: v.src.ip, Dst: v.dst.ip})
+	}
+}
+
 func (h *host) count(p *point) {
-	h.points = append(h.points, p)
 	h.Reports++
 	h.XOFF = stats.Some(h.XOFF.Value + p.xoff)
 	if len(p.Addresses) > 0 || p.xoff == 0 {

@@ -28,8 +28,10 @@ type point struct {
 	host *host
 	// named says that the report names its host; guessed, that its address was inferred from its flows.
 	named, guessed bool
-	start, end     int64
-	frames, bytes  uint64
+	// either holds the two addresses of a capture of one pair, if it does not say which is its own.
+	either        []netip.Addr
+	start, end    int64
+	frames, bytes uint64
 	// lossy says that the capture itself dropped frames.
 	lossy          bool
 	xoff, xoffSent uint64
@@ -167,7 +169,9 @@ func newPoint(file string, s *stored) *point {
 		lossy: s.Totals.CaptureDropped.Value > 0 || s.Totals.CaptureMissed > 0,
 	}
 	if p.Addresses = s.recordedAddresses(); len(p.Addresses) == 0 {
-		p.Addresses, p.guessed = s.commonAddress(), true
+		if p.guessed, p.either = true, s.commonAddresses(); len(p.either) == 1 {
+			p.Addresses, p.either = p.either, nil
+		}
 	}
 	if len(p.Captures) == 0 {
 		for _, input := range s.Capture.Inputs {

@@ -168,18 +168,15 @@ func RecordedAddresses(c analyze.Capture) []netip.Addr {
 	return slices.Compact(all)
 }
 
-// commonAddress returns the one address at an end of every flow, if there is
-// just one. A capture of several peers that has one was made at that host's link.
-func (s *stored) commonAddress() []netip.Addr {
+// commonAddresses returns those that are at an end of every flow. A capture of
+// several peers that has one was made at that host's link. One of a single pair has two.
+func (s *stored) commonAddresses() []netip.Addr {
 	if len(s.Flows) == 0 {
 		return nil
 	}
 	common := []netip.Addr{s.Flows[0].Src, s.Flows[0].Dst}
 	for i := range s.Flows {
 		common = slices.DeleteFunc(common, func(a netip.Addr) bool { return a != s.Flows[i].Src && a != s.Flows[i].Dst })
-	}
-	if len(common) != 1 {
-		return nil
 	}
 	return common
 }
