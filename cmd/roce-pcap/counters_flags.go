@@ -18,11 +18,10 @@ import (
 type counterFlags struct {
 	specs, hosts []string
 	given        []reconcile.Given
-	flags        *pflag.FlagSet
 }
 
 func addCounterFlags(flags *pflag.FlagSet) *counterFlags {
-	c := &counterFlags{flags: flags}
+	c := &counterFlags{}
 	flags.StringArrayVar(&c.specs, "counters", nil,
 		"set the counter dumps `[NAME=]BEFORE,AFTER` beside the packets; NAME is a capture point or another device (repeatable)")
 	flags.StringArrayVar(&c.hosts, "counted-host", nil,
@@ -35,11 +34,6 @@ func (c *counterFlags) load() error {
 	pairs, err := parseDumpPairs(c.specs)
 	if err != nil {
 		return err
-	}
-	if output := c.flags.Lookup("output"); output != nil {
-		if err := (&outputFlags{format: "text", path: output.Value.String()}).check(dumpFiles(pairs)); err != nil {
-			return err
-		}
 	}
 	parties, err := loadParties(pairs)
 	if err != nil {

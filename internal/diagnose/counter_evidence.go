@@ -97,13 +97,13 @@ func joinClauses(clauses ...string) string {
 // counterFinding starts a finding whose evidence is the counters that moved in the totals. The first that has any gives the count.
 func counterFinding(id string, severity finding.Severity, totals ...partyTotals) finding.Finding {
 	f := finding.Finding{ID: id, Severity: severity}
-	var parties []*counters.Party
+	named := map[*counters.Party]bool{}
 	for _, ts := range totals {
 		f.Count = cmp.Or(f.Count, ts.count())
 		quoted := 0
 		for _, t := range ts {
-			if !slices.Contains(parties, t.party) {
-				parties = append(parties, t.party)
+			if !named[t.party] {
+				named[t.party], f.Point = true, t.party.Point
 				f.Hosts = append(f.Hosts, partyHosts(t.party)...)
 			}
 			for _, row := range t.Rows {
@@ -115,8 +115,8 @@ func counterFinding(id string, severity finding.Severity, totals ...partyTotals)
 			}
 		}
 	}
-	if len(parties) == 1 {
-		f.Point = parties[0].Point
+	if len(named) > 1 {
+		f.Point = ""
 	}
 	return f
 }

@@ -73,6 +73,8 @@ func refutedByPackets(f finding.Finding, parties []*counters.Party, points []rec
 		switch f.ID {
 		case PFCWithoutECN:
 			return p.Result.Totals.CE+p.Result.Totals.CNP > 0
+		case UnexplainedGap: // the packets tell this better
+			return true
 		case CNPLost: // the hosts given are not all the parties
 			return len(f.Details) > 0 && p.Result.Totals.Hosts > uint64(len(parties))
 		}
@@ -138,6 +140,9 @@ func unseenPauses(parties []*counters.Party, points []reconcile.Point) []finding
 
 // settle lets one party's counters answer what a finding of the packets leaves open.
 func (c counterWitness) settle(f *finding.Finding) {
+	if f.Point != "" && f.Point != c.Capture {
+		return
+	}
 	switch f.ID {
 	case UnexplainedGap:
 		c.settleGap(f)
@@ -174,15 +179,17 @@ func (c counterWitness) settleEmptyCapture(f *finding.Finding) {
 		return
 	}
 	traffic := counters.Sum(c.Rows, counters.PacketsSent, counters.PacketsReceived)
-	for _, events := range [][]counters.Event{{counters.VportSent, counters.VportReceived}, {counters.Requests}} {
-		if t := counters.Sum(c.Rows, events...); t.Count > traffic.Count {
-			traffic = t
-		}
+	if vport := counters.Sum(c.Rows, counters.VportSent, counters.VportReceived); vport.Count > traffic.Count || !traffic.Known() {
+		traffic = vport
+	}
+	noun := "RDMA packet"
+	if requests := counters.Sum(c.Rows, counters.Requests); requests.Count > traffic.Count {
+		traffic, noun = requests, "RDMA request"
 	}
 	switch {
 	case traffic.Count > 0:
 		settledByCounters(f, f.Severity, traffic, fmt.Sprintf("%s counted %s meanwhile. There was RDMA traffic, and the capture is blind to it.",
-			c.Name(), human.Count(traffic.Count, "RDMA packet")))
+			c.Name(), human.Count(traffic.Count, noun)))
 		f.Next = "The NIC handles RoCE itself, so its netdev does not show it. Capture on the RDMA device ('roce-pcap devices' says how), or on a SPAN or TAP."
 	case traffic.Flat() && c.Witness:
 		settledByCounters(f, f.Severity, traffic, c.Name()+" sent and received no RDMA packet meanwhile, so there was nothing to capture.")
@@ -192,13 +199,17 @@ func (c counterWitness) settleEmptyCapture(f *finding.Finding) {
 
 // settleGap decides whether a hole in the capture was also one at the hosts.
 func (c counterWitness) settleGap(f *finding.Finding) {
+	kind := analyze.UnexplainedGap
+	if f.Severity == finding.Info {
+		kind = analyze.OpenGap
+	}
 	i := slices.IndexFunc(c.Result.Flows, func(flow analyze.Flow) bool {
-		return slices.Equal(f.Hosts, []string{flow.Src.String(), flow.Dst.String()}) && flow.Incidents[analyze.UnexplainedGap] != nil
+		return slices.Equal(f.Hosts, []string{flow.Src.String(), flow.Dst.String()}) && flow.Incidents[kind] != nil
 	})
 	if i < 0 || !c.Witness {
 		return
 	}
-	gaps := c.Result.Flows[i].Incidents[analyze.UnexplainedGap]
+	gaps := c.Result.Flows[i].Incidents[kind]
 	way := fmt.Sprintf("%s from %s to %s", human.Count(gaps.Packets, "packet"), f.Hosts[0], f.Hosts[1])
 	// Between two hosts alone, counters that fit either are those of one end or the other.
 	eitherEnd := len(c.Addresses) == 0 && c.Result.Totals.Hosts == 2
@@ -227,7 +238,8 @@ func (c counterWitness) settleGap(f *finding.Finding) {
 	switch {
 	case gaps.Unreliable == 0 && wouldKnow && errors.Flat():
 		missed(errors, c.Name()+" counted no sequence error, timeout or resend.")
-	case c.is(f, 1) && received.Known() && received.Count <= seen:
+	case kind == analyze.OpenGap: // counts of packets say little of a gap at the capture's very end
+	case c.is(f, 1) && received.Known() && received.Count == seen:
 		lost(received, c.Name()+" received no more packets than the capture holds, so it did not get these either.")
 	case c.is(f, 1) && received.Known() && received.Count == seen+gaps.Packets:
 		missed(received, c.Name()+" received just that many more packets than the capture holds.")

@@ -10,6 +10,9 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
+// LostOrLate starts a packet-loss finding whose counters cannot rule out reordering.
+const LostOrLate = "Packets were lost or came late"
+
 // Counters judges counters alone. It takes the parties to be all that there are, and a finding that rests on that says so.
 func Counters(parties []*counters.Party, expect Expect) []finding.Finding {
 	pauses := counters.Pauses(parties)
@@ -90,10 +93,10 @@ func countedLoss(parties []*counters.Party) []finding.Finding {
 	symptoms := joinClauses(gaps.did("saw %s in arriving requests", "gap"), naks.did("received %s", "sequence NAK"),
 		reads.did("saw %s in READ data", "gap"), rounds.did("started %s of resending", "round"))
 	if symptoms == "" {
-		return countedDropsAlone(parties, drops)
+		return append(countedDropsAlone(parties, drops), countedShortfall(parties)...)
 	}
 	f := counterFinding(PacketLoss, finding.Warning, slices.DeleteFunc([]partyTotals{naks, gaps, reads, rounds, drops}, func(ts partyTotals) bool { return len(ts) == 0 })...)
-	f.Summary = "Packets were lost or came late: " + symptoms + "."
+	f.Summary = LostOrLate + ": " + symptoms + "."
 	f.Next = "Diff the drop counters of each switch port on the path (on SONiC, show queue counters), and the receiver's ethtool -S. " +
 		"A capture at either end tells loss from reordering."
 	switch {
@@ -138,6 +141,22 @@ func countedDropsAlone(parties []*counters.Party, drops partyTotals) []finding.F
 	default:
 		f.Details = []string{"The counters do not show whether they were RoCE packets."}
 	}
+	return []finding.Finding{f}
+}
+
+// countedShortfall notes packets that one host sent and no other received. It is all that UC and UD show of a loss.
+func countedShortfall(parties []*counters.Party) []finding.Finding {
+	hosts := slices.DeleteFunc(slices.Clone(parties), func(p *counters.Party) bool { return p.Switch })
+	sent, received := movedAt(hosts, counters.PacketsSent), movedAt(hosts, counters.PacketsReceived)
+	uncounted := func(p *counters.Party) bool { return !counters.Sum(p.Rows, counters.PacketsReceived).Known() }
+	if len(hosts) < 2 || sent.count() <= received.count() || slices.ContainsFunc(hosts, uncounted) {
+		return nil
+	}
+	f := counterFinding(UnexplainedGap, finding.Info, sent, received)
+	f.Count = sent.count() - received.count()
+	f.Summary = fmt.Sprintf("The hosts sent %s more than they received, and counted no sequence error.", human.Count(f.Count, "RDMA packet"))
+	f.Details = []string{allPartiesGiven + " The packets may have gone to another host, fallen between the dumps, reached a closed queue pair, or been lost on UC or UD."}
+	f.Next = "If the job uses UC or UD, take all the dumps again while the hosts are idle, before and after it."
 	return []finding.Finding{f}
 }
 

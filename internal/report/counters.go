@@ -50,31 +50,45 @@ func counterVerdict(r *Report, v *Verdict) {
 		v.Scope = append(v.Scope, "Counters of "+human.Number(more)+" more hosts or switches.")
 	}
 	for _, note := range notes[:min(len(notes), maxCountedLines)] {
-		v.Limits = append(v.Limits, "Counters: "+note+".")
+		v.Scope = append(v.Scope, "Note: "+note+".")
 	}
 	if more := len(notes) - maxCountedLines; more > 0 {
-		v.Limits = append(v.Limits, "Counters: "+human.Number(more)+" more such notes are in the JSON report.")
+		v.Scope = append(v.Scope, "Note: "+human.Number(more)+" more such notes are in the JSON report.")
+	}
+	if i := slices.IndexFunc(r.Counters, isMostlyUncaptured); i >= 0 {
+		row := r.Counters[i]
+		v.Limits = append(v.Limits, fmt.Sprintf("Traffic outside the capture: it holds %s of the packets in %s.",
+			human.Percent(row.Observed.Value, row.Delta.Value), row.Evidence()))
+	}
+	if len(r.Findings) > 0 && strings.HasPrefix(r.Findings[0].Summary, diagnose.LostOrLate) {
+		rule, _ := diagnose.Lookup(diagnose.PacketLoss)
+		v.Headline = strings.Replace(v.Headline, rule.Title, diagnose.LostOrLate, 1)
 	}
 	if len(r.Counted) == 0 || len(r.Captures()) > 0 {
 		return
 	}
 	if limit := countersBlindSpot(r.Counters); limit != "" {
 		v.Limits = append(v.Limits, limit)
-		if v.Level == "clean" {
-			v.Level, v.Headline = "inconclusive", "These counters show no fault, but they could not have shown every kind."
+		if v.Level == levelClean {
+			v.Level, v.Headline = levelInconclusive, "No fault found, but these counters could not show every kind."
 		}
-	} else if v.Level == "clean" {
-		v.Headline = "No fault shows in these counters."
+	} else if v.Level == levelClean {
+		v.Headline = "No fault found in these counters."
 	}
+}
+
+// isMostlyUncaptured reports whether a capture holds under half the packets that a row counts.
+func isMostlyUncaptured(row counters.Row) bool {
+	return row.Group == counters.Traffic && row.Verdict == counters.SawLess && row.Observed.Value > 0 && row.Observed.Value < row.Delta.Value/2
 }
 
 // countersBlindSpot says why no finding is not the same as no fault, or returns "".
 func countersBlindSpot(rows []counters.Row) string {
 	switch {
 	case !slices.ContainsFunc(rows, counters.Row.Moved):
-		return "No counter moved: there was no traffic between the dumps, or they are of the wrong device."
+		return "Anything about traffic: no counter moved, so there was none between the dumps, or they are of the wrong device."
 	case len(counters.Sum(rows, counters.OutOfSequence, counters.NAKReceived, counters.Timeout).Rows) == 0:
-		return "No RDMA sequence counter is among these, so loss elsewhere on the path would not show. Add 'rdma statistic show' from the hosts."
+		return "Loss elsewhere on the path: no RDMA sequence counter is among these. Add 'rdma statistic show' from the hosts."
 	}
 	return ""
 }
@@ -106,18 +120,18 @@ func writeCounters(page *Page, r *Report) {
 	if len(r.CounterPauses) > 0 {
 		page.Heading("Who paused whom, by the counters")
 	}
-	shown := r.CounterPauses[:r.counterLimit(len(r.CounterPauses), maxCountedLines)]
+	shown := r.CounterPauses[:r.counterLimit(page, len(r.CounterPauses), maxCountedLines)]
 	for _, p := range shown {
 		page.Paragraph(Plain, "  ", diagnose.PauseSentence(p))
 	}
 	writeMoreCounters(page, r, len(r.CounterPauses)-len(shown))
 }
 
-func (r *Report) counterLimit(rows, limit int) int {
+func (r *Report) counterLimit(page *Page, rows, limit int) int {
 	if r.AllCounters {
 		return rows
 	}
-	return min(rows, limit)
+	return page.rowsShown(rows, limit)
 }
 
 func writeMoreCounters(page *Page, r *Report, more int) {
@@ -157,7 +171,7 @@ func writeCounterGroups(page *Page, r *Report) {
 		}
 		page.Heading(title + " counters")
 		var cells [][]string
-		for _, row := range rows[:r.counterLimit(len(rows), limit)] {
+		for _, row := range rows[:r.counterLimit(page, len(rows), limit)] {
 			where := row.Place()
 			if len(r.Counted) > 1 {
 				where = strings.TrimSpace(row.Point + " " + where)
@@ -173,13 +187,13 @@ func writeReconciled(page *Page, r *Report) {
 	for _, party := range r.Counted[:min(len(r.Counted), maxCountedLines)] {
 		page.Heading("Counters of " + party.Name() + " beside the packets")
 		if len(party.Addresses) > 0 {
-			page.Paragraph(Plain, "  ", fmt.Sprintf("In the capture it is %s, going by %s.", strings.Trim(fmt.Sprint(party.Addresses), "[]"), party.FoundBy))
+			page.Paragraph(Plain, "  ", fmt.Sprintf("Taken to be %s, going by %s.", strings.Trim(fmt.Sprint(party.Addresses), "[]"), party.FoundBy))
 		}
 		changed := changedCounters(party.Rows)
 		var cells [][]string
 		for _, row := range changed {
 			telling := row.Observed.Known || row.Group != counters.Traffic && row.Group != counters.Other
-			if telling && len(cells) < maxFaultCounters {
+			if telling && len(cells) < page.rowsShown(len(changed), maxFaultCounters) {
 				cells = append(cells, []string{row.Place(), row.Label(), counterChange(row), row.Observed.Text(human.Number), counterJudgement(row)})
 			}
 		}

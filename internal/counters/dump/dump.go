@@ -21,7 +21,11 @@ const (
 	// MaxSize bounds a dump in bytes, after decompression. A host with 16 NICs makes about 3 MB.
 	MaxSize = 64 << 20
 	// MaxReadings bounds the distinct counters in one dump.
-	MaxReadings = 1_000_000
+	MaxReadings = 500_000
+	// MaxLines bounds its lines.
+	MaxLines = 4_000_000
+	// maxName bounds, in bytes, all that names one counter. A longer one is left out, with a note.
+	maxName = 1024
 )
 
 // Formats names what [Parse] reads.
@@ -74,15 +78,15 @@ func parse(data []byte) ([]counters.Dump, error) {
 	if isCapture(data) {
 		return nil, errors.New("this is a packet capture, not a counter dump; 'analyze' reads it, with any snapshots stored in it")
 	}
+	if max(bytes.Count(data, []byte("\n")), bytes.Count(data, []byte("\r"))) > MaxLines {
+		return nil, fmt.Errorf("over %s lines, which is too long for a counter dump", human.Number(MaxLines))
+	}
 	all := &collection{byHost: map[string]*collector{}}
 	for _, part := range splitHosts(cleanLines(data)) {
 		p := parser{all: all, out: all.host(part.host), lines: part.lines}
 		if err := p.run(); err != nil {
 			return nil, err
 		}
-	}
-	if all.readings > MaxReadings {
-		return nil, fmt.Errorf("over %s counters, which is more than one dump may hold", human.Number(MaxReadings))
 	}
 	dumps := all.dumps()
 	if len(dumps) == 0 {
@@ -114,7 +118,7 @@ func (c *collection) host(name string) *collector {
 
 // dumps returns the hosts that have counters. What came before the only host was named is that host's too.
 func (c *collection) dumps() []counters.Dump {
-	hosts := slices.DeleteFunc(c.order, func(h *collector) bool { return !h.certain })
+	hosts := slices.DeleteFunc(c.order, func(h *collector) bool { return !h.certain || len(h.Readings) == 0 })
 	if len(hosts) == 2 && hosts[0].Host == "" {
 		hosts[0].absorb(hosts[1])
 		hosts = hosts[:1]
@@ -134,6 +138,7 @@ type collector struct {
 	// certain says that some reading cannot have been a stray line of prose.
 	certain  bool
 	replaced int
+	overlong int
 	unread   []int // line numbers
 }
 
@@ -143,6 +148,10 @@ type slot struct{ index, block, repeats int }
 // add keeps a reading. A key seen before is a later reading of the same counter, unless
 // nothing names its device or it came in the same block, a list whose names repeat.
 func (c *collector) add(r counters.Reading, block int) {
+	if len(r.Device)+len(r.Queue)+len(r.Set)+len(r.Name) > maxName {
+		c.overlong++
+		return
+	}
 	if c.slots == nil {
 		c.slots = map[counters.Key]slot{}
 	}
@@ -187,6 +196,9 @@ func (c *collector) finish() counters.Dump {
 	if c.replaced > 0 {
 		c.Notes = append(c.Notes, human.Count(c.replaced, "value")+" gave way to a later reading of the same counter; "+
 			"if the file holds several hosts, save each apart")
+	}
+	if c.overlong > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("left out %s with a name of over %d bytes", human.Count(c.overlong, "counter"), maxName))
 	}
 	if len(c.unread) > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf("%s among the counters could not be read, the first being line %d",

@@ -12,12 +12,19 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 )
 
+// maxTags bounds the tags of one event. A counter has a handful.
+const maxTags = 64
+
 // gnmicObject reads one event of "gnmic --format event", or one message of its default format.
 func (p *parser) gnmicObject(o object) {
 	tags := map[string]string{}
 	if given, ok := o["tags"].(object); ok {
+		if len(given) > maxTags {
+			p.unread()
+			return
+		}
 		for name, value := range given {
-			tags[name] = scalar(value)
+			tags[clip(name)] = clip(scalar(value))
 		}
 	}
 	out := p.out
@@ -43,7 +50,7 @@ func (p *parser) gnmicObject(o object) {
 		values, _ := u["values"].(object)
 		// An update has one value, filed under its path without the keys.
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			eachValue(values[name], []string{scalar(o["prefix"]), scalar(u["Path"])}, keep)
+			eachValue(values[name], []string{clip(scalar(o["prefix"])), clip(scalar(u["Path"]))}, keep)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func splitHosts(lines []line) []*part {
 	for i, l := range lines {
 		host := current
 		if promptHost, typed, ok := cutPrompt(l.text); ok {
-			current, command = cmp.Or(promptHost, current), line{commandMark + typed, l.number}
+			current, command = cmp.Or(promptHost, current), line{commandMark + typed[:min(len(typed), maxName)], l.number}
 			continue
 		} else if title := titleHost(lines, i); title != "" {
 			current = title

@@ -132,6 +132,9 @@ func scalar(value any) string {
 	return ""
 }
 
+// clip cuts a name to just over maxName, so that its counters are left out at little cost.
+func clip(name string) string { return name[:min(len(name), maxName+1)] }
+
 // maxDepth bounds the nesting that is followed. OpenConfig's deepest counters lie under ten levels.
 const maxDepth = 16
 
@@ -139,7 +142,7 @@ const maxDepth = 16
 func eachValue(value any, path []string, visit func(path []string, cell string)) {
 	if o, ok := value.(object); ok && len(path) < maxDepth {
 		for _, name := range slices.Sorted(maps.Keys(o)) {
-			eachValue(o[name], append(path, name), visit)
+			eachValue(o[name], append(path, clip(name)), visit)
 		}
 	} else if _, _, ok := parseValue(scalar(value)); ok && len(path) > 0 {
 		visit(path, scalar(value))

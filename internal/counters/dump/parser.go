@@ -2,12 +2,14 @@ package dump
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 // parser reads the lines of one host.
@@ -41,7 +43,7 @@ type scope struct {
 }
 
 func (p *parser) run() error {
-	for p.next < len(p.lines) {
+	for p.next < len(p.lines) && p.all.readings <= MaxReadings {
 		raw := p.lines[p.next].text
 		text := strings.TrimSpace(raw)
 		p.next++
@@ -59,6 +61,9 @@ func (p *parser) run() error {
 		}
 		_ = p.pendingValue(text) || p.date(text) || p.rdmaRecord(raw) || p.title(text) ||
 			p.switchTable(text) || p.nvueLine(text) || p.listEntry(text) || p.label(text)
+	}
+	if p.all.readings > MaxReadings {
+		return fmt.Errorf("over %s counters, which is more than one dump may hold", human.Number(MaxReadings))
 	}
 	// A date after the counters serves as well as one before them.
 	for i := range p.out.Readings {

@@ -46,7 +46,7 @@ func (p *parser) rdmaRecord(raw string) bool {
 		if !continuesRecord(text, words, more, cut) {
 			break
 		}
-		if cut && isCutWord(words[len(words)-1], more) {
+		if cut && len(words[len(words)-1]) < maxName && isCutWord(words[len(words)-1], more) {
 			words[len(words)-1] += more[0]
 			more = more[1:]
 		}

@@ -19,7 +19,7 @@ const (
 	ByFlag     = "--counted-host"
 	BySnapshot = "its snapshot"
 	ByCapture  = "the capture file"
-	ByFit      = "the best fit of its counters"
+	ByFit      = "which host's packets its counters fit best"
 )
 
 // Point is a capture point. That of analyze has no name.
@@ -38,7 +38,9 @@ type Given struct {
 // Placed is a party whose rows have been reconciled with one capture.
 type Placed struct {
 	*counters.Party
-	Result *analyze.Result
+	// Capture names the point, and Result is what it shows.
+	Capture string
+	Result  *analyze.Result
 	// Witness says that the party is a host of that capture and that its dumps span it,
 	// so that a flat counter is proof that nothing happened.
 	Witness bool
@@ -56,31 +58,33 @@ func All(given []Given, points []Point) []Placed {
 	var placed []Placed
 	for _, g := range given {
 		r := reconciler{party: g.Party, addresses: g.Addresses}
-		if i := slices.IndexFunc(points, func(p Point) bool { return p.Name != "" && p.Name == g.Point }); i >= 0 {
+		i := slices.IndexFunc(points, func(p Point) bool { return p.Name != "" && p.Name == g.Point })
+		if i >= 0 {
 			r.result, r.own = points[i].Result, true
 		} else {
-			r.result = r.bestPoint(points)
+			i = r.bestPoint(points)
+			r.result = points[i].Result
 			r.own = g.Stored || g.Point == "" || len(points) == 1 && (hosts == 1 || hosts == 2 && r.result.Totals.Hosts == 2)
 		}
 		r.own = !g.Switch && (r.own || len(g.Addresses) > 0)
 		r.run()
-		placed = append(placed, Placed{g.Party, r.result, (r.own && !r.absent || len(g.Party.Addresses) > 0) && !r.partial})
+		placed = append(placed, Placed{g.Party, points[i].Name, r.result, (r.own && !r.absent || len(g.Party.Addresses) > 0) && !r.partial})
 	}
 	return placed
 }
 
-func (r *reconciler) bestPoint(points []Point) *analyze.Result {
+func (r *reconciler) bestPoint(points []Point) int {
 	if len(points) == 1 {
-		return points[0].Result
+		return 0
 	}
-	best, most := points[0].Result, 0
-	for _, point := range points {
+	best, most := 0, 0
+	for i, point := range points {
 		party := *r.party
 		party.Rows, party.Notes = slices.Clone(party.Rows), nil
 		(&reconciler{party: &party, result: point.Result, addresses: r.addresses}).run()
 		agreeing := slices.DeleteFunc(party.Rows, func(row counters.Row) bool { return !row.Moved() || row.Verdict != counters.Agrees })
 		if len(agreeing) > most {
-			best, most = point.Result, len(agreeing)
+			best, most = i, len(agreeing)
 		}
 	}
 	return best
