@@ -11,7 +11,7 @@ import (
 
 // patience is how many frames are analysed in search of the margins that show a
 // fault again. It takes a few seconds; after that the first sound ones will do.
-const patience = 4_000_000
+const patience = 1_000_000
 
 // Excerpt holds the frames that go into the evidence files, one file for each point.
 type Excerpt struct {
@@ -81,12 +81,25 @@ func candidates() []margins {
 	return append(list, margins{7, 0}, margins{0, 7}, margins{})
 }
 
+// grade ranks a trial excerpt.
+type grade int
+
+const (
+	misleading grade = iota
+	harmless         // sound, though it does not show the fault again
+	telling          // it does, but ends before some hole is answered
+	whole
+)
+
 // add takes in a finding's frames, and reports whether it found a sound way to.
 func (s *search) add(ctx context.Context, sub subject) (bool, error) {
-	goal := s.report.Findings[sub.finding]
-	var fallback selection
+	goal, enough := s.report.Findings[sub.finding], whole
+	if !s.truth.canShow(goal) {
+		enough = harmless
+	}
+	best, bestGrade := s.chosen, misleading
 	for _, m := range candidates() {
-		if fallback != nil && (s.spent > patience || !s.truth.canShow(goal)) {
+		if bestGrade >= enough || bestGrade >= harmless && s.spent > patience {
 			break
 		}
 		trial := s.around(sub.keys, m)
@@ -95,20 +108,28 @@ func (s *search) add(ctx context.Context, sub subject) (bool, error) {
 			continue
 		}
 		s.spent += len(trial)
-		found, sound, err := s.truth.judge(ctx, trial.byPoint(len(s.points)))
-		switch {
-		case err != nil:
+		read, err := s.truth.judge(ctx, trial.byPoint(len(s.points)))
+		if err != nil {
 			return false, err
-		case !sound || slices.ContainsFunc(s.goals, func(g finding.Finding) bool { return !shows(found, g) }):
-		case shows(found, goal):
-			s.chosen, s.goals = trial, append(s.goals, goal)
-			return true, nil
-		case fallback == nil:
-			fallback = trial
+		}
+		if g := s.grade(read, goal); g > bestGrade {
+			best, bestGrade = trial, g
 		}
 	}
-	if fallback != nil {
-		s.chosen = fallback
+	if s.chosen = best; bestGrade >= telling {
+		s.goals = append(s.goals, goal)
 	}
-	return fallback != nil, nil
+	return bestGrade > misleading, nil
+}
+
+func (s *search) grade(read reading, goal finding.Finding) grade {
+	switch {
+	case !read.sound, slices.ContainsFunc(s.goals, func(g finding.Finding) bool { return !shows(read.findings, g) }):
+		return misleading
+	case !shows(read.findings, goal):
+		return harmless
+	case read.open:
+		return telling
+	}
+	return whole
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -76,6 +77,7 @@ func Gather(ctx context.Context, r *report.Report, open Opener) (*Exhibits, erro
 			return nil, err
 		}
 	}
+	e.keepWitnesses()
 	return e, nil
 }
 
@@ -202,18 +204,29 @@ func (e *Exhibits) scan(ctx context.Context, open Opener, point int, visit func(
 	defer source.Close()
 	decoder := decode.NewDecoder(decode.Options{Port: e.points[point].Capture.Port})
 	var packet decode.Packet
-	for range e.points[point].Totals.Frames {
+	for n := range e.points[point].Totals.Frames {
 		record, err := source.Next()
 		if errors.Is(err, io.EOF) {
-			break
+			return ErrChanged
 		} else if err != nil {
 			return err
+		}
+		if n == 0 && !sameStart(record, e.points[point].Capture) {
+			return ErrChanged
 		}
 		if !visit(record, decoder, &packet) {
 			break
 		}
 	}
 	return nil
+}
+
+// sameStart catches a file that a ring of captures has written over: it starts
+// outside the time analysed, by more than a mirror's clock may differ from the file's.
+func sameStart(first *capture.Record, read analyze.Capture) bool {
+	const mirrorSkew = 100_000_000
+	since := first.Time - read.Start.Value
+	return -mirrorSkew <= since && since <= read.Duration+mirrorSkew
 }
 
 func (e *Exhibits) placeOf(k key) place { return e.places[spot{k.point, k.id}] }

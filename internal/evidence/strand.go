@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
@@ -80,6 +79,8 @@ type frame struct {
 	capture.Record
 	packet   decode.Packet
 	captured int    // bytes in the input
+	bth      int    // where the BTH starts
+	blanked  bool   // zeros stand for its payload
 	order    uint64 // its place among all the frames of its point
 	// opens and closes say that the conversation's previous, or next, frame was not kept.
 	opens, closes bool
@@ -135,14 +136,4 @@ func (s *strand) close() {
 	if last := len(s.frames) - 1; last >= 0 {
 		s.frames[last].closes = true
 	}
-}
-
-// stripped copies a frame's headers. A corrupted frame is filled up with zeros
-// to its old length: cut short, it would pass for a sound one that was then lost.
-func stripped(f frame, d *decode.Decoder) frame {
-	f.Data = slices.Clone(f.Data[:d.Layout(&f.Record).HeaderEnd])
-	if f.packet.Has(decode.ICRCWrong) {
-		f.Data = append(f.Data, make([]byte, f.captured-len(f.Data))...)
-	}
-	return f
 }

@@ -58,32 +58,39 @@ func (e *Exhibits) truth(ctx context.Context) (*truth, error) {
 	return t, nil
 }
 
-// judge analyses an excerpt as its reader will: each file alone, and all compared.
-func (t *truth) judge(ctx context.Context, frames [][]*frame) (found []finding.Finding, sound bool, err error) {
+// reading is what the recipient of an excerpt will find in it.
+type reading struct {
+	findings []finding.Finding
+	// sound says that it shows no fault that the inputs lack, and open that it ends before some hole is answered.
+	sound, open bool
+}
+
+// judge analyses an excerpt as its recipient will: each file alone, and all compared.
+func (t *truth) judge(ctx context.Context, frames [][]*frame) (reading, error) {
+	read := reading{sound: true}
 	for point := range frames {
 		result, err := t.analyse(ctx, point, frames[point])
 		if err != nil {
-			return nil, false, err
+			return reading{}, err
 		}
-		for i := range result.Events {
+		for i, event := range result.Events {
 			if !t.happened(incident{point, &result.Events[i]}) {
-				return nil, false, nil
+				return reading{}, nil
 			}
+			read.open = read.open || event.Kind == analyze.OpenGap
 		}
 		alone := diagnoseAlone(result)
 		if !within(alone, slices.Concat(t.alone[point], t.report.Findings)) {
-			return nil, false, nil
+			return reading{}, nil
 		}
-		found = append(found, alone...)
+		read.findings = append(read.findings, alone...)
 	}
 	if len(frames) == 1 {
-		return found, true, nil
+		return read, nil
 	}
 	hops, found, err := t.compare(ctx, frames)
-	if err != nil {
-		return nil, false, err
-	}
-	return found, within(found, t.report.Findings) && t.hopsAgree(hops), nil
+	read.findings, read.sound = found, within(found, t.report.Findings) && t.hopsAgree(hops)
+	return read, err
 }
 
 // happened reports whether an excerpt's event blames nobody, or is part of a real one.
@@ -115,9 +122,11 @@ func (t *truth) hopsAgree(hops []compare.Hop) bool {
 	return true
 }
 
-// canShow reports whether frames alone could give a finding: it may rest on flags or counters too.
+// canShow reports whether an excerpt could give a finding. It cannot give one
+// that rests on flags or counters, or on the absence of frames.
 func (t *truth) canShow(f finding.Finding) bool {
-	return len(f.Hop) > 0 || shows(slices.Concat(t.alone...), f)
+	onAbsence := []string{diagnose.CaptureLoss, diagnose.UnexplainedGap, diagnose.UnexplainedResend, diagnose.OneDirection, diagnose.PFCWithoutECN}
+	return !slices.Contains(onAbsence, f.ID) && (len(t.points) > 1 || shows(t.alone[0], f))
 }
 
 // within reports whether every alarm among found that blames the network or a host is among those known.

@@ -101,6 +101,8 @@ func (x *Excerpt) comment(point int, f *frame) string {
 	}
 	if f.packet.Has(decode.ICRCWrong) {
 		notes = append(notes, "its ICRC was wrong as captured, and zeros stand for what followed its headers")
+	} else if f.blanked {
+		notes = append(notes, "its ICRC was right as captured, and was made anew for the zeros that stand for its payload")
 	}
 	if len(notes) == 0 {
 		return ""

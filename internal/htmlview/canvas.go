@@ -104,7 +104,8 @@ func (c canvas) plot(box chartdraw.Box, x, y axis) plot {
 		&chartdraw.ContinuousRange{Min: y.low, Max: y.high, Domain: box.Height()},
 	}
 	for _, tick := range x.ticks {
-		chartdraw.GridLine{Value: tick.Value, Style: class("grid")}.Render(c, box, p.x, true, class("grid"))
+		at, _ := p.at(tick.Value, y.low)
+		c.line("grid", at, box.Top, at, box.Bottom)
 	}
 	chartdraw.YAxis{
 		AxisType: chartdraw.YAxisSecondary, Zero: chartdraw.GridLine{Style: chartdraw.Hidden()},

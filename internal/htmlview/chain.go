@@ -89,18 +89,20 @@ func loopChain(r *report.Report, f finding.Finding) *chain {
 	if f.ID != diagnose.NotECT && f.ID != diagnose.CEWithoutCNP && f.ID != diagnose.CNPIgnored {
 		return nil
 	}
-	leg := func(name string, l diagnose.Leg) link {
-		state := unknown
-		if l.State == diagnose.Working || l.State == diagnose.Broken {
-			state = string(l.State)
+	leg := func(l diagnose.Leg, name, failure string) link {
+		switch l.State {
+		case diagnose.Working:
+			return link{working, name, []string{l.Why}}
+		case diagnose.Broken:
+			return link{broken, failure, []string{l.Why}}
 		}
-		return link{state, name, []string{string(l.State) + ": " + l.Why}}
+		return link{unknown, name, []string{string(l.State) + ": " + l.Why}}
 	}
 	for _, legs := range r.Legs {
 		if concerns(f, legs.Route) {
 			return &chain{"Congestion control of " + legs.Name(), []link{
-				leg("Sender sets ECT", legs.ECT), leg("Switch marks CE", legs.Mark),
-				leg("Receiver returns CNPs", legs.CNP), leg("Sender slows down", legs.Rate),
+				leg(legs.ECT, "Sender sets ECT", "ECT is not set"), leg(legs.Mark, "Switch marks CE", "No CE marks"),
+				leg(legs.CNP, "Receiver returns CNPs", "No CNP comes back"), leg(legs.Rate, "Sender slows down", "Sender does not slow"),
 			}}
 		}
 	}

@@ -66,6 +66,7 @@ func (b bounds) functions() template.FuncMap {
 		"name":    name,
 		"text":    func(s string) string { return clip(human.Safe(s), b.runes) },
 		"lines":   func(s string) string { return clip(s, b.runes*b.items) }, // made safe by report.JoinLines
+		"filled":  func(s string) bool { return strings.TrimSpace(s) != "" },
 		"right":   func(column string) bool { return strings.HasPrefix(column, ">") },
 		"heading": func(column string) string { return name(strings.TrimPrefix(column, ">")) },
 	}

@@ -118,7 +118,11 @@ func distributionFigure(title string, d *stats.Distribution) (figure, bool) {
 	x := axis{low: math.Floor(log(d.Buckets[0].From))}
 	x.high = max(math.Ceil(log(d.Buckets[len(d.Buckets)-1].To)), x.low+1)
 	for power := x.low; power <= x.high; power += math.Ceil((x.high - x.low) / 7) {
-		x.ticks = append(x.ticks, chartdraw.Tick{Value: power, Label: duration(math.Pow(10, power))})
+		for _, digit := range []float64{1, 2, 5} {
+			if digit == 1 || x.high-x.low <= 2 && power < x.high {
+				x.ticks = append(x.ticks, chartdraw.Tick{Value: power + math.Log10(digit), Label: duration(digit * math.Pow(10, power))})
+			}
+		}
 	}
 	var peak uint64
 	for _, b := range d.Buckets {
@@ -133,7 +137,7 @@ func distributionFigure(title string, d *stats.Distribution) (figure, bool) {
 	p.labelX(x)
 	return figure{
 		Title: title, Narrow: true, Picture: c.svg(),
-		Caption: fmt.Sprintf("%s: least %s, median %s, 99th percentile %s, greatest %s.", human.Count(d.Count, "sample"),
+		Caption: fmt.Sprintf("%s: min %s, median %s, p99 %s, max %s.", human.Count(d.Count, "sample"),
 			human.Duration(d.Min), human.Duration(d.P50), human.Duration(d.P99), human.Duration(d.Max)),
 	}, true
 }

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
@@ -29,8 +31,11 @@ func Markdown(w io.Writer, r *Report) error {
 	t := &ticket{markdownText: newMarkdownText()}
 	t.line("## %s: %s", r.Verdict.Title(), t.prose(r.Verdict.Headline))
 	t.list("", r.Verdict.Scope)
-	t.blocks(r.Opening())
+	t.blocks(r.record(writePath))
 	t.findings(r.Findings)
+	if r.Fleet != nil && r.Fleet.Next != nil {
+		t.next(r.Fleet.Next)
+	}
 	t.list("What could not be known", r.Verdict.Limits)
 	t.files(r)
 	t.line("\nMade by roce-pcap %s (%s).", t.prose(r.Version), t.prose(r.Command))
@@ -99,6 +104,14 @@ func (t *ticket) cite(label string, items []string) {
 	if len(spans) > 0 {
 		t.line("- %s: %s", label, human.List(spans, ticketItems))
 	}
+}
+
+func (t *ticket) next(n *fleet.Next) {
+	blocks := []Block{{Heading: "Run next"}, {Text: n.Why + ":"}}
+	for _, line := range append(slices.Clone(n.Fetch), n.Command) {
+		blocks = append(blocks, Block{Text: line, Verbatim: true})
+	}
+	t.blocks(blocks)
 }
 
 func (t *ticket) blocks(blocks []Block) {

@@ -10,11 +10,12 @@ import (
 // markdownText makes prose inert. A word that could be markup goes into a code
 // span, which, unlike a backslash, also stops a tracker from making a link, a
 // mention or an emoji of it, and still reads well where Markdown is not rendered.
-type markdownText struct{ active, opener *regexp.Regexp }
+type markdownText struct{ active, clock, opener *regexp.Regexp }
 
 func newMarkdownText() markdownText {
 	return markdownText{
 		active: regexp.MustCompile("[\\\\`*\\[\\]<&|~$@#{}]|(^|[^\\pL\\pN])_|_($|[^\\pL\\pN])|:.*:|://|(?i:www\\.)"),
+		clock:  regexp.MustCompile(`^\d\d:\d\d:\d\d$`), // two colons, but no emoji
 		// At the start of a line these would open a list, a quotation or a rule.
 		opener: regexp.MustCompile(`^([-+=]+$|>|\d+[.)]$)`),
 	}
@@ -25,7 +26,7 @@ func (m markdownText) prose(text string) string {
 	for i, word := range words {
 		if i == 0 && m.opener.MatchString(word) {
 			words[i] = codeSpan(word)
-		} else if stem := strings.TrimRight(word, ",.;"); m.active.MatchString(stem) {
+		} else if stem := strings.TrimRight(word, ",.;"); m.active.MatchString(stem) && !m.clock.MatchString(stem) {
 			words[i] = codeSpan(stem) + word[len(stem):]
 		}
 	}

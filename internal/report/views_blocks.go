@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -31,7 +32,7 @@ func (r *recording) keep(b Block) bool {
 	return r != nil
 }
 
-// record returns what the sections of the text view write, with no rows cut.
+// record returns what the sections of the text view write, with far fewer rows cut.
 func (r *Report) record(sections ...func(*Page, *Report)) []Block {
 	page := NewPage(Style{})
 	page.record = &recording{}
@@ -41,16 +42,13 @@ func (r *Report) record(sections ...func(*Page, *Report)) []Block {
 	return page.record.blocks
 }
 
-// Opening returns what the text view shows before the findings: the path, or who in a fleet answered.
-func (r *Report) Opening() []Block { return r.record(writePath, writeFleetScope) }
-
 // JoinLines merges neighbouring verbatim lines into one block, whose text is
 // safe to show but for the line breaks between them.
 func JoinLines(blocks []Block) []Block {
 	var joined []Block
 	for _, b := range blocks {
 		if b.Verbatim {
-			b.Text = human.Safe(b.Text)
+			b.Label, b.Text = "", human.Safe(b.Label+b.Text)
 		}
 		if last := len(joined) - 1; last >= 0 && b.Verbatim && joined[last].Verbatim {
 			joined[last].Text += "\n" + b.Text
@@ -87,11 +85,29 @@ type Tables struct {
 	Hops, Congestion, Classes, Connections, Counters, Fleet []Block
 }
 
-// Tables returns what the text view shows after the findings.
+// Tables returns what the text view shows after the findings. For a
+// comparison it adds the tables of each point, which a terminal has no room for.
 func (r *Report) Tables() Tables {
+	all := *r
+	all.AllCounters = true
 	return Tables{
-		Hops:     r.record(writeHops),
-		Counters: r.record(writeCounters),
-		Fleet:    r.record(writeFleetScope, writeFleet),
+		Hops: r.record(writeHops), Counters: all.record(writeCounters), Fleet: r.record(writeFleet),
+		Congestion:  slices.Concat(r.record(writeLoop), r.recordPoints(writePauses)),
+		Classes:     r.recordPoints(writeClasses),
+		Connections: r.recordPoints(writeConnections),
 	}
+}
+
+// recordPoints records a section for each capture point, and names the point in its headings.
+func (r *Report) recordPoints(write func(*Page, *analyze.Result)) []Block {
+	var blocks []Block
+	for _, point := range r.Captures() {
+		for _, b := range r.record(func(page *Page, _ *Report) { write(page, point.Result) }) {
+			if b.Heading != "" && point.Name != "" {
+				b.Heading += " at " + point.Name
+			}
+			blocks = append(blocks, b)
+		}
+	}
+	return blocks
 }

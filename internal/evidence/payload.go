@@ -1,0 +1,56 @@
+package evidence
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+)
+
+// stripped copies a frame's headers. A corrupted frame is blanked instead: cut
+// short, it would pass for a sound one that was then lost.
+func stripped(f frame, d *decode.Decoder) frame {
+	layout := d.Layout(&f.Record)
+	f.Data, f.bth = slices.Clone(f.Data[:layout.HeaderEnd]), layout.BTH
+	if f.packet.Has(decode.ICRCWrong) {
+		f.blank()
+	}
+	return f
+}
+
+// blank fills a frame up with zeros to the length at which it was captured.
+func (f *frame) blank() {
+	f.Data, f.blanked = append(f.Data, make([]byte, f.captured-len(f.Data))...), true
+}
+
+// keepWitnesses lets the sound frames that a corruption finding cites pass the
+// ICRC check still. Were the corrupted ones all that could be checked, they
+// would look like the work of a mirror that rewrites headers.
+func (e *Exhibits) keepWitnesses() {
+	for _, s := range e.subjects {
+		if s.finding < 0 || e.report.Findings[s.finding].ID != diagnose.ICRCError {
+			continue
+		}
+		for _, k := range s.keys {
+			e.placeOf(k).frame().reseal()
+		}
+	}
+}
+
+// reseal blanks a frame that had a right ICRC, and gives it the right one for what it now holds.
+func (f *frame) reseal() {
+	p := &f.packet
+	if f.blanked || !p.Has(decode.ICRCChecked) || p.Payload == 0 || p.IsManagement() || len(f.Data) < f.bth+bth.Size {
+		return
+	}
+	last := len(f.Data) + int(p.Payload) + int((*bth.Base)(f.Data[f.bth:]).PadCount())
+	network := last + bth.ICRCSize - int(p.Size)
+	if network < 0 || network >= f.bth || last+bth.ICRCSize > f.captured {
+		return
+	}
+	f.blank()
+	var icrc bth.ICRC
+	binary.LittleEndian.PutUint32(f.Data[last:], icrc.Sum(f.Data[network:last], f.bth-network))
+}
