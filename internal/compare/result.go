@@ -1,22 +1,27 @@
 package compare
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
 // Result holds the facts of a comparison. It passes no judgement.
 type Result struct {
-	// Points holds what each point shows alone, in path order.
+	// Names lists the points in path order, and Points holds what each shows alone.
+	Names  []string
 	Points []*analyze.Result
 	// Hops has a row for each pair of neighbouring points.
 	Hops []Hop
 	// Bypasses are the stretches between points that are not neighbours, for
 	// the connections that the points between them never saw.
 	Bypasses []Hop
-	// Order lists the points as the traffic passes them, if that is not the order given.
-	Order []string
+	// Reordered says that the traffic passes the points in another order than the one given.
+	Reordered bool
 	// Interrupted says that the comparison was stopped before the end.
 	Interrupted bool
 }
@@ -102,6 +107,12 @@ type Counts struct {
 	ECNCleared  uint64 `json:"ecn_cleared"`
 }
 
+// Harmed counts the packets that did not arrive whole, once and in order.
+func (c Counts) Harmed() uint64 { return c.Lost + c.Reordered + c.Duplicated + c.Corrupted + c.Trimmed }
+
+// Remarked counts the changes of marking, but for CE marks, which are the network's job.
+func (c Counts) Remarked() uint64 { return c.DSCPChanged + c.PCPChanged + c.ECNCleared }
+
 // Flow is what one host sent to another across a hop. Its Route has no VNI,
 // since an overlay may begin or end on the hop.
 type Flow struct {
@@ -174,6 +185,20 @@ type Change struct {
 	First   Frames       `json:"first"`
 }
 
+// Clears reports whether the change takes away ECN capability or a CE mark.
+func (c Change) Clears() bool {
+	return c.Field == ECN && (c.To == decode.NotECT || c.From == decode.CE)
+}
+
+// Text writes the change as "DSCP 26 -> 0".
+func (c Change) Text() string {
+	if c.Field == ECN {
+		names := [...]string{decode.NotECT: "Not-ECT", decode.ECT1: "ECT(1)", decode.ECT0: "ECT(0)", decode.CE: "CE"}
+		return names[c.From&ecnMask] + " -> " + names[c.To&ecnMask]
+	}
+	return fmt.Sprintf("%s %d -> %d", strings.ToUpper(string(c.Field)), c.From, c.To)
+}
+
 // Frames names one transmission at both points.
 type Frames struct {
 	Upstream   analyze.FrameRef `json:"upstream,omitzero"`
@@ -195,7 +220,7 @@ const (
 )
 
 // Example is one packet. If it is absent downstream, its downstream frame is
-// that of the last packet of its connection to arrive before it was due, if any.
+// that of the next packet of its connection to arrive, if that is known.
 type Example struct {
 	Fate   Fate         `json:"fate"`
 	Role   analyze.Role `json:"kind"`

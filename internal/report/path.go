@@ -10,6 +10,8 @@ type PathPart struct {
 	// Bypasses are the stretches between points that are not neighbours, for
 	// the connections that the points between them never saw.
 	Bypasses []compare.Hop `json:"bypasses,omitempty"`
+	// PathInterrupted says that the comparison was stopped before the end.
+	PathInterrupted bool `json:"interrupted,omitempty"`
 }
 
 // writePath opens a comparison with one line for each hop.

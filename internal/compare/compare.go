@@ -1,0 +1,82 @@
+package compare
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
+)
+
+// MaxPoints is the most points in one comparison. Every pair of them is fitted.
+const MaxPoints = 16
+
+// interruptGrace is how long the second pass may run on what an interrupted first pass read.
+const interruptGrace = 2 * time.Second
+
+// Point is one capture point.
+type Point struct {
+	Name string
+	// Open is called once for each pass, and must yield the same frames each time.
+	Open func(context.Context) (capture.Source, error)
+}
+
+// Run compares from two to [MaxPoints] points, given in path order. If ctx ends
+// first, the result covers what was read, and says that it was interrupted.
+func Run(ctx context.Context, points []Point, options analyze.Options) (*Result, error) {
+	return run(ctx, points, options, maxWaiting)
+}
+
+func run(ctx context.Context, points []Point, options analyze.Options, waitingLimit int) (*Result, error) {
+	if len(points) < 2 || len(points) > MaxPoints {
+		return nil, fmt.Errorf("%d capture points: a comparison takes 2 to %d", len(points), MaxPoints)
+	}
+	surveys := make([]*survey, len(points))
+	for i, point := range points {
+		surveys[i] = &survey{point: point, options: options}
+	}
+	if err := each(ctx, surveys, (*survey).read); err != nil {
+		return nil, err
+	}
+	result := &Result{Interrupted: ctx.Err() != nil}
+	if result.Interrupted {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), interruptGrace)
+		defer cancel()
+	} else if err := resample(ctx, surveys); err != nil {
+		return nil, err
+	}
+
+	path := newPath(surveys)
+	join := newJoin(path, waitingLimit)
+	if err := join.run(ctx); err != nil {
+		return nil, err
+	}
+	result.Interrupted = result.Interrupted || ctx.Err() != nil
+	result.Reordered = path.reordered
+	result.Hops, result.Bypasses = path.hops(rowsOf(options))
+	for _, s := range path.points {
+		result.Names = append(result.Names, s.point.Name)
+		result.Points = append(result.Points, s.result)
+	}
+	return result, nil
+}
+
+func rowsOf(options analyze.Options) int {
+	if options.Rows > 0 {
+		return options.Rows
+	}
+	return analyze.DefaultRows
+}
+
+// each runs do on all the surveys at once.
+func each(ctx context.Context, surveys []*survey, do func(*survey, context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, s := range surveys {
+		group.Go(func() error { return do(s, ctx) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,67 @@
+package compare
+
+import (
+	"context"
+	"io"
+	"slices"
+	"testing"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/scenario"
+)
+
+// file is one point's capture in memory, where a test can edit it.
+type file struct {
+	name    string
+	records []capture.Record
+}
+
+type files []*file
+
+func record(t testing.TB, s scenario.Scenario) (files, *scenario.Ledger) {
+	t.Helper()
+	var all files
+	for _, p := range s.Points {
+		all = append(all, &file{name: p.Name})
+	}
+	ledger, err := s.Run(func(point int, r *capture.Record) error {
+		kept := *r
+		kept.Data = slices.Clone(r.Data)
+		all[point].records = append(all[point].records, kept)
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return all, ledger
+}
+
+func (all files) points() []Point {
+	var points []Point
+	for _, f := range all {
+		points = append(points, Point{f.name, func(context.Context) (capture.Source, error) { return &reader{file: f}, nil }})
+	}
+	return points
+}
+
+type reader struct {
+	*file
+	read   int
+	record capture.Record
+}
+
+func (r *reader) Next() (*capture.Record, error) {
+	if r.read == len(r.records) {
+		return nil, io.EOF
+	}
+	r.record = r.records[r.read]
+	r.read++
+	r.record.ID = capture.NewFrameID(0, uint64(r.read))
+	return &r.record, nil
+}
+
+func (r *reader) Inputs() []capture.Input {
+	return []capture.Input{{Name: r.name, Frames: uint64(r.read), Interfaces: []capture.Interface{{LinkType: capture.LinkEthernet}}}}
+}
+
+func (*reader) Close() error { return nil }

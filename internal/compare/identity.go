@@ -1,0 +1,96 @@
+package compare
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+)
+
+// A transmission's identity is a 64-bit hash of what the path leaves alone.
+// MACs, tags, the VNI, TTL, markings and length are results, so they stay out.
+// The hash has no seed: every point must pick the same sample.
+
+// Odd constants with evenly spread bits: the fractions of the square roots of 2, 3, 5 and 7.
+const (
+	salt0 = 0x6a09e667f3bcc909
+	salt1 = 0xbb67ae8584caa73b
+	salt2 = 0x3c6ef372fe94f82b
+	salt3 = 0xa54ff53a5f1d36f1
+)
+
+func fold(a, b uint64) uint64 {
+	high, low := bits.Mul64(a, b)
+	return high ^ low
+}
+
+// halfID identifies half a connection: the packets from one host to one queue pair.
+func halfID(src, dst *decode.Addr, qp uint32) uint64 {
+	word := binary.LittleEndian.Uint64
+	from := fold(word(src[:8])^salt0, word(src[8:])^salt1)
+	to := fold(word(dst[:8])^salt2, word(dst[8:])^salt3)
+	return fold(from^uint64(qp)^salt1, to^salt0)
+}
+
+// identity leaves the AETH out if some point's snap length cut it off.
+func identity(half uint64, p *decode.Packet, withAETH bool) uint64 {
+	if withAETH && p.Has(decode.HasAETH) {
+		half ^= fold(uint64(p.MSN)<<8|uint64(p.Syndrome)^salt2, salt1)
+	}
+	header := uint64(p.PSN)<<24 | uint64(p.Opcode)<<16 | uint64(p.IPID)
+	return fold(fold(half^salt3, header^salt0), salt2)
+}
+
+// hosts is an ordered pair of hosts.
+type hosts struct{ src, dst decode.Addr }
+
+func (h hosts) reverse() hosts { return hosts{h.dst, h.src} }
+
+func (h hosts) route() analyze.Route { return analyze.Route{Src: h.src.IP(), Dst: h.dst.IP()} }
+
+// class sorts packets by what can prove their delivery.
+type class uint8
+
+const (
+	request  class = iota // reliable, so a response acknowledges it
+	readData              // the requester retries if it is lost
+	datagram              // unreliable data
+	acknowledgement
+	notification
+	management
+	classes
+)
+
+func classOf(p *decode.Packet) class {
+	transport, operation := p.Opcode.Transport(), p.Opcode.Operation()
+	switch {
+	case p.Opcode == bth.CNP:
+		return notification
+	case p.IsManagement():
+		return management
+	case operation == bth.Acknowledge || operation == bth.AtomicAcknowledge:
+		return acknowledgement
+	case transport != bth.RC && transport != bth.XRC:
+		return datagram
+	case p.Opcode.IsResponse():
+		return readData
+	}
+	return request
+}
+
+// sequenced reports whether packets of the class are resent under the same PSN.
+func (c class) sequenced() bool { return c <= readData }
+
+func (c class) role() analyze.Role {
+	switch c {
+	case acknowledgement:
+		return analyze.RoleACK
+	case notification:
+		return analyze.RoleCNP
+	case management:
+		return analyze.RoleCM
+	}
+	return analyze.RoleData
+}

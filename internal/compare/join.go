@@ -1,0 +1,244 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+)
+
+const (
+	// maxHeld bounds the arrivals that are held back. Past it they are paired at once.
+	maxHeld = 1 << 16
+	// edgeMargin is how far outside the other point's capture a packet may lie and still wait for a partner.
+	edgeMargin = int64(10 * time.Millisecond)
+	// congestionMemory is how long a CE mark or a pause frame is taken to show congestion.
+	congestionMemory = int64(100 * time.Microsecond)
+	// maxSearch bounds the waiters looked at in one search, against inputs that repeat one PSN for ever.
+	maxSearch = 4096
+)
+
+// join pairs each point's sightings with those of the point before.
+//
+// A sighting is first sent into the leg that starts at its point, where it
+// waits. Once the shared clock has moved on by the clocks' error, it arrives
+// from the leg that ends there, and claims its upstream twin. What still waits
+// at the end, or when there is no more room, is judged.
+type join struct {
+	*path
+	room *room
+	now  int64
+
+	held       []sighting // a ring
+	head, tail int
+	hold       int64
+
+	paused []int64 // when each point last saw a pause frame
+	recent []pairing
+}
+
+func newJoin(p *path, limit int) *join {
+	j := &join{path: p, paused: make([]int64, len(p.points)), recent: make([]pairing, recentPairings)}
+	var sightings uint64
+	var disorder int64
+	for i, s := range p.points {
+		sightings += s.sightings
+		disorder = max(disorder, s.disorder())
+		j.paused[i] = never
+	}
+	for _, l := range p.links {
+		for _, n := range l.lanes {
+			if len(n.flows) > 0 {
+				j.hold = max(j.hold, n.early+disorder)
+			}
+		}
+	}
+	j.room = newRoom(int(min(uint64(limit), 2*sightings+1)))
+	j.held = make([]sighting, firstBuckets)
+	return j
+}
+
+// never is a time before all others, from which any other can still be subtracted.
+const never = math.MinInt64 / 4
+
+func (j *join) run(ctx context.Context) error {
+	streams := make([]*stream, len(j.points))
+	heads := make([]*sighting, len(j.points))
+	for i := range streams {
+		streams[i] = j.startStream(ctx, i)
+	}
+	for i, st := range streams {
+		heads[i] = st.head()
+	}
+	for {
+		next := -1
+		for i, s := range heads {
+			if s != nil && (next < 0 || s.time < heads[next].time) {
+				next = i
+			}
+		}
+		if next < 0 {
+			break
+		}
+		j.take(heads[next])
+		streams[next].next++
+		// An interrupt ends the streams at different times. What one holds past another's end is left out.
+		if heads[next] = streams[next].head(); heads[next] == nil && ctx.Err() != nil {
+			break
+		}
+	}
+	var errs []error
+	for _, st := range streams {
+		for st.refill() { // lets its goroutine end
+		}
+		errs = append(errs, st.err)
+	}
+	j.finish(ctx.Err() != nil)
+	return errors.Join(errs...)
+}
+
+func (j *join) take(s *sighting) {
+	j.now = s.time
+	for j.head < j.tail && (j.oldestHeld().time < s.time-j.hold || j.tail-j.head == maxHeld) {
+		j.release()
+	}
+	switch s.half {
+	case pauseFrame:
+		j.paused[s.point] = s.time
+		return
+	case untracked:
+		j.untracked(int(s.point))
+		return
+	}
+	h := &j.halves[s.half]
+	stop := h.stops[s.point]
+	if s.is(mirrorCopy) && stop.mirrored {
+		return
+	}
+	if stop.out != nil {
+		j.send(h, stop.out, s)
+	}
+	if stop.out == nil || stop.in == nil || stop.out.lane.bypass() || stop.in.lane.bypass() {
+		j.elsewhere(h, int(s.point))
+	}
+	if stop.in != nil || s.class == acknowledgement || s.class == readData {
+		j.holdBack(s)
+	}
+}
+
+func (j *join) oldestHeld() *sighting { return &j.held[j.head&(len(j.held)-1)] }
+
+func (j *join) holdBack(s *sighting) {
+	if j.tail-j.head == len(j.held) {
+		// Both halves of the doubled ring hold everything, so no index changes.
+		j.held = append(j.held[:len(j.held):len(j.held)], j.held...)[:2*len(j.held)]
+	}
+	j.held[j.tail&(len(j.held)-1)] = *s
+	j.tail++
+}
+
+func (j *join) release() {
+	s := j.oldestHeld()
+	j.head++
+	h := &j.halves[s.half]
+	if l := h.stops[s.point].in; l != nil {
+		j.arrive(h, l, s)
+	}
+	if s.class == acknowledgement || s.class == readData {
+		for _, requester := range h.answers {
+			j.answered(requester, s)
+		}
+	}
+}
+
+// neighbours returns the lanes that end and start at a point, for traffic that runs that way. Either may be nil.
+func (p *path) neighbours(point int, forward bool) (in, out *lane) {
+	// The first links are those between neighbours, in order.
+	way := 1
+	if forward {
+		way = 0
+	}
+	if point > 0 {
+		in = p.links[point-1].lanes[way]
+	}
+	if point < len(p.points)-1 {
+		out = p.links[point].lanes[way]
+	}
+	if forward {
+		return in, out
+	}
+	return out, in
+}
+
+// elsewhere counts a packet on the neighbouring hops whose other point never saw its connection.
+func (j *join) elsewhere(h *half, point int) {
+	in, out := j.neighbours(point, h.forward)
+	if l := h.stops[point].in; in != nil && (l == nil || l.lane != in) {
+		in.elsewhere()
+	}
+	if l := h.stops[point].out; out != nil && (l == nil || l.lane != out) {
+		out.elsewhere()
+	}
+}
+
+// untracked counts a packet whose direction is unknown on the hop after its point, or at the last on the one before.
+func (j *join) untracked(point int) {
+	in, out := j.neighbours(point, true)
+	if out == nil {
+		out = in
+	}
+	out.overLimit()
+}
+
+// slotOf hashes the copies of one PSN alike, so that a resend finds those before it.
+func slotOf(s *sighting, upstream int) uint32 {
+	if s.class.sequenced() {
+		return slotOfPSN(s.half, s.psn, upstream)
+	}
+	return uint32(s.key) + uint32(upstream)
+}
+
+func slotOfPSN(half int32, psn bth.PSN, upstream int) uint32 {
+	return uint32(fold((uint64(half)<<32|uint64(psn)<<8|uint64(upstream))^salt0, salt1))
+}
+
+// strayOf hashes a stray alike at all points.
+func strayOf(s *sighting) uint32 { return uint32(s.key >> 16) }
+
+// send lets a packet wait for its downstream twin.
+func (j *join) send(h *half, l *leg, s *sighting) {
+	n := l.lane
+	var state state
+	var number int64
+	hash := slotOf(s, n.up)
+	if s.class.sequenced() {
+		number, state = j.follow(h, l, s)
+	}
+	if s.time+n.late+edgeMargin < n.downStart || s.time-n.early-edgeMargin > n.downEnd {
+		n.Unjudged++
+		return
+	}
+	if s.key == l.lastKey && (h.stops[n.up].mirrored || s.is(mirrorCopy)) && s.class != notification {
+		state |= echo
+	}
+	if s.time-max(n.lastMark, j.paused[n.up], j.paused[n.down]) < congestionMemory+n.usual {
+		state |= congested
+	}
+	order := l.orderOf(s)
+	order.sent++
+	l.lastKey = s.key
+	w := j.admit(s, hash, state)
+	w.turn, w.number = order.sent, number
+}
+
+// distinct reports whether no other transmission has s's identity.
+func (h *half) distinct(s *sighting) bool { return h.unique && s.class != notification }
+
+func (j *join) admit(s *sighting, hash uint32, state state) *waiter {
+	if j.room.full() {
+		j.evict()
+	}
+	return j.room.add(s, hash, state)
+}

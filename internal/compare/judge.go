@@ -1,0 +1,105 @@
+package compare
+
+import "time"
+
+// settleTime is how long proof of delivery may take to pass, for a packet that must be judged early.
+const settleTime = int64(10 * time.Millisecond)
+
+// finish judges all that still waits. Late pairs can widen the window, so they come first.
+func (j *join) finish(interrupted bool) {
+	for j.head < j.tail {
+		j.release()
+	}
+	for at := j.room.oldest; at != 0; {
+		paired := j.explain(at)
+		next := j.room.slots[at].newer
+		if paired {
+			j.room.remove(at)
+		}
+		at = next
+	}
+	for j.room.oldest != 0 {
+		j.judge(&j.room.slots[j.room.oldest], interrupted)
+		j.room.remove(j.room.oldest)
+	}
+}
+
+// evict makes room by settling the oldest waiter before its time.
+func (j *join) evict() {
+	at := j.room.oldest
+	if !j.explain(at) {
+		j.judge(&j.room.slots[at], true)
+	}
+	j.room.remove(at)
+}
+
+// explain holds a waiter against the strays, and reports whether one of them is its twin.
+func (j *join) explain(at ref) (paired bool) {
+	w := &j.room.slots[at]
+	if w.has(stray) {
+		return false
+	}
+	h := &j.halves[w.half]
+	l := h.stops[w.point].out
+	found := j.strayFor(h, l, w)
+	if found == 0 {
+		return false
+	}
+	s := &j.room.slots[found]
+	if int(s.point) != l.lane.down {
+		w.state |= proven
+		j.room.unlist(s)
+		return false
+	}
+	l.matched(w, &s.sighting, h.distinct(&w.sighting))
+	if !h.distinct(&w.sighting) && w.class <= datagram && s.time-w.time > l.lane.slow {
+		l.reordered(w, &s.sighting)
+	}
+	j.room.remove(found)
+	return true
+}
+
+// judge says what became of a waiter that has no twin. early says that the captures have not been read to their end.
+func (j *join) judge(w *waiter, early bool) {
+	h := &j.halves[w.half]
+	if w.has(stray) {
+		h.stops[w.point].in.lane.stray(w)
+		return
+	}
+	l := h.stops[w.point].out
+	n := l.lane
+	switch {
+	case w.has(echo), w.ordinal < n.first.up, n.Matched == 0 && (!early || w.time < n.downStart):
+		n.Unjudged++
+	case w.ordinal > n.last.up && (!early || w.time > n.downEnd):
+		n.Unjudged++
+		if !early && w.time+n.late < n.downEnd && !w.has(proven) && !l.acknowledged(w) {
+			l.stranded(w)
+		}
+	case w.ordinal > n.last.up:
+		n.overLimit()
+	case w.has(proven), l.acknowledged(w), h.readPast(w, n):
+		l.missed(w)
+	case w.is(unsure), n.nearStep(w), early && !j.settled(l, w):
+		n.overLimit()
+	default:
+		l.lost(w)
+	}
+}
+
+// settled reports whether a waiter can no longer arrive or be acknowledged:
+// its connection has gone past it, and long enough ago.
+func (j *join) settled(l *leg, w *waiter) bool {
+	age := j.now - w.time
+	return w.turn < l.orderOf(&w.sighting).arrived && age > 2*l.lane.late && (w.has(resent) || age > settleTime)
+}
+
+// nearStep reports whether a waiter's twin may have been given a time on the wrong side of a clock step.
+func (n *lane) nearStep(w *waiter) bool {
+	for _, doubt := range n.doubts {
+		if w.time >= doubt.from-n.late && w.time <= doubt.to+n.late {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,319 @@
+package compare
+
+import (
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// Bounds on what one flow keeps. Its counts stay exact past them.
+const (
+	maxChanges  = 64
+	maxExamples = 3 // of each fate and role
+	maxGaps     = 4 // of each connection
+)
+
+// burstGap is the most frames between two losses of one burst.
+const burstGap = 16
+
+// lane is one direction between two points.
+type lane struct {
+	up, down int
+	// A packet usually takes usual. It may seem to arrive up to early before
+	// it was sent. One that takes longer than slow is slower than any sampled
+	// packet, and one that takes longer than late is out of the ordinary.
+	usual, early, slow, late int64
+	relative                 bool
+	// The two captures' spans, and the times around their clock steps.
+	upStart, upEnd, downStart, downEnd int64
+	doubts                             []interval
+
+	Direction
+	flows       map[hosts]*flow
+	delay       stats.Histogram
+	first, last edge
+	lastMark    int64
+	// awaited counts packets of other paths since the last match. They lie in the window only if another follows.
+	awaited uint64
+
+	lastLost, burst uint64
+}
+
+// edge is an end of the judged window: the ordinals at both points, and the upstream time.
+type edge struct {
+	up, down uint64
+	time     int64
+}
+
+// flow keeps a Flow.
+type flow struct {
+	Flow
+	matchedBy, lostBy [classes]uint64
+	legs              []*leg
+}
+
+// leg is one half connection on one lane.
+type leg struct {
+	lane *lane
+	flow *flow
+	// order keeps CNPs apart, since they have a queue of their own.
+	order   [2]order
+	sent    [2]struct{ top, last int64 } // by sequenced class
+	lastKey uint64
+	// acked is the highest request acknowledged while any resend of it would have been seen.
+	// owed says that a NAK has asked for a resend that has not yet gone in.
+	acked int64
+	owed  bool
+	Connection
+	// ports says that its packets did not all have one source port.
+	ports bool
+	// largest is the largest packet that was delivered. oversize counts the lost
+	// ones above it, from smallest up, and firstOversize is the first one's turn.
+	largest, smallest uint16
+	oversize          uint64
+	firstOversize     int64
+	gaps              []gap
+}
+
+// order follows the packets of a leg as they go in and come out.
+type order struct {
+	sent, arrived int64 // the latest turns
+	delay         int64 // of the latest to arrive in order
+}
+
+// gap is a run of turns that was passed over by the packet in frame.
+type gap struct {
+	from, to int64
+	frame    capture.FrameID
+}
+
+func (n *lane) bypass() bool { return n.up-n.down > 1 || n.down-n.up > 1 }
+
+func (n *lane) addLeg(h *half, pair hosts, by string) *leg {
+	f := n.flows[pair]
+	if f == nil {
+		f = &flow{Flow: Flow{Route: pair.route(), DirectionBy: by}}
+		n.flows[pair] = f
+	}
+	l := &leg{lane: n, flow: f, Connection: Connection{DestQP: h.qp}}
+	l.order[0].delay, l.order[1].delay = n.usual, n.usual
+	f.legs = append(f.legs, l)
+	return l
+}
+
+func (n *lane) overLimit() {
+	n.Unjudged++
+	n.OverLimit++
+}
+
+func (n *lane) elsewhere() {
+	n.Unjudged++
+	if n.Matched > 0 {
+		n.awaited++
+	}
+}
+
+func (n *lane) stray(w *waiter) {
+	if w.ordinal > n.first.down && w.ordinal < n.last.down {
+		n.OnlyDownstream++
+	} else {
+		n.Unjudged++
+	}
+}
+
+func (l *leg) orderOf(s *sighting) *order {
+	if s.class == notification {
+		return &l.order[1]
+	}
+	return &l.order[0]
+}
+
+// arrived books a pair that was made in the downstream point's order.
+func (l *leg) arrived(w *waiter, s *sighting) {
+	l.matched(w, s, true)
+	order := l.orderOf(s)
+	if w.turn < order.arrived {
+		if s.class != notification {
+			l.reordered(w, s)
+		}
+		return
+	}
+	if w.turn > order.arrived+1 && order.arrived > 0 && s.class != notification && len(l.gaps) < maxGaps {
+		l.gaps = append(l.gaps, gap{order.arrived + 1, w.turn, s.frame})
+	}
+	order.arrived, order.delay = w.turn, s.time-w.time
+}
+
+// matched books a pair. timed says that the two are surely the same transmission.
+func (l *leg) matched(w *waiter, s *sighting, timed bool) {
+	n, f := l.lane, l.flow
+	n.widen(w, s)
+	if timed && (w.traits|s.traits)&unsure == 0 {
+		n.delay.Add(s.time - w.time)
+	}
+	if w.has(congested) {
+		n.Pattern.CongestedMatched++
+	}
+	if s.tos&ecnMask == decode.CE {
+		n.lastMark = max(n.lastMark, s.time)
+	}
+	f.matchedBy[w.class]++
+	if w.class != notification {
+		l.notePort(w)
+		l.Matched++
+	}
+	if s.is(trimmed) && !w.is(trimmed) || s.size < w.size {
+		f.Trimmed++
+		l.example(Trimmed, w, s.frame)
+		return
+	}
+	l.largest = max(l.largest, w.size)
+	if w.is(icrcRight) && s.is(icrcWrong) {
+		f.Corrupted++
+		l.Corrupted++
+		l.example(Corrupted, w, s.frame)
+	}
+	if w.tos != s.tos || w.pcp != s.pcp || w.outerDSCP != s.outerDSCP {
+		f.remarked(&w.sighting, s)
+	}
+}
+
+func (n *lane) widen(w *waiter, s *sighting) {
+	if n.Matched++; n.Matched == 1 {
+		n.first = edge{w.ordinal, s.ordinal, w.time}
+	} else if w.ordinal < n.first.up || s.ordinal < n.first.down {
+		n.first = edge{min(n.first.up, w.ordinal), min(n.first.down, s.ordinal), min(n.first.time, w.time)}
+	}
+	if w.ordinal > n.last.up {
+		n.last.up, n.last.time = w.ordinal, w.time
+	}
+	n.last.down = max(n.last.down, s.ordinal)
+	n.OtherPath, n.awaited = n.OtherPath+n.awaited, 0
+}
+
+func (l *leg) notePort(w *waiter) {
+	l.ports = l.ports || l.SrcPort != w.port && l.Matched+l.Lost > 0
+	l.SrcPort = w.port
+}
+
+func (f *flow) remarked(up, down *sighting) {
+	before, after := up.tos>>2, down.tos>>2
+	if before == after && up.is(overlaid) && down.is(overlaid) {
+		before, after = up.outerDSCP, down.outerDSCP
+	}
+	if before != after {
+		f.DSCPChanged++
+		f.change(DSCP, before, after, up, down)
+	}
+	if up.pcp != down.pcp && up.is(tagged) && down.is(tagged) {
+		f.PCPChanged++
+		f.change(PCP, up.pcp, down.pcp, up, down)
+	}
+	if before, after = up.tos&ecnMask, down.tos&ecnMask; before == after {
+		return
+	}
+	if after == decode.CE {
+		f.CEMarked++
+	} else if (Change{Field: ECN, From: before, To: after}).Clears() {
+		f.ECNCleared++
+	}
+	f.change(ECN, before, after, up, down)
+}
+
+func (f *flow) change(field Field, from, to uint8, up, down *sighting) {
+	role := up.class.role()
+	for i := range f.Changes {
+		if c := &f.Changes[i]; c.From == from && c.To == to && c.Field == field && c.Role == role {
+			c.Packets++
+			return
+		}
+	}
+	if len(f.Changes) < maxChanges {
+		f.Changes = append(f.Changes, Change{field, from, to, role, 1, Frames{refOf(up.frame), refOf(down.frame)}})
+	}
+}
+
+func refOf(id capture.FrameID) analyze.FrameRef {
+	return analyze.FrameRef{Input: id.Input(), Number: id.Number()}
+}
+
+func (l *leg) reordered(w *waiter, s *sighting) {
+	l.flow.Reordered++
+	l.Reordered++
+	l.example(Reordered, w, s.frame)
+}
+
+func (l *leg) duplicated(upstream capture.FrameID, s *sighting) {
+	l.flow.Duplicated++
+	w := waiter{sighting: *s}
+	w.frame = upstream
+	l.example(Duplicated, &w, s.frame)
+}
+
+func (l *leg) stranded(w *waiter) {
+	l.flow.Stranded++
+	l.example(Stranded, w, 0)
+}
+
+func (l *leg) missed(w *waiter) {
+	l.flow.CaptureMissed++
+	l.largest = max(l.largest, w.size)
+	l.example(Missed, w, l.passedBy(w))
+}
+
+// lost books a loss. Losses come in the upstream point's order.
+func (l *leg) lost(w *waiter) {
+	n, f := l.lane, l.flow
+	f.lostBy[w.class]++
+	l.example(Lost, w, l.passedBy(w))
+	if w.has(prompted) {
+		f.Prompted++
+	}
+	if w.has(congested) {
+		n.Pattern.Congested++
+	}
+	if w.is(notECTUnderCE) {
+		n.Pattern.NotECTUnderCE++
+	}
+	if n.lastLost == 0 || w.ordinal-n.lastLost > burstGap {
+		n.Pattern.Bursts++
+		n.burst = 0
+	}
+	n.lastLost, n.burst = w.ordinal, n.burst+1
+	n.Pattern.LongestBurst = max(n.Pattern.LongestBurst, n.burst)
+	if w.class == notification {
+		return
+	}
+	l.notePort(w)
+	l.Lost++
+	if int(w.size) > int(l.largest)+headerSpread {
+		if l.oversize++; l.oversize == 1 {
+			l.smallest, l.firstOversize = w.size, w.turn
+		}
+		l.smallest = min(l.smallest, w.size)
+	}
+}
+
+// passedBy returns the downstream frame that showed w to be missing, if it was kept.
+func (l *leg) passedBy(w *waiter) capture.FrameID {
+	for _, g := range l.gaps {
+		if w.class != notification && w.turn >= g.from && w.turn < g.to {
+			return g.frame
+		}
+	}
+	return 0
+}
+
+func (l *leg) example(fate Fate, w *waiter, downstream capture.FrameID) {
+	role, kept := w.class.role(), 0
+	for i := range l.flow.Examples {
+		if e := &l.flow.Examples[i]; e.Fate == fate && e.Role == role {
+			kept++
+		}
+	}
+	if kept < maxExamples {
+		l.flow.Examples = append(l.flow.Examples,
+			Example{fate, role, l.DestQP, w.psn, int(w.size), Frames{refOf(w.frame), refOf(downstream)}})
+	}
+}

@@ -1,0 +1,194 @@
+package compare
+
+import (
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+)
+
+// pairing remembers a recent match, to tell a duplicate from a packet that the upstream capture missed.
+type pairing struct {
+	key      uint64
+	time     int64
+	upstream capture.FrameID
+}
+
+const recentPairings = 1 << 11
+
+func (j *join) recentOf(s *sighting) (slot *pairing, key uint64) {
+	key = s.key + uint64(s.point)
+	return &j.recent[key%recentPairings], key
+}
+
+// arrive pairs a packet that came out of a leg with the one that went in.
+func (j *join) arrive(h *half, l *leg, s *sighting) {
+	n := l.lane
+	recent, key := j.recentOf(s)
+	if at := j.twinOf(h, l, s); at != 0 {
+		w := &j.room.slots[at]
+		l.arrived(w, s)
+		*recent = pairing{key, s.time, w.frame}
+		j.room.remove(at)
+		return
+	}
+	// Identical resends are at least a round trip apart, and identical ACKs and CNPs need not be.
+	soon := s.class <= datagram && s.time-recent.time <= n.usual/2+n.early && s.time <= n.upEnd
+	switch {
+	case recent.key == key && (h.distinct(s) || soon):
+		l.duplicated(recent.upstream, s)
+	case h.stops[n.up].in == nil && (s.time < n.upStart-n.early-edgeMargin || s.time > n.upEnd+n.late+edgeMargin):
+		n.Unjudged++
+	default:
+		j.admit(s, strayOf(s), stray)
+	}
+}
+
+// copies are the waiters that an arrival could be, by where they stand in the leg's order.
+type copies struct {
+	// next is the first one after the last match, and behind the last one before it.
+	next, behind ref
+}
+
+// twinOf chooses among the waiters with s's identity. Identical copies are
+// paired by order, since delay can exceed the time between them. Time only
+// sets aside a copy that is far too old when a fresh one waits too.
+func (j *join) twinOf(h *half, l *leg, s *sighting) ref {
+	n, order := l.lane, l.orderOf(s)
+	late := max(n.late, 2*order.delay)
+	var fresh, stale copies
+	first := j.room.bucket(slotOf(s, n.up)).first
+	found := 0
+	for at, steps := first, 0; at != 0 && steps < maxSearch; at, steps = j.room.slots[at].next, steps+1 {
+		w := &j.room.slots[at]
+		if !w.isCopyOf(s, n) {
+			if w.has(resent) && w.turn < order.arrived && s.time-w.time > longestHold {
+				j.room.unlist(w) // keeps the search short where one PSN is sent for ever
+			}
+			continue
+		}
+		delay := s.time - w.time
+		if delay < -n.early && !h.distinct(s) {
+			break
+		}
+		found++
+		group := &fresh
+		if delay > late || order.arrived == 0 && w.time+n.usual+n.early < n.downStart {
+			group = &stale
+		}
+		if w.turn < order.arrived {
+			group.behind = at
+		} else if group.next == 0 || s.class == notification && j.nearer(at, group.next, s, order.delay) {
+			group.next = at
+		}
+		if fresh.next != 0 && (s.class != notification || delay <= order.delay) {
+			break
+		}
+	}
+	chosen := j.choose(fresh, s, order)
+	if chosen == 0 {
+		chosen = j.choose(stale, s, order)
+	}
+	if chosen == 0 || !h.distinct(s) && n.isUnseenCopy(&j.room.slots[chosen], s, order) {
+		return 0
+	}
+	if found > 1 {
+		j.skip(first, chosen, s, n)
+	}
+	return chosen
+}
+
+// longestHold is longer than a switch keeps a packet, watchdog or not.
+const longestHold = int64(2 * time.Second)
+
+func (w *waiter) isCopyOf(s *sighting, n *lane) bool {
+	return w.key == s.key && int(w.point) == n.up && !w.has(stray)
+}
+
+// nearer reports whether x's delay would be nearer to the usual one than y's.
+func (j *join) nearer(x, y ref, s *sighting, usual int64) bool {
+	return abs(s.time-j.room.slots[x].time-usual) < abs(s.time-j.room.slots[y].time-usual)
+}
+
+// choose takes the copy whose turn it is. If others would be passed over either
+// way, it takes the one that was under way about as long as the packet before.
+func (j *join) choose(c copies, s *sighting, order *order) ref {
+	switch {
+	case c.next == 0:
+		return c.behind
+	case c.behind == 0 || j.room.slots[c.next].turn == order.arrived+1:
+		return c.next
+	case j.nearer(c.behind, c.next, s, order.delay):
+		return c.behind
+	}
+	return c.next
+}
+
+// isUnseenCopy reports whether s, rather than being w arriving late, is more
+// likely an identical copy that the upstream capture does not hold.
+func (n *lane) isUnseenCopy(w *waiter, s *sighting, order *order) bool {
+	overtaken := w.turn < order.arrived
+	slow := s.time-w.time > max(n.slow, order.delay+n.slow-n.usual)
+	switch {
+	case !slow:
+		return false
+	case s.time > n.upEnd, order.arrived == 0 && w.time+n.slow < n.downStart:
+		return true
+	case w.class.sequenced():
+		return overtaken && w.has(prompted) && !w.has(resent) && s.time-w.time > n.late
+	}
+	return overtaken && w.class != datagram
+}
+
+// skip passes over the copies before the chosen one. If that was wrong, a stray
+// will turn up for each of them, and they are paired when they are judged.
+func (j *join) skip(first, chosen ref, s *sighting, n *lane) {
+	for at := first; at != chosen; at = j.room.slots[at].next {
+		if w := &j.room.slots[at]; w.isCopyOf(s, n) && w.has(listed) {
+			w.state |= skipped
+			j.room.unlist(w)
+		}
+	}
+}
+
+// strayFor looks among the strays for a waiter that found no twin in its turn.
+// One at the leg's end is its twin after all. One further on shows that it was delivered.
+func (j *join) strayFor(h *half, l *leg, w *waiter) ref {
+	n := l.lane
+	earliest, latest := w.time-n.early-n.late, w.time+n.late
+	if h.distinct(&w.sighting) {
+		earliest, latest = w.time-longestHold/4, w.time+longestHold/4
+	}
+	at := j.room.bucket(strayOf(&w.sighting)).first
+	for steps := 0; at != 0 && steps < maxSearch; at, steps = j.room.slots[at].next, steps+1 {
+		s := &j.room.slots[at]
+		if s.key != w.key || !s.has(stray) {
+			continue
+		}
+		if s.time < earliest {
+			j.room.unlist(s) // waiters are judged in order of time, so no other wants it
+			continue
+		}
+		if s.time > max(latest, w.time+longestHold) {
+			break
+		}
+		if int(s.point) == n.down {
+			inside := s.time >= n.upStart-n.early && s.time <= n.upEnd+n.early
+			if h.distinct(&w.sighting) || inside && (s.time <= w.time+n.slow || w.has(skipped|resent) && w.class != notification) {
+				return at
+			}
+		} else if further, ok := h.lateAt(n.down, int(s.point)); ok && (s.time <= w.time+n.slow+further || s.time <= latest && h.distinct(&w.sighting)) {
+			return at
+		}
+	}
+	return 0
+}
+
+// lateAt returns how long a packet may take from one point to another, if that one lies further on.
+func (h *half) lateAt(from, to int) (late int64, further bool) {
+	for l := h.stops[from].out; l != nil; l = h.stops[l.lane.down].out {
+		if late += l.lane.slow; l.lane.down == to {
+			return late, true
+		}
+	}
+	return 0, false
+}

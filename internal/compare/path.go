@@ -1,0 +1,266 @@
+package compare
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+)
+
+// path is the plan for the second pass: the points in order, on one clock, and
+// for each half connection the legs on which it can be judged.
+type path struct {
+	points    []*survey
+	reordered bool
+	links     []*link
+	halves    []half
+	index     map[uint64]int32 // into halves, by halfID
+	// group and tied give each point a number, equal among points whose clocks
+	// are related at all, and among those related by traffic both ways.
+	group, tied []int
+}
+
+// half is the traffic from one host to one queue pair.
+type half struct {
+	// stops has an entry for each point.
+	stops []stop
+	// unique says that the IP ID tells a resend from the first copy.
+	unique  bool
+	forward bool
+	qp      uint32
+	index   int32
+	// guessed says that its acknowledgements may be another connection's.
+	guessed bool
+	// answers holds the half whose requests this one's responses answer, or,
+	// if the analysis could not pair it, the few that it may be.
+	answers []*half
+
+	requests, responses sequence
+	acked               int64 // the highest request known to have been delivered
+	// movedOn is when it last sent a new request, and retried when it last asked again for READ data.
+	movedOn, retried int64
+	retriedPSN       bth.PSN
+	// notReady is the request that the latest RNR NAK refused.
+	notReady int64
+}
+
+// stop is a half's business at one point: the leg that ends there, and the one that starts there.
+type stop struct {
+	in, out  *leg
+	mirrored bool // its mirror copies there are left out
+}
+
+func newPath(points []*survey) *path {
+	p := &path{points: points, links: linksOf(points)}
+	pairs := busiestFirst(points)
+	if ordered := orderOf(points, pairs, p.links); ordered != nil {
+		p.points, p.links, p.reordered = ordered, linksOf(ordered), true
+	}
+	courses := coursesOf(pairs, p.links)
+	way := func(x anchor) int {
+		if courses[x.a.route.hosts].forward {
+			return 1
+		}
+		return -1
+	}
+	for _, l := range p.links {
+		l.fit, _ = fitClock(l.anchors, way, l.resolution)
+	}
+	p.setClocks()
+	for _, l := range p.links {
+		l.lanes = [2]*lane{p.newLane(l, 1, way), p.newLane(l, -1, way)}
+		l.anchors, l.votes = nil, nil
+	}
+	p.planHalves(courses)
+	for _, s := range points {
+		s.samples, s.halves, s.routes, s.pairs = nil, nil, nil, nil
+	}
+	return p
+}
+
+func busiestFirst(points []*survey) []hosts {
+	sizes := map[hosts]uint64{}
+	for _, s := range points {
+		for pair, route := range s.routes {
+			sizes[pair] += route.bytes
+		}
+	}
+	return slices.SortedFunc(maps.Keys(sizes), func(x, y hosts) int {
+		return cmp.Or(cmp.Compare(sizes[y], sizes[x]), bytes.Compare(x.src[:], y.src[:]), bytes.Compare(x.dst[:], y.dst[:]))
+	})
+}
+
+// setClocks ties each point to one that already has a clock, by traffic both
+// ways if it can, and to the nearest. A point with nothing in common keeps its own.
+func (p *path) setClocks() {
+	p.group, p.tied = make([]int, len(p.points)), make([]int, len(p.points))
+	for root := range p.points {
+		if p.group[root] != 0 {
+			continue
+		}
+		p.group[root], p.tied[root] = root+1, root+1
+		for l := p.nextLink(); l != nil; l = p.nextLink() {
+			known, added := l.a, l.b
+			if p.group[known] != 0 {
+				p.points[added].clock = l.fit.second(p.points[known].clock)
+			} else {
+				known, added = added, known
+				p.points[added].clock = l.fit.first(p.points[known].clock)
+			}
+			p.group[added], p.tied[added] = root+1, added+1
+			if l.fit.twoWay {
+				p.tied[added] = p.tied[known]
+			}
+		}
+	}
+}
+
+func (p *path) nextLink() (best *link) {
+	for _, l := range p.links {
+		frontier := (p.group[l.a] == 0) != (p.group[l.b] == 0)
+		if frontier && len(l.anchors) > 0 && (best == nil || l.fit.twoWay && !best.fit.twoWay) {
+			best = l
+		}
+	}
+	return best
+}
+
+// span returns the shared time of a point's first and last sightings.
+func (s *survey) span() (start, end int64) {
+	end, _ = s.steady(s.sightings, s.end)
+	return s.clock.at(s.start), s.clock.at(end)
+}
+
+// disorder is how far a point's stamps stray from the order of its frames.
+// A rare long jump backwards is a step; frequent ones are interfaces written in turns.
+func (s *survey) disorder() int64 {
+	if s.backJumps <= len(s.steps) {
+		return 0
+	}
+	if s.backJumps > maxSteps/8 {
+		return min(s.backJump, int64(time.Second))
+	}
+	return min(s.backJump, leastStep)
+}
+
+// newLane measures one direction of a link on its anchors. sign is +1 for forward.
+func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
+	a, b := p.points[l.a], p.points[l.b]
+	n := &lane{up: l.a, down: l.b, flows: map[hosts]*flow{}}
+	if sign < 0 {
+		n.up, n.down = l.b, l.a
+	}
+	n.relative = p.tied[l.a] != p.tied[l.b]
+	n.upStart, n.upEnd = p.points[n.up].span()
+	n.downStart, n.downEnd = p.points[n.down].span()
+	n.lastMark = never
+	for _, s := range []*survey{a, b} {
+		for _, step := range s.steps {
+			n.doubts = append(n.doubts, interval{s.clock.at(step.doubt.from), s.clock.at(step.doubt.to)})
+		}
+	}
+
+	var delays []int64
+	for _, x := range l.anchors {
+		if way(x) == sign {
+			delays = append(delays, int64(sign)*(b.clock.at(x.b.time)-a.clock.at(x.a.time)))
+		}
+	}
+	n.early = 2 * l.resolution
+	if len(delays) < driftAnchors {
+		n.early += l.fit.uncertainty
+	}
+	if len(delays) == 0 {
+		delays = []int64{l.fit.uncertainty}
+	}
+	// The sample may have missed the quickest packets, and may hold a few wrong pairs.
+	n.usual = max(quantile(delays, 0.5), 0)
+	n.early += 2 * max(-delays[len(delays)/100], 0)
+	if n.relative {
+		n.early += n.usual
+	}
+	longest := max(delays[len(delays)-1], 0)
+	n.slow, n.late = longest+longest/4+n.early, 2*longest+n.early+l.resolution
+	return n
+}
+
+func (p *path) laneBetween(up, down int) *lane {
+	for _, l := range p.links {
+		if l.a == up && l.b == down {
+			return l.lanes[0]
+		} else if l.a == down && l.b == up {
+			return l.lanes[1]
+		}
+	}
+	return nil
+}
+
+// planHalves gives each half a leg between every two points that saw it and
+// have no such point between them.
+func (p *path) planHalves(courses map[hosts]course) {
+	var ids []uint64
+	for _, s := range p.points {
+		ids = slices.AppendSeq(ids, maps.Keys(s.halves))
+	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+	p.halves, p.index = make([]half, len(ids)), make(map[uint64]int32, len(ids))
+	routes := make([]hosts, len(ids))
+	for i, id := range ids {
+		p.index[id] = int32(i)
+		h := &p.halves[i]
+		h.index = int32(i)
+		h.stops = make([]stop, len(p.points))
+		previous := -1
+		for at, s := range p.points {
+			seen := s.halves[id]
+			if seen == nil {
+				continue
+			}
+			course := courses[seen.route.hosts]
+			routes[i], h.qp, h.forward, h.unique = seen.route.hosts, seen.qp, course.forward, h.unique || seen.variesID
+			h.stops[at].mirrored = seen.mirrored()
+			if previous >= 0 && p.group[previous] == p.group[at] {
+				up, down := previous, at
+				if !h.forward {
+					up, down = down, up
+				}
+				l := p.laneBetween(up, down).addLeg(h, routes[i], course.by)
+				h.stops[up].out, h.stops[down].in = l, l
+			}
+			previous = at
+		}
+	}
+	p.pairHalves(routes)
+}
+
+// maxCandidates bounds the unpaired halves that one unpaired half's responses are held against.
+const maxCandidates = 16
+
+func (p *path) pairHalves(routes []hosts) {
+	for _, s := range p.points {
+		for _, pair := range s.pairs {
+			i, knownI := p.index[pair[0]]
+			j, knownJ := p.index[pair[1]]
+			if knownI && knownJ {
+				p.halves[i].answers, p.halves[j].answers = []*half{&p.halves[j]}, []*half{&p.halves[i]}
+			}
+		}
+	}
+	unpaired := map[hosts][]*half{}
+	for i, route := range routes {
+		if h := &p.halves[i]; h.answers == nil && h.qp > 1 {
+			unpaired[route] = append(unpaired[route], h)
+		}
+	}
+	for route, halves := range unpaired {
+		if candidates := unpaired[route.reverse()]; len(candidates) <= maxCandidates {
+			for _, h := range halves {
+				h.answers, h.guessed = candidates, len(halves) > 1
+			}
+		}
+	}
+}

@@ -1,0 +1,330 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/feed"
+)
+
+// Bounds on one point's survey. Packets of halves and host pairs past them are unjudged.
+const (
+	maxHalves = 1 << 18
+	maxRoutes = 1 << 16
+	// maxSamples leaves about one packet in 200 of a file of 5 million.
+	maxSamples = 1 << 15
+	// The first sampledRoutes host pairs each keep up to routeSamples more, so
+	// that a small flow in a large capture still shows which way it runs.
+	sampledRoutes = 1024
+	routeSamples  = 16
+	// openingKeys is how many of a point's first identities are kept. Two
+	// windows that overlap at all share the opening of one of them.
+	openingKeys = 1024
+	// pairedRows is how many connections, worst first, take their pairing from the analysis.
+	pairedRows = 1 << 14
+)
+
+// survey is what the first pass learns of one point.
+type survey struct {
+	point   Point
+	options analyze.Options
+	result  *analyze.Result
+	// pairs holds the halves that the analysis found to be one connection.
+	pairs [][2]uint64
+
+	frames     uint64 // records read; later passes stop there
+	sightings  uint64 // selected RoCE frames, mirror copies included
+	marked     bool   // later passes need the analyzer's marks
+	cutAETH    bool   // some acknowledgement was captured without its AETH
+	omitAETH   bool
+	start, end int64 // the stamps of the first and last frames
+	backJumps  int   // times that the stamps ran backwards
+	backJump   int64 // the furthest
+
+	halves map[uint64]*seenHalf
+	routes map[hosts]*seenRoute
+
+	samples   map[uint64]sample
+	threshold uint64 // identities below it are sampled
+	opening   []uint64
+
+	steps []step
+	clock clock
+}
+
+type seenHalf struct {
+	route           *seenRoute
+	qp              uint32
+	ipID            uint16
+	variesID        bool
+	packets, copies uint64
+}
+
+type seenRoute struct {
+	hosts
+	bytes     uint64
+	threshold uint64
+	kept      int
+}
+
+// sample is the first sighting of an identity at one point.
+type sample struct {
+	time    int64
+	ordinal uint64 // among the point's sightings, from 1
+	frame   capture.FrameID
+	route   *seenRoute
+	copies  uint32
+	ttl     uint8
+	hasMSN  bool
+}
+
+// read analyses the point and samples its packets.
+func (s *survey) read(ctx context.Context) error {
+	s.halves, s.routes = map[uint64]*seenHalf{}, map[hosts]*seenRoute{}
+	s.samples, s.threshold = map[uint64]sample{}, math.MaxUint64
+	source, err := s.point.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+
+	options := s.options
+	options.Rows = max(rowsOf(options), pairedRows)
+	analyzer, decoder := analyze.New(options), decode.NewDecoder(decode.Options{Port: options.Port})
+	packets := feed.Start(ctx, source, decoder)
+	analyzer.Prepare(packets.Inputs())
+	for batch := packets.Next(); batch != nil; batch = packets.Next() {
+		for i := range batch {
+			s.note(&batch[i], analyzer.Add(&batch[i]))
+		}
+	}
+	if err := errors.Join(packets.Close(), decode.CheckLinks(source.Inputs())); err != nil {
+		return err
+	}
+	s.keep(analyzer.Result())
+	s.result.Describe(source.Inputs(), decoder)
+	s.result.Capture.Interrupted = packets.Interrupted()
+	return nil
+}
+
+// replay reads the frames of the first pass again, with the marks that they
+// had. The end of ctx is not an error. It decodes in the caller's goroutine,
+// which in the second pass is already the point's own.
+func (s *survey) replay(ctx context.Context, visit func(*decode.Packet, analyze.Mark)) error {
+	source, err := s.point.Open(ctx)
+	if err != nil {
+		return unlessEnded(ctx, err)
+	}
+	defer source.Close()
+	analyzer, decoder := analyze.New(s.options), decode.NewDecoder(decode.Options{Port: s.options.Port})
+	var packet decode.Packet
+	for n := uint64(0); n < s.frames; {
+		if n%batchSize == 0 && ctx.Err() != nil {
+			break
+		}
+		record, err := source.Next()
+		if err != nil {
+			if errors.Is(err, io.EOF) {
+				return fmt.Errorf("%s: it has shrunk since it was first read; compare a copy", source.Inputs()[0].Name)
+			} else if errors.Is(err, capture.ErrIdle) {
+				continue
+			}
+			return unlessEnded(ctx, err)
+		}
+		n++
+		decoder.Decode(record, &packet)
+		var mark analyze.Mark
+		if s.marked {
+			mark = analyzer.Add(&packet)
+		}
+		visit(&packet, mark)
+	}
+	return nil
+}
+
+func unlessEnded(ctx context.Context, err error) error {
+	if errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
+}
+
+func compared(p *decode.Packet, mark analyze.Mark) bool {
+	return p.Kind == decode.RoCE && mark&analyze.MarkUnselected == 0
+}
+
+// mirrored reports whether the packets that the analysis took for this half's
+// mirror copies are to be left out. Without an IP ID to tell, a few of them are
+// more likely resends, and leaving those out at one point would look like loss.
+func (h *seenHalf) mirrored() bool {
+	const leastShare = 4 // one copy in this many packets
+	return h.variesID || h.copies*leastShare >= h.packets
+}
+
+func (s *survey) note(p *decode.Packet, mark analyze.Mark) {
+	s.frames++
+	s.marked = s.marked || mark&(analyze.MarkCopy|analyze.MarkUnselected|analyze.MarkTrimmed) != 0
+	if !compared(p, mark) {
+		return
+	}
+	if s.sightings++; s.sightings == 1 {
+		s.start = p.Time
+	} else if p.Time < s.end {
+		s.backJumps++
+		s.backJump = max(s.backJump, s.end-p.Time)
+	}
+	s.end = p.Time
+
+	id := halfID(&p.Src, &p.Dst, p.DestQP)
+	half := s.halves[id]
+	if half == nil {
+		if half = s.addHalf(id, p); half == nil {
+			return
+		}
+	}
+	if mark&analyze.MarkCopy != 0 {
+		half.copies++
+		return
+	}
+	half.packets++
+	half.route.bytes += uint64(p.Size)
+	class := classOf(p)
+	if class == notification { // they repeat, and may number their IP IDs apart
+		return
+	}
+	half.variesID = half.variesID || p.IPID != half.ipID && half.ipID != 0
+	half.ipID = p.IPID
+	if (class == acknowledgement || class == readData) && !p.Has(decode.HasAETH) && p.Opcode.Transport() != bth.RD {
+		s.cutAETH = s.cutAETH || p.Opcode.Extensions()&bth.AETH != 0
+	}
+
+	key := identity(id, p, true)
+	if len(s.opening) < openingKeys {
+		s.opening = append(s.opening, key)
+	}
+	if key < s.threshold || key < half.route.threshold {
+		s.sample(key, p, half.route, s.sightings)
+		s.thin()
+	}
+}
+
+func (s *survey) addHalf(id uint64, p *decode.Packet) *seenHalf {
+	pair := hosts{p.Src, p.Dst}
+	route := s.routes[pair]
+	if len(s.halves) >= maxHalves || route == nil && len(s.routes) >= maxRoutes {
+		return nil
+	}
+	if route == nil {
+		route = &seenRoute{hosts: pair}
+		if len(s.routes) < sampledRoutes {
+			route.threshold = math.MaxUint64
+		}
+		s.routes[pair] = route
+	}
+	half := &seenHalf{route: route, qp: p.DestQP}
+	s.halves[id] = half
+	return half
+}
+
+func (s *survey) sample(key uint64, p *decode.Packet, route *seenRoute, ordinal uint64) {
+	first, known := s.samples[key]
+	if !known {
+		first = sample{time: p.Time, ordinal: ordinal, frame: p.Frame, route: route, ttl: p.TTL, hasMSN: p.Has(decode.HasAETH)}
+		if key < route.threshold {
+			if route.kept++; route.kept > routeSamples {
+				route.threshold, route.kept = route.threshold/2, route.kept/2
+			}
+		}
+	}
+	first.copies++
+	s.samples[key] = first
+}
+
+// thin halves the sample when it is full. Thresholds only fall, so an identity
+// that is kept has had all its copies counted.
+func (s *survey) thin() {
+	if len(s.samples) <= maxSamples+min(len(s.routes), sampledRoutes)*routeSamples*2 {
+		return
+	}
+	s.threshold /= 2
+	maps.DeleteFunc(s.samples, func(key uint64, first sample) bool {
+		return key >= s.threshold && key >= first.route.threshold
+	})
+}
+
+// keep takes the pairing from the result, and cuts its rows to those asked for.
+func (s *survey) keep(r *analyze.Result) {
+	for _, c := range r.Connections {
+		if c.PairedBy != "" && c.SrcQP.Known {
+			src, dst := decode.Addr(c.Src.As16()), decode.Addr(c.Dst.As16())
+			s.pairs = append(s.pairs, [2]uint64{halfID(&src, &dst, c.DstQP), halfID(&dst, &src, c.SrcQP.Value)})
+		}
+	}
+	rows := rowsOf(s.options)
+	r.Connections = cut(r.Connections, rows, &r.Omitted.Connections)
+	r.Events = cut(r.Events, rows, &r.Omitted.Events)
+	s.result = r
+}
+
+func cut[T any](rows []T, limit int, omitted *uint64) []T {
+	if len(rows) <= limit {
+		return rows
+	}
+	*omitted += uint64(len(rows) - limit)
+	return slices.Clone(rows[:limit])
+}
+
+// fewAnchors is too few to trust a fit, if a closer look could find more.
+const fewAnchors = 32
+
+// resample reads the points once more where the first samples cannot tie them:
+// a short capture against a long one, windows that barely overlap, or a snap
+// length that changes the identity of acknowledgements.
+func resample(ctx context.Context, surveys []*survey) error {
+	needed := slices.ContainsFunc(surveys, func(s *survey) bool { return s.cutAETH })
+	for _, s := range surveys {
+		s.omitAETH = needed
+	}
+	for i, b := range surveys[1:] {
+		a := surveys[i]
+		thinned := min(a.threshold, b.threshold) < math.MaxUint64
+		needed = needed || thinned && len(anchorsOf(a, b)) < fewAnchors
+	}
+	if !needed {
+		return nil
+	}
+	wanted, threshold := map[uint64]bool{}, uint64(math.MaxUint64)
+	for _, s := range surveys {
+		threshold = min(threshold, s.threshold)
+		for key := range s.samples {
+			wanted[key] = true
+		}
+		for _, key := range s.opening {
+			wanted[key] = true
+		}
+	}
+	return each(ctx, surveys, func(s *survey, ctx context.Context) error {
+		clear(s.samples)
+		var ordinal uint64
+		return s.replay(ctx, func(p *decode.Packet, mark analyze.Mark) {
+			if !compared(p, mark) {
+				return
+			}
+			ordinal++
+			id := halfID(&p.Src, &p.Dst, p.DestQP)
+			key := identity(id, p, !s.omitAETH)
+			if half := s.halves[id]; half != nil && p.Opcode != bth.CNP && mark&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
+				s.sample(key, p, half.route, ordinal)
+			}
+		})
+	})
+}
