@@ -21,8 +21,8 @@ const burstGap = 16
 type lane struct {
 	up, down int
 	// A packet usually takes usual. It may seem to arrive up to early before
-	// it was sent. One that takes longer than slow is slower than any sampled
-	// packet, and one that takes longer than late is out of the ordinary.
+	// it was sent. One that takes longer than slow is slower than nearly all that
+	// were sampled, and one that takes longer than late is out of the ordinary.
 	usual, early, slow, late int64
 	relative                 bool
 	// The two captures' spans, and the times around their clock steps.

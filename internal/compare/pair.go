@@ -72,7 +72,7 @@ func (j *join) twinOf(h *half, l *leg, s *sighting) ref {
 		}
 		found++
 		group := &fresh
-		if delay > late || order.arrived == 0 && w.time+n.usual+n.early < n.downStart {
+		if delay > late || order.arrived == 0 && w.time+n.slow < n.downStart {
 			group = &stale
 		}
 		if w.turn < order.arrived {

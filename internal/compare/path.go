@@ -163,12 +163,30 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 		}
 	}
 
-	var delays []int64
+	var delays, inner []int64
 	for _, x := range l.anchors {
-		if way(x) == sign {
-			delays = append(delays, int64(sign)*(b.clock.at(x.b.time)-a.clock.at(x.a.time)))
+		if way(x) != sign {
+			continue
+		}
+		sent, arrived := a.clock.at(x.a.time), b.clock.at(x.b.time)
+		if sign < 0 {
+			sent, arrived = arrived, sent
+		}
+		delays = append(delays, arrived-sent)
+		// At the captures' edges, a packet at one point may be paired with its resend at the other.
+		if sent >= n.downStart && arrived <= n.upEnd {
+			inner = append(inner, arrived-sent)
 		}
 	}
+	if len(inner) > len(delays)/2 {
+		delays = inner
+	}
+	n.expect(delays, l)
+	return n
+}
+
+// expect sets the delays that the lane takes to be normal.
+func (n *lane) expect(delays []int64, l *link) {
 	n.early = 2 * l.resolution
 	if len(delays) < driftAnchors {
 		n.early += l.fit.uncertainty
@@ -177,14 +195,14 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 		delays = []int64{l.fit.uncertainty}
 	}
 	// The sample may have missed the quickest packets, and may hold a few wrong pairs.
+	const wrongShare = 0.005
 	n.usual = max(quantile(delays, 0.5), 0)
-	n.early += 2 * max(-delays[len(delays)/100], 0)
+	n.early += 2 * max(-quantile(delays, wrongShare), 0)
 	if n.relative {
 		n.early += n.usual
 	}
-	longest := max(delays[len(delays)-1], 0)
-	n.slow, n.late = longest+longest/4+n.early, 2*longest+n.early+l.resolution
-	return n
+	long := max(quantile(delays, 1-wrongShare), 0)
+	n.slow, n.late = long+long/4+n.early, 2*long+n.early+l.resolution
 }
 
 func (p *path) laneBetween(up, down int) *lane {
