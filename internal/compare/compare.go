@@ -14,6 +14,9 @@ import (
 // MaxPoints is the most points in one comparison. Every pair of them is fitted.
 const MaxPoints = 16
 
+// minFlows is how many flows a direction lists even where fewer rows are asked for, since the rules judge flows.
+const minFlows = 8192
+
 // interruptGrace is how long the second pass may run on what an interrupted first pass read.
 const interruptGrace = 2 * time.Second
 
@@ -57,7 +60,7 @@ func run(ctx context.Context, points []Point, options analyze.Options, waitingLi
 	}
 	result.Interrupted = result.Interrupted || ctx.Err() != nil
 	result.Reordered = path.reordered
-	result.Hops, result.Bypasses = path.hops(rowsOf(options))
+	result.Hops, result.Bypasses = path.hops(max(rowsOf(options), minFlows))
 	for _, s := range path.points {
 		result.Names = append(result.Names, s.point.Name)
 		result.Points = append(result.Points, s.result)

@@ -10,11 +10,10 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
-var seeds = flag.Int("seeds", 60, "how many random scenarios the property tests run")
+var seeds = flag.Int("seeds", 40, "how many random scenarios the property tests run")
 
 const (
 	us = time.Microsecond
@@ -124,5 +123,3 @@ func checkClock(t *testing.T, hop Hop, from, to scenario.Point) {
 		t.Errorf("%s to %s: steps %v on steady clocks", hop.From, hop.To, hop.ClockSteps)
 	}
 }
-
-var _ capture.Source

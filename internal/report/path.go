@@ -1,7 +1,15 @@
 package report
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
 	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 // PathPart is what compare adds to a report.
@@ -14,8 +22,194 @@ type PathPart struct {
 	PathInterrupted bool `json:"interrupted,omitempty"`
 }
 
+func (p *PathPart) allHops() []compare.Hop { return slices.Concat(p.Hops, p.Bypasses) }
+
 // writePath opens a comparison with one line for each hop.
-func writePath(*Page, *Report) {}
+func writePath(page *Page, r *Report) {
+	hops := r.allHops()
+	if len(hops) == 0 {
+		return
+	}
+	page.Heading("Path")
+	names, width := make([]string, len(hops)), 0
+	for i, hop := range hops {
+		if names[i] = human.Safe(hop.From + " -> " + hop.To); i >= len(r.Hops) {
+			names[i] += " (bypass)"
+		}
+		width = max(width, utf8.RuneCountInString(names[i]))
+	}
+	for i := range hops {
+		ink, mark, state := standingOf(&hops[i], r.Findings)
+		page.Line(ink, "%-3s %-*s  %-7s  %s", mark, width, names[i], state, hopLine(&hops[i]))
+	}
+	page.Blank()
+}
+
+// standingOf marks a hop by the findings that lie on it.
+func standingOf(hop *compare.Hop, findings []finding.Finding) (ink Ink, mark, state string) {
+	if !hop.Shared() {
+		return Yellow, " ? ", "UNKNOWN"
+	}
+	ink, mark, state = Green, "", "ok"
+	for _, f := range findings {
+		if len(f.Hop) != 2 || f.Hop[0] != hop.From || f.Hop[1] != hop.To {
+			continue
+		}
+		doubt := f.ID == diagnose.UnexplainedGap || f.ID == diagnose.PartialAnalysis
+		if doubt {
+			ink, mark, state = Yellow, " ? ", "UNSURE"
+		} else if f.Severity != finding.Info {
+			return Red, ">>>", "FAULT"
+		}
+	}
+	return ink, mark, state
+}
+
+// hopLine says what happened on a hop, or else how much crossed it unharmed.
+func hopLine(hop *compare.Hop) string {
+	if !hop.Shared() {
+		return "no packet in common"
+	}
+	var parts []string
+	if events := eventsOn(&hop.Forward); events != "" {
+		parts = append(parts, events)
+	}
+	if events := eventsOn(&hop.Reverse); events != "" {
+		parts = append(parts, "on the way back, "+events)
+	}
+	busier := &hop.Forward
+	if hop.Reverse.Matched > busier.Matched {
+		busier = &hop.Reverse
+	}
+	matched := human.Count(hop.Forward.Matched+hop.Reverse.Matched, "packet") + " matched"
+	if busier.Delay != nil && !busier.DelayRelative {
+		matched += ", delay " + human.Duration(busier.Delay.P50)
+	}
+	return strings.Join(append(parts, matched), "; ")
+}
+
+func eventsOn(d *compare.Direction) string {
+	var events []string
+	for _, e := range []struct {
+		count uint64
+		what  string
+	}{
+		{d.Lost, "lost"}, {d.Corrupted, "corrupted"}, {d.Trimmed, "trimmed"}, {d.Reordered, "reordered"}, {d.Duplicated, "duplicated"},
+		{d.DSCPChanged, "DSCP rewritten"}, {d.PCPChanged, "PCP rewritten"}, {d.ECNCleared, "ECN cleared"}, {d.CEMarked, "marked CE"},
+	} {
+		if e.count > 0 {
+			events = append(events, human.Number(e.count)+" "+e.what)
+		}
+	}
+	return strings.Join(events, ", ")
+}
+
+// maxChangeRows bounds the table of markings, which JSON has in full.
+const maxChangeRows = 20
 
 // writeHops gives the figures of each hop.
-func writeHops(*Page, *Report) {}
+func writeHops(page *Page, r *Report) {
+	var counts, changes [][]string
+	relative := false
+	for _, hop := range r.allHops() {
+		for _, d := range hop.Directions() {
+			name := d.Upstream + " -> " + d.Downstream
+			if d.Matched > 0 {
+				counts, relative = append(counts, directionRow(name, d)), relative || d.DelayRelative
+			}
+			for _, c := range d.Changes {
+				changes = append(changes, []string{name, c.Text(), diagnose.CountRole(c.Packets, c.Role)})
+			}
+		}
+	}
+	if len(counts) == 0 {
+		return
+	}
+	page.Heading("Hops")
+	page.Table([]string{"Direction", ">Matched", ">Lost", ">Uncaptured", ">Unjudged", ">Delay min", ">p50", ">p99", ">max"}, counts)
+	if relative {
+		page.Paragraph(Plain, "  ", "+ is the delay above the least one: with one direction, the clocks' offset is unknown.")
+	}
+	if len(changes) > 0 {
+		page.Heading("Markings changed")
+		page.Table([]string{"Direction", "Change", "On"}, changes[:min(len(changes), maxChangeRows)])
+		if len(changes) > maxChangeRows {
+			page.Line(Plain, "  and %s more, which --format json lists", human.Number(len(changes)-maxChangeRows))
+		}
+	}
+}
+
+func directionRow(name string, d *compare.Direction) []string {
+	row := []string{name, human.Number(d.Matched), human.Number(d.Lost), human.Number(d.CaptureMissed + d.OnlyDownstream), human.Number(d.Unjudged)}
+	if d.Delay == nil {
+		return append(row, "-", "-", "-", "-")
+	}
+	for _, delay := range []int64{d.Delay.Min, d.Delay.P50, d.Delay.P99, d.Delay.Max} {
+		text := human.Duration(delay)
+		if d.DelayRelative && delay >= 0 {
+			text = "+" + text
+		}
+		row = append(row, text)
+	}
+	return row
+}
+
+// pathVerdict says how the clocks were tied, and what the comparison cannot show.
+func pathVerdict(r *Report, v *Verdict) {
+	if len(r.Hops) == 0 {
+		return
+	}
+	var matched, unjudged uint64
+	blind := ""
+	for _, hop := range r.allHops() {
+		if !hop.Shared() {
+			continue
+		}
+		v.Scope = append(v.Scope, clockLine(&hop))
+		for _, d := range hop.Directions() {
+			matched, unjudged = matched+d.Matched, unjudged+d.Unjudged
+			if d.Lost > 0 {
+				blind = fmt.Sprintf("some packets are absent at %s, and its capture may not be to blame", d.Downstream)
+			}
+		}
+	}
+	if unjudged > 0 {
+		v.Limits = append(v.Limits, fmt.Sprintf("Unjudged: %s (%s) lay outside what both ends of a hop captured.",
+			human.Count(unjudged, "packet"), human.Percent(unjudged, unjudged+matched)))
+	}
+	v.Limits = append(v.Limits, fmt.Sprintf("Beyond %s and %s, a fault can be seen but not placed on a hop.", r.Hops[0].From, r.Hops[len(r.Hops)-1].To))
+	if slices.ContainsFunc(r.Points, func(p Point) bool { return 2*p.Totals.ICRCChecked < p.Totals.RoCEFrames }) {
+		v.Limits = append(v.Limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
+	}
+	if r.PathInterrupted {
+		blind = "only part of the input was compared"
+	}
+	if v.Level == levelClean && blind != "" {
+		v.Level, v.Headline = levelInconclusive, "No fault found, but "+blind+"."
+	}
+	if len(r.Findings) > 0 && r.Findings[0].Severity != finding.Info && len(r.Findings[0].Hop) == 2 {
+		worst := r.Findings[0]
+		if rule, _ := diagnose.Lookup(worst.ID); strings.HasPrefix(v.Headline, rule.Title) {
+			v.Headline = fmt.Sprintf("%s between %s and %s%s", rule.Title, worst.Hop[0], worst.Hop[1], v.Headline[len(rule.Title):])
+		}
+	}
+}
+
+func clockLine(hop *compare.Hop) string {
+	s := fmt.Sprintf("Clocks: %s's offset from %s is unknown, since they share one direction only", hop.To, hop.From)
+	if offset := hop.ClockOffset; offset.Known {
+		side := "ahead of"
+		if offset.Value < 0 {
+			side = "behind"
+		}
+		s = fmt.Sprintf("Clocks: %s is %s %s %s, to within %s", hop.To, human.Duration(max(offset.Value, -offset.Value)), side, hop.From,
+			human.Duration(hop.ClockUncertainty.Value))
+	}
+	if hop.ClockDrift.Known {
+		s += fmt.Sprintf("; it drifts by %+.1f ppm", hop.ClockDrift.Value)
+	}
+	if hop.DriftUncertainty.Known {
+		s += fmt.Sprintf(", to within %.1f", hop.DriftUncertainty.Value)
+	}
+	return s + "."
+}

@@ -47,6 +47,7 @@ func verdictOf(r *Report) Verdict {
 			v.Headline = fmt.Sprintf("%s, and %s.", alarms[0], human.Count(len(alarms)-1, "other fault"))
 		}
 	}
+	pathVerdict(r, &v)
 	counterVerdict(r, &v)
 	fleetVerdict(r, &v)
 	return v

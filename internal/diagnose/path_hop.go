@@ -1,0 +1,306 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// How many of each a finding about a hop names.
+const (
+	namedOnHop = 4
+	hostsOnHop = 16
+)
+
+func (w *way) name() string { return "from " + w.Upstream + " to " + w.Downstream }
+
+// affected holds the flows to which one thing happened on a way, the worst first.
+type affected struct {
+	*way
+	flows []*compare.Flow
+	each  func(*compare.Flow) uint64
+	// count is how often it happened, among the sent packets of those flows.
+	count, sent uint64
+	// role, if set, is the only kind of packet that it befell.
+	role analyze.Role
+}
+
+// affected returns nil if the count is 0 for every flow.
+func (w *way) affected(each func(*compare.Flow) uint64) *affected {
+	hit := &affected{way: w, each: each}
+	for i := range w.Flows {
+		if flow := &w.Flows[i]; each(flow) > 0 {
+			hit.flows = append(hit.flows, flow)
+			hit.count, hit.sent = hit.count+each(flow), hit.sent+flow.Matched+flow.Lost+flow.CaptureMissed
+		}
+	}
+	if hit.count == 0 {
+		return nil
+	}
+	slices.SortStableFunc(hit.flows, func(a, b *compare.Flow) int { return cmp.Compare(each(b), each(a)) })
+	return hit
+}
+
+// answersOnly reports whether the flows carried nothing but the answers to data that runs the other way.
+func (a *affected) answersOnly() bool {
+	return a.role == analyze.RoleCNP || !slices.ContainsFunc(a.flows, func(f *compare.Flow) bool {
+		data, management := f.Kind(analyze.RoleData), f.Kind(analyze.RoleCM)
+		return data.Matched+data.Lost+management.Lost > 0
+	})
+}
+
+func (a *affected) noun() string {
+	cnps := slices.ContainsFunc(a.flows, func(f *compare.Flow) bool { return f.Kind(analyze.RoleCNP) != compare.Kind{Role: analyze.RoleCNP} })
+	if a.answersOnly() && !cnps {
+		return "ACK"
+	}
+	return "packet"
+}
+
+func (a *affected) whose() string {
+	if len(a.flows) == 1 {
+		return fmt.Sprintf("that %s sent to %s", a.flows[0].Src, a.flows[0].Dst)
+	}
+	return "between " + human.Count(len(a.flows), "host pair")
+}
+
+// names lists the host pairs, or the connections of the only one.
+func (a *affected) names(count func(compare.Connection) uint64) []string {
+	var names []string
+	if len(a.flows) > 1 {
+		for _, f := range a.flows {
+			names = append(names, fmt.Sprintf("%s (%s)", f.Name(), human.Number(a.each(f))))
+		}
+		return []string{"Host pairs: " + human.List(names, namedOnHop) + "."}
+	}
+	flow := a.flows[0]
+	for _, c := range flow.Connections {
+		if count(c) > 0 && len(names) < namedOnHop {
+			names = append(names, fmt.Sprintf("%#x (%s)", c.DestQP, human.Number(count(c))))
+		}
+	}
+	if len(names) == namedOnHop && flow.Affected > namedOnHop {
+		names = append(names, "others")
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{"By destination QP: " + human.List(names, len(names)) + "."}
+}
+
+// finding starts a warning, with the worst flow's examples of a fate as its evidence.
+func (a *affected) finding(id string, fate compare.Fate) *finding.Finding {
+	f := &finding.Finding{ID: id, Severity: finding.Warning, Count: a.count}
+	for _, flow := range a.flows {
+		pair := []string{flow.Src.String(), flow.Dst.String()}
+		if a.answersOnly() {
+			slices.Reverse(pair)
+		}
+		for _, host := range pair {
+			if len(f.Hosts) < hostsOnHop && !slices.Contains(f.Hosts, host) {
+				f.Hosts = append(f.Hosts, host)
+			}
+		}
+	}
+	f.Evidence = a.examples(a.flows[0], fate, func(role analyze.Role) bool {
+		return id == UnexplainedGap || fate != compare.Lost || (role == analyze.RoleCNP) == (id == CNPLost)
+	})
+	return f
+}
+
+// examples cites a flow's first packets of a fate, at both points.
+func (w *way) examples(flow *compare.Flow, fate compare.Fate, wanted func(analyze.Role) bool) finding.Evidence {
+	var up, down []noted
+	filter := ""
+	for _, e := range flow.Examples {
+		if e.Fate != fate || !wanted(e.Role) || len(up) == namedOnHop-1 {
+			continue
+		}
+		what := fmt.Sprintf("PSN %d", e.PSN)
+		if e.Role == analyze.RoleCNP {
+			what = fmt.Sprintf("a CNP to QP %#x", e.DestQP)
+		}
+		up = append(up, noted{e.Upstream, what + " passes"})
+		down = append(down, noted{e.Downstream, what + " " + arrivalOf(fate)})
+		if filter == "" && e.Role == analyze.RoleCNP {
+			filter = fmt.Sprintf("%s && infiniband.bth.opcode==%d", RouteFilter(flow.Route), uint8(bth.CNP))
+		} else if filter == "" {
+			filter = eventFilter(&analyze.Event{Route: flow.Route, DestQP: e.DestQP, PSN: e.PSN})
+		}
+	}
+	return w.cite(flow, filter, up, down)
+}
+
+func arrivalOf(fate compare.Fate) string {
+	switch fate {
+	case compare.Reordered:
+		return "comes late"
+	case compare.Duplicated:
+		return "comes again"
+	case compare.Corrupted:
+		return "has a wrong ICRC"
+	case compare.Trimmed:
+		return "is trimmed"
+	}
+	return "is missing"
+}
+
+// cite is evidence at both points. Its filter suits the upstream one, if not both.
+func (w *way) cite(flow *compare.Flow, filter string, up, down []noted) finding.Evidence {
+	e := w.up.cite(w.up.byHosts[flow.Route], filter, up...)
+	e.Frames = append(e.Frames, w.down.cite(nil, "", down...).Frames...)
+	return e
+}
+
+func (j *pathJudge) hopReordering(w *way) *finding.Finding {
+	hit := w.affected(func(f *compare.Flow) uint64 { return f.Reordered })
+	if hit == nil {
+		return nil
+	}
+	f := hit.finding(Reordering, compare.Reordered)
+	f.Summary = fmt.Sprintf("The hop %s delivered %s of %s %s out of order", w.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose())
+	f.Details = hit.names(func(c compare.Connection) uint64 { return c.Reordered })
+	if j.charge(f, hit, analyze.Reordering) {
+		f.Summary += ". They were late, not lost."
+	} else {
+		f.Severity, f.Summary = finding.Info, f.Summary+", at no cost: the receiver accepts that, or a capture reordered them."
+	}
+	return f
+}
+
+// corruptedBy counts what a way corrupted of a flow. Where every frame fails and the traffic goes on, the capture path did it.
+func (w *way) corruptedBy(f *compare.Flow) uint64 {
+	if seen := w.down.byHosts[f.Route]; f.Corrupted > 0 && seen != nil && seen.ICRCErrors == seen.ICRCChecked && w.down.wasRewritten(seen) {
+		return 0
+	}
+	return f.Corrupted
+}
+
+func (j *pathJudge) hopCorruption(w *way) *finding.Finding {
+	hit := w.affected(w.corruptedBy)
+	if hit == nil {
+		return nil
+	}
+	f := hit.finding(ICRCError, compare.Corrupted)
+	f.Summary = fmt.Sprintf("The hop %s corrupted %s of %s %s: their ICRC is right at %s and wrong at %s.",
+		w.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose(), w.Upstream, w.Downstream)
+	f.Details = hit.names(func(c compare.Connection) uint64 { return c.Corrupted })
+	j.charge(f, hit, analyze.Corrupted)
+	f.Next = fmt.Sprintf("Read the CRC and FEC counters of the links %s. If they are clean, suspect a switch's memory, since each link renews the FCS.", w.name())
+	return f
+}
+
+func (j *pathJudge) hopTrimming(w *way) *finding.Finding {
+	hit := w.affected(func(f *compare.Flow) uint64 { return f.Trimmed })
+	if hit == nil {
+		return nil
+	}
+	f := hit.finding(PacketTrimmed, compare.Trimmed)
+	f.Summary = fmt.Sprintf("The hop %s cut the payload off %s of %s %s, in place of dropping them.",
+		w.name(), human.Number(hit.count), human.Count(hit.sent, "packet"), hit.whose())
+	j.charge(f, hit, analyze.Trimmed)
+	return f
+}
+
+func (j *pathJudge) hopDuplicates(w *way) *finding.Finding {
+	hit := w.affected(func(f *compare.Flow) uint64 { return f.Duplicated })
+	if hit == nil {
+		return nil
+	}
+	f := hit.finding(Duplication, compare.Duplicated)
+	f.Severity = finding.Info
+	f.Summary = fmt.Sprintf("%s %s passed %s once and %s twice.", human.Count(hit.count, hit.noun()), hit.whose(), w.Upstream, w.Downstream)
+	return f
+}
+
+func (j *pathJudge) dscpRemarked(w *way) *finding.Finding {
+	return j.remarked(w, DSCPRemarked, "rewrote the DSCP of",
+		func(c compare.Counts) uint64 { return c.DSCPChanged }, func(c compare.Change) bool { return c.Field == compare.DSCP })
+}
+
+func (j *pathJudge) pcpRemarked(w *way) *finding.Finding {
+	return j.remarked(w, PCPRemarked, "rewrote the VLAN priority of",
+		func(c compare.Counts) uint64 { return c.PCPChanged }, func(c compare.Change) bool { return c.Field == compare.PCP })
+}
+
+func (j *pathJudge) ecnCleared(w *way) *finding.Finding {
+	return j.remarked(w, ECNCleared, "cleared the ECN bits of", func(c compare.Counts) uint64 { return c.ECNCleared }, compare.Change.Clears)
+}
+
+func (j *pathJudge) remarked(w *way, id, verb string, count func(compare.Counts) uint64, is func(compare.Change) bool) *finding.Finding {
+	hit := w.affected(func(f *compare.Flow) uint64 { return count(f.Counts) })
+	if hit == nil {
+		return nil
+	}
+	changes := slices.DeleteFunc(slices.Clone(w.Changes), func(c compare.Change) bool { return !is(c) })
+	slices.SortStableFunc(changes, func(a, b compare.Change) int { return cmp.Compare(b.Packets, a.Packets) })
+	var texts []string
+	for _, c := range changes {
+		texts = append(texts, fmt.Sprintf("%s on %s", c.Text(), CountRole(c.Packets, c.Role)))
+	}
+	onlyCNPs := len(changes) > 0 && !slices.ContainsFunc(changes, func(c compare.Change) bool { return c.Role != analyze.RoleCNP })
+	if onlyCNPs {
+		hit.role = analyze.RoleCNP
+	}
+	f := hit.finding(id, "")
+	f.Summary = fmt.Sprintf("The hop %s %s packets %s: %s.", w.name(), verb, hit.whose(), human.List(texts, namedOnHop))
+	if len(hit.flows) > 1 {
+		f.Details = hit.names(nil)
+	}
+	if onlyCNPs && id != ECNCleared {
+		f.Details = append(f.Details, "Only CNPs are changed. In a lower class they wait behind the very congestion that they report.")
+	}
+	if back := w.opposite(); back.Matched > 0 && count(back.Counts) == 0 {
+		f.Details = append(f.Details, "The other direction keeps its marking.")
+	}
+	if i := slices.IndexFunc(hit.flows[0].Changes, is); i >= 0 {
+		flow := hit.flows[0]
+		c := flow.Changes[i]
+		before, after, _ := strings.Cut(c.Text(), " -> ")
+		f.Evidence = w.cite(flow, changeFilter(flow.Route, c), []noted{{c.First.Upstream, before}}, []noted{{c.First.Downstream, "the same packet, now " + after}})
+	}
+	return f
+}
+
+func (w *way) opposite() *compare.Direction {
+	if w.forward {
+		return &w.hop.Reverse
+	}
+	return &w.hop.Forward
+}
+
+// changeFilter selects the packets that had a change's marking, before it or after.
+func changeFilter(r analyze.Route, c compare.Change) string {
+	field := "vlan.priority"
+	if c.Field != compare.PCP {
+		field = trafficClassField(r, string(c.Field))
+	}
+	return fmt.Sprintf("%s && %s in {%d, %d}", RouteFilter(r), field, c.From, c.To)
+}
+
+// CountRole writes a number of packets of one role, as "3 data packets" or "1 CNP".
+func CountRole(n uint64, role analyze.Role) string {
+	switch role {
+	case analyze.RoleData:
+		return human.Count(n, "data packet")
+	case analyze.RoleCM:
+		return human.Count(n, "CM message")
+	}
+	return human.Count(n, strings.ToUpper(string(role)))
+}
+
+// marks counts the CE marks that a hop set on a flow's data.
+func marks(f *compare.Flow) (n uint64) {
+	for _, c := range f.Changes {
+		n += c.Packets * one(c.Field == compare.ECN && c.To == decode.CE && c.Role == analyze.RoleData)
+	}
+	return n
+}

@@ -1,0 +1,303 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// standing returns what the points show, without what the hops have settled, and each cause once.
+func (j *pathJudge) standing() []finding.Finding {
+	var all []finding.Finding
+	at := map[string]int{}
+	for _, p := range j.points {
+		for _, f := range Capture(j.unsettled(p), p.expect) {
+			if !j.stands(p, &f) {
+				continue
+			}
+			j.place(p, &f)
+			key := causeOf(&f)
+			i, known := at[key]
+			switch {
+			case key == "" || !known || all[i].Point == f.Point:
+				at[key], all = len(all), append(all, f)
+			case j.isBetter(&f, &all[i]):
+				all[i] = f
+			}
+		}
+	}
+	return all
+}
+
+// causeOf is equal for two points' findings of one cause, and empty for a finding about the point itself.
+func causeOf(f *finding.Finding) string {
+	switch f.ID {
+	case CaptureLoss, MirrorDuplicates, OneDirection, FileTruncated, NoRoCE, PartialAnalysis, ClockStep, PacketLoss:
+		return ""
+	}
+	return f.ID + " " + strings.Join(f.Hosts, " ")
+}
+
+// isBetter prefers the graver account, then the fuller one. A peer that does not answer is best seen from nearest to it.
+func (j *pathJudge) isBetter(f, than *finding.Finding) bool {
+	if trip := j.journeyOf(f); f.ID == NoResponse {
+		return trip.place(j.point(f.Point)) > trip.place(j.point(than.Point))
+	}
+	return f.Severity.Rank() > than.Severity.Rank() || f.Severity == than.Severity && f.Count > than.Count
+}
+
+func (j *pathJudge) journeyOf(f *finding.Finding) *journey {
+	var route analyze.Route
+	if len(f.Hosts) == 2 {
+		// A MAC address does not parse, and leaves a route that no point saw.
+		_, _ = route.Src.UnmarshalText([]byte(f.Hosts[0])), route.Dst.UnmarshalText([]byte(f.Hosts[1]))
+	}
+	return j.journey(route)
+}
+
+// unsettled returns a copy of a point's result without the events that the hops, or other points, explain.
+func (j *pathJudge) unsettled(p *pathPoint) *analyze.Result {
+	r := *p.Result
+	r.Totals.CaptureMissed = p.missed
+	r.Capture.Interrupted = false // said once, for the whole comparison
+	r.Flows = slices.Clone(r.Flows)
+	for i := range r.Flows {
+		flow := &r.Flows[i]
+		if trip := j.journey(flow.Route); len(trip.crossings) > 0 {
+			flow.Incidents = maps.Clone(flow.Incidents)
+			j.settle(p, trip, flow)
+		}
+	}
+	return &r
+}
+
+func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
+	strike := func(settled bool, kinds ...analyze.EventKind) {
+		for _, kind := range kinds {
+			if settled {
+				delete(flow.Incidents, kind)
+			}
+		}
+	}
+	first := p == trip.points[0]
+	if flow.Incidents[analyze.Loss] != nil {
+		if flow.Incidents[analyze.Loss] = trip.unsettledLoss(p, flow); flow.Incidents[analyze.Loss] == nil {
+			strike(true, analyze.Loss)
+		}
+	}
+	holed := trip.sum(func(c crossing) uint64 { return oversized(c.flow) }) > 0
+	strike(holed, analyze.BlackHole, analyze.NoResponse, analyze.Timeout)
+	strike(j.timeoutCause(trip) != nil, analyze.Timeout)
+
+	if late := flow.Incidents[analyze.Reordering]; late != nil && trip.sum(func(c crossing) uint64 { return c.flow.Reordered }) > 0 {
+		strike(!first || late.Before == 0, analyze.Reordering)
+	}
+	if !first && trip.sum(func(c crossing) uint64 { return c.corruptedBy(c.flow) }) > 0 {
+		flow.ICRCErrors = 0
+	}
+	strike(!first && trip.sum(func(c crossing) uint64 { return c.flow.Trimmed }) > 0, analyze.Trimmed)
+
+	lostACKs := j.journey(flow.Reverse()).sum(func(c crossing) uint64 { return dropped(c.flow) * one(c.doubt == "") })
+	strike(trip.explained() || lostACKs > 0 || trip.had(analyze.Loss, analyze.NotReady, analyze.Timeout), analyze.UnexplainedResend)
+
+	absent := trip.sum(func(c crossing) uint64 {
+		return c.flow.Lost*one(trip.place(c.down) <= trip.place(p)) + c.flow.CaptureMissed*one(c.down == p) + c.OnlyDownstream*one(c.up == p)
+	})
+	for _, kind := range []analyze.EventKind{analyze.UnexplainedGap, analyze.OpenGap} {
+		strike(flow.Incidents[kind] != nil && flow.Incidents[kind].Packets <= absent, kind)
+	}
+}
+
+// explained reports whether the path shows something that makes a sender's NAKs look like loss.
+func (t *journey) explained() bool {
+	harmed := t.sum(func(c crossing) uint64 { return c.flow.Reordered + c.corruptedBy(c.flow) + c.flow.Trimmed })
+	return t.lostData()+harmed > 0 || t.had(analyze.Corrupted, analyze.Trimmed)
+}
+
+// unsettledLoss returns the part of a point's losses that it is to report, or
+// nil. The first point reports what lay before it, and the last what lay after
+// it. Of the rest, what lay outside the judged window falls to the point that saw most of it.
+func (t *journey) unsettledLoss(p *pathPoint, flow *analyze.Flow) *analyze.Tally {
+	tally := flow.Incidents[analyze.Loss]
+	first, last := t.points[0], t.points[len(t.points)-1]
+	lossAt := func(p *pathPoint) analyze.Tally {
+		if own := p.byHosts[t.route].Incidents[analyze.Loss]; own != nil {
+			return *own
+		}
+		return analyze.Tally{}
+	}
+	if !t.explained() && lossAt(first).Before+lossAt(last).After == 0 {
+		if seen, _ := t.costliest(analyze.Loss); seen == p.byHosts[t.route] {
+			return tally
+		}
+		return nil
+	}
+	part := analyze.Tally{Before: tally.Before * one(p == first), After: tally.After * one(p == last)}
+	witness := slices.MaxFunc(t.points, func(a, b *pathPoint) int { return len(t.unjudgedLoss(a)) - len(t.unjudgedLoss(b)) })
+	var events []analyze.Event
+	if p == witness {
+		events = t.unjudgedLoss(p)
+	}
+	for _, e := range events {
+		part.Before, part.After = part.Before+one(e.Side == analyze.Before), part.After+one(e.Side == analyze.After)
+	}
+	switch part.Count = part.Before + part.After; part.Count {
+	case 0:
+		return nil
+	case tally.Count:
+		return tally
+	}
+	for _, e := range p.Events {
+		if e.Kind == analyze.Loss && e.Route == flow.Route && (p == first && e.Side == analyze.Before || p == last && e.Side == analyze.After) {
+			events = append(events, e)
+		}
+	}
+	return partOf(tally, part, events)
+}
+
+// partOf completes the tally of some of a flow's losses from those of their events that were kept.
+func partOf(whole *analyze.Tally, part analyze.Tally, events []analyze.Event) *analyze.Tally {
+	part.First, part.Worst = whole.First, whole.First
+	if len(events) > 0 {
+		part.First, part.Worst = events[0], events[0]
+	}
+	qps := map[uint32]bool{}
+	for _, e := range events {
+		qps[e.DestQP] = true
+		part.Packets, part.Resent, part.ResentBytes = part.Packets+e.Packets, part.Resent+e.Resent, part.ResentBytes+e.ResentBytes
+	}
+	part.Packets, part.Connections = max(part.Packets, part.Count), uint64(len(qps))
+	return &part
+}
+
+// unjudgedLoss returns a point's losses that lay towards another point, at a time when no hop could judge them.
+func (t *journey) unjudgedLoss(p *pathPoint) []analyze.Event {
+	if p.byHosts[t.route].Incidents[analyze.Loss] == nil {
+		return nil
+	}
+	var events []analyze.Event
+	for _, e := range p.Events {
+		if e.Kind != analyze.Loss || hostsOnly(e.Route) != t.route {
+			continue
+		}
+		faces := func(c crossing) bool {
+			return e.Side == analyze.After && c.up == p || e.Side == analyze.Before && c.down == p
+		}
+		if i := slices.IndexFunc(t.crossings, faces); i >= 0 && t.crossings[i].isOutside(p, e.Time) {
+			events = append(events, e)
+		}
+	}
+	return events
+}
+
+// isOutside reports whether a time on one of the way's clocks is surely outside its window.
+func (w *way) isOutside(p *pathPoint, time int64) bool {
+	if w.Delay == nil || len(w.hop.ClockSteps) > 0 || p == w.down && !w.hop.ClockOffset.Known {
+		return false
+	}
+	// The receiver sees a hole only when the packet after it arrives.
+	const driftShare = 1000
+	start, margin := w.WindowStart.Value, int64(0)
+	if p == w.down {
+		margin = w.Delay.Max + w.Window.Value/driftShare
+		if start += w.hop.ClockOffset.Value; !w.forward {
+			start -= 2 * w.hop.ClockOffset.Value
+		}
+	}
+	return time < start || time > start+w.Window.Value+margin
+}
+
+// stands reports whether a point's finding survives what the path shows of markings and congestion.
+func (j *pathJudge) stands(p *pathPoint, f *finding.Finding) bool {
+	trip := j.journeyOf(f)
+	back := j.journey(trip.route.Reverse())
+	loopAt := func(p *pathPoint) analyze.Loop {
+		if loop := p.byHosts[trip.route].Loop; loop != nil {
+			return *loop
+		}
+		return analyze.Loop{}
+	}
+	switch f.ID {
+	case CEWithoutCNP:
+		return !slices.ContainsFunc(trip.points, func(p *pathPoint) bool { return loopAt(p).CNPs > 0 })
+	case CNPIgnored:
+		// The point nearest the sender knows best, and a sender cannot obey CNPs that are lost on their way.
+		lost := back.sum(func(c crossing) uint64 {
+			return lostOf(c.flow, analyze.RoleCNP) * one(trip.place(c.up) <= trip.place(p))
+		})
+		return 2*lost <= f.Count && (len(trip.crossings) == 0 || p == trip.points[0] || loopAt(trip.points[0]).Slowed == 0)
+	case NotECT:
+		return trip.sum(func(c crossing) uint64 { return c.flow.ECNCleared }) == 0 || p == trip.points[0]
+	case QoSInconsistent:
+		remarked := func(c crossing) uint64 { return c.flow.Remarked() }
+		return trip.sum(remarked)+back.sum(remarked) == 0
+	case ClockStep:
+		return len(j.stepsAt(p)) == 0
+	}
+	return true
+}
+
+// place names the point in its finding, and adds what the hops know.
+func (j *pathJudge) place(p *pathPoint, f *finding.Finding) {
+	f.Point = p.name
+	named := strings.NewReplacer("this capture point", p.name, "this point", p.name, "This point", p.name,
+		"The capture ", p.name+"'s capture ", "The capture's ", p.name+"'s ", " To name the hop, capture at both ends and run compare.", "")
+	f.Summary, f.Next = named.Replace(f.Summary), named.Replace(f.Next)
+	for i := range f.Details {
+		f.Details[i] = named.Replace(f.Details[i])
+	}
+	for i := range f.Evidence.Frames {
+		f.Evidence.Frames[i].Point = p.name
+	}
+	trip := j.journeyOf(f)
+	switch {
+	case f.ID == CaptureLoss:
+		j.placeMisses(p, f)
+	case len(trip.points) == 0:
+	case f.ID == PacketLoss && len(trip.crossings) > 0:
+		f.Details = append(f.Details, fmt.Sprintf("No hop is blamed for this: it lay outside the stretch from %s to %s, or outside what both captures cover.",
+			trip.points[0].name, trip.points[len(trip.points)-1].name))
+	case f.ID == NotECT && trip.lostData() > 0:
+		f.Severity = finding.Warning
+	case f.ID == NoResponse:
+		j.placeSilence(p, trip, f)
+	}
+}
+
+func (j *pathJudge) placeMisses(p *pathPoint, f *finding.Finding) {
+	for _, w := range j.ways {
+		hit := w.affected(func(flow *compare.Flow) uint64 { return flow.CaptureMissed })
+		if w.down == p && hit != nil && len(f.Evidence.Frames) == 0 {
+			f.Evidence = hit.finding(CaptureLoss, compare.Missed).Evidence
+		}
+	}
+	if p != j.points[0] && p != j.points[len(j.points)-1] && f.Severity != finding.Info {
+		f.Details = append(f.Details, "Or they took another path around "+p.name+", as adaptive routing makes them.")
+	}
+}
+
+// placeSilence says how far unanswered requests, or their answers, got.
+func (j *pathJudge) placeSilence(p *pathPoint, trip *journey, f *finding.Finding) {
+	for _, c := range slices.Concat(trip.crossings, j.journey(trip.route.Reverse()).crossings) {
+		if c.flow.Stranded == 0 {
+			continue
+		}
+		f.Hop = []string{c.hop.From, c.hop.To}
+		f.Details = append(f.Details, fmt.Sprintf("The path died on the hop %s: the last %s %s never reached %s, whose capture went on.",
+			c.name(), human.Count(c.flow.Stranded, "packet"), fromTo(c.flow.Route), c.Downstream))
+		f.Evidence.Frames = append(f.Evidence.Frames, c.examples(c.flow, compare.Stranded, func(analyze.Role) bool { return true }).Frames[:1]...)
+		return
+	}
+	if i := slices.IndexFunc(trip.crossings, func(c crossing) bool { return c.up == p }); i >= 0 {
+		f.Details = append(f.Details, fmt.Sprintf("%s does not show these resends: either the path died on the hop %s, or that capture had ended.",
+			trip.crossings[i].Downstream, trip.crossings[i].name()))
+	} else if len(trip.crossings) > 0 {
+		f.Details = append(f.Details, fmt.Sprintf("The resends get as far as %s, so the fault lies beyond it.", p.name))
+	}
+}
