@@ -26,10 +26,17 @@ type Pausing struct {
 	Spells stats.Maybe[uint64] `json:"spells"`
 	// Rows are the counters that say so.
 	Rows []Row `json:"-"`
+	// Party is whose they are.
+	Party *Party `json:"-"`
 }
 
 // Who names the device that counted.
-func (p Pausing) Who() string { return cmp.Or(words(p.Point, p.Device), "the counted device") }
+func (p Pausing) Who() string {
+	if who := words(p.Point, p.Device); who != "" || p.Party == nil {
+		return who
+	}
+	return p.Party.Name()
+}
 
 const (
 	// peerTolerance is how far the two ends' counts of pause frames may differ, the dumps not being taken at one instant.
@@ -94,7 +101,7 @@ func (p *Party) pauses() []Pausing {
 		l.priority = row.Priority
 		if _, seen := index[l]; !seen {
 			index[l] = len(all)
-			all = append(all, Pausing{Point: p.Point, Device: l.place, Sent: l.sent, Global: l.global, Priority: l.priority})
+			all = append(all, Pausing{Party: p, Point: p.Point, Device: l.place, Sent: l.sent, Global: l.global, Priority: l.priority})
 		}
 		all[index[l]].add(row, isTime)
 	}

@@ -113,10 +113,10 @@ func PauseSentence(p counters.Pausing) string {
 	} else if p.Priority.Known {
 		text += fmt.Sprintf(" on priority %d", p.Priority.Value)
 	}
-	if p.Paused.Known {
+	if p.Paused.Value > 0 {
 		text += " for " + human.Duration(p.Paused.Value)
 	}
-	if p.Share.Known {
+	if p.Share.Value > 0 {
 		const parts = 1e9
 		text += ", " + human.Percent(int64(p.Share.Value*parts), parts) + " of the time"
 	}
@@ -127,11 +127,10 @@ func PauseSentence(p counters.Pausing) string {
 }
 
 // pauseTotals turns rows of pause back into totals by party.
-func pauseTotals(parties []*counters.Party, pauses []counters.Pausing) partyTotals {
+func pauseTotals(pauses []counters.Pausing) partyTotals {
 	var totals partyTotals
 	for _, p := range pauses[:min(len(pauses), maxCountersQuoted)] {
-		party := parties[slices.IndexFunc(parties, func(party *counters.Party) bool { return party.Point == p.Point })]
-		totals = append(totals, partyTotal{party, counters.Total{Count: max(p.Frames.Value, 1), Rows: p.Rows}})
+		totals = append(totals, partyTotal{p.Party, counters.Total{Count: max(p.Frames.Value, 1), Rows: p.Rows}})
 	}
 	return totals
 }
@@ -166,14 +165,15 @@ func countedStorms(parties []*counters.Party, pauses []counters.Pausing, expect 
 	if what == "" {
 		return nil
 	}
-	f := counterFinding(PFCStorm, finding.Critical, caught, dropped, active, stalled, pauseTotals(parties, stopped))
+	f := counterFinding(PFCStorm, finding.Critical, caught, dropped, active, stalled, pauseTotals(stopped))
 	f.Summary = "Pause stopped traffic for too long: " + what + "."
 	culprit := ""
 	switch watchdog := slices.Concat(caught, dropped, active); {
 	case len(stalled) > 0:
 		culprit = stalled.worstPlace()
 	case len(watchdog) > 0:
-		culprit = "the device behind " + watchdog.worstPlace()
+		port := counters.Row{Key: counters.Key{Device: watchdog[0].Rows[0].Device}}
+		culprit = "the device behind " + countedPlace(watchdog[0].party, port)
 	case stopped[0].Sent:
 		culprit = stopped[0].Who()
 	default:
@@ -183,12 +183,12 @@ func countedStorms(parties []*counters.Party, pauses []counters.Pausing, expect 
 	return []finding.Finding{f}
 }
 
-func countedGlobalPause(parties []*counters.Party, pauses []counters.Pausing) []finding.Finding {
+func countedGlobalPause(pauses []counters.Pausing) []finding.Finding {
 	global := pausesWhere(pauses, func(p counters.Pausing) bool { return p.Global })
 	if len(global) == 0 {
 		return nil
 	}
-	f := counterFinding(GlobalPause, finding.Warning, pauseTotals(parties, global))
+	f := counterFinding(GlobalPause, finding.Warning, pauseTotals(global))
 	f.Summary = "802.3x pause is in use in place of PFC: " + PauseSentence(global[0]) + "."
 	f.Details = []string{"It holds back CNPs, ACKs and all other traffic along with the data."}
 	f.Next = "At both ends of the link, turn global pause off (ethtool -A NETDEV rx off tx off) and PFC on for the RoCE priority."
@@ -206,7 +206,7 @@ func countedPauseWithoutECN(parties []*counters.Party, pauses []counters.Pausing
 	if len(much) == 0 || !ecn.Flat() {
 		return nil
 	}
-	f := counterFinding(PFCWithoutECN, finding.Warning, pauseTotals(parties, much))
+	f := counterFinding(PFCWithoutECN, finding.Warning, pauseTotals(much))
 	quoteCounters(&f, ecn.Rows)
 	f.Summary = "PFC is acting before ECN: " + PauseSentence(much[0]) + ", and no mark or CNP was counted."
 	f.Details = []string{allPartiesGiven}
@@ -214,14 +214,14 @@ func countedPauseWithoutECN(parties []*counters.Party, pauses []counters.Pausing
 	return []finding.Finding{f}
 }
 
-func countedWrongPriority(parties []*counters.Party, pauses []counters.Pausing, expect Expect) []finding.Finding {
+func countedWrongPriority(pauses []counters.Pausing, expect Expect) []finding.Finding {
 	wrong := pausesWhere(pauses, func(p counters.Pausing) bool {
 		return len(expect.PCP) > 0 && p.Priority.Known && !slices.Contains(expect.PCP, int(p.Priority.Value))
 	})
 	if len(wrong) == 0 {
 		return nil
 	}
-	f := counterFinding(PFCWrongPriority, finding.Warning, pauseTotals(parties, wrong))
+	f := counterFinding(PFCWrongPriority, finding.Warning, pauseTotals(wrong))
 	f.Summary = "A priority outside --expect-pcp was paused: " + PauseSentence(wrong[0]) + "."
 	f.Next = "Compare the PFC priorities, the trust mode and the DSCP-to-priority map at the two ends of that link."
 	return []finding.Finding{f}

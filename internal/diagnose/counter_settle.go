@@ -46,7 +46,7 @@ func WithCounters(findings []finding.Finding, placed []reconcile.Placed, points 
 		}
 		findings = append(findings, f)
 	}
-	return slices.Concat(findings, mismatches, unseenPauses(parties, points))
+	return slices.Concat(mismatches, findings, unseenPauses(parties, points))
 }
 
 func mismatchOf(party *counters.Party) (finding.Finding, bool) {
@@ -188,10 +188,13 @@ func (c counterWitness) settleEmptyCapture(f *finding.Finding) {
 	}
 	switch {
 	case traffic.Count > 0:
+		f.Details = nil // they guess at what is now known
 		settledByCounters(f, f.Severity, traffic, fmt.Sprintf("%s counted %s meanwhile. There was RDMA traffic, and the capture is blind to it.",
 			c.Name(), human.Count(traffic.Count, noun)))
-		f.Next = "The NIC handles RoCE itself, so its netdev does not show it. Capture on the RDMA device ('roce-pcap devices' says how), or on a SPAN or TAP."
+		f.Next = "A NIC that handles RoCE itself does not show it on the netdev. " +
+			"Capture on the RDMA device ('roce-pcap devices' says how), or on a SPAN or TAP, with no filter."
 	case traffic.Flat() && c.Witness:
+		f.Details = nil
 		settledByCounters(f, f.Severity, traffic, c.Name()+" sent and received no RDMA packet meanwhile, so there was nothing to capture.")
 		f.Next = "Check that the job is running and uses this device, and that it has not fallen back to TCP."
 	}

@@ -20,8 +20,8 @@ func Counters(parties []*counters.Party, expect Expect) []finding.Finding {
 		countedResets(parties), countedLoss(parties), countedTimeouts(parties), countedGivingUp(parties),
 		countedStarvation(parties), countedRefusals(parties), countedCorruption(parties),
 		countedUnansweredMarks(parties), countedLostCNPs(parties), countedIgnoredCNPs(parties),
-		countedStorms(parties, pauses, expect), countedGlobalPause(parties, pauses),
-		countedPauseWithoutECN(parties, pauses), countedWrongPriority(parties, pauses, expect),
+		countedStorms(parties, pauses, expect), countedGlobalPause(pauses),
+		countedPauseWithoutECN(parties, pauses), countedWrongPriority(pauses, expect),
 	)
 }
 

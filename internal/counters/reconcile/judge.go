@@ -121,6 +121,8 @@ func (c comparison) excess(row *counters.Row, count, observed uint64, sight sigh
 		return counters.SawMore, "the two count in different ways"
 	case isPackets && sight == leaving && extra <= c.out.CNP+count/agreeWithin:
 		return counters.Agrees, "CNPs apart"
+	case row.Event == counters.CNPSent && extra <= c.counted[counters.SlowRestartCNP]:
+		return counters.Agrees, "with the CNPs of slow restart"
 	case sight == leaving:
 	case isPackets && c.in.CNP > 0 && extra <= c.in.CNP+count/agreeWithin:
 		return counters.Agrees, "CNPs apart"

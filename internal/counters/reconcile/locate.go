@@ -81,9 +81,9 @@ func prefer(guesses []guess, test func(guess) bool) []guess {
 
 // unitsOf groups the rows that packets can show by NIC, and marks the others as not seen.
 func unitsOf(party *counters.Party, blank *tally) []*unit {
-	owner := map[string]string{}
+	owner := map[string]counters.Port{}
 	for _, port := range party.Ports {
-		owner[port.Netdev] = port.Device
+		owner[port.Netdev] = port
 	}
 	delete(owner, "")
 	var units []*unit
@@ -93,15 +93,15 @@ func unitsOf(party *counters.Party, blank *tally) []*unit {
 		if row.Delta.Known {
 			row.Verdict = counters.NotSeen
 		}
-		if _, sight := blank.observe(row); sight == unseen && row.Event != counters.BadICRC {
+		if _, sight := blank.observe(row); sight == unseen && row.Event != counters.BadICRC && row.Event != counters.SlowRestartCNP {
 			continue
 		}
-		device := cmp.Or(owner[row.Device], row.Device)
-		key := counters.Key{Device: device, Port: row.Port, Repeat: row.Repeat}.Place()
+		device, port := cmp.Or(owner[row.Device].Device, row.Device), cmp.Or(owner[row.Device].Port, row.Port)
+		key := counters.Key{Device: device, Port: port, Repeat: row.Repeat}.Place()
 		if byDevice[key] == nil {
 			byDevice[key] = &unit{}
 			units = append(units, byDevice[key])
-			if i := slices.IndexFunc(party.Ports, func(p counters.Port) bool { return p.Device == device && max(p.Port, 1) == max(row.Port, 1) }); i >= 0 {
+			if i := slices.IndexFunc(party.Ports, func(p counters.Port) bool { return p.Device == device && max(p.Port, 1) == max(port, 1) }); i >= 0 {
 				byDevice[key].port = &party.Ports[i]
 			}
 		}

@@ -1,0 +1,161 @@
+package diagnose_test
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
+	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+const countedCaptures = "../../testdata/pcaps"
+
+func countedResult(t *testing.T, path string) *analyze.Result {
+	t.Helper()
+	source, err := capture.Open(t.Context(), []string{filepath.Join(countedCaptures, path+".pcap.gz")}, capture.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer source.Close()
+	result, err := analyze.Run(t.Context(), source, analyze.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func withCounters(result *analyze.Result, parties []*counters.Party) []finding.Finding {
+	var given []reconcile.Given
+	for _, party := range parties {
+		given = append(given, reconcile.Given{Party: party})
+	}
+	points := []reconcile.Point{{Result: result}}
+	return diagnose.WithCounters(diagnose.Capture(result, diagnose.Expect{}), reconcile.All(given, points), points, diagnose.Expect{})
+}
+
+// The kernel's own counters, from either end, add no alarm to a capture from either end.
+func TestSoftRoCECountersAgree(t *testing.T) {
+	runs, err := os.ReadDir(filepath.Join(countedCaptures, "softroce"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, run := range runs {
+		party := func(host string) *counters.Party {
+			prefix := filepath.Join(countedCaptures, "softroce", run.Name(), host)
+			before, err := dump.ReadFile(prefix + ".before.txt")
+			if err != nil {
+				t.Fatal(err)
+			}
+			after, _ := dump.ReadFile(prefix + ".after.txt")
+			parties, _ := counters.Diff(host, before, after)
+			return parties[0]
+		}
+		for _, point := range []string{"a", "b"} {
+			result := countedResult(t, filepath.Join("softroce", run.Name(), point))
+			for _, parties := range [][]*counters.Party{{party("a")}, {party("b")}, {party("a"), party("b")}} {
+				want := countedIDs(diagnose.Capture(result, diagnose.Expect{}))
+				if run.Name() == "uc-loss" && point == "b" && parties[len(parties)-1].Point == "b" {
+					want = strings.Replace(want, "unexplained-gap", "packet-loss", 1)
+				}
+				if got := countedIDs(withCounters(result, parties)); got != want {
+					t.Errorf("%s at %s, counters of %s: got %q, want %q", run.Name(), point, parties[0].Point, got, want)
+				}
+				for _, p := range parties {
+					if len(p.Addresses) > 0 && !strings.HasSuffix(p.Addresses[0].String(), map[string]string{"a": "1", "b": "2"}[p.Point]) {
+						t.Errorf("%s at %s: took %s for %v", run.Name(), point, p.Point, p.Addresses)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestMismatch(t *testing.T) {
+	// At b, this capture has 98 packets from b, 18 of them NAKs, and 1,518 to it.
+	result := countedResult(t, "softroce/write-loss/b")
+	for text, want := range map[string]bool{
+		"sent_pkts +98 rcvd_pkts +1518 out_of_seq_request +18":    false,
+		"sent_pkts +980 rcvd_pkts +15180 out_of_seq_request +300": false,
+		"sent_pkts +98 rcvd_pkts +1518 out_of_sequence +250":      false,
+		"sent_pkts +98 rcvd_pkts +1518 out_of_seq_request +40":    true,
+		"sent_pkts +98 rcvd_pkts +1518 out_of_seq_request +9":     true,
+		"sent_pkts +98 rcvd_pkts +1518 send_rnr_err +3":           true,
+		"sent_pkts +50 rcvd_pkts +1518":                           true,
+		"sent_pkts 7 rcvd_pkts 7":                                 true,
+		"out_of_sequence 0 packet_seq_err 0":                      true,
+		// The capture lasts over two seconds.
+		"sent_pkts +50 rcvd_pkts +800\n[1790000000>1790000001]": false,
+		"sent_pkts +50 rcvd_pkts +800\n[1790000000>1790000009]": true,
+	} {
+		ids := countedIDs(withCounters(result, countedParties(t, "=link rxe0/1 "+text)))
+		if strings.Contains(ids, diagnose.CounterMismatch) != want {
+			t.Errorf("%s: got %s", text, ids)
+		}
+	}
+}
+
+// oneWayGap is a capture of 100 requests with no ACKs, and a hole of three.
+func oneWayGap() *analyze.Result {
+	route := analyze.Route{Src: netip.MustParseAddr("192.0.2.1"), Dst: netip.MustParseAddr("192.0.2.2")}
+	gap := &analyze.Tally{Count: 1, Connections: 1, Packets: 3, First: analyze.Event{Route: route}, Worst: analyze.Event{Route: route}}
+	return &analyze.Result{
+		Capture: analyze.Capture{Inputs: []capture.Input{{Name: "x"}}, Start: stats.Some[int64](1), Duration: 5e9},
+		Totals:  analyze.Totals{Frames: 100, RoCEFrames: 100, Hosts: 2, Connections: 1},
+		Flows:   []analyze.Flow{{Route: route, Frames: 100, Reliable: true, Incidents: map[analyze.EventKind]*analyze.Tally{analyze.UnexplainedGap: gap}}},
+	}
+}
+
+func TestCountersSettle(t *testing.T) {
+	noCNP, empty := countedResult(t, "softroce/ce-without-cnp/b"), &analyze.Result{}
+	for _, c := range []struct {
+		name   string
+		result *analyze.Result
+		text   string
+		want   string
+		says   string // in the first finding's details
+	}{
+		{"a gap, and flat counters", oneWayGap(), "out_of_sequence 4 packet_seq_err 4", "i:capture-loss", "Settled by the counters"},
+		{"flat, but over less time", oneWayGap(), "out_of_sequence 4 packet_seq_err 4\n[1790000000>1790000001]", "unexplained-gap", ""},
+		{"flat, but of the wrong role", oneWayGap(), "sent_pkts +103 out_of_sequence 4", "unexplained-gap", ""},
+		{"no error counters", oneWayGap(), "np_cnp_sent 4", "unexplained-gap", ""},
+		{"the receiver got them", oneWayGap(), "rcvd_pkts +103", "i:capture-loss", "just that many more"},
+		{"the receiver did not", oneWayGap(), "rcvd_pkts +100 sent_pkts +9 out_of_seq_request +1", "packet-loss", "did not get these"},
+		{"errors in a longer window", oneWayGap(), "rcvd_pkts +900 sent_pkts +90 out_of_seq_request +1", "packet-loss unexplained-gap", "may be real"},
+		{"an empty capture of traffic", empty, "sent_pkts +9", "no-roce", "blind"},
+		{"an empty capture of none", empty, "sent_pkts 9", "no-roce", "nothing to capture"},
+		{"CNPs that the capture missed", noCNP, "rcvd_pkts +480 np_cnp_sent +9", "i:ce-without-cnp", "did send 9 CNPs"},
+		{"no CNP by either account", noCNP, "rcvd_pkts +480 np_cnp_sent 9", "ce-without-cnp", ""},
+	} {
+		findings := slices.DeleteFunc(withCounters(c.result, countedParties(t, "=link x/1 "+c.text)), func(f finding.Finding) bool { return f.ID == diagnose.OneDirection })
+		if got := countedIDs(findings); got != c.want || !strings.Contains(fmt.Sprint(findings[0].Details), c.says) {
+			t.Errorf("%s: got %q, want %q with %q: %+v", c.name, got, c.want, c.says, findings)
+		}
+	}
+}
+
+func TestPauseUnseen(t *testing.T) {
+	for _, c := range []struct {
+		capture, text string
+		want          bool
+	}{
+		{"softroce/ud-clean/a", "rx_prio3_pause: +9", true},
+		{"softroce/ud-clean/a", "Port Tx PFC3\nEthernet0 +9", true},
+		{"softroce/ud-clean/a", "rx_prio3_pause: 9", false},
+		{"modelled/pfc-bursts/tap", "rx_prio3_pause: +9", false},
+	} {
+		if ids := countedIDs(withCounters(countedResult(t, c.capture), countedParties(t, "="+c.text))); strings.Contains(ids, diagnose.PFCUnseen) != c.want {
+			t.Errorf("%s with %q: got %q", c.capture, c.text, ids)
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package diagnose_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+)
+
+// countedParties reads "NAME=dump", in which "+N" is a counter that rose by N and "[x>y]" is x before and y after.
+func countedParties(t *testing.T, specs ...string) []*counters.Party {
+	t.Helper()
+	var parties []*counters.Party
+	for _, spec := range specs {
+		name, text, _ := strings.Cut(spec, "=")
+		text = regexp.MustCompile(`\+(\d+)`).ReplaceAllString(text, "[0>$1]")
+		var dumps [2][]counters.Dump
+		for i, side := range []string{"$1", "$2"} {
+			var err error
+			if dumps[i], err = dump.Parse(name, []byte(regexp.MustCompile(`\[(\w*)>(\w*)\]`).ReplaceAllString(text, side))); err != nil {
+				t.Fatal(err)
+			}
+		}
+		found, err := counters.Diff(name, dumps[0], dumps[1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		parties = append(parties, found...)
+	}
+	return counters.Merge(parties)
+}
+
+// countedIDs lists findings, with "i:" before those that are info and "c:" before critical ones.
+func countedIDs(findings []finding.Finding) string {
+	var ids []string
+	for _, f := range findings {
+		ids = append(ids, map[finding.Severity]string{finding.Info: "i:", finding.Critical: "c:"}[f.Severity]+f.ID)
+	}
+	slices.Sort(ids)
+	return strings.Join(ids, " ")
+}
+
+func TestCountersAlone(t *testing.T) {
+	const (
+		a, b     = "a=link mlx5_0/1 ", "b=link mlx5_0/1 "
+		tenSecs  = "[1790000000>1790000010]\n"
+		queues   = "leaf=Port TxQ Drop/pkts\nEthernet0 "
+		watchdog = "leaf=QUEUE STATUS STORM DETECTED/RESTORED\nEthernet8:3 "
+		noECN    = a + "np_ecn_marked_roce_packets 5 rp_cnp_handled 5"
+	)
+	for _, c := range []struct {
+		name    string
+		parties []string
+		want    string
+		says    string
+	}{
+		{"healthy DCQCN", []string{a + "rp_cnp_handled +640 np_cnp_sent 0", b + "np_ecn_marked_roce_packets +9000 np_cnp_sent +640 rp_cnp_handled 0"}, "", ""},
+		{"marks and no CNP", []string{b + "np_ecn_marked_roce_packets +90 np_cnp_sent 7"}, "ce-without-cnp", "90 packets"},
+		{"marks, CNPs not counted", []string{b + "np_ecn_marked_roce_packets +90"}, "", ""},
+		{"CNPs from another NIC", []string{b + "np_ecn_marked_roce_packets +90 np_cnp_sent 7\nlink mlx5_1/1 np_cnp_sent +5"}, "ce-without-cnp", ""},
+		{"CNPs lost", []string{a + "rp_cnp_handled +100", b + "np_cnp_sent +640 rp_cnp_handled 0"}, "cnp-lost", "all the parties"},
+		{"CNPs lost one way", []string{a + "rp_cnp_handled 0 np_cnp_sent +9000", b + "np_cnp_sent +640 rp_cnp_handled +9000"}, "cnp-lost", "b sent 640"},
+		{"windows a little apart", []string{a + "rp_cnp_handled +600", b + "np_cnp_sent +640 rp_cnp_handled 0"}, "", ""},
+		{"one host only", []string{b + "np_cnp_sent +640 rp_cnp_handled 0"}, "", ""},
+		{"the sender's CNPs not counted", []string{"a=rx_packets: +1", b + "np_cnp_sent +640 rp_cnp_handled 0"}, "", ""},
+		{"the sender was reset", []string{a + "rp_cnp_handled [9>0]", b + "np_cnp_sent +640 rp_cnp_handled 0"}, "counter-reset", "swapped"},
+		{"CNPs ignored", []string{a + "rp_cnp_handled 0 rp_cnp_ignored +640", b + "np_cnp_sent +640 rp_cnp_handled 0"}, "cnp-ignored", ""},
+		{"CNPs dropped", []string{"leaf=tx-cnp-stats\n unicast-no-buffer-discard +4"}, "cnp-lost", ""},
+
+		{"gaps", []string{b + "out_of_sequence +18"}, "packet-loss", "on the way to b"},
+		{"gaps behind RNR NAKs", []string{b + "out_of_sequence +18 out_of_buffer +18"}, "receiver-not-ready", "On b"},
+		{"gaps beside drops", []string{b + "out_of_sequence +18", queues + "UC3 +20"}, "packet-loss", "leaf Ethernet0 UC3"},
+		{"gaps beside a clean switch", []string{b + "out_of_sequence +18", queues + "UC3 4"}, "packet-loss", "dropped nothing"},
+		{"drops on RoCE's queue", []string{queues + "UC3 +20"}, "packet-loss", ""},
+		{"drops on another", []string{queues + "UC0 +20"}, "i:packet-loss", ""},
+		{"drops that no host felt", []string{b + "out_of_sequence 2", queues + "UC3 +20"}, "i:packet-loss", ""},
+		{"the netdev's own ring", []string{"a=NIC statistics:\n rx_out_of_buffer: +9"}, "", ""},
+		{"more sent than received", []string{"a=link rxe0/1 sent_pkts +9 rcvd_pkts 0", "b=link rxe0/1 rcvd_pkts +7"}, "i:unexplained-gap", "2 RDMA packets"},
+		{"timeouts", []string{a + "local_ack_timeout_err +2", b + "duplicate_request +5"}, "retransmit-timeout", "ACKs were lost"},
+		{"retries used up", []string{a + "req_transport_retries_exceeded +1"}, "c:no-response", ""},
+		{"RNR retries used up", []string{a + "req_rnr_retries_exceeded +1"}, "c:receiver-not-ready", "the peers of a"},
+		{"refused", []string{a + "req_remote_access_errors +1"}, "c:fatal-nak", ""},
+		{"teardown", []string{a + "req_cqe_error +9 req_cqe_flush_error +9"}, "", ""},
+		{"corruption", []string{"a=rx_crc_errors_phy: +3"}, "icrc-error", "cable"},
+		{"corrected bits", []string{"a=rx_corrected_bits_phy: +3000"}, "", ""},
+
+		{"global pause", []string{"a=tx_global_pause: +3"}, "global-pause", ""},
+		{"a little PFC", []string{"a=" + tenSecs + "rx_prio3_pause: +5000\nrx_prio3_pause_duration: +900", noECN}, "", ""},
+		{"much PFC and no ECN", []string{"a=" + tenSecs + "rx_prio3_pause_duration: +2000000", noECN}, "pfc-without-ecn", "20% of the time"},
+		{"much PFC with ECN", []string{"a=" + tenSecs + "rx_prio3_pause_duration: +2000000", a + "rp_cnp_handled +5"}, "", ""},
+		{"much PFC, ECN not counted", []string{"a=" + tenSecs + "rx_prio3_pause_duration: +2000000"}, "", ""},
+		{"paused all the time", []string{"a=" + tenSecs + "tx_prio3_pause_duration: +9900000"}, "c:pfc-storm", "Start at a,"},
+		{"long spells", []string{"a=rx_prio3_pause_duration: +900000\nrx_prio3_pause_transition: +2"}, "c:pfc-storm", ""},
+		{"short spells", []string{"a=rx_prio3_pause_duration: +900000\nrx_prio3_pause_transition: +200"}, "", ""},
+		{"the watchdog fired", []string{watchdog + "operational +1/+1"}, "c:pfc-storm", "behind leaf Ethernet8,"},
+		{"still stormed", []string{watchdog + "stormed 1/0"}, "c:pfc-storm", ""},
+		{"an old storm", []string{watchdog + "operational 1/1"}, "", ""},
+		{"a priority not expected", []string{"a=rx_prio5_pause: +3"}, "pfc-wrong-priority", ""},
+
+		{"files swapped", []string{"a=[1790000010>1790000000]\nout_of_buffer: [9>2]"}, "counter-reset", "dated before"},
+		{"perhaps a gauge", []string{"a=x_a: [9>2]\nx_b: +1\nx_c: +1"}, "i:counter-reset", ""},
+	} {
+		findings := diagnose.Counters(countedParties(t, c.parties...), diagnose.Expect{PCP: []int{3}})
+		if got := countedIDs(findings); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+			continue
+		}
+		for _, f := range findings {
+			text := f.Summary + " " + strings.Join(f.Details, " ") + " " + f.Next
+			if _, documented := diagnose.Lookup(f.ID); !documented || f.Count == 0 || f.Next == "" || len(f.Evidence.Counters) == 0 || !strings.Contains(text, c.says) {
+				t.Errorf("%s: want evidence, a next step and %q in %+v", c.name, c.says, f)
+			}
+		}
+	}
+}
