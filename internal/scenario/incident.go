@@ -83,7 +83,7 @@ const sickPort = 52_814
 func transportIncidents() []Incident {
 	return []Incident{{
 		Name: "loss", Finding: "packet-loss",
-		Story: "a bad link drops one sender's packets, while the mirror port also misses frames that did arrive",
+		Story: "a bad link drops one sender's packets, and the mirror misses some that arrived",
 		Scenario: training("leaf").with(sickPair).
 			onForward(0, Fault{Do: Drop, Kinds: Data, SrcPort: sickPort, OneIn: 700}).
 			with(func(s *Scenario) {
@@ -98,12 +98,12 @@ func transportIncidents() []Incident {
 		}),
 	}, {
 		Name: "reordering", Finding: "reordering",
-		Story: "packets of one flow take paths of different length, and the receiver asks for them again",
+		Story: "one flow's packets overtake each other, and the receiver asks for them again",
 		Scenario: training("leaf").with(sickPair).with(func(s *Scenario) { s.Isolated = true }).
 			onForward(0, Fault{Do: Reorder, By: 2 * us, Kinds: Data, SrcPort: sickPort, OneIn: 400}),
 	}, {
-		Name: "mtu-black-hole", Finding: "mtu-black-hole", Explains: []string{"packet-loss", "no-response", "retransmit-timeout"},
-		Story: "hosts use 4,096-byte packets, and a switch port with an MTU of 1,500 discards them",
+		Name: "mtu-black-hole", Finding: "mtu-black-hole",
+		Story: "hosts send 4,096-byte packets into a switch port with an MTU of 1,500",
 		Scenario: training("sender").with(onePair).with(func(s *Scenario) {
 			s.Flows[0].Work = Work{Ops: []Op{Send}, Size: 64, MaxSize: 5 * kiB, Gap: 20 * us}
 		}).onForward(1, Fault{Do: Drop, Above: 1518}),
@@ -114,7 +114,7 @@ func transportIncidents() []Incident {
 			s.Flows[0].Work.Ops, s.Flows[0].Work.NotReadyOneIn = []Op{Send}, 12
 		}),
 	}, {
-		Name: "dead-peer", Finding: "no-response", Explains: []string{"retransmit-timeout"},
+		Name: "dead-peer", Finding: "no-response",
 		Story:    "a receiver stops answering, and its sender retries until it gives up",
 		Scenario: training("sender").with(onePair).onForward(1, Fault{Do: Drop, From: 12 * ms}),
 	}, {
@@ -171,7 +171,7 @@ func congestionIncidents() []Incident {
 			s.Flows[1].Class, s.Flows[1].FarClass = &Class{CNPDSCP: 48, CNPPCP: 6}, Lossless()
 		}),
 	}, {
-		Name: "trimming", Finding: "packet-trimmed", Explains: []string{"packet-loss"},
+		Name: "trimming", Finding: "packet-trimmed",
 		Story: "a full switch cuts packets down to their headers instead of dropping them",
 		Scenario: training("receiver").with(onePair).with(func(s *Scenario) { s.Isolated = true }).
 			onForward(0, Fault{Do: Trim, Kinds: Data, Above: 4096, OneIn: 900, Burst: 2}),
@@ -188,7 +188,7 @@ func paused(pause Pause) Scenario {
 
 func pauseIncidents() []Incident {
 	return []Incident{{
-		Name: "pfc-storm", Finding: "pfc-storm", Explains: []string{"pfc-without-ecn"},
+		Name: "pfc-storm", Finding: "pfc-storm",
 		Story: "a stuck port pauses the lossless priority for 300 ms without a break",
 		Scenario: paused(Pause{From: 60 * ms, For: 300 * ms}).with(func(s *Scenario) {
 			s.Duration, s.Flows[0].Timeout, s.Flows[0].Work.Gap = 420*ms, 18, 2*ms
@@ -199,7 +199,7 @@ func pauseIncidents() []Incident {
 		Scenario: paused(Pause{From: 3 * ms, For: 150 * us, Every: 4 * ms, Repeats: 3, Ignored: true}),
 	}, {
 		Name: "pfc-without-ecn", Finding: "pfc-without-ecn",
-		Story: "a switch's ECN threshold lies above its pause threshold, so it pauses and never marks",
+		Story: "a switch's ECN threshold is above its pause threshold, so it never marks",
 		Scenario: paused(Pause{}).with(func(s *Scenario) {
 			s.Duration = 10 * ms
 			s.Flows[0].Work = Work{Ops: []Op{Write}, Size: 128 * kiB}
@@ -219,7 +219,7 @@ func pauseIncidents() []Incident {
 func pathIncidents() []Incident {
 	return []Incident{{
 		Name: "three-points", Finding: "packet-loss", Explains: []string{"dscp-remarked"},
-		Story: "between spine and receiver, a port resets the DSCP and then drops packets; the three clocks disagree",
+		Story: "the hop after the spine resets the DSCP and drops packets; no two clocks agree",
 		Scenario: training("sender", "spine", "receiver").with(onePair).with(func(s *Scenario) {
 			s.Isolated = true
 			spine, receiver := &s.Points[1], &s.Points[2]
