@@ -28,6 +28,21 @@ type complaint struct {
 	// late says that the packet before psn reached the responder late, and
 	// counted that an episode already stands for that packet.
 	late, counted bool
+	// crossed says that a resend of psn had passed here before it, which may be what the responder got.
+	crossed bool
+}
+
+// owed counts the rounds that NAKs may still bring although their fault is already known.
+type owed struct {
+	rounds uint64
+	below  bth.PSN // such a round starts before this
+}
+
+func (t tracker) owe(rounds uint64) {
+	if t.acknowledged && !t.confirmed.Before(t.owed.below) || t.next.Sub(t.owed.below) > deepestResend {
+		t.owed.rounds = 0
+	}
+	t.owed = owed{t.owed.rounds + rounds, t.next}
 }
 
 // cause is a late or spoiled packet seen here, which explains a NAK that names it.
@@ -98,15 +113,15 @@ func (t tracker) complain(psn bth.PSN, at int64, frame capture.FrameID) {
 		return
 	}
 	old := &t.complaint
-	if old.naks > 0 && psn.After(old.psn) && t.suspect.packets > 0 && t.suspect.age != ageNewer && !t.response {
-		t.settleSuspect(false)
+	if old.naks > 0 && psn.After(old.psn) && t.suspect.packets > 0 && t.suspect.age != ageNewer {
+		t.settleSuspect(t.response && t.suspect.looksResent())
 	}
 	switch {
 	case old.naks == 0:
 	case psn == old.psn:
 		old.naks++
 		return
-	case psn == old.psn.Add(1) && !t.response && t.suspect.packets == 0:
+	case psn == old.psn.Add(1) && t.suspect.packets == 0:
 		// The responder got the first packet with no resend, so that was only late.
 		old.psn, old.late = psn, true
 		old.naks++
@@ -114,8 +129,8 @@ func (t tracker) complain(psn bth.PSN, at int64, frame capture.FrameID) {
 	default:
 		t.withdrawComplaint()
 	}
-	t.complaint = complaint{psn: psn, naks: 1, time: at, frame: frame}
-	if e := &t.episode; !t.response && e.isSwap(psn) && t.outranResend(psn, at) {
+	t.complaint = complaint{psn: psn, naks: 1, time: at, frame: frame, crossed: psn.Before(t.cursor) && t.round > 0 && psn.Before(t.roundTop)}
+	if e := &t.episode; e.isSwap(psn) && t.outranResend(psn, at) {
 		e.Kind, t.complaint.late, t.complaint.counted = Reordering, true, true
 	}
 }
@@ -127,7 +142,11 @@ func (e *episode) isSwap(psn bth.PSN) bool {
 
 // outranResend reports whether a NAK came too soon to have been drawn by the present round.
 func (t tracker) outranResend(psn bth.PSN, at int64) bool {
-	return !t.cursor.After(psn) || at-t.episode.roundAt < t.h.latency.Min/2
+	roundTrip := t.episode.ToNAK.Value
+	if !t.response && t.h.latency.Count > 0 {
+		roundTrip = t.h.latency.Min
+	}
+	return !t.cursor.After(psn) || at-t.episode.roundAt < roundTrip/2
 }
 
 // judgeComplaint takes the complaint and returns the fault that it stands for.
@@ -211,12 +230,14 @@ func (t tracker) answerComplaint(at arrival) {
 
 // withdrawComplaint settles a complaint that the responder got past with no resend seen here.
 func (t tracker) withdrawComplaint() {
-	named := t.complaint.psn
+	named, crossed := t.complaint.psn, t.complaint.crossed
+	t.owe(t.complaint.naks)
 	e := t.judgeComplaint()
 	if e.Kind == Loss && e.Side != Before && !t.response && !t.episode.isSame(e) && !t.a.isLossy() {
-		e.Kind = Reordering
 		if t.episode.isSwap(named) {
-			t.episode.Kind, e.Packets = Reordering, 0
+			t.episode.Kind, e.Kind, e.Packets = Reordering, Reordering, 0
+		} else if !crossed {
+			e.Kind = Reordering
 		}
 	}
 	t.begin(e)
@@ -230,19 +251,23 @@ func (t tracker) explain(at arrival) {
 	o := t.findHole(at.psn)
 	switch {
 	case t.complaint.naks > 0:
+		t.owe(t.complaint.naks - 1)
 		t.answerComplaint(at)
 	case t.notReady.takesResend(at):
 		if t.episode.Kind != NotReady {
 			t.begin(Event{Kind: NotReady, Time: at.time, PSN: at.psn})
 		}
 		t.episode.addRound(at)
-	case at.read && t.a.retryRead(t, at):
-		t.begin(Event{})
+	case t.owed.rounds > 0 && at.psn.Before(t.owed.below) && !t.isTimeout(at.silence) && (o == nil || o.kind != unseen):
+		t.owed.rounds--
+		t.episode.addRound(at)
+	case at.message == readMessage && t.retryRead(at):
+	case at.message == atomicMessage && t.retryAtomic(at):
 	case o != nil && o.kind == unseen && !o.charged && (t.response || !t.isDelivered(o)) && !t.a.excerpt:
 		t.blameHole(o, at)
 	case t.response:
-		// The READ was asked for again as part of a round of requests, which has its own cause.
-		if t.episode.ToRecover.Known {
+		// The READ was asked for again as part of a round of requests, which may have a cause of its own.
+		if peer := t.h.peer; peer == nil || peer.requests.doubts != nil && peer.requests.doubts.episode.Kind != "" {
 			t.begin(Event{})
 		}
 	default:
@@ -283,6 +308,9 @@ func (t tracker) explainSilence(at arrival) {
 		}
 		e = t.timeout(at, wait)
 		e.Rounds = 0
+	} else if t.round > 0 && !t.isTimeout(at.time-t.roundStart) && t.episode.Kind != UnexplainedResend {
+		t.episode.addRound(at) // a sender in recovery may go back again on a stale answer
+		return
 	} else if t.a.excerpt || t.round == 0 && t.isPrior(at.psn) && t.h.frames <= lastPackets {
 		e = Event{} // whatever asked for it lies outside the capture
 	}

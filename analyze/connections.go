@@ -98,7 +98,7 @@ func (c *connections) list() []Connection {
 func (h *half) row() *Connection {
 	c := &Connection{
 		Route: h.flow.key.route(), Transport: transportName(h.transport), DstQP: h.qp, SrcPort: h.port,
-		PairedBy: [...]string{byPSN: "psn", byCM: "cm"}[h.pairedBy],
+		PairedBy: [...]string{byGuess: "psn", byPSN: "psn", byCM: "cm"}[h.pairedBy],
 		CM:       [...]string{connected: "connected", disconnected: "disconnected"}[h.cm],
 		PathMTU:  stats.Maybe[int]{Value: int(h.pathMTU), Known: h.pathMTU != 0},
 		Start:    h.last,

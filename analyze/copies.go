@@ -63,12 +63,22 @@ func (a *Analyzer) isTwin(h *half, p *decode.Packet, s *sequence, twin *sighting
 		return h.doubled && pathOf(p) != twin.path && apart < firstCopyWindow && !s.isAwaited()
 	case h.doubled:
 		return apart < copyWindow && uint64(twin.ordinal) <= 2*h.trouble.copies+2
+	case apart >= firstCopyWindow || twin.ordinal > 2:
+		return false
+	case a.isMostlyDoubled():
+		return !s.isAwaited()
 	case s == nil:
 		// ACKs and CNPs repeat by themselves, so they follow what the data has shown.
-		return apart < firstCopyWindow && twin.ordinal <= 2 && (a.totals.MirrorDuplicates > 0 || a.totals.Frames <= 2)
+		return a.totals.MirrorDuplicates > 0 || a.totals.Frames <= 2
+	case s.response:
+		return h.peer == nil || h.peer.requests.doubts == nil || h.peer.requests.doubts.round == 0
 	}
-	return apart < firstCopyWindow && twin.ordinal <= 2 && !s.isAwaited()
+	// A copy cannot come after the answer to its original, and a resend usually does.
+	return s.answeredAt < twin.time && (h.peer != nil || !a.pairing.hasStray(h, p.PSN))
 }
+
+// isMostlyDoubled reports whether about every frame so far has come twice.
+func (a *Analyzer) isMostlyDoubled() bool { return 3*a.totals.MirrorDuplicates > a.totals.Frames }
 
 // sequenceOf returns the started sequence that such a packet belongs to, or nil.
 func (h *half) sequenceOf(op trait) *sequence {

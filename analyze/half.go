@@ -80,6 +80,7 @@ type half struct {
 	cm        cmState
 	retired   bool
 	anchors   [2]uint16 // its buckets in the pairing index
+	strikes   uint8     // responses in a row that did not suit the guessed peer
 	attempts  uint32    // at pairing
 }
 

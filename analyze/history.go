@@ -39,6 +39,7 @@ type sighting struct {
 	syndrome bth.Syndrome
 	marked   bool // CE
 	copied   bool
+	asksACK  bool
 }
 
 func newHistory() history {
@@ -62,6 +63,7 @@ func (y *history) add(h *half, p *decode.Packet) {
 	s.ordinal, s.payload = uint32(h.frames), uint32(h.payload)
 	s.ipID, s.size, s.path = p.IPID, p.Size, pathOf(p)
 	s.opcode, s.syndrome, s.marked, s.copied = p.Opcode, p.Syndrome, isMarked(p), false
+	s.asksACK = p.Has(decode.AckRequest)
 	*head = y.count
 }
 

@@ -25,6 +25,7 @@ type hole struct {
 	idBefore, idAfter uint16
 	kind              holeKind
 	charged           bool // it has been counted as a loss
+	tail              bool // it is the end of a READ, known only from the retry
 }
 
 type holeKind uint8
@@ -102,6 +103,9 @@ func (t tracker) skip(at arrival, p *decode.Packet) Mark {
 			return 0
 		}
 	default:
+		if t.aheadOf == o.from {
+			o.spanned = t.spannedAhead
+		}
 		t.addHole(o)
 	}
 	return MarkAfterGap | MarkNotable

@@ -15,6 +15,7 @@ type pairedBy uint8
 
 const (
 	unpaired pairedBy = iota
+	byGuess           // by PSN alone, and still being checked
 	byPSN
 	byCM
 )
@@ -30,6 +31,10 @@ const (
 	maxCandidates = 2048
 	// A half that cannot be paired tries at each of its first eagerAttempts responses, then ever more rarely.
 	eagerAttempts = 64
+	// A guess is checked against this many responses.
+	guessChecks = 32
+	// It is dropped if this many in a row do not suit it. Fewer may be requests that the capture missed.
+	maxStrikes = 3
 	// maxGuesses bounds the pairs that are remembered as open to correction.
 	maxGuesses = 4096
 )
@@ -65,12 +70,9 @@ func (a *Analyzer) offer(h *half) {
 		return
 	}
 	key := portKey{h.flow.reverse, h.port}
-	if r := a.pairing.guesses[key]; r != nil && r.pairedBy == byPSN && !r.retired && r.frames < eagerAttempts &&
+	if r := a.pairing.guesses[key]; r != nil && r.pairedBy == byGuess &&
 		uint(h.requests.first.Sub(r.newestResponse())) < pairWindow {
-		wrong := r.peer
-		wrong.peer, wrong.pairedBy, wrong.requests.acknowledged = nil, unpaired, false
-		a.pairing.insert(wrong)
-		delete(a.pairing.guesses, key)
+		a.unlink(r)
 		a.link(h, r, byPSN)
 		return
 	}
@@ -144,67 +146,147 @@ const (
 	noFit fit = iota
 	// nearFit is close to its requests, though this point never saw that one.
 	nearFit
+	// exactFit answers one of its requests, and askedFit one that asked for an answer.
 	exactFit
+	askedFit
 	// An equal UDP source port outranks the rest: most stacks use one port both ways.
-	portFit = exactFit
+	portFit = askedFit
 )
 
-func fitOf(requester *half, p *decode.Packet) fit {
-	s := &requester.requests
-	ahead, behind := p.PSN.Sub(s.next), s.first.Sub(p.PSN)
-	young := requester.frames < farJump
-	window := pairWindow
-	if traits[p.Opcode].is(readData) && requester.reads != nil {
-		window = farJump
+// fitOf ranks a requester for a response. It may give less than is due where that cannot reach toBeat.
+func (a *Analyzer) fitOf(requester *half, p *decode.Packet, toBeat fit) fit {
+	s, isReadData := &requester.requests, traits[p.Opcode].is(readData)
+	low, high := s.next.Add(-pairWindow), s.next
+	if requester.reads != nil {
+		low, high = requester.reads.widen(low, high, requester.mtuFloor)
 	}
-	if ahead > pairSlack || -ahead > window && (!young || behind > pairWindow || behind <= 0) {
+	if requester.frames < pairWindow {
+		low = earlier(low, s.first.Add(-pairWindow))
+	}
+	if p.PSN.Sub(high) > pairSlack || p.PSN.Before(low) {
 		return noFit
 	}
-	f := exactFit
-	if ahead >= 0 || young && behind > 0 || traits[p.Opcode].is(readData) && requester.reads == nil {
-		f = nearFit
-	}
+	var f fit
 	if p.SrcPort == requester.port && p.SrcPort != 0 {
-		f += portFit
+		f = portFit
 	}
-	return f
+	switch {
+	case f+askedFit < toBeat:
+		return f + nearFit
+	case !isReadData:
+		return f + a.answerFit(requester, p)
+	case requester.askedFor(p):
+		return f + askedFit
+	}
+	return f + nearFit
 }
 
-// pair tries to find the requester that a response answers.
+// askedFor reports whether READ data suits one of the half's READs.
+func (h *half) askedFor(p *decode.Packet) bool {
+	r, found := h.readAt(p.PSN)
+	if p.Opcode.Operation() == bth.ReadResponseOnly && r.psn == p.PSN && r.length != unknownLength {
+		return found && r.length == uint32(p.Payload)
+	}
+	return found && (r.psn != p.PSN || !traits[p.Opcode].is(continues))
+}
+
+// answerFit ranks a half near whose requests an ACK, NAK or atomic result falls.
+func (a *Analyzer) answerFit(h *half, p *decode.Packet) fit {
+	s := &h.requests
+	sent := a.history.latest(h, p.PSN, request)
+	if sent == nil || !p.Syndrome.IsACK() {
+		if p.PSN.Before(s.next) && (h.frames >= pairWindow || !p.PSN.Before(s.first)) {
+			return exactFit
+		}
+		return nearFit
+	}
+	message := traits[sent.opcode].message
+	switch {
+	case (message == atomicMessage) != (p.Opcode.Operation() == bth.AtomicAcknowledge), message == readMessage:
+		return nearFit
+	case sent.asksACK || message == atomicMessage:
+		return askedFit
+	}
+	return exactFit
+}
+
+// keepsGuess checks a guessed pair against another response, and undoes the guess if it fails.
+func (a *Analyzer) keepsGuess(responder *half, p *decode.Packet) bool {
+	guess := responder.peer
+	// The ACKs of a round of resends name the newest PSN, whatever request that was.
+	resending := guess.requests.doubts != nil && guess.requests.doubts.round > 0
+	if !guess.requests.started || resending || guess.flow.queuePairs == 1 || a.fitOf(guess, p, noFit) >= exactFit {
+		responder.strikes = 0
+	} else if responder.strikes++; responder.strikes >= maxStrikes {
+		a.unlink(responder)
+		return false
+	}
+	if responder.attempts > guessChecks && responder.strikes == 0 {
+		a.pairing.forget(responder)
+		a.pairing.forget(guess)
+		responder.pairedBy, guess.pairedBy = byPSN, byPSN
+	}
+	return true
+}
+
+// pair tries to find the requester that a response answers, or checks the one that was guessed.
 func (a *Analyzer) pair(responder *half, p *decode.Packet) {
-	responder.attempts++
+	if responder.attempts++; responder.peer != nil && a.keepsGuess(responder, p) {
+		return
+	}
 	isNAK := p.Opcode.Operation() == bth.Acknowledge && !p.Syndrome.IsACK()
 	if n := responder.attempts; n > eagerAttempts && n%eagerAttempts != 0 && !isNAK || !responder.flow.reverse.reliable {
 		return
 	}
-	var best, rival *half
-	bestFit, weighed, near := noFit, 0, 0
+	switch best, f := a.bestRequester(responder, p); {
+	case best == nil || f == nearFit && !isNAK:
+	case f > portFit:
+		a.link(best, responder, byPSN)
+	default:
+		a.link(best, responder, byGuess)
+		responder.attempts, responder.strikes, best.attempts = 0, 0, 0
+		if responder.port != 0 && len(a.pairing.guesses) < maxGuesses {
+			a.pairing.guesses[portKey{responder.flow, responder.port}] = responder
+		}
+	}
+}
+
+// bestRequester returns the one candidate that suits a response better than all others, or nil.
+func (a *Analyzer) bestRequester(responder *half, p *decode.Packet) (best *half, bestFit fit) {
+	rivalled, joinedLate, missed, weighed := false, false, false, 0
 	for offset := -pairWindow / 2; offset <= pairWindow; offset += 1 << bucketBits {
 		list := a.pairing.index[bucketKey{responder.flow.reverse, bucketOf(p.PSN.Add(offset))}]
 		if weighed += len(list); weighed > maxCandidates {
-			return
+			return nil, noFit
 		}
 		for _, c := range list {
-			switch f := fitOf(c, p); {
-			case f == noFit || c == best || c == responder:
-			case f > bestFit:
-				near += int(one(bestFit == nearFit && best.requests.first.After(p.PSN)))
-				best, rival, bestFit = c, nil, f
-			case f == bestFit:
-				rival = c
-			case f == nearFit && c.requests.first.After(p.PSN):
-				near++
+			if c == best || c == responder {
+				continue
+			}
+			f := a.fitOf(c, p, bestFit)
+			// With no port to go by, a requester first seen just past this PSN may be the true one.
+			joinedLate = joinedLate || f == nearFit && c.requests.first.After(p.PSN) && responder.attempts <= maxStrikes
+			// An ACK may be for a packet that the capture missed.
+			missed = missed || f == exactFit && a.history.latest(c, p.PSN, request) == nil && c.frames < pairWindow
+			if f > bestFit {
+				best, bestFit, rivalled = c, f, false
+			} else if f == bestFit {
+				rivalled = true
 			}
 		}
 	}
-	// With no port to go by, a requester first seen just past this PSN may be the true one.
-	unsure := bestFit == nearFit && !isNAK || bestFit == exactFit && near > 0
-	if best == nil || rival != nil || unsure {
-		return
+	if rivalled || bestFit <= portFit && joinedLate || bestFit == askedFit && missed {
+		return nil, noFit
 	}
-	a.link(best, responder, byPSN)
-	if bestFit <= exactFit && responder.port != 0 && len(a.pairing.guesses) < maxGuesses {
-		a.pairing.guesses[portKey{responder.flow, responder.port}] = responder
+	return best, bestFit
+}
+
+// unlink takes back a guess.
+func (a *Analyzer) unlink(h *half) {
+	for _, end := range h.ends() {
+		a.pairing.forget(end)
+		end.peer, end.pairedBy, end.requests.acknowledged = nil, unpaired, false
+		a.pairing.insert(end)
 	}
 }
 

@@ -105,8 +105,7 @@ func (x *pauses) sender(mac decode.MAC) *pauser {
 
 // isPauseCopy takes a prompt repeat for a copy only in a capture where most frames come twice.
 func (a *Analyzer) isPauseCopy(s *pauser, p *decode.Packet) bool {
-	s.copied = !s.copied && s.last == p.Control.Pause && p.Time-s.lastAt < pauseCopyWindow &&
-		3*a.totals.MirrorDuplicates > a.totals.Frames
+	s.copied = !s.copied && s.last == p.Control.Pause && p.Time-s.lastAt < pauseCopyWindow && a.isMostlyDoubled()
 	s.last, s.lastAt = p.Control.Pause, p.Time
 	return s.copied
 }

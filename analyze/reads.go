@@ -150,7 +150,7 @@ func (a *Analyzer) setMTU(h *half, floor uint16, exact bool) {
 
 // addReadData follows a READ response.
 func (a *Analyzer) addReadData(h *half, p *decode.Packet, op trait) (mark Mark) {
-	if h.peer == nil {
+	if h.pairedBy <= byGuess {
 		a.pair(h, p)
 	}
 	if p.Payload > h.mtuFloor || h.pathMTU == 0 && op.is(full) {
@@ -174,7 +174,7 @@ func (a *Analyzer) addReadData(h *half, p *decode.Packet, op trait) (mark Mark) 
 	if requester == nil {
 		return mark
 	}
-	if novel && op.is(continues) && requester.requests.doubts != nil {
+	if novel && op.is(continues) && (requester.requests.doubts != nil || p.PSN.After(requester.requests.next)) {
 		a.track(requester, &requester.requests).spanHoles(p.PSN, p.PSN.Add(1))
 	}
 	if !op.is(full) && requester.reads != nil {
@@ -205,6 +205,12 @@ func (h *half) closeReads(psn bth.PSN) {
 
 // spanHoles notes that [from, to) is inside a READ, so a hole there stands for fewer requests.
 func (t tracker) spanHoles(from, to bth.PSN) {
+	if ahead := to.Sub(later(from, t.next.Add(1))); ahead > 0 {
+		if t.aheadOf != t.next {
+			t.aheadOf, t.spannedAhead = t.next, 0
+		}
+		t.spannedAhead += uint32(ahead)
+	}
 	for i := range t.holes {
 		if o := &t.holes[i]; o.kind == unseen {
 			o.spanned += uint32(max(earlier(to, o.to).Sub(later(from, o.from.Add(1))), 0))
@@ -240,76 +246,9 @@ func (t tracker) skipReadData(jump hole, op trait) (found bool) {
 		return false
 	}
 	t.addHole(jump)
-	if requester != nil && requester.requests.doubts != nil {
-		t.a.track(requester, &requester.requests).spanHoles(jump.from, jump.to)
+	if requester != nil {
+		// The missing data may start with a FIRST, whose PSN is that of a request.
+		t.a.track(requester, &requester.requests).spanHoles(jump.from.Add(int(one(!t.midMessage))), jump.to)
 	}
 	return true
-}
-
-// retryRead takes a READ that starts a round of requests, and reports whether
-// it is a complaint about missing READ data. If not, the READ itself went unanswered.
-func (a *Analyzer) retryRead(requests tracker, at arrival) bool {
-	requester, responder := requests.h, requests.h.peer
-	if requests.findHole(at.psn) != nil && !requests.isDelivered(requests.findHole(at.psn)) {
-		return false
-	}
-	partial := requester.isInsideRead(at.psn)
-	if responder == nil {
-		if partial {
-			e := Event{Kind: Loss, Time: at.time, PSN: at.psn, Response: true, Packets: 1, Cost: Cost{NAKs: 1, Rounds: 1}}
-			e.Frames.NAK = refOf(at.frame)
-			a.recordOpposite(requester, e)
-		}
-		return partial
-	}
-	s := responder.responses
-	if s == nil || !at.psn.Before(s.next) {
-		overtaken := requests.acknowledged && requests.confirmed.After(at.psn)
-		if !partial && !overtaken || a.pauses.covered(responder, at.time-at.silence, at.time) {
-			return false
-		}
-		if s == nil {
-			s = responder.startResponses(at.psn)
-		}
-		a.track(responder, s).loseTail(at)
-		return true
-	}
-	t := a.track(responder, s)
-	s.confirmed = earlier(s.confirmed, at.psn)
-	if whole := a.history.latest(requester, at.psn, request) != nil; whole && requests.isTimeout(at.silence) &&
-		t.findHole(at.psn) == nil && t.findCause(at.psn) == nil && (t.episode.Kind == "" || t.episode.PSN != at.psn) {
-		requests.record(requests.timeout(at, at.silence))
-	}
-	t.complain(at.psn, at.time, at.frame)
-	return true
-}
-
-// isInsideRead reports whether psn lies within an open READ, past its start.
-func (h *half) isInsideRead(psn bth.PSN) bool {
-	if h.reads == nil {
-		return false
-	}
-	inside := false
-	for _, r := range h.reads.open {
-		if !r.psn.After(psn) {
-			inside = r.psn != psn && psn.Before(r.end(h.mtuFloor))
-		}
-	}
-	return inside
-}
-
-// loseTail takes a retry for READ data beyond any that has passed. No later data left a hole to show the loss.
-func (t tracker) loseTail(retry arrival) {
-	if t.suspect.packets > 0 {
-		t.settleSuspect(t.suspect.looksResent())
-	}
-	e := Event{Kind: Loss, Side: Before, Time: retry.time - max(retry.silence, 0), PSN: retry.psn}
-	if t.a.isLossy() {
-		e.Side = "" // the capture may have missed data that was lost further on
-	}
-	e.Packets, e.NAKs, e.Rounds, e.Frames.NAK = uint64(retry.end.Sub(retry.psn)), 1, 1, refOf(retry.frame)
-	t.begin(e)
-	t.round++
-	t.resumeAt, t.cursor, t.next = retry.psn, retry.psn, retry.end
-	t.addHole(hole{kind: unseen, charged: true, from: retry.psn, to: retry.end, time: e.Time, frame: retry.frame})
 }

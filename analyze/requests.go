@@ -91,13 +91,17 @@ func (a *Analyzer) addAnswer(h *half, p *decode.Packet) Mark {
 	if !p.Has(decode.HasAETH) {
 		return 0 // cut off before the byte that tells an ACK from a NAK
 	}
-	if h.peer == nil {
+	if h.pairedBy <= byGuess {
 		a.pair(h, p)
 	}
 	if p.Syndrome.IsACK() {
-		if h.peer != nil {
-			a.acknowledge(h.peer, p)
+		if h.peer == nil {
+			return 0
 		}
+		if d := h.peer.requests.doubts; d != nil && p.Opcode.Operation() == bth.Acknowledge {
+			d.latestACK, d.ackRound = p.PSN, d.round
+		}
+		a.acknowledge(h.peer, p)
 		return 0
 	}
 	h.troubled().countNAK(p.Syndrome)

@@ -47,7 +47,7 @@ type Event struct {
 	// PeerQP is the destination queue pair of the opposite direction.
 	PeerQP stats.Maybe[uint32] `json:"peer_qp"`
 	PSN    bth.PSN             `json:"psn"`
-	// Response says that the packets were READ data, not requests.
+	// Response says that the packets were READ data or atomic results, not requests.
 	Response bool `json:"response,omitempty"`
 	// Unreliable says that the transport never resends.
 	Unreliable bool `json:"unreliable,omitempty"`

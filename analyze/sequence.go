@@ -38,7 +38,17 @@ type doubts struct {
 	resumeAt     bth.PSN         // the cursor of the round before
 	proof        capture.FrameID // the latest answer
 
+	roundStart int64
+	roundTop   bth.PSN // the next PSN at the start of the round
+	// latestACK is the PSN of the latest plain ACK, which passed in ackRound.
+	latestACK bth.PSN
+	ackRound  uint32
+	// spannedAhead counts the READ data seen past aheadOf while that was the next PSN: its request is missing.
+	aheadOf      bth.PSN
+	spannedAhead uint32
+
 	suspect   suspect
+	owed      owed
 	straggler arrival // valid if its frame is set
 	complaint complaint
 	notReady  notReady
@@ -53,8 +63,7 @@ type arrival struct {
 	time     int64
 	frame    capture.FrameID
 	silence  int64 // since the last packet or answer of its sequence
-	read     bool
-	length   uint32 // of a READ
+	message  message
 }
 
 // suspect is a run of packets that fill a hole of the present round. They came
@@ -121,7 +130,7 @@ func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
 	at := arrival{
 		psn: p.PSN, end: p.PSN.Add(span), time: p.Time, frame: p.Frame,
 		silence: p.Time - max(t.sentAt, t.answeredAt),
-		read:    p.Opcode.Operation() == bth.ReadRequest, length: p.DMALength,
+		message: traits[p.Opcode].message,
 	}
 	if t.suspect.packets > 0 {
 		if at.psn == t.suspect.end && t.currentHole(at.psn) != nil && !t.isTimeout(at.silence) {
@@ -140,7 +149,7 @@ func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
 	case at.psn.Before(t.next) && at.silence >= certainTimeout && !t.response:
 		t.rewind(at) // the end of the last round never came here
 	case at.psn == t.cursor:
-	case t.roundPackets == 1 && at.psn == t.resumeAt:
+	case t.roundPackets == 1 && at.psn == t.resumeAt && !t.response:
 		// The last packet of one round may have been overtaken by the first of the next.
 		t.straggler, t.undecided = at, true
 		return t.accept(at, p)
@@ -163,6 +172,7 @@ func (t tracker) accept(at arrival, p *decode.Packet) (Mark, bool) {
 		return 0, true
 	}
 	if t.complaint.naks > 0 && at.psn == t.complaint.psn {
+		t.owe(t.complaint.naks)
 		t.answerComplaint(at)
 	}
 	t.episode.saw(at.psn, p)
@@ -189,6 +199,7 @@ func (t tracker) rewind(at arrival) {
 	t.explain(at)
 	t.round++
 	t.roundPackets, t.resumeAt, t.cursor = 0, t.cursor, at.psn
+	t.roundTop, t.roundStart = t.next, at.time
 	t.h.timing = t.h.timing && t.response // an ACK could now be for either copy
 	t.dropHoles(func(o *hole) bool { return o.kind == skipped || o.kind == prior })
 	// The round starts at the first unacknowledged packet, which may yet come.
@@ -207,7 +218,10 @@ func (t tracker) openSuspect(at arrival, p *decode.Packet) bool {
 		return false
 	}
 	s := suspect{arrival: at, hole: *o, prompted: t.isAwaited(), age: o.ageOf(p.IPID)}
-	if s.age != ageOlder && t.isTimeout(at.silence) && (s.age == ageNewer || at.silence >= certainTimeout) {
+	if peer := t.h.peer; t.response && s.prompted && peer != nil && at.time-t.complaint.time < peer.latency.Min/2 && t.complaint.naks == 1 {
+		s.age = ageOlder // the retry cannot have reached the responder yet
+	}
+	if s.age != ageOlder && (s.age == ageNewer && t.isTimeout(at.silence) || at.time-o.time >= certainTimeout || t.complaint.naks > 1 && !t.complaint.late) {
 		return false
 	}
 	t.suspect, t.undecided = s, true
@@ -237,9 +251,11 @@ func (t tracker) suspectWasResent(following arrival) bool {
 	switch {
 	case s.age == ageOlder:
 		return false
+	case following.psn.After(s.end) && t.currentHole(following.psn) != nil:
+		return s.looksResent()
 	case !following.psn.Before(t.cursor) || t.currentHole(following.psn) != nil:
-		// The sender carried on. Only selective repeat does that after a resend.
-		return s.age == ageNewer && s.prompted
+		// The sender carried on. After a resend it does so only under selective repeat, or with nothing to repeat.
+		return s.prompted && (s.age == ageNewer || s.hole.tail && t.cursor == s.hole.to)
 	case following.psn.Before(s.end):
 		// It went back to the suspect or further. A late packet's NAK has that
 		// effect at once; after a timeout the suspect may have been a round of its own.

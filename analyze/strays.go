@@ -79,3 +79,8 @@ func (a *Analyzer) claimStrayNAK(requester *half, psn bth.PSN) {
 		}
 	}
 }
+
+// hasStray reports whether an unpaired half has sent a NAK that names a PSN of the requester.
+func (x *pairing) hasStray(requester *half, psn bth.PSN) bool {
+	return x.strays[strayKey{requester.flow.reverse, psn}] != nil
+}
