@@ -65,8 +65,12 @@ func (a *Analyzer) isTwin(h *half, p *decode.Packet, s *sequence, twin *sighting
 		return apart < copyWindow && uint64(twin.ordinal) <= 2*h.trouble.copies+2
 	case apart >= firstCopyWindow || twin.ordinal > 2:
 		return false
+	case s.isAwaited():
+		return false
 	case a.isMostlyDoubled():
-		return !s.isAwaited()
+		return true
+	case s != nil && s.doubts != nil && (s.doubts.round > 0 || s.undecided):
+		return false
 	case s == nil:
 		// ACKs and CNPs repeat by themselves, so they follow what the data has shown.
 		return a.totals.MirrorDuplicates > 0 || a.totals.Frames <= 2

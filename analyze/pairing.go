@@ -300,6 +300,9 @@ func (a *Analyzer) link(x, y *half, by pairedBy) {
 		a.setMTU(h, floor, exact)
 		// The first answer to a request timed before now may have passed unrecognised.
 		h.peer.timing = h.peer.timing && h.attempts <= 1
+		if data, requests := h.responses, &h.peer.requests; data != nil && requests.doubts != nil {
+			a.track(h.peer, requests).spanHoles(data.first, data.next)
+		}
 		if h.trouble != nil && h.trouble.stray.frame != 0 && h.peer.requests.started {
 			a.addNAK(h.peer, a.takeStrayNAK(h))
 		}

@@ -3,7 +3,9 @@ package report
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/olekukonko/tablewriter"
@@ -106,7 +108,7 @@ func (p *Page) Paragraph(ink Ink, label, text string) {
 	indent := utf8.RuneCountInString(label)
 	p.buffer.WriteString(p.paint(ink, label))
 	column := indent
-	for i, word := range strings.Fields(human.Safe(text)) {
+	for i, word := range words(human.Safe(text)) {
 		width := utf8.RuneCountInString(word)
 		if i > 0 && column+1+width > p.style.Width {
 			p.buffer.WriteString("\n" + strings.Repeat(" ", indent))
@@ -120,6 +122,21 @@ func (p *Page) Paragraph(ink Ink, label, text string) {
 	}
 	p.buffer.WriteByte('\n')
 }
+
+// words splits text where a line may break, which is not between a number and its unit.
+func words(text string) []string {
+	var out []string
+	for _, word := range strings.Fields(text) {
+		if last := len(out) - 1; last >= 0 && unitPattern.MatchString(word) && unicode.IsDigit(rune(out[last][len(out[last])-1])) {
+			out[last] += " " + word
+		} else {
+			out = append(out, word)
+		}
+	}
+	return out
+}
+
+var unitPattern = regexp.MustCompile(`^([num]?s|[kMGT]?(B|b/s))[.,;:)]*$`)
 
 // Table writes aligned columns. A heading that starts with ">" aligns its column right.
 func (p *Page) Table(headings []string, rows [][]string) {

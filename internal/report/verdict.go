@@ -115,14 +115,14 @@ func trustIn(r *analyze.Result) string {
 	case !slices.ContainsFunc(r.Flows, func(f analyze.Flow) bool { return f.ReturnFrames > 0 }):
 		directions = "no return traffic"
 	}
-	gaps := "no sign that it missed a packet"
+	gaps := "no sign of a missed packet"
 	switch {
 	case r.Capture.Excerpt:
 		gaps = "its gaps are frames left out of this excerpt"
 	case t.CaptureMissed > 0:
-		gaps = "it missed " + human.Percent(t.CaptureMissed, t.CaptureMissed+t.RoCEFrames) + " of the packets"
+		gaps = "the capture missed " + human.Percent(t.CaptureMissed, t.CaptureMissed+t.RoCEFrames) + " of the packets"
 	case t.CaptureDropped.Value > 0:
-		gaps = "it dropped " + human.Count(t.CaptureDropped.Value, "frame")
+		gaps = "the capture dropped " + human.Count(t.CaptureDropped.Value, "frame")
 	case t.PairedConnections == 0:
 		gaps = "nothing to prove it complete"
 	}
