@@ -21,7 +21,7 @@ func captureCommand() command {
 	return command{
 		name:    "capture",
 		args:    "-i DEVICE -w FILE [FILTER] [-- COMMAND...]",
-		summary: "save RoCE traffic, with the counters before and after, as pcapng",
+		summary: "Save RoCE traffic, with the counters before and after, as pcapng",
 		about: `DEVICE is an RDMA device (mlx5_0, mlx5_0:2, rxe0) or a netdev; 'roce-pcap devices'
 			lists them. It takes RoCE v1 and v2, pause frames, LLDP and mirror tunnels, and keeps only
 			their headers, since payloads are users' data. The libpcap build takes a FILTER

@@ -14,7 +14,7 @@ import (
 func devicesCommand() command {
 	return command{
 		name:    "devices",
-		summary: "list where RoCE can be captured on this host, and why not elsewhere",
+		summary: "List where RoCE can be captured on this host, and why not elsewhere",
 		about: `Lists the RDMA devices and the netdevs, with their mapping, driver, link rate and RoCE
 			versions. For each it says whether this build and this user can capture RoCE there, and
 			if not, what to do about it.

@@ -19,7 +19,7 @@ import (
 )
 
 func liveCommands() []command {
-	return []command{devicesCommand(), captureCommand()}
+	return []command{devicesCommand(), captureCommand(), watchCommand()}
 }
 
 const (

@@ -1,4 +1,4 @@
-//go:build linux && (root || lab)
+//go:build linux && root
 
 package live
 

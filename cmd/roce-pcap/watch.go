@@ -1,0 +1,223 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/roce-pcap/roce-pcap/capture/live"
+	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/recorder"
+	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/watch"
+)
+
+// minRingSize holds a few thousand headers.
+const minRingSize = 256 << 10
+
+func watchCommand() command {
+	return command{
+		name:    "watch",
+		args:    "-i DEVICE [FILTER]",
+		summary: "Analyse a device's traffic as it passes",
+		about: `Runs the analysis of 'analyze' live, on what 'capture' would take. A terminal gets a
+			view that refreshes, and the full report at the end. A pipe gets JSON Lines: a status for
+			each interval, and a line whenever a finding is new or changes. Idle connections are
+			summed up and forgotten, so it can run for days.
+
+			--trigger keeps the latest frames in memory. When that finding first appears, it saves
+			the moments before and after it to a file, and ends.`,
+		examples: []example{
+			{"see faults as they happen", "roce-pcap watch -i mlx5_0"},
+			{"log the findings", `roce-pcap watch -i eth2 | jq -c 'select(.type == "finding")'`},
+			{"catch a rare drop", "roce-pcap watch -i eth2 --trigger packet-loss -w drop.pcapng"},
+		},
+		setup: func(flags *pflag.FlagSet) action {
+			w := addWatchFlags(flags)
+			return func(ctx context.Context, filter []string) error {
+				if flags.ArgsLenAtDash() >= 0 {
+					return usagef("watch runs no command; '%s capture' does", program)
+				}
+				for _, name := range []string{"write", "force", "after", "ring"} {
+					if flags.Changed(name) && w.triggers == nil {
+						return usagef("--%s needs --trigger; to save every frame, use '%s capture'", name, program)
+					}
+				}
+				return w.run(ctx, filter)
+			}
+		},
+	}
+}
+
+type watchFlags struct {
+	name                      string
+	duration, interval, after span
+	count                     uint64
+	output                    outputFlags
+	triggers                  []string
+	file                      recorder.Output
+	ring                      string
+	device                    *deviceFlags
+	input                     *inputFlags
+	expect                    *expectFlags
+}
+
+func addWatchFlags(flags *pflag.FlagSet) *watchFlags {
+	w := &watchFlags{interval: span(time.Second), after: span(time.Second)}
+	flags.StringVarP(&w.name, "interface", "i", "", "watch `DEVICE`")
+	flags.VarP(&w.duration, "duration", "d", "stop after `DURATION`")
+	flags.Uint64VarP(&w.count, "count", "c", 0, "stop after `COUNT` frames")
+	flags.Var(&w.interval, "interval", "report every `DURATION`")
+	flags.StringVar(&w.output.format, "format", "", "write `FORMAT`: text (on a terminal, the default) or json")
+	flags.StringVar(&w.output.failOn, "fail-on", "", "at the end, exit 1 if a finding reaches `SEVERITY`: warning or critical")
+	flags.Var(listValue(&w.triggers, parseTrigger), "trigger", "save the frames around the first `FINDING`, such as packet-loss; a list is allowed")
+	flags.StringVarP(&w.file.Path, "write", "w", "", "save them to `FILE` (default {host}-{device}-FINDING.pcapng)")
+	flags.BoolVar(&w.file.Force, "force", false, "overwrite an existing file")
+	flags.Var(&w.after, "after", "go on for `DURATION` after the finding, or until that fills a third of the ring")
+	flags.StringVar(&w.ring, "ring", "64MB", "keep `SIZE` of frames in memory for the trigger; a bare number is MB")
+	w.device, w.input, w.expect = addDeviceFlags(flags), addAnalysisFlags(flags), addExpectFlags(flags)
+	return w
+}
+
+func parseTrigger(id string) (string, error) {
+	if !slices.Contains(diagnose.LiveIDs(), id) {
+		return "", fmt.Errorf("want a finding that one live capture can give: %s", strings.Join(diagnose.LiveIDs(), ", "))
+	}
+	return id, nil
+}
+
+// config checks the flags.
+func (w *watchFlags) config() (watch.Config, error) {
+	config := watch.Config{Analysis: w.input.options, Expect: w.expect.expect(), Interval: time.Duration(w.interval), Count: w.count}
+	size, sizeOK := parseSize(w.ring, 1e6)
+	switch failOn := finding.Severity(w.output.failOn); {
+	case w.name == "":
+		return config, usagef("-i DEVICE is needed; '%s devices' lists them", program)
+	case !slices.Contains([]string{"", "text", "json"}, w.output.format):
+		return config, usagef("--format %q: want text or json", w.output.format)
+	case failOn != "" && failOn.Rank() < finding.Warning.Rank():
+		return config, usagef("--fail-on %q: want warning or critical", failOn)
+	case w.file.Path == recorder.Stdout:
+		return config, usagef("-w -: standard output is taken by the report")
+	case !sizeOK || size < minRingSize || size > math.MaxInt:
+		return config, usagef("--ring %q: want a size of at least 256KiB, such as 1GB", w.ring)
+	}
+	if w.triggers != nil {
+		config.Trigger = watch.NewTrigger(w.triggers, int(size), time.Duration(w.after))
+	}
+	return config, w.input.check()
+}
+
+func (w *watchFlags) run(ctx context.Context, filter []string) error {
+	config, err := w.config()
+	if err != nil {
+		return err
+	}
+	options, err := w.device.options(filter)
+	if err != nil {
+		return err
+	}
+	options.Port = config.Analysis.Port
+	source, err := live.Open(w.name, options)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	var file *recorder.Reserved
+	if config.Trigger != nil {
+		w.file.Path = recorder.Expand(cmp.Or(w.file.Path, "{host}-{device}-"+w.triggers[0]+".pcapng"), w.name)
+		w.file.Application = program + " " + version()
+		if file, err = recorder.Reserve(w.file, source); err != nil {
+			return err
+		}
+	}
+
+	view := newWatchView(w.output.format, w.name, w.triggers)
+	last, fault := w.follow(ctx, source, config, view)
+	// The frames are saved before anything more is written to a reader that may have gone.
+	saved := saveTriggered(file, config.Trigger, last)
+	view.close()
+	if last == nil {
+		return fault
+	}
+	r := watchReport(last)
+	err = cmp.Or(saved.Fault, fault, view.end(last, r, saved))
+	switch {
+	case saved.Frames > 0:
+		warn("%s: saved %s to %s; next: %s analyze %[3]s", last.Fired.ID, human.Count(saved.Frames, "frame"), saved.Path, program)
+	case file != nil && last.Fired == nil:
+		warn("no %s was seen, so nothing was saved", strings.Join(w.triggers, " or "))
+	}
+	if err != nil && !errors.Is(err, syscall.EPIPE) { // a reader may stop when it has seen enough
+		return err
+	}
+	if w.output.failOn != "" && finding.Reaches(r.Findings, finding.Severity(w.output.failOn)) {
+		return errFailOn
+	}
+	return nil
+}
+
+// follow runs the watch. Its update is nil only if the capture could not start.
+func (w *watchFlags) follow(ctx context.Context, source *live.Source, config watch.Config, view *watchView) (*watch.Update, error) {
+	ctx, stop := liveContext(ctx)
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer stop()
+	lookout := recorder.NewLookout(w.device.sysfs, source.Device(), nil)
+	lookout.Start()
+	if err := source.Start(); err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, source.Stop)
+	if w.duration > 0 {
+		defer time.AfterFunc(time.Duration(w.duration), source.Stop).Stop()
+	}
+	view.open(captureName(source.Device()))
+	helpers.Go(func() { lookout.Run(ctx, view.notice) })
+	passOnNotices := func() {
+		for _, notice := range source.Notices() {
+			view.notice(notice)
+		}
+	}
+	passOnNotices()
+	config.SawRoCE = lookout.SawRoCE
+	last, err := watch.Run(source, config, func(u *watch.Update) error {
+		passOnNotices()
+		return view.show(u)
+	})
+	passOnNotices()
+	lookout.Finish(view.notice)
+	return last, err
+}
+
+// saveTriggered fills the file if the trigger fired, and otherwise removes it.
+func saveTriggered(file *recorder.Reserved, trigger *watch.Trigger, last *watch.Update) recorder.Summary {
+	switch {
+	case file == nil:
+	case last == nil || last.Fired == nil:
+		file.Discard()
+	default:
+		return file.Fill(trigger.Frames(), trigger.DroppedBefore())
+	}
+	return recorder.Summary{}
+}
+
+func watchReport(last *watch.Update) *report.Report {
+	r := &report.Report{Command: "watch", Result: last.Result, Legs: diagnose.Loop(last.Result)}
+	for _, f := range last.Findings {
+		r.Findings = append(r.Findings, f.Finding)
+	}
+	r.Finish(version())
+	return r
+}
