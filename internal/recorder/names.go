@@ -55,8 +55,8 @@ func earlierParts(path string) []string {
 	return found
 }
 
-// CheckFree fails if writing to path would overwrite a file.
-func CheckFree(path string) error {
+// checkPathFree fails if writing to path would overwrite a file.
+func checkPathFree(path string) error {
 	if _, err := os.Lstat(path); err == nil && path != Stdout && !isStream(path) {
 		return describe(path, fs.ErrExist)
 	}

@@ -41,7 +41,7 @@ func (o Output) checkFree() error {
 	case o.Force:
 		return nil
 	case o.FileSize == 0:
-		return CheckFree(o.Path)
+		return checkPathFree(o.Path)
 	}
 	if parts := earlierParts(o.Path); len(parts) > 0 {
 		return describe(parts[0], fs.ErrExist)

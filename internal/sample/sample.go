@@ -1,5 +1,5 @@
-// Package sample builds one frame of each kind that a live capture must take
-// or leave, for the tests of the filter and of the ring that it runs in.
+// Package sample builds the traffic for the tests of live capture: one frame of
+// each kind that the filter must take or leave, and a transfer that loses packets.
 package sample
 
 import (
