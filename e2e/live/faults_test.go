@@ -5,7 +5,9 @@ package live
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,6 +24,18 @@ func (p *process) number(pattern string) int {
 	n, err := strconv.Atoi(strings.ReplaceAll(match[1], ",", ""))
 	must(p.T, err)
 	return n
+}
+
+// stopped waits until SIGSTOP has reached every thread.
+func (p *process) stopped() *process {
+	p.eventually("the process to stop", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.cmd.Process.Pid))
+		return !slices.ContainsFunc(threads, func(thread string) bool {
+			status, _ := os.ReadFile(thread)
+			return !strings.Contains(string(status), "(stopped)")
+		})
+	})
+	return p
 }
 
 func TestSignalsKeepTheLastFrame(t *testing.T) {
@@ -43,12 +57,20 @@ func TestKilledCaptureIsReadable(t *testing.T) {
 		r.eventually("the frames to reach the file", func() bool { return len(r.read("out")) >= size+5*104 })
 		p.signal(os.Kill).ends(-1)
 		r.wantWrites(r.frames("out"), 0, 5)
+
+		p = r.capture("-i cap0 -w busy")
+		r.sendWrites(30_000)
+		r.eventually("a few writes", func() bool { return len(r.read("busy")) > 1_000_000 })
+		// Stopping first lets a write that is under way complete, which SIGKILL alone need not.
+		p.signal(syscall.SIGSTOP).stopped().signal(os.Kill).ends(-1)
+		frames := r.frames("busy")
+		r.wantWrites(frames, 0, len(frames))
 	})
 }
 
 func TestKernelDropsAreCountedExactly(t *testing.T) {
 	onBothBuilds(t, func(r *rig) {
-		p := r.capture("-i cap0 -w out -B 1024").signal(syscall.SIGSTOP)
+		p := r.capture("-i cap0 -w out -B 1024").signal(syscall.SIGSTOP).stopped()
 		r.sendWrites(50_000)
 		p.signal(syscall.SIGCONT).interrupt("raise -B")
 		dropped := p.number(`kernel ([\d,]+)`)

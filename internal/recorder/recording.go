@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -139,7 +140,13 @@ func (r *Recording) Start(ctx context.Context, at time.Time) error {
 }
 
 func (r *Recording) snapshot() ([]byte, error) {
-	snapshot, err := host.Take(r.job.Live.Sysfs, cmp.Or(r.Device().RDMA, r.job.Device))
+	name := r.job.Device
+	if port := r.Device().RDMA; port != "" {
+		if name = port; !strings.Contains(port, ":") {
+			name += ":1" // the bare name would stand for all the device's ports
+		}
+	}
+	snapshot, err := host.Take(r.job.Live.Sysfs, name)
 	if err != nil {
 		return nil, err
 	}

@@ -139,6 +139,9 @@ func (s *series) write(record *capture.Record) {
 			return
 		}
 	}
+	if int64(s.buffer.Available()) < size {
+		s.flush() // between two frames, so that SIGKILL finds the file whole
+	}
 	s.room -= size
 	s.given++
 	_ = s.writer.WritePacket(record, "")

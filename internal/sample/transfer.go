@@ -16,7 +16,7 @@ func Transfer(messages int, lose ...int) scenario.Scenario {
 	s := scenario.Scenario{
 		Seed:   1,
 		Flows:  []scenario.Flow{{Work: scenario.Work{Ops: []scenario.Op{scenario.Write}, Size: 4096, Messages: messages, Gap: messageGap}}},
-		Hops:   scenario.Path(1),
+		Hops:   scenario.Path(2),
 		Points: []scenario.Point{{Name: "tap"}},
 	}
 	for _, message := range lose {
