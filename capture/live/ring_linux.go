@@ -2,11 +2,12 @@ package live
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -16,14 +17,16 @@ import (
 )
 
 const (
-	// blockSize is the unit in which the kernel hands frames over. It holds
-	// the largest frame, and one wake-up serves some 3,000 headers.
-	blockSize = 512 << 10
-	minBlocks = 2
+	// A block is the unit in which the kernel hands frames over. The smallest holds
+	// the largest frame. With the largest, one wake-up serves some 13,000 headers.
+	minBlockSize = 512 << 10
+	maxBlockSize = 2 << 20
+	// A ring has larger blocks only while it still has enoughBlocks.
+	minBlocks, enoughBlocks = 2, 32
 
 	// blockTimeout is when the kernel hands over a block that is not full.
 	// Each such block is a whole one less for a reader that is held up.
-	blockTimeout = 50 * time.Millisecond
+	blockTimeout = 80 * time.Millisecond
 
 	// drainLimit is how long, after the stop, to wait for frames that the kernel has counted.
 	drainLimit = 20 * blockTimeout
@@ -34,7 +37,9 @@ type ring struct {
 	link    *link
 	notices *notices
 	snap    int
-	memory  []byte
+
+	memory    []byte
+	blockSize int
 
 	block   int    // index of the block being read, or awaited
 	held    bool   // the block is ours to give back
@@ -52,6 +57,9 @@ type ring struct {
 	stopped atomic.Bool
 	mutex   sync.Mutex // keeps stop from using a closed descriptor
 	fd      int
+	// socket has fd wait in Go's own poller. A blocking poll costs a hand-over between threads for each block.
+	socket *os.File
+	poller syscall.RawConn
 }
 
 // next returns the frames in place: nothing is copied until the caller does so.
@@ -61,7 +69,7 @@ func (r *ring) next(record *capture.Record) error {
 			return err
 		}
 	}
-	frame := r.memory[r.block*blockSize+int(r.offset):]
+	frame := r.memory[r.block*r.blockSize+int(r.offset):]
 	header := (*unix.Tpacket3Hdr)(unsafe.Pointer(&frame[0]))
 	r.offset += header.Next_offset
 	r.pending--
@@ -100,7 +108,7 @@ func restoreTag(frame []byte, start int, header *unix.Tpacket3Hdr) int {
 }
 
 func (r *ring) blockHeader() *unix.TpacketHdrV1 {
-	descriptor := (*unix.TpacketBlockDesc)(unsafe.Pointer(&r.memory[r.block*blockSize]))
+	descriptor := (*unix.TpacketBlockDesc)(unsafe.Pointer(&r.memory[r.block*r.blockSize]))
 	return (*unix.TpacketHdrV1)(unsafe.Pointer(&descriptor.Hdr[0]))
 }
 
@@ -108,7 +116,7 @@ func (r *ring) blockHeader() *unix.TpacketHdrV1 {
 func (r *ring) nextBlock() error {
 	if r.held {
 		atomic.StoreUint32(&r.blockHeader().Block_status, unix.TP_STATUS_KERNEL)
-		r.block, r.held = (r.block+1)%(len(r.memory)/blockSize), false
+		r.block, r.held = (r.block+1)%(len(r.memory)/r.blockSize), false
 	}
 	if r.takeBlock() {
 		return nil
@@ -126,9 +134,13 @@ func (r *ring) nextBlock() error {
 	return capture.ErrIdle
 }
 
+func (r *ring) isReady() bool {
+	return atomic.LoadUint32(&r.blockHeader().Block_status)&unix.TP_STATUS_USER != 0
+}
+
 func (r *ring) takeBlock() bool {
-	header := r.blockHeader()
-	if r.held = atomic.LoadUint32(&header.Block_status)&unix.TP_STATUS_USER != 0; r.held {
+	if r.held = r.isReady(); r.held {
+		header := r.blockHeader()
 		r.offset, r.pending = header.Offset_to_first_pkt, header.Num_pkts
 	}
 	return r.held
@@ -147,20 +159,18 @@ func (r *ring) drained() bool {
 	return r.delivered+r.abandoned >= r.accepted
 }
 
-// wait sleeps until a block is ready, the link changes, or idleWait passes.
+// wait sleeps until a block is ready or idleWait passes, and looks at a link that is quiet.
 func (r *ring) wait() {
-	polled := []unix.PollFd{{Fd: int32(r.fd), Events: unix.POLLIN}}
-	if _, err := unix.Poll(polled, int(idleWait.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
-		r.fail(fmt.Errorf("wait for frames on %s: %w", r.link.name, err))
+	_ = r.socket.SetReadDeadline(time.Now().Add(idleWait)) // fails only once closed, as does the read
+	if r.poller.Read(func(uintptr) bool { return r.isReady() }) == nil && !r.down {
+		return
 	}
-	wasDown := r.down
-	if polled[0].Revents&unix.POLLERR != 0 {
-		// Reading the error clears it. The only one that a packet socket gets is ENETDOWN.
-		_, _ = unix.GetsockoptInt(r.fd, unix.SOL_SOCKET, unix.SO_ERROR)
-		r.down = true
-	}
-	if wasDown { // not at once: a link that is being deleted goes down first
+	if r.down { // not at once: a link that is being deleted goes down first
 		r.followLink()
+	}
+	// Reading the error clears it. The only one that a packet socket gets is ENETDOWN.
+	if code, _ := unix.GetsockoptInt(r.fd, unix.SOL_SOCKET, unix.SO_ERROR); code != 0 {
+		r.down = true
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
@@ -13,7 +14,7 @@ import (
 
 // packetSocket opens a socket that receives nothing until it is bound.
 func packetSocket() (int, error) {
-	return unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
+	return unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
 }
 
 // mayCapture asks the kernel whether this process has CAP_NET_RAW where it counts.
@@ -34,7 +35,7 @@ func openRing(netdev string, options Options, notices *notices) (backend, error)
 	if err != nil {
 		return nil, fmt.Errorf("open a packet socket: %w", err)
 	}
-	r := &ring{fd: fd, link: link, notices: notices, snap: options.SnapLength}
+	r := &ring{fd: fd, socket: os.NewFile(uintptr(fd), netdev), link: link, notices: notices, snap: options.SnapLength}
 	if err := r.configure(options); err != nil {
 		_ = r.close()
 		return nil, err
@@ -42,11 +43,14 @@ func openRing(netdev string, options Options, notices *notices) (backend, error)
 	return r, nil
 }
 
-func (r *ring) configure(options Options) error {
+func (r *ring) configure(options Options) (err error) {
+	if r.poller, err = r.socket.SyscallConn(); err != nil {
+		return err
+	}
 	if err := r.setFilter(options); err != nil {
 		return err
 	}
-	if err := r.mapRing(max(options.BufferSize/blockSize, minBlocks)); err != nil {
+	if err := r.mapRing(options.BufferSize); err != nil {
 		return fmt.Errorf("set up a buffer of %s (see -B): %w", human.Bytes(options.BufferSize), err)
 	}
 	if options.Promiscuous {
@@ -98,18 +102,23 @@ func attach(fd int, program []bpf.Instruction) error {
 	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
 }
 
-func (r *ring) mapRing(blocks int) (err error) {
+func (r *ring) mapRing(size int) (err error) {
+	r.blockSize = minBlockSize
+	for r.blockSize < maxBlockSize && size/r.blockSize >= 2*enoughBlocks {
+		r.blockSize *= 2
+	}
+	blocks := max(size/r.blockSize, minBlocks)
 	if err := unix.SetsockoptInt(r.fd, unix.SOL_PACKET, unix.PACKET_VERSION, unix.TPACKET_V3); err != nil {
 		return err
 	}
 	if err := unix.SetsockoptTpacketReq3(r.fd, unix.SOL_PACKET, unix.PACKET_RX_RING, &unix.TpacketReq3{
-		Block_size: blockSize, Block_nr: uint32(blocks),
-		Frame_size: blockSize, Frame_nr: uint32(blocks), // version 3 packs frames, and only checks these
+		Block_size: uint32(r.blockSize), Block_nr: uint32(blocks),
+		Frame_size: uint32(r.blockSize), Frame_nr: uint32(blocks), // version 3 packs frames, and only checks these
 		Retire_blk_tov: uint32(blockTimeout.Milliseconds()),
 	}); err != nil {
 		return err
 	}
-	r.memory, err = unix.Mmap(r.fd, 0, blocks*blockSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	r.memory, err = unix.Mmap(r.fd, 0, blocks*r.blockSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	return err
 }
 
@@ -141,7 +150,6 @@ func (r *ring) close() error {
 	if r.memory != nil {
 		_ = unix.Munmap(r.memory)
 	}
-	fd := r.fd
 	r.fd, r.memory = -1, nil
-	return unix.Close(fd)
+	return r.socket.Close()
 }

@@ -7,7 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
+
+	"github.com/roce-pcap/roce-pcap/capture"
 )
 
 // Stdout is the path that stands for standard output.
@@ -15,24 +18,30 @@ const Stdout = "-"
 
 const (
 	ownerOnly = 0o600
-	// A pcapng block starts with its type and its length.
-	blockHeadSize = 8
-	packetBlock   = 6
+	// writeSize is what is handed to the kernel at once: large enough to make
+	// the call cheap, and small enough to stay in the processor's cache.
+	writeSize = 64 << 10
+
+	// A pcapng block starts with its type and its length, and ends with its length.
+	blockHeadSize  = 8
+	packetBlock    = 6
+	packetHeadSize = 28
 )
 
-// file is where one pcapng stream goes. It follows the blocks that get there,
-// so that after a failed write it knows the last whole one. Write reports no
-// error: the first is kept in fault, and the writer above stays fit to end the file.
+// file is where one pcapng stream goes. It is written in whole blocks, so SIGKILL
+// finds it whole, and after a failed write it knows the last block that got there.
+// The first error is kept in fault, and what is written after that is lost.
 type file struct {
 	*os.File
 	path    string
 	regular bool
 	fault   error
 
-	size   int64  // of the whole blocks written
-	frames uint64 // among them
-	head   [blockHeadSize]byte
-	part   int // bytes written of the block after those
+	buffer   []byte
+	buffered uint64 // frames in the buffer
+	size     int64  // of the whole blocks written
+	frames   uint64 // among them
+	part     int    // bytes written of the block after those
 }
 
 // create opens a new file that only its owner may read. A pipe or a character device may already exist.
@@ -84,32 +93,68 @@ func describe(path string, err error) error {
 	return fmt.Errorf("cannot write %s: %w", path, err)
 }
 
-func (f *file) Write(p []byte) (int, error) {
-	if f.fault == nil {
-		n, err := f.File.Write(p)
-		f.follow(p[:n])
-		f.fault = describe(f.path, err)
-	}
-	return len(p), nil
+// Write takes one whole block, as a [capture.Writer] gives them.
+func (f *file) Write(block []byte) (int, error) {
+	f.buffer = append(f.buffer, block...)
+	f.added(binary.LittleEndian.Uint32(block))
+	return len(block), nil
 }
 
-func (f *file) follow(p []byte) {
-	for len(p) > 0 {
-		if f.part < blockHeadSize {
-			n := copy(f.head[f.part:], p)
-			f.part, p = f.part+n, p[n:]
-			continue
-		}
-		length := int(binary.LittleEndian.Uint32(f.head[4:]))
-		n := min(length-f.part, len(p))
-		f.part, p = f.part+n, p[n:]
-		if f.part == length {
-			f.size, f.part = f.size+int64(length), 0
-			if binary.LittleEndian.Uint32(f.head[:]) == packetBlock {
-				f.frames++
-			}
+func packetSize(r *capture.Record) int { return packetHeadSize + (len(r.Data)+3)&^3 + 4 }
+
+// writePacket writes what [capture.Writer.WritePacket] would for a frame with no
+// options, but builds it in place. The live benchmark misses its target without that.
+func (f *file) writePacket(r *capture.Record) {
+	start, size := len(f.buffer), packetSize(r)
+	f.buffer = slices.Grow(f.buffer, size)[:start+size]
+	block, order := f.buffer[start:], binary.LittleEndian
+	order.PutUint64(block[size-8:], uint64(size)<<32) // zeroes the padding too
+	head := (*[packetHeadSize]byte)(block)
+	order.PutUint32(head[0:], packetBlock)
+	order.PutUint32(head[4:], uint32(size))
+	order.PutUint32(head[8:], 0) // the interface
+	order.PutUint32(head[12:], uint32(r.Time>>32))
+	order.PutUint32(head[16:], uint32(r.Time))
+	order.PutUint32(head[20:], uint32(len(r.Data)))
+	order.PutUint32(head[24:], r.Length)
+	copy(block[packetHeadSize:], r.Data)
+	f.added(packetBlock)
+}
+
+func (f *file) added(kind uint32) {
+	if kind == packetBlock {
+		f.buffered++
+	}
+	if len(f.buffer) >= writeSize {
+		f.flush()
+	}
+}
+
+func (f *file) flush() {
+	if f.fault == nil && len(f.buffer) > 0 {
+		if n, err := f.File.Write(f.buffer); err == nil {
+			f.size, f.frames = f.size+int64(n), f.frames+f.buffered
+		} else {
+			f.fault = describe(f.path, err)
+			f.salvage(f.buffer[:n])
 		}
 	}
+	f.buffer, f.buffered = f.buffer[:0], 0
+}
+
+// salvage counts the whole blocks in what a failed write got through.
+func (f *file) salvage(written []byte) {
+	for len(written) >= blockHeadSize {
+		size := int(binary.LittleEndian.Uint32(written[4:]))
+		if size > len(written) {
+			break
+		}
+		if binary.LittleEndian.Uint32(written) == packetBlock {
+			f.frames++
+		}
+		f.size, written = f.size+int64(size), written[size:]
+	}
+	f.part = len(written)
 }
 
 // discard closes a file that holds no frame, and removes it if it is ours to remove.

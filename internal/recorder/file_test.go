@@ -10,7 +10,23 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 )
 
-// A write can fail at any byte, and after any number of short ones.
+func TestPacketsAreWrittenAsTheWriterWould(t *testing.T) {
+	var want bytes.Buffer
+	writer, _ := capture.NewWriter(&want, capture.Section{})
+	_ = writer.AddInterface(capture.Interface{})
+	want.Reset()
+	f := &file{buffer: bytes.Repeat([]byte{0xff}, 1000)[:0]}
+	for size := range 10 {
+		r := &capture.Record{Data: bytes.Repeat([]byte{7}, size), Length: 1500, Time: 1_769_900_400_123_456_789}
+		_ = writer.WritePacket(r, "")
+		f.writePacket(r)
+	}
+	if !bytes.Equal(f.buffer, want.Bytes()) || f.buffered != 10 {
+		t.Errorf("got  %x\nwant %x", f.buffer, want.Bytes())
+	}
+}
+
+// A write can fail at any byte.
 func TestMendKeepsExactlyTheWholeBlocks(t *testing.T) {
 	var stream bytes.Buffer
 	writer, _ := capture.NewWriter(&stream, capture.Section{})
@@ -27,9 +43,8 @@ func TestMendKeepsExactlyTheWholeBlocks(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for piece := range slices.Chunk(stream.Bytes()[:written], 1+written%23) {
-			_, _ = f.Write(piece)
-		}
+		_, _ = f.File.Write(stream.Bytes()[:written])
+		f.salvage(stream.Bytes()[:written])
 		f.mend()
 		_ = f.Close()
 		next, _ := slices.BinarySearch(ends, written+1)

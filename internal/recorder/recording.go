@@ -20,8 +20,12 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
-// flushPeriod bounds what SIGKILL can cost, and how late a pipe's reader gets a frame.
-const flushPeriod = 200 * time.Millisecond
+const (
+	// flushPeriod bounds what SIGKILL can cost, and how late a pipe's reader gets a frame.
+	flushPeriod = 200 * time.Millisecond
+	// dropsPeriod is how often the drops are read, which costs as much as a few thousand frames.
+	dropsPeriod = time.Second
+)
 
 // Job says what to record, and where.
 type Job struct {
@@ -67,7 +71,8 @@ type Recording struct {
 	lookout *Lookout
 	series  *series
 	began   time.Time
-	counted bool // the first snapshot is stored
+	checked time.Time // when the drops were last read
+	counted bool      // the first snapshot is stored
 
 	decoder  *decode.Decoder
 	packet   decode.Packet
@@ -270,8 +275,12 @@ func (r *Recording) discardRest() {
 
 func (r *Recording) catchUp() {
 	r.progressFrames.Store(r.taken)
-	if dropped := r.source.Stats().Dropped(); dropped != nil && *dropped > r.progressDrops.Swap(*dropped) {
-		r.series.recordDrops(r.source.Stats(), time.Now()) // so that they survive SIGKILL
+	if now := time.Now(); now.Sub(r.checked) >= dropsPeriod {
+		r.checked = now
+		stats := r.source.Stats()
+		if dropped := stats.Dropped(); dropped != nil && *dropped > r.progressDrops.Swap(*dropped) {
+			r.series.recordDrops(stats, now) // so that they survive SIGKILL
+		}
 	}
 	r.series.flush()
 	r.passOnNotices()

@@ -1,7 +1,6 @@
 package recorder
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io/fs"
@@ -13,15 +12,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 )
 
-const (
-	// writeSize is what is handed to the kernel at once: large enough to make
-	// the call cheap, and small enough to stay in the processor's cache.
-	writeSize = 256 << 10
-	// packetOverhead is the most that pcapng adds to a frame.
-	packetOverhead = 32 + 3
-	// statisticsRoom is left at the end of each file for the drop counts.
-	statisticsRoom = 256
-)
+// statisticsRoom is left at the end of each file for the drop counts.
+const statisticsRoom = 256
 
 // Output says where frames go.
 type Output struct {
@@ -60,7 +52,6 @@ type series struct {
 	source *live.Source
 
 	file   *file
-	buffer *bufio.Writer
 	writer *capture.Writer
 	given  uint64 // frames given to this file
 	room   int64  // bytes left in it
@@ -75,7 +66,7 @@ type series struct {
 }
 
 func newSeries(output Output, source *live.Source) (*series, error) {
-	s := &series{Output: output, source: source, buffer: bufio.NewWriterSize(nil, writeSize)}
+	s := &series{Output: output, source: source}
 	if s.FileSize > 0 && s.Force {
 		for _, part := range earlierParts(s.Path) {
 			if err := os.Remove(part); err != nil {
@@ -99,10 +90,9 @@ func (s *series) begin() error {
 	if err != nil {
 		return err
 	}
-	s.buffer.Reset(f)
-	writer, _ := capture.NewWriter(s.buffer, capture.Section{Application: s.Application, Comment: commentOn(s.source.Device())})
+	writer, _ := capture.NewWriter(f, capture.Section{Application: s.Application, Comment: commentOn(s.source.Device())})
 	_ = writer.AddInterface(s.source.Inputs()[0].Interfaces[0])
-	s.flush()
+	f.flush()
 	if f.fault != nil {
 		f.discard()
 		return f.fault
@@ -133,21 +123,18 @@ func (s *series) storeBefore(snapshot []byte) error {
 }
 
 func (s *series) write(record *capture.Record) {
-	size := int64(len(record.Data) + packetOverhead)
+	size := int64(packetSize(record))
 	if s.FileSize > 0 && s.room < size && s.given > 0 {
 		if s.failed = s.rotate(); s.failed != nil {
 			return
 		}
 	}
-	if int64(s.buffer.Available()) < size {
-		s.flush() // between two frames, so that SIGKILL finds the file whole
-	}
 	s.room -= size
 	s.given++
-	_ = s.writer.WritePacket(record, "")
+	s.file.writePacket(record)
 }
 
-func (s *series) flush() { _ = s.buffer.Flush() }
+func (s *series) flush() { s.file.flush() }
 
 // fault returns why frames can no longer be written.
 func (s *series) fault() error {
