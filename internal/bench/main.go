@@ -32,6 +32,7 @@ func parts() []part {
 		{"qps", manyQPs},
 		{"compare", comparePoints},
 		{"hard", hardCaptures},
+		{"live", liveCapture},
 	}
 }
 
