@@ -53,7 +53,24 @@ func New(options Options) *Analyzer {
 }
 
 // Add takes the next frame, in order of capture, and keeps no reference to it.
-func (a *Analyzer) Add(p *decode.Packet) Mark {
+func (a *Analyzer) Add(p *decode.Packet) Mark { return a.add(p, nil) }
+
+// AddAll is Add for a run of frames, and faster. If marks is not nil, it gets the mark of each.
+func (a *Analyzer) AddAll(packets []decode.Packet, marks []Mark) {
+	var likely [lookahead]*half
+	for done := 0; done < len(packets); done += lookahead {
+		group := packets[done:min(done+lookahead, len(packets))]
+		a.table.fetch(group, &likely)
+		for i := range group {
+			if mark := a.add(&group[i], likely[i]); marks != nil {
+				marks[done+i] = mark
+			}
+		}
+	}
+}
+
+// add takes a frame, and the half that it probably belongs to or nil.
+func (a *Analyzer) add(p *decode.Packet, likely *half) Mark {
 	a.totals.Frames++
 	a.clock.tick(p, a.totals.Frames)
 	if a.selection != nil && !a.selection.keeps(p, a.clock.first) {
@@ -63,7 +80,7 @@ func (a *Analyzer) Add(p *decode.Packet) Mark {
 	a.timeline.seek(p.Time)
 	switch p.Kind {
 	case decode.RoCE:
-		return a.addRoCE(p)
+		return a.addRoCE(p, likely)
 	case decode.Pause:
 		return a.addPause(p)
 	case decode.LLDP:
@@ -78,9 +95,11 @@ func (a *Analyzer) Add(p *decode.Packet) Mark {
 	return 0
 }
 
-func (a *Analyzer) addRoCE(p *decode.Packet) Mark {
+func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	op := traits[p.Opcode]
-	h := a.table.find(p)
+	if h == nil || h.retired || !h.is(&p.Src, &p.Dst, p.Tunnel, p.DestQP) {
+		h = a.table.find(p)
+	}
 	if h == nil {
 		if h = a.open(p); h == nil {
 			return a.addUntracked(p, op)
@@ -114,7 +133,7 @@ func (a *Analyzer) addRoCE(p *decode.Packet) Mark {
 		if p.Time < a.pauses.until {
 			a.checkPaused(h, p)
 		}
-		if h.loop != nil && h.frames%recoveryWindow == 0 {
+		if h.recovering && h.frames%recoveryWindow == 0 {
 			h.checkRecovery(p.Time)
 		}
 	}

@@ -161,20 +161,29 @@ func (a *Analyzer) confirm(h *half, s *sequence, psn bth.PSN, p *decode.Packet) 
 	if !s.response {
 		s.answeredAt = p.Time
 	}
-	if s.doubts == nil {
-		return
+	if s.doubts != nil && !s.calm {
+		a.track(h, s).takeAnswer(p)
 	}
-	t := tracker{a, h, s, s.doubts}
-	t.episode.answered, t.doubts.proof = true, p.Frame
+}
+
+func (t tracker) takeAnswer(p *decode.Packet) {
+	t.episode.answered, t.proof = true, p.Frame
+	if p.Opcode.Operation() == bth.Acknowledge && p.Syndrome.IsACK() {
+		t.latestACK, t.ackRound = p.PSN, t.round
+	}
+	waiting := t.undecided || t.round > 0 && !t.confirmed.After(t.roundTop)
 	for i := range t.holes {
 		if o := &t.holes[i]; o.proof == 0 && t.isDelivered(o) {
 			o.proof = p.Frame
-			a.book.sawMiss = a.book.sawMiss || o.kind == unseen && !o.charged && !t.response && t.suspect.packets == 0
+			t.a.book.sawMiss = t.a.book.sawMiss || o.kind == unseen && !o.charged && !t.response && t.suspect.packets == 0
+		} else if o.proof == 0 {
+			waiting = true
 		}
 	}
 	if t.suspect.packets == 0 {
 		t.reviewAnswers()
 	}
+	t.calm = !waiting && t.complaint.naks == 0 && !t.notReady.standing && (t.episode.Kind == "" || t.episode.ToRecover.Known)
 }
 
 // reviewAnswers draws what follows from the answers so far. It waits while a suspect is undecided.

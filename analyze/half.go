@@ -42,7 +42,7 @@ type flow struct {
 type half struct {
 	flow     *flow
 	class    *classCount // that of the latest packet
-	loop     *loop       // nil until a mark or a CNP
+	peer     *half
 	qp       uint32
 	classKey classKey
 	frames   uint64
@@ -50,38 +50,42 @@ type half struct {
 	payload  uint64
 	last     int64
 
-	requests   sequence
-	id         uint32 // tells halves apart in the history
-	pathMTU    uint16 // 0 until known
-	mtuFloor   uint16 // the path MTU is at least this
-	lastID     uint16 // the IPv4 ID of the latest packet
-	idsVary    bool   // two packets have had different IDs
-	doubled    bool   // mirror copies have been seen
-	connection bool   // it has carried more than CNPs and management datagrams
-	indexed    bool   // it is in the pairing index
-	timing     bool   // timedPSN and timedAt are valid
-
-	messages [messageKinds]uint64
-	checked  uint64
-	timedAt  int64
-	timedPSN bth.PSN
+	requests sequence
+	id       uint32  // tells halves apart in the history
 	lastPSN  bth.PSN // of the latest answer or datagram
+	timedPSN bth.PSN
+	pathMTU  uint16 // 0 until known
+	mtuFloor uint16 // the path MTU is at least this
 
-	peer      *half
+	lastID      uint16 // the IPv4 ID of the latest packet
+	idsVary     bool   // two packets have had different IDs
+	doubled     bool   // mirror copies have been seen
+	connection  bool   // it has carried more than CNPs and management datagrams
+	indexed     bool   // it is in the pairing index
+	timing      bool   // timedPSN and timedAt are valid
+	spanUnsure  bool   // its newest request is a READ whose span depends on a path MTU not yet seen
+	dataInDoubt bool   // its READ data has a hole that a new request would settle
+	recovering  bool   // its rate has not come back since the last CNP
+	retired     bool
+	pairedBy    pairedBy
+	timedAt     int64
+	messages    [messageKinds]uint64
+
+	checked   uint64
+	latency   stats.Spread
 	responses *sequence // the READ data that it carries; nil if none
 	reads     *reads    // the READs that it asked for; nil if none
-	trouble   *trouble
+	loop      *loop     // nil until a mark or a CNP
 
-	latency   stats.Spread
+	trouble   *trouble
 	start     int64
 	port      uint16
 	transport bth.Transport
-	pairedBy  pairedBy
 	cm        cmState
-	retired   bool
-	anchors   [2]uint16 // its buckets in the pairing index
 	strikes   uint8     // responses in a row that did not suit the guessed peer
+	anchors   [2]uint16 // its buckets in the pairing index
 	attempts  uint32    // at pairing
+	_         [32]byte  // rounds it up to whole cache lines, which makes the allocator align it
 }
 
 // trouble holds the counts that stay zero on a healthy half.

@@ -101,7 +101,6 @@ func (y *history) latest(h *half, psn bth.PSN, kind traitFlags) *sighting {
 
 // pathOf folds together what changes as a packet crosses a switch or router.
 func pathOf(p *decode.Packet) uint16 {
-	word := binary.LittleEndian.Uint16
-	return word(p.SrcMAC[4:]) + 3*word(p.DstMAC[4:]) + 5*p.VLAN + 7*p.Interface +
+	return binary.LittleEndian.Uint16(p.SrcMAC[4:]) + 3*binary.LittleEndian.Uint16(p.DstMAC[4:]) + 5*p.VLAN + 7*p.Interface +
 		uint16(p.TTL)<<5 + uint16(p.Flags&(decode.Egress|decode.Ingress))
 }

@@ -60,9 +60,7 @@ func (h *half) isFar(psn bth.PSN) bool {
 	if s.acknowledged && s.confirmed.Before(low) {
 		low = s.confirmed
 	}
-	if h.reads != nil {
-		low, high = h.reads.widen(low, high, h.mtuFloor)
-	}
+	low, high = h.widen(low, high)
 	return low.Sub(psn) > farJump || psn.Sub(high) > farJump
 }
 

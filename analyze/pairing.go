@@ -156,10 +156,7 @@ const (
 // fitOf ranks a requester for a response. It may give less than is due where that cannot reach toBeat.
 func (a *Analyzer) fitOf(requester *half, p *decode.Packet, toBeat fit) fit {
 	s, isReadData := &requester.requests, traits[p.Opcode].is(readData)
-	low, high := s.next.Add(-pairWindow), s.next
-	if requester.reads != nil {
-		low, high = requester.reads.widen(low, high, requester.mtuFloor)
-	}
+	low, high := requester.widen(s.next.Add(-pairWindow), s.next)
 	if requester.frames < pairWindow {
 		low = earlier(low, s.first.Add(-pairWindow))
 	}

@@ -69,6 +69,7 @@ func (a *Analyzer) watchRate(sender *half, p *decode.Packet) {
 		a.measureRunUp(sender, w)
 	}
 	w.CNPs++
+	sender.recovering = w.RateBefore.Known
 	w.last = sender.progress(p.Time)
 	w.window, w.LastCNP, w.Recovery = w.last, refOf(p.Frame), stats.Maybe[int64]{}
 	switch w.CNPs {
@@ -101,12 +102,12 @@ func (a *Analyzer) measureRunUp(sender *half, w *rateWatch) {
 // checkRecovery is called every recoveryWindow packets.
 func (h *half) checkRecovery(at int64) {
 	w := &h.loop.rate
-	if w.CNPs == 0 || w.Recovery.Known || !w.RateBefore.Known || h.frames-w.window.frames < recoveryWindow {
+	if h.frames-w.window.frames < recoveryWindow {
 		return
 	}
 	now := h.progress(at)
 	if rateBetween(w.window, now).Value >= recoveredTo*w.RateBefore.Value {
-		w.Recovery = stats.Some(max(w.window.time-w.last.time, 0))
+		w.Recovery, h.recovering = stats.Some(max(w.window.time-w.last.time, 0)), false
 	}
 	w.window = now
 }

@@ -35,8 +35,6 @@ type read struct {
 type reads struct {
 	open   []read // in order of PSN
 	newest read
-	// unsure says that the newest request is a READ whose span depends on a path MTU not yet seen.
-	unsure bool
 }
 
 func readOf(p *decode.Packet) read {
@@ -77,22 +75,22 @@ func (r read) couldEndAt(psn bth.PSN, floor uint16) bool {
 }
 
 // widen stretches [low, high) over the READs that may still be retried or answered.
-func (r *reads) widen(low, high bth.PSN, floor uint16) (bth.PSN, bth.PSN) {
+func (h *half) widen(low, high bth.PSN) (bth.PSN, bth.PSN) {
+	r := h.reads
+	if r == nil {
+		return low, high
+	}
 	if len(r.open) > 0 && r.open[0].psn.Before(low) {
 		low = r.open[0].psn
 	}
-	if r.unsure {
-		high = later(high, r.newest.end(floor))
+	if h.spanUnsure {
+		high = later(high, r.newest.end(h.mtuFloor))
 	}
 	return low, high
 }
 
 // noteRead keeps the list of READs in step with a request not seen before.
-func (h *half) noteRead(p *decode.Packet, op trait, isNewest bool) {
-	if op.message != readMessage {
-		h.reads.unsure = false
-		return
-	}
+func (h *half) noteRead(p *decode.Packet, isNewest bool) {
 	if h.reads == nil {
 		h.reads = &reads{}
 	}
@@ -106,7 +104,7 @@ func (h *half) noteRead(p *decode.Packet, op trait, isNewest bool) {
 	}
 	list.open = slices.Insert(list.open, at, r)
 	if isNewest {
-		list.newest, list.unsure = r, !r.isSure(h)
+		list.newest, h.spanUnsure = r, !r.isSure(h)
 	}
 }
 
@@ -132,11 +130,11 @@ func (a *Analyzer) setMTU(h *half, floor uint16, exact bool) {
 		return
 	}
 	s := &h.requests
-	if r := h.reads.newest; h.reads.unsure && r.isSure(h) {
+	if r := h.reads.newest; h.spanUnsure && r.isSure(h) {
 		if s.cursor == s.next {
 			s.cursor = r.end(h.mtuFloor)
 		}
-		s.next, h.reads.unsure = r.end(h.mtuFloor), false
+		s.next, h.spanUnsure = r.end(h.mtuFloor), false
 	}
 	if s.doubts != nil {
 		a.track(h, s).dropHoles(func(o *hole) bool {
@@ -161,7 +159,7 @@ func (a *Analyzer) addReadData(h *half, p *decode.Packet, op trait) (mark Mark) 
 		s = h.startResponses(p.PSN)
 	}
 	novel := true
-	if s.inOrder(p.PSN) {
+	if s.inOrder(p.PSN) || s.inOrder(s.next) && requester.startsNextRead(p, op, s) {
 		s.next = p.PSN.Add(1)
 		s.cursor = s.next
 	} else {
@@ -174,6 +172,9 @@ func (a *Analyzer) addReadData(h *half, p *decode.Packet, op trait) (mark Mark) 
 	if requester == nil {
 		return mark
 	}
+	if s.doubts != nil && !s.calm {
+		requester.dataInDoubt = true
+	}
 	if novel && op.is(continues) && (requester.requests.doubts != nil || p.PSN.After(requester.requests.next)) {
 		a.track(requester, &requester.requests).spanHoles(p.PSN, p.PSN.Add(1))
 	}
@@ -182,6 +183,13 @@ func (a *Analyzer) addReadData(h *half, p *decode.Packet, op trait) (mark Mark) 
 	}
 	a.acknowledge(requester, p)
 	return mark
+}
+
+// startsNextRead reports whether data jumps only over other operations, to the
+// start of the half's oldest open READ. h may be nil.
+func (h *half) startsNextRead(p *decode.Packet, op trait, data *sequence) bool {
+	return h != nil && h.reads != nil && len(h.reads.open) > 0 && h.reads.open[0].psn == p.PSN &&
+		p.PSN.After(data.next) && !data.midMessage && !op.is(continues)
 }
 
 // startResponses starts the half's READ data at psn, or at an earlier READ that is still unanswered.

@@ -40,8 +40,10 @@ func (a *Analyzer) addRequest(h *half, p *decode.Packet, op trait) (mark Mark) {
 		return mark
 	}
 	isNewest := !p.PSN.Before(highest)
-	if op.message == readMessage && novel || h.reads != nil && isNewest {
-		h.noteRead(p, op, isNewest)
+	if op.message == readMessage && novel {
+		h.noteRead(p, isNewest)
+	} else if isNewest {
+		h.spanUnsure = false
 	}
 	if isNewest {
 		a.noteNewest(h, p, op)
@@ -56,9 +58,10 @@ func (a *Analyzer) noteNewest(h *half, p *decode.Packet, op trait) {
 	}
 	if h.indexed {
 		a.pairing.move(h)
-	} else if h.reads != nil && h.peer != nil {
+	} else if h.dataInDoubt && h.peer != nil {
 		// A requester that moves on has had the READ data so far, unless it retries after all.
-		if data := h.peer.responses; data != nil && data.doubts != nil {
+		h.dataInDoubt = false
+		if data := h.peer.responses; data != nil {
 			a.confirm(h.peer, data, data.next, p)
 		}
 	}
@@ -97,9 +100,6 @@ func (a *Analyzer) addAnswer(h *half, p *decode.Packet) Mark {
 	if p.Syndrome.IsACK() {
 		if h.peer == nil {
 			return 0
-		}
-		if d := h.peer.requests.doubts; d != nil && p.Opcode.Operation() == bth.Acknowledge {
-			d.latestACK, d.ackRound = p.PSN, d.round
 		}
 		a.acknowledge(h.peer, p)
 		return 0

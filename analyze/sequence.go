@@ -24,6 +24,7 @@ type sequence struct {
 
 	started, acknowledged bool
 	undecided             bool // a suspect or a straggler waits for the next packet
+	calm                  bool // its doubts are all settled, so an ACK has nothing to add to them
 	response              bool // it is READ data
 	midMessage            bool // READ data: the highest packet was a FIRST or MIDDLE
 }
@@ -97,6 +98,7 @@ func (a *Analyzer) track(h *half, s *sequence) tracker {
 	if s.doubts == nil {
 		s.doubts = &doubts{}
 	}
+	s.calm = false
 	return tracker{a, h, s, s.doubts}
 }
 

@@ -12,13 +12,14 @@ import (
 // table finds the half that a packet belongs to. It is open-addressed, since a
 // Go map keyed on 40 bytes costs as much as all the rest of a packet's analysis.
 type table struct {
-	slots  []slot // a power of two, at most half full
-	used   int
-	seed   [2]uint64 // random, so that no input can aim for collisions
-	halves []*half   // in order of first sight; retired ones linger until compact
-	flows  map[flowKey]*flow
-	order  []*flow
-	lastID uint32
+	slots   []slot // a power of two, at most half full
+	used    int
+	seed    [2]uint64 // random, so that no input can aim for collisions
+	halves  []*half   // in order of first sight; retired ones linger until compact
+	flows   map[flowKey]*flow
+	order   []*flow
+	lastID  uint32
+	touched uint64 // keeps the compiler from dropping the reads of fetch
 }
 
 type slot struct {
@@ -38,9 +39,8 @@ func mix(a, b uint64) uint64 {
 }
 
 func (t *table) hash(src, dst *decode.Addr, tunnel, qp uint32) uint64 {
-	word := binary.LittleEndian.Uint64
-	from := mix(word(src[:8])^t.seed[0], word(src[8:])^t.seed[1])
-	to := mix(word(dst[:8])^t.seed[1], word(dst[8:])^t.seed[0])
+	from := mix(binary.LittleEndian.Uint64(src[:8])^t.seed[0], binary.LittleEndian.Uint64(src[8:])^t.seed[1])
+	to := mix(binary.LittleEndian.Uint64(dst[:8])^t.seed[1], binary.LittleEndian.Uint64(dst[8:])^t.seed[0])
 	const golden = 0x9e3779b97f4a7c15
 	return mix(from^bits.RotateLeft64(to, 31)^(uint64(tunnel)<<32|uint64(qp)), golden)
 }
@@ -54,15 +54,49 @@ func (t *table) locate(hash uint64, src, dst *decode.Addr, tunnel, qp uint32) *s
 	mask := uint64(len(t.slots) - 1)
 	for i := hash; ; i++ {
 		s := &t.slots[i&mask]
-		if s.half == nil {
+		if s.half == nil || s.hash == hash && s.half.is(src, dst, tunnel, qp) {
 			return s
 		}
-		if s.hash == hash && s.half.qp == qp {
-			if k := &s.half.flow.key; k.src == *src && k.dst == *dst && k.tunnel == tunnel {
-				return s
-			}
+	}
+}
+
+func (h *half) is(src, dst *decode.Addr, tunnel, qp uint32) bool {
+	k := &h.flow.key
+	return h.qp == qp && k.tunnel == tunnel && k.src == *src && k.dst == *dst
+}
+
+// lookahead is how many packets' state is fetched from memory at once.
+const lookahead = 32
+
+// fetch finds the half that each packet probably belongs to, and reads the cache
+// lines that it will need. Taken one packet at a time, each of those reads would
+// wait for the one before; in short loops of their own they overlap.
+func (t *table) fetch(packets []decode.Packet, likely *[lookahead]*half) {
+	var hashes [lookahead]uint64
+	for i := range packets {
+		p := &packets[i]
+		hashes[i] = t.hash(&p.Src, &p.Dst, p.Tunnel, p.DestQP)
+	}
+	slots, mask := t.slots, uint64(len(t.slots)-1)
+	for i, hash := range hashes[:len(packets)] {
+		at := hash
+		for slots[at&mask].hash != hash && slots[at&mask].half != nil {
+			at++
+		}
+		likely[i] = slots[at&mask].half
+	}
+	var touched uint64
+	for _, h := range likely[:len(packets)] {
+		if h != nil {
+			touched += h.frames + uint64(h.id) + uint64(h.lastID)
 		}
 	}
+	for _, h := range likely[:len(packets)] {
+		if h != nil && h.class != nil {
+			touched += h.class.frames + uint64(h.flow.key.tunnel)
+		}
+	}
+	t.touched = touched
 }
 
 func (t *table) slotOf(f *flow, qp uint32) (*slot, uint64) {
