@@ -119,7 +119,8 @@ func checkExcerpt(t *testing.T, options analyze.Options, points ...opener) (lost
 func checkEventsHappened(t *testing.T, part, whole *report.Report) {
 	t.Helper()
 	for _, e := range part.Events {
-		if e.Kind != analyze.OpenGap && !slices.ContainsFunc(whole.Events, func(w analyze.Event) bool { return w.Kind == e.Kind && w.DestQP == e.DestQP && w.PSN == e.PSN }) {
+		blames := e.Kind != analyze.OpenGap && e.Kind != analyze.UnexplainedResend
+		if blames && !slices.ContainsFunc(whole.Events, func(w analyze.Event) bool { return w.Kind == e.Kind && w.DestQP == e.DestQP && w.PSN == e.PSN }) {
 			t.Errorf("the excerpt has a %s at PSN %d, and the input has none", e.Kind, e.PSN)
 		}
 	}

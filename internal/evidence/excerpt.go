@@ -3,6 +3,7 @@ package evidence
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 
@@ -10,7 +11,8 @@ import (
 )
 
 // patience is how many frames are analysed in search of the margins that show a
-// fault again. It takes a few seconds; after that the first sound ones will do.
+// fault again. It takes a few seconds; after that the first sound ones will do,
+// and at four times as many the remaining findings are left out.
 const patience = 1_000_000
 
 // Excerpt holds the frames that go into the evidence files, one file for each point.
@@ -81,13 +83,32 @@ func candidates() []margins {
 	return append(list, margins{7, 0}, margins{0, 7}, margins{})
 }
 
+// trials yields the frames to try for some keys. If they lie in several places,
+// it goes on to try the first place alone, since another may be beyond cutting.
+func (s *search) trials(keys []key) iter.Seq[selection] {
+	first := s.placeOf(keys[0])
+	near := slices.DeleteFunc(slices.Clone(keys), func(k key) bool {
+		at := s.placeOf(k)
+		return at.conversation != first.conversation || at.point == first.point && max(at.index-first.index, first.index-at.index) > bridge
+	})
+	return func(yield func(selection) bool) {
+		for _, keys := range slices.CompactFunc([][]key{keys, near}, slices.Equal) {
+			for _, m := range candidates() {
+				if !yield(s.around(keys, m)) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // grade ranks a trial excerpt.
 type grade int
 
 const (
 	misleading grade = iota
 	harmless         // sound, though it does not show the fault again
-	telling          // it does, but ends before some hole is answered
+	telling          // it does, but leaves some hole or resend unexplained
 	whole
 )
 
@@ -98,11 +119,10 @@ func (s *search) add(ctx context.Context, sub subject) (bool, error) {
 		enough = harmless
 	}
 	best, bestGrade := s.chosen, misleading
-	for _, m := range candidates() {
-		if bestGrade >= enough || bestGrade >= harmless && s.spent > patience {
+	for trial := range s.trials(sub.keys) {
+		if bestGrade >= enough || bestGrade >= harmless && s.spent > patience || s.spent > 4*patience {
 			break
 		}
-		trial := s.around(sub.keys, m)
 		maps.Copy(trial, s.chosen)
 		if s.twins != nil && !s.twins.complete(trial) {
 			continue

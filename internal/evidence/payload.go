@@ -13,7 +13,11 @@ import (
 // short, it would pass for a sound one that was then lost.
 func stripped(f frame, d *decode.Decoder) frame {
 	layout := d.Layout(&f.Record)
-	f.Data, f.bth = slices.Clone(f.Data[:layout.HeaderEnd]), layout.BTH
+	end := layout.HeaderEnd
+	if p := &f.packet; p.Has(decode.ICRCChecked) && p.Payload == 0 {
+		end = min(end+bth.ICRCSize, len(f.Data)) // an ACK or CNP has nothing to hide, and stays whole
+	}
+	f.Data, f.bth = slices.Clone(f.Data[:end]), layout.BTH
 	if f.packet.Has(decode.ICRCWrong) {
 		f.blank()
 	}

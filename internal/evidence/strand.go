@@ -33,7 +33,7 @@ type conversation struct {
 
 const anyQP = 1 << 24
 
-// pairings maps each half to the queue pair of its opposite.
+// pairings maps each half to the queue pair of its opposite, which is anyQP if nothing at all came back.
 type pairings map[half]uint32
 
 func pairingsOf(points []report.Point, incidents []incident) pairings {
@@ -42,10 +42,18 @@ func pairingsOf(points []report.Point, incidents []incident) pairings {
 		src, dst := decode.Addr(r.Src.As16()), decode.Addr(r.Dst.As16())
 		known[half{src, dst, qp}], known[half{dst, src, peer}] = peer, qp
 	}
+	answered := map[analyze.Route]bool{}
+	for _, point := range points {
+		for _, flow := range point.Flows {
+			answered[flow.Route] = answered[flow.Route] || flow.ReturnFrames > 0
+		}
+	}
 	for _, point := range points {
 		for _, c := range point.Connections {
-			if c.SrcQP.Known {
+			if back, listed := answered[c.Route]; c.SrcQP.Known {
 				add(c.Route, c.DstQP, c.SrcQP.Value)
+			} else if listed && !back {
+				add(c.Route, c.DstQP, anyQP)
 			}
 		}
 	}
@@ -68,7 +76,8 @@ func (known pairings) conversationOf(p *decode.Packet) conversation {
 	} else if !paired {
 		out.qp, peer = anyQP, anyQP
 	}
-	if order := bytes.Compare(p.Src[:], p.Dst[:]); order > 0 || order == 0 && peer < out.qp {
+	alone := paired && peer == anyQP
+	if order := bytes.Compare(p.Src[:], p.Dst[:]); !alone && (order > 0 || order == 0 && peer < out.qp) {
 		out = half{p.Dst, p.Src, peer}
 	}
 	return conversation{decode.RoCE, out}

@@ -109,7 +109,7 @@ func withoutOutliers(packets []report.TracePacket) []report.TracePacket {
 // requestHalf returns the direction in whose PSN space a packet is numbered.
 func (e *Exhibits) requestHalf(p *decode.Packet) half {
 	own := halfOf(p)
-	if peer, paired := e.pairings[own]; paired && p.Opcode.IsResponse() {
+	if peer, paired := e.pairings[own]; paired && peer != anyQP && p.Opcode.IsResponse() {
 		return half{own.dst, own.src, peer}
 	}
 	return own

@@ -61,7 +61,7 @@ func (e *Exhibits) truth(ctx context.Context) (*truth, error) {
 // reading is what the recipient of an excerpt will find in it.
 type reading struct {
 	findings []finding.Finding
-	// sound says that it shows no fault that the inputs lack, and open that it ends before some hole is answered.
+	// sound says that it shows no fault that the inputs lack, and open that it leaves some hole or resend unexplained.
 	sound, open bool
 }
 
@@ -77,7 +77,7 @@ func (t *truth) judge(ctx context.Context, frames [][]*frame) (reading, error) {
 			if !t.happened(incident{point, &result.Events[i]}) {
 				return reading{}, nil
 			}
-			read.open = read.open || event.Kind == analyze.OpenGap
+			read.open = read.open || event.Kind == analyze.OpenGap || event.Kind == analyze.UnexplainedResend
 		}
 		alone := diagnoseAlone(result)
 		if !within(alone, slices.Concat(t.alone[point], t.report.Findings)) {
@@ -95,7 +95,8 @@ func (t *truth) judge(ctx context.Context, frames [][]*frame) (reading, error) {
 
 // happened reports whether an excerpt's event blames nobody, or is part of a real one.
 func (t *truth) happened(in incident) bool {
-	if in.Kind == analyze.CaptureMiss || in.Kind == analyze.UnexplainedGap || in.Kind == analyze.OpenGap {
+	switch in.Kind {
+	case analyze.CaptureMiss, analyze.UnexplainedGap, analyze.OpenGap, analyze.UnexplainedResend:
 		return true
 	}
 	return slices.ContainsFunc(t.events[in.eventKey()], func(e *analyze.Event) bool {

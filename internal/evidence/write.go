@@ -74,6 +74,7 @@ func (x *Excerpt) preface(point int) string {
 	lines := []string{
 		"An excerpt of " + human.List(names, 8) + ": the frames around each finding, without payloads. " +
 			"A jump in PSNs between two stretches is frames left out, not loss. The filter frame.comment shows the key frames.",
+		"Wireshark may call a frame without its payload malformed (Invalid Packet Length). That is no fault on the wire.",
 	}
 	if p.Name != "" {
 		lines = append(lines, "Capture point: "+p.Name)
