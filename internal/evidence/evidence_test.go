@@ -8,6 +8,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/evidence"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -63,7 +65,15 @@ func reportOn(t *testing.T, options analyze.Options, points ...opener) *report.R
 		r.Result = must(analyze.Run(t.Context(), source, options))
 		r.Findings = diagnose.Capture(r.Result, diagnose.Expect{})
 	} else {
-		t.Skip("COMPARE")
+		var named []compare.Point
+		for i, open := range points {
+			named = append(named, compare.Point{Name: fmt.Sprint(i), Open: open})
+		}
+		result := must(compare.Run(t.Context(), named, options))
+		r.Hops, r.Findings = result.Hops, diagnose.Path(result, diagnose.Expect{})
+		for i, name := range result.Names {
+			r.Points = append(r.Points, report.Point{Name: name, Result: result.Points[i]})
+		}
 	}
 	r.Finish("test")
 	return r
@@ -72,7 +82,8 @@ func reportOn(t *testing.T, options analyze.Options, points ...opener) *report.R
 func gather(t *testing.T, r *report.Report, points ...opener) *evidence.Exhibits {
 	t.Helper()
 	return must(evidence.Gather(t.Context(), r, func(ctx context.Context, p report.Point) (capture.Source, error) {
-		return points[slices.IndexFunc(r.Captures(), func(q report.Point) bool { return q.Name == p.Name })](ctx)
+		index, _ := strconv.Atoi(p.Name) // the one point of an analysis has no name
+		return points[index](ctx)
 	}))
 }
 

@@ -31,17 +31,14 @@ type Excerpt struct {
 // nothing is assumed. Each finding's margins grow until an analysis of the
 // whole excerpt shows that fault again, and no fault that the inputs lack.
 func (e *Exhibits) Excerpt(ctx context.Context) (*Excerpt, error) {
-	truth, err := e.truth(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s := search{Exhibits: e, truth: truth, chosen: selection{}}
+	s := search{Exhibits: e, truth: e.truth(), chosen: selection{}}
 	if len(e.points) > 1 {
 		s.twins = e.twins()
 	}
 	x := &Excerpt{exhibits: e}
 	for i, f := range e.report.Findings {
-		added := false
+		var added bool
+		var err error
 		if at := slices.IndexFunc(e.subjects, func(s subject) bool { return s.finding == i }); at >= 0 {
 			if added, err = s.add(ctx, e.subjects[at]); err != nil {
 				return nil, err

@@ -19,8 +19,12 @@ import (
 // ErrChanged says that an input no longer holds a frame that the report cites.
 var ErrChanged = errors.New("the input has changed since it was analysed")
 
-// nearPSN is how close to a landmark a packet must be to stand in for it where it never arrived.
-const nearPSN = 32
+const (
+	// nearPSN is how close to a landmark a packet must be to stand in for it where it never arrived.
+	nearPSN = 32
+	// maxRecovered keeps a point's recovered events to about 20 MB. An excerpt may hold no event that is not known.
+	maxRecovered = 1 << 16
+)
 
 // Opener reads a capture point again from its start.
 type Opener func(ctx context.Context, point report.Point) (capture.Source, error)
@@ -30,6 +34,8 @@ type Exhibits struct {
 	report    *report.Report
 	points    []report.Point
 	incidents []incident
+	// recovered holds events that the results had no room for, found again in the conversations followed.
+	recovered []incident
 	subjects  []subject
 	pairings  pairings
 	// strands has an entry for each conversation that holds a key frame, indexed by point.
@@ -141,6 +147,8 @@ func (e *Exhibits) collect(ctx context.Context, open Opener, point int, foreign 
 		return nil
 	}
 	var order uint64
+	analyzer := analyze.New(analyze.Options{Rows: maxRecovered})
+	incomplete := e.points[point].Omitted.Events > 0
 	owing, more := map[*strand]bool{}, true
 	err := e.scan(ctx, open, point, func(r *capture.Record, d *decode.Decoder, p *decode.Packet) bool {
 		order++
@@ -148,6 +156,9 @@ func (e *Exhibits) collect(ctx context.Context, open Opener, point int, foreign 
 		strands := e.strands[e.pairings.conversationOf(p)]
 		if strands == nil {
 			return true
+		}
+		if incomplete {
+			analyzer.Add(p)
 		}
 		s, sought := strands[point], len(wanted)+len(foreign)
 		foreign = slices.DeleteFunc(foreign, func(l landmark) bool { return l.marks(p, e.commonTime(point, p.Time)) })
@@ -164,10 +175,10 @@ func (e *Exhibits) collect(ctx context.Context, open Opener, point int, foreign 
 		return more
 	})
 	for _, strands := range e.strands {
-		if s := strands[point]; s.skipped > 0 || !more {
-			s.close()
-		}
-		strands[point].recent = nil
+		strands[point].finish(!more)
+	}
+	for _, event := range analyzer.Result().Events {
+		e.recovered = append(e.recovered, incident{point, &event})
 	}
 	if err == nil && len(wanted) > 0 {
 		err = ErrChanged

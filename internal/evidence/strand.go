@@ -141,6 +141,13 @@ func (s *strand) catchUp(d *decode.Decoder) {
 	s.skipped = 0
 }
 
+// finish ends the strand. early says that the input was not read to its end.
+func (s *strand) finish(early bool) {
+	if s.recent = nil; early || s.skipped > 0 {
+		s.close()
+	}
+}
+
 func (s *strand) close() {
 	if last := len(s.frames) - 1; last >= 0 {
 		s.frames[last].closes = true

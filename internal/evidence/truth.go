@@ -2,11 +2,9 @@ package evidence
 
 import (
 	"context"
-	"io"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/diagnose"
@@ -33,29 +31,15 @@ func (in incident) eventKey() eventKey {
 	return eventKey{in.point, in.Kind, in.Route, in.DestQP, in.PSN}
 }
 
-func (e *Exhibits) truth(ctx context.Context) (*truth, error) {
+func (e *Exhibits) truth() *truth {
 	t := &truth{Exhibits: e, events: map[eventKey][]*analyze.Event{}}
-	incidents := slices.Clone(e.incidents)
-	kept := e.everything().byPoint(len(e.points))
-	for i, point := range e.points {
+	for _, point := range e.points {
 		t.alone = append(t.alone, diagnoseAlone(point.Result))
-		if point.Omitted.Events == 0 {
-			continue
-		}
-		// The result has dropped some events. Those near the key frames can be
-		// found again, since far more is kept there than an excerpt mostly takes.
-		wide, err := e.analyse(ctx, i, kept[i])
-		if err != nil {
-			return nil, err
-		}
-		for j := range wide.Events {
-			incidents = append(incidents, incident{i, &wide.Events[j]})
-		}
 	}
-	for _, in := range incidents {
+	for _, in := range slices.Concat(e.incidents, e.recovered) {
 		t.events[in.eventKey()] = append(t.events[in.eventKey()], in.Event)
 	}
-	return t, nil
+	return t
 }
 
 // reading is what the recipient of an excerpt will find in it.
@@ -147,29 +131,3 @@ func shows(findings []finding.Finding, f finding.Finding) bool {
 			(g.Severity != finding.Info || f.Severity == finding.Info)
 	})
 }
-
-// replay is a source that gives the frames of an excerpt, as its file will.
-type replay struct {
-	input   capture.Input
-	records []capture.Record
-}
-
-func (e *Exhibits) replay(point int, frames []*frame) *replay {
-	interfaces, records := e.renumber(point, frames)
-	return &replay{records: records, input: capture.Input{
-		Name: e.points[point].Name, Format: "pcapng", Frames: uint64(len(records)), Interfaces: interfaces,
-		Attachments: map[string][]byte{excerptAttachment: []byte(excerptVersion)},
-	}}
-}
-
-func (r *replay) Next() (*capture.Record, error) {
-	if len(r.records) == 0 {
-		return nil, io.EOF
-	}
-	next := &r.records[0]
-	r.records = r.records[1:]
-	return next, nil
-}
-
-func (r *replay) Inputs() []capture.Input { return []capture.Input{r.input} }
-func (r *replay) Close() error            { return nil }
