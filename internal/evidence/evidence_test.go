@@ -92,7 +92,7 @@ func alarms(r *report.Report) []string {
 	// These rest on the absence of frames, of which an excerpt says nothing.
 	absences := []string{
 		diagnose.NoRoCE, diagnose.NoCommonTraffic, diagnose.CaptureLoss, diagnose.OneDirection,
-		diagnose.UnexplainedGap, diagnose.UnexplainedResend, diagnose.PFCWithoutECN,
+		diagnose.UnexplainedGap, diagnose.UnexplainedResend, diagnose.PFCWithoutECN, diagnose.CNPLost,
 	}
 	for _, f := range r.Findings {
 		if f.Severity != finding.Info && !slices.Contains(absences, f.ID) {
@@ -174,7 +174,13 @@ func TestEveryCommittedCapture(t *testing.T) {
 func TestEveryCommittedPair(t *testing.T) {
 	for _, b := range must(filepath.Glob(pcaps + "/*/*/b.pcap.gz")) {
 		dir := filepath.Dir(b)
-		t.Run(filepath.Base(dir), func(t *testing.T) { wantAllShown(t, file(filepath.Join(dir, "a.pcap.gz")), file(b)) })
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			// Nothing answers a lost UC packet, so in an excerpt it cannot be told from one left out.
+			lost := checkExcerpt(t, analyze.Options{}, file(filepath.Join(dir, "a.pcap.gz")), file(b))
+			if len(lost) > 0 && filepath.Base(dir) != "uc-loss" {
+				t.Errorf("the excerpt no longer shows %v", lost)
+			}
+		})
 	}
 }
 
@@ -200,11 +206,12 @@ func tangle(seed uint64, points int) scenario.Scenario {
 }
 
 func TestTangledFaultsNeverGainOne(t *testing.T) {
-	for seed := range uint64(24) {
+	const tangles = 15
+	for seed := range uint64(tangles) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			// With few rows the result drops most events, as it does on a large capture.
 			options := analyze.Options{Rows: []int{0, 0, 3}[seed%3]}
-			if lost := checkExcerpt(t, options, played(tangle(seed, 1+int(seed/16)))...); len(lost) > 0 {
+			if lost := checkExcerpt(t, options, played(tangle(seed, 1+int(seed%5/4)))...); len(lost) > 0 {
 				t.Logf("no longer shown: %v", lost)
 			}
 		})

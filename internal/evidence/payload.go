@@ -29,16 +29,27 @@ func (f *frame) blank() {
 	f.Data, f.blanked = append(f.Data, make([]byte, f.captured-len(f.Data))...), true
 }
 
-// keepWitnesses lets the sound frames that a corruption finding cites pass the
-// ICRC check still. Were the corrupted ones all that could be checked, they
-// would look like the work of a mirror that rewrites headers.
+// keepWitnesses lets some sound frames pass the ICRC check still: those that a
+// corruption finding cites, and the next after each corrupted one. Were those
+// all that could be checked, they would look like the work of a mirror that rewrites headers.
 func (e *Exhibits) keepWitnesses() {
 	for _, s := range e.subjects {
-		if s.finding < 0 || e.report.Findings[s.finding].ID != diagnose.ICRCError {
-			continue
-		}
 		for _, k := range s.keys {
-			e.placeOf(k).frame().reseal()
+			if s.finding >= 0 && e.report.Findings[s.finding].ID == diagnose.ICRCError {
+				e.placeOf(k).frame().reseal()
+			}
+		}
+	}
+	for _, strands := range e.strands {
+		for _, s := range strands {
+			wanted := map[decode.Addr]bool{}
+			for i := range s.frames {
+				f := &s.frames[i]
+				if wanted[f.packet.Src] {
+					f.reseal()
+				}
+				wanted[f.packet.Src] = f.packet.Has(decode.ICRCWrong) || wanted[f.packet.Src] && !f.blanked
+			}
 		}
 	}
 }

@@ -110,7 +110,9 @@ func (t *truth) hopsAgree(hops []compare.Hop) bool {
 // canShow reports whether an excerpt could give a finding. It cannot give one
 // that rests on flags or counters, or on the absence of frames.
 func (t *truth) canShow(f finding.Finding) bool {
-	onAbsence := []string{diagnose.CaptureLoss, diagnose.UnexplainedGap, diagnose.UnexplainedResend, diagnose.OneDirection, diagnose.PFCWithoutECN}
+	onAbsence := []string{
+		diagnose.CaptureLoss, diagnose.UnexplainedGap, diagnose.UnexplainedResend, diagnose.OneDirection, diagnose.PFCWithoutECN, diagnose.CNPLost,
+	}
 	return !slices.Contains(onAbsence, f.ID) && (len(t.points) > 1 || shows(t.alone[0], f))
 }
 

@@ -92,10 +92,23 @@ func (r *Report) Tables() Tables {
 	all.AllCounters = true
 	return Tables{
 		Hops: r.record(writeHops), Counters: all.record(writeCounters), Fleet: r.record(writeFleet),
-		Congestion:  slices.Concat(r.record(writeLoop), r.recordPoints(writePauses)),
+		Congestion:  slices.Concat(r.loop(), r.recordPoints(writePauses)),
 		Classes:     r.recordPoints(writeClasses),
 		Connections: r.recordPoints(writeConnections),
 	}
+}
+
+// loop records the congestion loop. A comparison has one set of legs for the
+// whole path, and no one point's timing or timeline to go with them.
+func (r *Report) loop() []Block {
+	if r.Result != nil {
+		return r.record(writeLoop)
+	}
+	path := &Report{Legs: r.Legs, Result: &analyze.Result{}}
+	for _, point := range r.Points {
+		path.Totals.CNP += point.Totals.CE + point.Totals.CNP // only says that the loop was at work
+	}
+	return path.record(writeLoop)
 }
 
 // recordPoints records a section for each capture point, and names the point in its headings.
