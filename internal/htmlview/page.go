@@ -27,6 +27,9 @@ type page struct {
 	Sections         []section
 }
 
+// ShortScope says that the scope fits under the headline. A longer one would push the findings off the screen.
+func (p page) ShortScope() bool { return len(p.Scope) <= 3 }
+
 // card is a finding, with its proof in lines and links to its pictures.
 type card struct {
 	finding.Finding
@@ -131,9 +134,11 @@ func relatedSections(f finding.Finding) []string {
 		anchors = append(anchors, "counters")
 	}
 	switch f.ID {
-	case diagnose.NotECT, diagnose.QoSMismatch, diagnose.QoSInconsistent, diagnose.DCBXMismatch, diagnose.OverlayHidesECN:
+	case diagnose.NotECT, diagnose.QoSMismatch, diagnose.QoSInconsistent, diagnose.DCBXMismatch, diagnose.OverlayHidesECN,
+		diagnose.DSCPRemarked, diagnose.PCPRemarked, diagnose.ECNCleared:
 		return append(anchors, "classes", "fleet")
-	case diagnose.CEWithoutCNP, diagnose.CNPIgnored, diagnose.CNPLost:
+	case diagnose.CEWithoutCNP, diagnose.CNPIgnored, diagnose.CNPLost,
+		diagnose.PFCStorm, diagnose.PFCIgnored, diagnose.PFCWrongPriority, diagnose.PFCWithoutECN, diagnose.GlobalPause:
 		return append(anchors, "timeline", "congestion", "fleet")
 	}
 	return append(anchors, "timeline", "fleet")
