@@ -87,6 +87,7 @@ func whereOf(f finding.Finding) string {
 }
 
 func proofOf(e finding.Evidence, b bounds) []report.Block {
+	const reportsCited = 8
 	var proof []report.Block
 	for _, group := range head(report.GroupFrames(e.Frames), b.items) {
 		var cited []string
@@ -98,7 +99,7 @@ func proofOf(e finding.Evidence, b bounds) []report.Block {
 	for _, line := range []report.Block{
 		{Label: "Wireshark", Text: e.Filter, Verbatim: true},
 		{Label: "Counters", Text: strings.Join(e.Counters, "; ")},
-		{Label: "Reports", Text: human.List(e.Reports, b.items)},
+		{Label: "Reports", Text: human.List(e.Reports, reportsCited)},
 	} {
 		if line.Text != "" {
 			proof = append(proof, line)
