@@ -100,6 +100,13 @@ func (c *counterFlags) apply(r *report.Report, expect diagnose.Expect) error {
 	if len(given) == 0 {
 		return nil
 	}
+	for _, g := range given {
+		for _, address := range g.Addresses {
+			if !reconcile.MayHold(points, address) {
+				return usagef("--counted-host %s: no RoCE packet in the capture has that address", address)
+			}
+		}
+	}
 	placed := reconcile.All(given, points)
 	r.Findings = diagnose.WithCounters(r.Findings, placed, points, expect)
 	var parties []*counters.Party

@@ -48,9 +48,9 @@ type Set struct {
 	Device string `json:"device"`
 	Port   int    `json:"port,omitempty"`
 	// ID is the kernel's number for a set bound to QPs; nil for the port's own counters.
-	ID     *uint32           `json:"id,omitempty"`
-	QPs    []uint32          `json:"qps,omitempty"`
-	Values map[string]uint64 `json:"values"`
+	ID         *uint32           `json:"id,omitempty"`
+	QueuePairs []uint32          `json:"qps,omitempty"`
+	Values     map[string]uint64 `json:"values"`
 }
 
 // JSON returns the snapshot as it is stored.

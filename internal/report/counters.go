@@ -120,11 +120,26 @@ func writeCounters(page *Page, r *Report) {
 	if len(r.CounterPauses) > 0 {
 		page.Heading("Who paused whom, by the counters")
 	}
-	shown := r.CounterPauses[:r.counterLimit(page, len(r.CounterPauses), maxCountedLines)]
+	pauses := oneEndOfEachLink(r.CounterPauses)
+	shown := pauses[:r.counterLimit(page, len(pauses), maxCountedLines)]
 	for _, p := range shown {
 		page.Paragraph(Plain, "  ", diagnose.PauseSentence(p))
 	}
-	writeMoreCounters(page, r, len(r.CounterPauses)-len(shown))
+	writeMoreCounters(page, r, len(pauses)-len(shown))
+}
+
+// oneEndOfEachLink leaves out the rows that only repeat their peer's. The first of the two says more.
+func oneEndOfEachLink(pauses []counters.Pausing) []counters.Pausing {
+	type end struct {
+		who, peer string
+		sent      bool
+		priority  uint8
+	}
+	told := map[end]bool{}
+	return slices.DeleteFunc(slices.Clone(pauses), func(p counters.Pausing) bool {
+		told[end{p.Who(), p.Peer, p.Sent, p.Priority.Value}] = true
+		return told[end{p.Peer, p.Who(), !p.Sent, p.Priority.Value}]
+	})
 }
 
 func (r *Report) counterLimit(page *Page, rows, limit int) int {

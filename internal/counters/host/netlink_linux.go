@@ -145,7 +145,7 @@ func decodeSetField(field *netlink.AttributeDecoder, set *counters.Set) {
 		eachEntry(field, attrQPEntry, func(entry *netlink.AttributeDecoder) {
 			for entry.Next() {
 				if entry.Type() == attrLQPN {
-					set.QPs = append(set.QPs, entry.Uint32())
+					set.QueuePairs = append(set.QueuePairs, entry.Uint32())
 				}
 			}
 		})

@@ -40,7 +40,7 @@ func boundSetAnswer(t testing.TB) []byte {
 
 func TestDecodeBoundSets(t *testing.T) {
 	got, err := decodeSets(boundSetAnswer(t), counters.Set{Device: "mlx5_0"})
-	want := []counters.Set{{Device: "mlx5_0", ID: new(uint32(4)), QPs: []uint32{178}, Values: map[string]uint64{"out_of_sequence": 1 << 40}}}
+	want := []counters.Set{{Device: "mlx5_0", ID: new(uint32(4)), QueuePairs: []uint32{178}, Values: map[string]uint64{"out_of_sequence": 1 << 40}}}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err)
 	}

@@ -66,7 +66,8 @@ func All(given []Given, points []Point) []Placed {
 			r.result = points[i].Result
 			r.own = g.Stored || g.Point == "" || len(points) == 1 && (hosts == 1 || hosts == 2 && r.result.Totals.Hosts == 2)
 		}
-		r.own = !g.Switch && (r.own || len(g.Addresses) > 0)
+		// The host may be among the flows that the result left out.
+		r.own = !g.Switch && (r.own && r.result.Omitted.Flows == 0 || len(g.Addresses) > 0)
 		r.run()
 		placed = append(placed, Placed{g.Party, points[i].Name, r.result, (r.own && !r.absent || len(g.Party.Addresses) > 0) && !r.partial})
 	}
@@ -88,6 +89,13 @@ func (r *reconciler) bestPoint(points []Point) int {
 		}
 	}
 	return best
+}
+
+// MayHold reports whether an address is in a capture, or may be among flows that were left out. Captures with no RoCE rule out none.
+func MayHold(points []Point, address netip.Addr) bool {
+	has := func(f analyze.Flow) bool { return f.Src == address || f.Dst == address }
+	return !slices.ContainsFunc(points, func(p Point) bool { return len(p.Result.Flows) > 0 }) ||
+		slices.ContainsFunc(points, func(p Point) bool { return p.Result.Omitted.Flows > 0 || slices.ContainsFunc(p.Result.Flows, has) })
 }
 
 func (r *reconciler) run() {
