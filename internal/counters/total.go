@@ -82,11 +82,14 @@ func family(row *Row) string {
 	}, row.Name)
 }
 
-// ByDevice splits rows by their device, in order of first appearance.
+// ByDevice splits the rows that have a meaning by their device, in order of first appearance.
 func ByDevice(rows []Row) [][]Row {
 	var devices [][]Row
 	index := map[string]int{}
 	for _, row := range rows {
+		if row.Event == "" {
+			continue
+		}
 		i, seen := index[row.Device]
 		if !seen {
 			i, index[row.Device] = len(devices), len(devices)

@@ -24,9 +24,11 @@ type CountersPart struct {
 // NewCountersPart lists the parties' rows.
 func NewCountersPart(parties []*counters.Party) CountersPart {
 	part := CountersPart{Counted: parties, CounterPauses: counters.Pauses(parties)}
-	for _, party := range parties {
-		part.Counters = append(part.Counters, party.Rows...)
+	rows := make([][]counters.Row, len(parties))
+	for i, party := range parties {
+		rows[i] = party.Rows
 	}
+	part.Counters = slices.Concat(rows...)
 	return part
 }
 
@@ -158,16 +160,17 @@ func writeMoreCounters(page *Page, r *Report, more int) {
 }
 
 // changedCounters returns the rows worth a line, by group and then largest first. A gauge is worth one only if its meaning is known.
-func changedCounters(rows []counters.Row) []counters.Row {
-	var changed []counters.Row
-	for _, row := range rows {
+func changedCounters(rows []counters.Row) []*counters.Row {
+	var changed []*counters.Row
+	for i := range rows {
+		row := &rows[i]
 		differs := row.Before.Known && row.After.Known && row.Before != row.After
 		if row.Moved() || row.Observed.Value > 0 || row.State == counters.Reset || row.State == counters.Saturated || differs && (row.State != counters.Gauge || row.Event != "") {
 			changed = append(changed, row)
 		}
 	}
 	groups := counters.Groups()
-	slices.SortStableFunc(changed, func(a, b counters.Row) int {
+	slices.SortStableFunc(changed, func(a, b *counters.Row) int {
 		return cmp.Or(cmp.Compare(slices.Index(groups, a.Group), slices.Index(groups, b.Group)), cmp.Compare(b.Delta.Value, a.Delta.Value))
 	})
 	return changed
@@ -176,7 +179,7 @@ func changedCounters(rows []counters.Row) []counters.Row {
 func writeCounterGroups(page *Page, r *Report) {
 	changed := changedCounters(r.Counters)
 	for _, group := range counters.Groups() {
-		rows := slices.DeleteFunc(slices.Clone(changed), func(row counters.Row) bool { return row.Group != group })
+		rows := slices.DeleteFunc(slices.Clone(changed), func(row *counters.Row) bool { return row.Group != group })
 		if len(rows) == 0 {
 			continue
 		}
@@ -235,7 +238,7 @@ func writeFilledColumns(page *Page, headings []string, rows [][]string) {
 	page.Table(headings, rows)
 }
 
-func counterChange(row counters.Row) string {
+func counterChange(row *counters.Row) string {
 	switch {
 	case row.Bytes.Known:
 		return "+" + human.Bytes(row.Bytes.Value)
@@ -249,7 +252,7 @@ func counterChange(row counters.Row) string {
 	return string(row.State)
 }
 
-func counterRate(row counters.Row) string {
+func counterRate(row *counters.Row) string {
 	switch rate := row.PerSecond.Value; {
 	case !row.PerSecond.Known:
 		return ""
@@ -261,7 +264,7 @@ func counterRate(row counters.Row) string {
 	return human.Number(uint64(row.PerSecond.Value+0.5)) + "/s"
 }
 
-func counterJudgement(row counters.Row) string {
+func counterJudgement(row *counters.Row) string {
 	text := map[counters.Verdict]string{
 		counters.Agrees: "agrees", counters.SawLess: "the capture saw less", counters.SawMore: "the capture saw more",
 		counters.Disagrees: "DISAGREES", counters.NotSeen: "cannot be seen from here",
