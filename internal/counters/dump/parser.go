@@ -21,9 +21,10 @@ type parser struct {
 
 	scope
 	// block numbers the commands and titles, within which a repeated name is another counter.
-	block int
-	time  time.Time // from the last date line
-	json  *joined
+	block  int
+	time   time.Time // from the last date line
+	json   *joined
+	folder string // the last cd command
 }
 
 // scope is what the last command and title said of the lines that follow.
@@ -98,7 +99,7 @@ func (p *parser) unread() {
 
 var (
 	ethtoolCommand = regexp.MustCompile(`\bethtool +(?:-S|--statistics) +([\w.@-]+)`)
-	deviceArgument = regexp.MustCompile(`infiniband/([\w.-]+)/(?:ports/(\d{1,3})\b)?|show_counters.* -d *([\w.-]+)|\binterface +([\w./-]+) +(?:qos|counters)`)
+	deviceArgument = regexp.MustCompile(`(?:infiniband/|\blink +)([\w.-]+)/(?:(?:ports/)?(\d{1,3})\b)?|show_counters.* -d *([\w.-]+)|\binterface +([\w./-]+) +(?:qos|counters)`)
 	// deviceName matches the usual names of netdevs, RDMA devices and switch ports.
 	deviceName = regexp.MustCompile(`^(?:(?:eth|en[ops]|enP|em|bond|ib|rdma|swp|rxe|irdma|roce[ps]|roceo|(?:mlx[45]|ionic|hns|erdma)_(?:bond_)?|bnxt_re|Ethernet)\d[\w./]*|enx[0-9a-f]{12})$`)
 	listTitle  = regexp.MustCompile(`^(?:(NIC|PHY) statistics|Standard stats for (\S+)|Port (\d{1,3}) (?:hw )?counters) ?:?$`)
@@ -108,6 +109,11 @@ var (
 func (p *parser) command(text string) {
 	p.scope = scope{}
 	p.block++
+	if strings.HasPrefix(text, "cd ") {
+		p.folder = text
+	} else if p.folder != "" && (strings.Contains(text, "*") || strings.Contains(text, "grep -r")) && !strings.Contains(text, "/") {
+		text = p.folder // the command reads the files there
+	}
 	for _, m := range ethtoolCommand.FindAllStringSubmatch(text, -1) {
 		p.netdevs = append(p.netdevs, m[1])
 	}
