@@ -39,12 +39,17 @@ func splitHosts(lines []line) []*part {
 		}
 		byHost[host].lines = append(byHost[host].lines, l)
 	}
-	current := ""
+	current, folder := "", ""
 	var command line
 	told := map[string]int{} // the last command that each host was dealt, by line number
 	for i, l := range lines {
 		host := current
 		if promptHost, typed, ok := cutPrompt(l.text); ok {
+			if strings.HasPrefix(typed, "cd ") {
+				folder = typed
+			} else if (strings.Contains(typed, "*") || strings.Contains(typed, "grep -r")) && !strings.Contains(typed, "/") {
+				typed += "; " + folder[:min(len(folder), maxName)] // the files that it reads are there
+			}
 			current, command = cmp.Or(promptHost, current), line{commandMark + typed[:min(len(typed), maxName)], l.number}
 			continue
 		} else if title := titleHost(lines, i); title != "" {

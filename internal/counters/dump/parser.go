@@ -21,10 +21,9 @@ type parser struct {
 
 	scope
 	// block numbers the commands and titles, within which a repeated name is another counter.
-	block  int
-	time   time.Time // from the last date line
-	json   *joined
-	folder string // the last cd command
+	block int
+	time  time.Time // from the last date line
+	json  *joined
 }
 
 // scope is what the last command and title said of the lines that follow.
@@ -109,11 +108,6 @@ var (
 func (p *parser) command(text string) {
 	p.scope = scope{}
 	p.block++
-	if strings.HasPrefix(text, "cd ") {
-		p.folder = text
-	} else if p.folder != "" && (strings.Contains(text, "*") || strings.Contains(text, "grep -r")) && !strings.Contains(text, "/") {
-		text = p.folder // the command reads the files there
-	}
 	for _, m := range ethtoolCommand.FindAllStringSubmatch(text, -1) {
 		p.netdevs = append(p.netdevs, m[1])
 	}
