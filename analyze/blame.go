@@ -30,6 +30,8 @@ type complaint struct {
 	late, counted bool
 	// crossed says that a resend of psn had passed here before it, which may be what the responder got.
 	crossed bool
+	// unserved says that READ data was being sent again, and had not got as far as psn here.
+	unserved bool
 }
 
 // owed counts the rounds that NAKs may still bring although their fault is already known.
@@ -121,7 +123,7 @@ func (t tracker) complain(psn bth.PSN, at int64, frame capture.FrameID) {
 	case psn == old.psn:
 		old.naks++
 		return
-	case psn == old.psn.Add(1) && t.suspect.packets == 0:
+	case psn == old.psn.Add(1) && t.suspect.packets == 0 && !t.isTimeout(at-old.time):
 		// The responder got the first packet with no resend, so that was only late.
 		old.psn, old.late = psn, true
 		old.naks++
@@ -130,6 +132,7 @@ func (t tracker) complain(psn bth.PSN, at int64, frame capture.FrameID) {
 		t.withdrawComplaint()
 	}
 	t.complaint = complaint{psn: psn, naks: 1, time: at, frame: frame, crossed: psn.Before(t.cursor) && t.round > 0 && psn.Before(t.roundTop)}
+	t.complaint.unserved = t.response && t.round > 0 && !psn.Before(t.cursor)
 	if e := &t.episode; e.isSwap(psn) && t.outranResend(psn, at) {
 		e.Kind, t.complaint.late, t.complaint.counted = Reordering, true, true
 	}
@@ -146,7 +149,8 @@ func (t tracker) outranResend(psn bth.PSN, at int64) bool {
 	if !t.response && t.h.latency.Count > 0 {
 		roundTrip = t.h.latency.Min
 	}
-	return !t.cursor.After(psn) || at-t.episode.roundAt < roundTrip/2
+	since := at - t.episode.roundAt
+	return !t.isTimeout(since) && (!t.cursor.After(psn) || since < roundTrip/2)
 }
 
 // judgeComplaint takes the complaint and returns the fault that it stands for.
@@ -168,6 +172,8 @@ func (t tracker) judgeComplaint() Event {
 		t.placeByHistory(&e)
 	case o != nil && o.kind != prior:
 		t.chargeHole(&e, o)
+	case c.unserved:
+		// Only an earlier round's copy passed, which says nothing of where this one was lost.
 	default:
 		t.placeByHistory(&e)
 	}

@@ -32,6 +32,21 @@ type property struct {
 	may, must func(scenario.PointTruth) []string
 }
 
+// tangled lists the properties in which one recovery can run into the next.
+func (p property) tangled() bool { return p.name == "heavy-loss" || p.name == "reordering" }
+
+// untangle lowers the bounds to what one point can tell when recoveries overlap.
+func untangle(truth *scenario.PointTruth, r *analyze.Result) {
+	// A second loss in a recovery looks like the retry that a stale ACK draws.
+	truth.LossesBefore.Evident, truth.LossesAfter.Evident = 0, 0
+	// A resend whose successors are dropped looks like a late packet.
+	for _, e := range r.Events {
+		if e.Kind == analyze.Reordering && truth.LossesBefore.Most > 0 {
+			truth.ResentRequests.Evident -= min(e.Packets, truth.ResentRequests.Evident)
+		}
+	}
+}
+
 func always(ids ...string) func(scenario.PointTruth) []string {
 	return func(scenario.PointTruth) []string { return ids }
 }
@@ -41,7 +56,7 @@ func lossAlarms(t scenario.PointTruth) []string {
 	if t.LossesBefore.Most+t.LossesAfter.Most == 0 {
 		return nil
 	}
-	return []string{diagnose.PacketLoss, diagnose.RetransmitTimeout}
+	return []string{diagnose.PacketLoss}
 }
 
 // evidentLoss asks for packet-loss where the capture proves one, and for some alarm where anything was resent.
@@ -72,12 +87,17 @@ func properties() []property {
 			d.captureDrops(s)
 		}, func(t scenario.PointTruth) []string { return append(lossAlarms(t), diagnose.CaptureLoss) }, evidentLoss},
 		{"reordering", dice.reordering, func(t scenario.PointTruth) []string {
-			return append(lossAlarms(t), diagnose.Reordering, diagnose.RetransmitTimeout)
+			return append(lossAlarms(t), diagnose.Reordering)
 		}, anyResend},
 		{"receiver-not-ready", dice.notReady, always(diagnose.ReceiverNotReady), func(t scenario.PointTruth) []string {
 			return []string{diagnose.ReceiverNotReady}[:min(1, t.NAKRNR)]
 		}},
 		{"heavy-loss", dice.heavyLoss, lossAlarms, evidentLoss},
+		{"lost-acks", dice.lostACKs, lossAlarms, anyResend},
+		{"adaptive-routing", dice.adaptiveRouting, always(), always()},
+		{"unreliable", dice.unreliable, always(diagnose.UnexplainedGap), always()},
+		{"working-dcqcn", dice.congestion, always(), always()},
+		{"obeyed-pause", dice.pauses, always(diagnose.PFCWithoutECN), always()},
 	}
 }
 
@@ -94,6 +114,9 @@ func TestProperties(t *testing.T) {
 				ledger := s.Ledger()
 				for point, truth := range ledger.Points {
 					result := analyzeSimulated(t, s.Source(point))
+					if p.tangled() {
+						untangle(&truth, result)
+					}
 					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), p.wrongAlarms(result, truth, ledger))
 					if len(wrong) > 0 {
 						t.Errorf("seed %d at %s, %d frames: %q", seed, s.Points[point].Name, truth.Frames, wrong)
@@ -138,19 +161,28 @@ func wrongPairs(r *analyze.Result, ledger *scenario.Ledger) (wrong []string) {
 
 func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth, ledger *scenario.Ledger) (wrong []string) {
 	var alarms []string
+	for _, f := range diagnose.Capture(r, diagnose.Expect{}) {
+		if f.Severity != finding.Info && !slices.Contains(alarms, f.ID) {
+			alarms = append(alarms, f.ID)
+		}
+	}
 	may := p.may(truth)
+	if ledger.Timeouts > 0 {
+		may = append(may, diagnose.RetransmitTimeout)
+	}
 	if ledger.Failed > 0 {
 		may = append(may, diagnose.NoResponse)
 	}
 	if truth.RoCEFrames == 0 {
 		may = append(may, diagnose.NoRoCE)
 	}
-	for _, f := range diagnose.Capture(r, diagnose.Expect{}) {
-		if f.Severity == finding.Info || slices.Contains(alarms, f.ID) {
-			continue
-		}
-		if alarms = append(alarms, f.ID); !slices.Contains(may, f.ID) {
-			wrong = append(wrong, "false alarm "+f.ID)
+	if p.tangled() && slices.ContainsFunc(alarms, func(id string) bool { return slices.Contains(may, id) }) {
+		// These may stand beside the true alarm, for a resend whose cause or successors never came here.
+		may = append(may, diagnose.UnexplainedResend, diagnose.Reordering)
+	}
+	for _, id := range alarms {
+		if !slices.Contains(may, id) {
+			wrong = append(wrong, "false alarm "+id)
 		}
 	}
 	must := p.must(truth)

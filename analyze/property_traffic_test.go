@@ -60,7 +60,18 @@ func (d dice) add(s *scenario.Scenario, f scenario.Fault) {
 	hop.Forward.Faults, hop.Reverse.Faults = append(hop.Forward.Faults, f), append(hop.Reverse.Faults, f)
 }
 
+// setApart gives PSNs of their own to the connections that no source port pairs.
+// A capture that lacks some of their packets could not tell them apart otherwise.
+func setApart(s *scenario.Scenario) {
+	for i := range s.Flows {
+		if f := &s.Flows[i]; f.Style == scenario.SoftRoCE {
+			f.PSN = scenario.RandomPSN
+		}
+	}
+}
+
 func (d dice) windows(s *scenario.Scenario) {
+	setApart(s)
 	for i := range s.Points {
 		p := &s.Points[i]
 		p.From = time.Duration(d.IntN(30_000))
@@ -82,6 +93,7 @@ func (d dice) mirrorCopies(s *scenario.Scenario) {
 }
 
 func (d dice) captureDrops(s *scenario.Scenario) {
+	setApart(s)
 	for i := range s.Points {
 		miss := scenario.Fault{Do: scenario.Drop, Kinds: scenario.Transport, OneIn: oneOf(d, 20, 100), Burst: oneOf(d, 1, 1, 4)}
 		if s.Isolated {
@@ -114,4 +126,54 @@ func (d dice) notReady(s *scenario.Scenario) {
 		w := &s.Flows[i].Work
 		w.Ops, w.NotReadyOneIn, s.Flows[i].Timeout = append(w.Ops, scenario.Send), 10, 14
 	}
+}
+
+func (d dice) lostACKs(s *scenario.Scenario) {
+	s.Isolated = true
+	d.add(s, scenario.Fault{Do: scenario.Drop, Kinds: scenario.ACKs, OneIn: 10})
+}
+
+// writesOnly replaces every flow's operations.
+func writesOnly(s *scenario.Scenario) {
+	for i := range s.Flows {
+		s.Flows[i].Work.Ops, s.Flows[i].Back.Ops = []scenario.Op{scenario.Write}, nil
+	}
+}
+
+// adaptiveRouting reorders freely, between cards that take packets in any order.
+func (d dice) adaptiveRouting(s *scenario.Scenario) {
+	writesOnly(s)
+	for i := range s.Flows {
+		s.Flows[i].OutOfOrder = true
+	}
+	d.add(s, scenario.Fault{Do: scenario.Reorder, By: oneOf[time.Duration](d, 200, 2000), Kinds: scenario.Data, OneIn: oneOf(d, 3, 30)})
+}
+
+func (d dice) unreliable(s *scenario.Scenario) {
+	writesOnly(s)
+	for i := range s.Flows {
+		s.Flows[i].UC, s.Flows[i].Setup = true, scenario.OutOfBand
+	}
+	d.heavyLoss(s)
+}
+
+// congestion has a bottleneck that marks, and every leg of the loop at work. Senders are held
+// back only by their rate: one that waits for its own ACKs need not show a cut.
+func (d dice) congestion(s *scenario.Scenario) {
+	for i := range s.Flows {
+		f := &s.Flows[i]
+		f.Timeout, f.Back, f.Work.Messages = 14, scenario.Work{}, 3*f.Work.Messages
+		f.Work.Depth, f.Work.Gap, f.Work.Rate = f.Work.Messages, 0, 10*scenario.Gbps
+	}
+	hop := &s.Hops[1+d.IntN(2)]
+	hop.Forward.Queue = scenario.Queue{Rate: oneOf[uint64](d, 5, 25) * scenario.Gbps, MarkAbove: oneOf(d, 4_000, 40_000)}
+	hop.Reverse.Queue = hop.Forward.Queue
+}
+
+// pauses has the first switch pause the near hosts, which obey.
+func (d dice) pauses(s *scenario.Scenario) {
+	for i := range s.Flows {
+		s.Flows[i].Timeout = oneOf(d, 8, 14)
+	}
+	s.Hops[1].Forward.Pause = scenario.Pause{From: 20 * time.Microsecond, For: time.Duration(1000 + d.IntN(3_000_000)), Every: 4 * time.Millisecond, Repeats: 2}
 }

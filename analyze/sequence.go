@@ -151,7 +151,7 @@ func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
 	case at.psn.Before(t.next) && at.silence >= certainTimeout && !t.response:
 		t.rewind(at) // the end of the last round never came here
 	case at.psn == t.cursor:
-	case t.roundPackets == 1 && at.psn == t.resumeAt && !t.response:
+	case t.roundPackets == 1 && at.psn == t.resumeAt && !t.response && !t.h.sentLater(p):
 		// The last packet of one round may have been overtaken by the first of the next.
 		t.straggler, t.undecided = at, true
 		return t.accept(at, p)
@@ -161,6 +161,11 @@ func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
 	t.cursor = at.end
 	accepted, novel := t.accept(at, p)
 	return mark | accepted, novel
+}
+
+// sentLater reports whether p's IPv4 ID shows that it left after the half's latest packet.
+func (h *half) sentLater(p *decode.Packet) bool {
+	return p.IPID != h.lastID && p.IPID-h.lastID < idStride
 }
 
 // accept counts a packet as part of the present round.
@@ -220,7 +225,7 @@ func (t tracker) openSuspect(at arrival, p *decode.Packet) bool {
 		return false
 	}
 	s := suspect{arrival: at, hole: *o, prompted: t.isAwaited(), age: o.ageOf(p.IPID)}
-	if peer := t.h.peer; t.response && s.prompted && peer != nil && at.time-t.complaint.time < peer.latency.Min/2 && t.complaint.naks == 1 {
+	if peer := t.h.peer; t.response && s.age == ageUnknown && s.prompted && peer != nil && at.time-t.complaint.time < peer.latency.Min/2 && t.complaint.naks == 1 {
 		s.age = ageOlder // the retry cannot have reached the responder yet
 	}
 	if s.age != ageOlder && (s.age == ageNewer && t.isTimeout(at.silence) || at.time-o.time >= certainTimeout || t.complaint.naks > 1 && !t.complaint.late) {

@@ -47,7 +47,7 @@ type Flow struct {
 
 	Style   Style
 	MTU     int  // path MTU; 1024 if zero
-	UC      bool // unreliable: SEND and WRITE only, and nothing comes back
+	UC      bool // unreliable: SEND and WRITE only, set up out of band, and nothing comes back
 	Setup   Setup
 	PSN     FirstPSN
 	SrcPort uint16 // if zero, each connection derives its own
