@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
 	"github.com/roce-pcap/roce-pcap/internal/diagnose"
@@ -81,7 +82,7 @@ func (c *counterFlags) apply(r *report.Report, expect diagnose.Expect) error {
 	var points []reconcile.Point
 	given := slices.Clone(c.given)
 	for _, point := range r.Captures() {
-		points = append(points, reconcile.Point{Name: point.Name, Result: point.Result})
+		points = append(points, reconcile.Point{Name: point.Name, Result: point.Result, Beyond: hostsBeyond(r.Hops, point.Name)})
 		// The capture is worth reading whatever became of its snapshots.
 		stored, err := reconcile.Stored(point.Capture.Inputs)
 		if err != nil {
@@ -115,4 +116,30 @@ func (c *counterFlags) apply(r *report.Report, expect diagnose.Expect) error {
 	}
 	r.CountersPart = report.NewCountersPart(parties)
 	return nil
+}
+
+// hostsBeyond returns the addresses that lie across the path from its first or last point, and none for a point between.
+func hostsBeyond(hops []compare.Hop, point string) map[netip.Addr]bool {
+	if len(hops) == 0 {
+		return nil
+	}
+	hop := &hops[0]
+	if hop.From != point {
+		if hop = &hops[len(hops)-1]; hop.To != point {
+			return nil
+		}
+	}
+	beyond := map[netip.Addr]bool{}
+	for _, direction := range hop.Directions() {
+		for _, flow := range direction.Flows {
+			switch {
+			case flow.DirectionBy == "order": // a mere assumption
+			case direction.Upstream == point:
+				beyond[flow.Dst] = true
+			default:
+				beyond[flow.Src] = true
+			}
+		}
+	}
+	return beyond
 }

@@ -19,6 +19,7 @@ const (
 	ByFlag     = "--counted-host"
 	BySnapshot = "its snapshot"
 	ByCapture  = "the capture file"
+	ByPath     = "its end of the path"
 	ByFit      = "which host's packets its counters fit best"
 )
 
@@ -26,6 +27,8 @@ const (
 type Point struct {
 	Name   string
 	Result *analyze.Result
+	// Beyond holds the addresses at the other end of the path, which the point's own host cannot have.
+	Beyond map[netip.Addr]bool
 }
 
 // Given is a party to reconcile.
@@ -60,7 +63,7 @@ func All(given []Given, points []Point) []Placed {
 		r := reconciler{party: g.Party, addresses: g.Addresses}
 		i := slices.IndexFunc(points, func(p Point) bool { return p.Name != "" && p.Name == g.Point })
 		if i >= 0 {
-			r.result, r.own = points[i].Result, true
+			r.result, r.own, r.beyond = points[i].Result, true, points[i].Beyond
 		} else {
 			i = r.bestPoint(points)
 			r.result = points[i].Result
@@ -148,6 +151,7 @@ type reconciler struct {
 	result *analyze.Result
 	// addresses are the party's, as the user gave them.
 	addresses []netip.Addr
+	beyond    map[netip.Addr]bool
 	// own says that the party is taken to be a host of this capture, so that
 	// counters that fit no host there are a disagreement and not another host's.
 	own bool
@@ -206,6 +210,14 @@ func (r *reconciler) guess(units []*unit, all int) {
 	if len(r.addresses) > 0 {
 		hosts, foundBy = []*tally{tallyOf(r.result, r.addresses)}, ByFlag
 	}
+	if near := slices.DeleteFunc(slices.Clone(hosts), r.isBeyond); len(near) > 0 && len(near) < len(hosts) {
+		if far := units[0].bestFit(hosts, nil, r.partial); all == 1 && r.isBeyond(far.tally) && len(far.rivals) == 0 && far.packetsAgree() {
+			r.party.Notes = append(r.party.Notes, fmt.Sprintf("the counters of %s fit %s, at the other end of the path; the dumps may be mixed up", r.party.Name(), list(far.addresses)))
+		}
+		if hosts = near; len(near) == 1 {
+			foundBy = ByPath
+		}
+	}
 	var hints []netip.Addr
 	if r.own {
 		hints = r.capturingHost()
@@ -237,6 +249,10 @@ func (r *reconciler) guess(units []*unit, all int) {
 		r.party.Notes = append(r.party.Notes, fmt.Sprintf("the counters of %s could not be tied to an address in the capture; "+
 			"if it has one there, give it with %s, and dump only the device that has it", r.party.Name(), ByFlag))
 	}
+}
+
+func (r *reconciler) isBeyond(t *tally) bool {
+	return slices.ContainsFunc(t.addresses, func(a netip.Addr) bool { return r.beyond[a] })
 }
 
 // keep writes a comparison into the rows. With no foundBy, it does not say whose addresses they are.
