@@ -26,12 +26,13 @@ func fold(a, b uint64) uint64 {
 	return high ^ low
 }
 
-// halfID identifies half a connection: the packets from one host to one queue pair.
+func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
+
+// halfID identifies half a connection: the packets from one host to one queue pair. It is never 0.
 func halfID(src, dst *decode.Addr, qp uint32) uint64 {
-	word := binary.LittleEndian.Uint64
 	from := fold(word(src[:8])^salt0, word(src[8:])^salt1)
 	to := fold(word(dst[:8])^salt2, word(dst[8:])^salt3)
-	return fold(from^uint64(qp)^salt1, to^salt0)
+	return fold(from^uint64(qp)^salt1, to^salt0) | 1
 }
 
 // identity leaves the AETH out if some point's snap length cut it off.

@@ -113,20 +113,22 @@ func (j *join) take(s *sighting) {
 		return
 	}
 	h := &j.halves[s.half]
-	stop := h.stops[s.point]
+	stop := j.stopOf(s)
 	if s.is(mirrorCopy) && stop.mirrored {
 		return
 	}
 	if stop.out != nil {
 		j.send(h, stop.out, s)
 	}
-	if stop.out == nil || stop.in == nil || stop.out.lane.bypass() || stop.in.lane.bypass() {
+	if stop.strange {
 		j.elsewhere(h, int(s.point))
 	}
 	if stop.in != nil || s.class == acknowledgement || s.class == readData {
 		j.holdBack(s)
 	}
 }
+
+func (p *path) stopOf(s *sighting) *stop { return &p.stops[int(s.half)*len(p.points)+int(s.point)] }
 
 func (j *join) oldestHeld() *sighting { return &j.held[j.head&(len(j.held)-1)] }
 
@@ -143,7 +145,7 @@ func (j *join) release() {
 	s := j.oldestHeld()
 	j.head++
 	h := &j.halves[s.half]
-	if l := h.stops[s.point].in; l != nil {
+	if l := j.stopOf(s).in; l != nil {
 		j.arrive(h, l, s)
 	}
 	if s.class == acknowledgement || s.class == readData {
@@ -172,14 +174,25 @@ func (p *path) neighbours(point int, forward bool) (in, out *lane) {
 	return out, in
 }
 
+// unshared returns those of a point's neighbouring lanes on which a half has no leg.
+func (p *path) unshared(h *half, point int) (in, out *lane) {
+	in, out = p.neighbours(point, h.forward)
+	if l := h.stops[point].in; l != nil && l.lane == in {
+		in = nil
+	}
+	if l := h.stops[point].out; l != nil && l.lane == out {
+		out = nil
+	}
+	return in, out
+}
+
 // elsewhere counts a packet on the neighbouring hops whose other point never saw its connection.
 func (j *join) elsewhere(h *half, point int) {
-	in, out := j.neighbours(point, h.forward)
-	if l := h.stops[point].in; in != nil && (l == nil || l.lane != in) {
-		in.elsewhere()
-	}
-	if l := h.stops[point].out; out != nil && (l == nil || l.lane != out) {
-		out.elsewhere()
+	in, out := j.unshared(h, point)
+	for _, n := range [...]*lane{in, out} {
+		if n != nil {
+			n.elsewhere()
+		}
 	}
 }
 

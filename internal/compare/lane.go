@@ -53,27 +53,28 @@ type flow struct {
 	legs              []*leg
 }
 
-// leg is one half connection on one lane.
+// leg is one half connection on one lane. What every packet needs fills its first two cache lines.
 type leg struct {
-	lane *lane
-	flow *flow
-	// order keeps CNPs apart, since they have a queue of their own.
-	order   [2]order
-	sent    [2]struct{ top, last int64 } // by sequenced class
+	lane    *lane
+	flow    *flow
+	order   order
 	lastKey uint64
+	sent    [2]struct{ top, last int64 } // by sequenced class
 	// acked is the highest request acknowledged while any resend of it would have been seen.
 	// owed says that a NAK has asked for a resend that has not yet gone in.
 	acked int64
 	owed  bool
-	Connection
 	// ports says that its packets did not all have one source port.
 	ports bool
 	// largest is the largest packet that was delivered. oversize counts the lost
 	// ones above it, from smallest up, and firstOversize is the first one's turn.
 	largest, smallest uint16
-	oversize          uint64
-	firstOversize     int64
-	gaps              []gap
+	Connection
+	oversize      uint64
+	firstOversize int64
+	// cnps have an order of their own, as they have a queue of their own.
+	cnps order
+	gaps []gap
 }
 
 // order follows the packets of a leg as they go in and come out.
@@ -88,8 +89,6 @@ type gap struct {
 	frame    capture.FrameID
 }
 
-func (n *lane) bypass() bool { return n.up-n.down > 1 || n.down-n.up > 1 }
-
 func (n *lane) addLeg(h *half, pair hosts, by string) *leg {
 	f := n.flows[pair]
 	if f == nil {
@@ -97,7 +96,7 @@ func (n *lane) addLeg(h *half, pair hosts, by string) *leg {
 		n.flows[pair] = f
 	}
 	l := &leg{lane: n, flow: f, Connection: Connection{DestQP: h.qp}}
-	l.order[0].delay, l.order[1].delay = n.usual, n.usual
+	l.order.delay, l.cnps.delay = n.usual, n.usual
 	f.legs = append(f.legs, l)
 	return l
 }
@@ -124,9 +123,9 @@ func (n *lane) stray(w *waiter) {
 
 func (l *leg) orderOf(s *sighting) *order {
 	if s.class == notification {
-		return &l.order[1]
+		return &l.cnps
 	}
-	return &l.order[0]
+	return &l.order
 }
 
 // arrived books a pair that was made in the downstream point's order.

@@ -17,40 +17,44 @@ type path struct {
 	reordered bool
 	links     []*link
 	halves    []half
-	index     map[uint64]int32 // into halves, by halfID
+	stops     []stop       // of all halves in a row, so that a packet finds its own without its half
+	index     table[int32] // into halves, by halfID
 	// group and tied give each point a number, equal among points whose clocks
 	// are related at all, and among those related by traffic both ways.
 	group, tied []int
 }
 
-// half is the traffic from one host to one queue pair.
+// half is the traffic from one host to one queue pair. What every packet needs fills its first cache line.
 type half struct {
-	// stops has an entry for each point.
-	stops []stop
+	requests, responses sequence
+	acked               int64 // the highest request known to have been delivered
+	movedOn             int64 // when it last sent a new request
+	index               int32
+	qp                  uint32
 	// unique says that the IP ID tells a resend from the first copy.
 	unique  bool
 	forward bool
-	qp      uint32
-	index   int32
 	// guessed says that its acknowledgements may be another connection's.
 	guessed bool
+	// retriedPSN is the READ data that it last asked for again, at the time retried.
+	retriedPSN bth.PSN
+
+	retried int64
+	// notReady is the request that the latest RNR NAK refused.
+	notReady int64
+	// stops has an entry for each point.
+	stops []stop
 	// answers holds the half whose requests this one's responses answer, or,
 	// if the analysis could not pair it, the few that it may be.
 	answers []*half
-
-	requests, responses sequence
-	acked               int64 // the highest request known to have been delivered
-	// movedOn is when it last sent a new request, and retried when it last asked again for READ data.
-	movedOn, retried int64
-	retriedPSN       bth.PSN
-	// notReady is the request that the latest RNR NAK refused.
-	notReady int64
 }
 
 // stop is a half's business at one point: the leg that ends there, and the one that starts there.
 type stop struct {
 	in, out  *leg
 	mirrored bool // its mirror copies there are left out
+	// strange says that a neighbouring point never saw it.
+	strange bool
 }
 
 func newPath(points []*survey) *path {
@@ -76,7 +80,7 @@ func newPath(points []*survey) *path {
 	}
 	p.planHalves(courses)
 	for _, s := range points {
-		s.samples, s.halves, s.routes, s.pairs = nil, nil, nil, nil
+		s.samples, s.halves, s.routes, s.pairs = nil, table[seenHalf]{}, nil, nil
 	}
 	return p
 }
@@ -84,8 +88,8 @@ func newPath(points []*survey) *path {
 func busiestFirst(points []*survey) []hosts {
 	sizes := map[hosts]uint64{}
 	for _, s := range points {
-		for pair, route := range s.routes {
-			sizes[pair] += route.bytes
+		for _, half := range s.halves.all() {
+			sizes[half.route.hosts] += half.bytes
 		}
 	}
 	return slices.SortedFunc(maps.Keys(sizes), func(x, y hosts) int {
@@ -221,20 +225,22 @@ func (p *path) laneBetween(up, down int) *lane {
 func (p *path) planHalves(courses map[hosts]course) {
 	var ids []uint64
 	for _, s := range p.points {
-		ids = slices.AppendSeq(ids, maps.Keys(s.halves))
+		for id := range s.halves.all() {
+			ids = append(ids, id)
+		}
 	}
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
-	p.halves, p.index = make([]half, len(ids)), make(map[uint64]int32, len(ids))
+	p.halves, p.stops = make([]half, len(ids)), make([]stop, len(ids)*len(p.points))
 	routes := make([]hosts, len(ids))
 	for i, id := range ids {
-		p.index[id] = int32(i)
+		p.index.add(id, int32(i))
 		h := &p.halves[i]
 		h.index = int32(i)
-		h.stops = make([]stop, len(p.points))
+		h.stops = p.stops[i*len(p.points):][:len(p.points)]
 		previous := -1
 		for at, s := range p.points {
-			seen := s.halves[id]
+			seen := s.halves.find(id)
 			if seen == nil {
 				continue
 			}
@@ -251,6 +257,10 @@ func (p *path) planHalves(courses map[hosts]course) {
 			}
 			previous = at
 		}
+		for at := range h.stops {
+			in, out := p.unshared(h, at)
+			h.stops[at].strange = in != nil || out != nil
+		}
 	}
 	p.pairHalves(routes)
 }
@@ -261,10 +271,9 @@ const maxCandidates = 16
 func (p *path) pairHalves(routes []hosts) {
 	for _, s := range p.points {
 		for _, pair := range s.pairs {
-			i, knownI := p.index[pair[0]]
-			j, knownJ := p.index[pair[1]]
-			if knownI && knownJ {
-				p.halves[i].answers, p.halves[j].answers = []*half{&p.halves[j]}, []*half{&p.halves[i]}
+			if i, j := p.index.find(pair[0]), p.index.find(pair[1]); i != nil && j != nil {
+				one, other := &p.halves[*i], &p.halves[*j]
+				one.answers, other.answers = []*half{other}, []*half{one}
 			}
 		}
 	}

@@ -110,9 +110,9 @@ func (p *path) startStream(ctx context.Context, point int) *stream {
 // describe fills in the part of s that comes from the packet's headers.
 func (p *path) describe(s *sighting, packet *decode.Packet, withAETH bool) {
 	id := halfID(&packet.Src, &packet.Dst, packet.DestQP)
-	half, known := p.index[id]
-	if !known {
-		half = untracked
+	half := int32(untracked)
+	if known := p.index.find(id); known != nil {
+		half = *known
 	}
 	s.key, s.half, s.frame, s.class = identity(id, packet, withAETH), half, packet.Frame, classOf(packet)
 	s.psn, s.size, s.port, s.syndrome = packet.PSN, packet.Size, packet.SrcPort, packet.Syndrome

@@ -124,7 +124,7 @@ func (f *flow) oversize() *Oversize {
 	var o *Oversize
 	for _, l := range f.legs {
 		limit := int(l.smallest) - headerSpread
-		if l.oversize < leastOversize || int(l.largest) >= limit || l.order[0].arrived < l.firstOversize && int(largest) >= limit {
+		if l.oversize < leastOversize || int(l.largest) >= limit || l.order.arrived < l.firstOversize && int(largest) >= limit {
 			continue
 		}
 		if o == nil {

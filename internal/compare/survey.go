@@ -50,7 +50,7 @@ type survey struct {
 	backJumps  int   // times that the stamps ran backwards
 	backJump   int64 // the furthest
 
-	halves map[uint64]*seenHalf
+	halves table[seenHalf]
 	routes map[hosts]*seenRoute
 
 	samples   map[uint64]sample
@@ -61,17 +61,20 @@ type survey struct {
 	clock clock
 }
 
+// seenHalf fills one cache line, with its id.
 type seenHalf struct {
-	route           *seenRoute
-	qp              uint32
-	ipID            uint16
-	variesID        bool
-	packets, copies uint64
+	route    *seenRoute
+	qp       uint32
+	ipID     uint16
+	variesID bool
+
+	packets, copies, bytes uint64
+	threshold              uint64 // its route's, when last looked at
+	_                      uint64
 }
 
 type seenRoute struct {
 	hosts
-	bytes     uint64
 	threshold uint64
 	kept      int
 }
@@ -89,7 +92,7 @@ type sample struct {
 
 // read analyses the point and samples its packets.
 func (s *survey) read(ctx context.Context) error {
-	s.halves, s.routes = map[uint64]*seenHalf{}, map[hosts]*seenRoute{}
+	s.routes = map[hosts]*seenRoute{}
 	s.samples, s.threshold = map[uint64]sample{}, math.MaxUint64
 	source, err := s.point.Open(ctx)
 	if err != nil {
@@ -185,7 +188,7 @@ func (s *survey) note(p *decode.Packet, mark analyze.Mark) {
 	s.end = p.Time
 
 	id := halfID(&p.Src, &p.Dst, p.DestQP)
-	half := s.halves[id]
+	half := s.halves.find(id)
 	if half == nil {
 		if half = s.addHalf(id, p); half == nil {
 			return
@@ -196,7 +199,7 @@ func (s *survey) note(p *decode.Packet, mark analyze.Mark) {
 		return
 	}
 	half.packets++
-	half.route.bytes += uint64(p.Size)
+	half.bytes += uint64(p.Size)
 	class := classOf(p)
 	if class == notification { // they repeat, and may number their IP IDs apart
 		return
@@ -211,7 +214,10 @@ func (s *survey) note(p *decode.Packet, mark analyze.Mark) {
 	if len(s.opening) < openingKeys {
 		s.opening = append(s.opening, key)
 	}
-	if key < s.threshold || key < half.route.threshold {
+	if key >= s.threshold && key >= half.threshold {
+		return
+	}
+	if half.threshold = half.route.threshold; key < s.threshold || key < half.threshold {
 		s.sample(key, p, half.route, s.sightings)
 		s.thin()
 	}
@@ -220,7 +226,7 @@ func (s *survey) note(p *decode.Packet, mark analyze.Mark) {
 func (s *survey) addHalf(id uint64, p *decode.Packet) *seenHalf {
 	pair := hosts{p.Src, p.Dst}
 	route := s.routes[pair]
-	if len(s.halves) >= maxHalves || route == nil && len(s.routes) >= maxRoutes {
+	if s.halves.count >= maxHalves || route == nil && len(s.routes) >= maxRoutes {
 		return nil
 	}
 	if route == nil {
@@ -230,9 +236,8 @@ func (s *survey) addHalf(id uint64, p *decode.Packet) *seenHalf {
 		}
 		s.routes[pair] = route
 	}
-	half := &seenHalf{route: route, qp: p.DestQP}
-	s.halves[id] = half
-	return half
+	half := seenHalf{route: route, qp: p.DestQP, threshold: route.threshold}
+	return s.halves.add(id, half)
 }
 
 func (s *survey) sample(key uint64, p *decode.Packet, route *seenRoute, ordinal uint64) {
@@ -322,7 +327,7 @@ func resample(ctx context.Context, surveys []*survey) error {
 			ordinal++
 			id := halfID(&p.Src, &p.Dst, p.DestQP)
 			key := identity(id, p, !s.omitAETH)
-			if half := s.halves[id]; half != nil && p.Opcode != bth.CNP && mark&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
+			if half := s.halves.find(id); half != nil && p.Opcode != bth.CNP && mark&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
 				s.sample(key, p, half.route, ordinal)
 			}
 		})
