@@ -247,7 +247,7 @@ func (p *path) planHalves(courses map[hosts]course) {
 			course := courses[seen.route.hosts]
 			routes[i], h.qp, h.forward, h.unique = seen.route.hosts, seen.qp, course.forward, h.unique || seen.variesID
 			h.stops[at].mirrored = seen.mirrored()
-			if previous >= 0 && p.group[previous] == p.group[at] {
+			if previous >= 0 && p.group[previous] == p.group[at] && p.passesOver(previous, at, seen) {
 				up, down := previous, at
 				if !h.forward {
 					up, down = down, up
@@ -265,6 +265,25 @@ func (p *path) planHalves(courses map[hosts]course) {
 	p.pairHalves(routes)
 }
 
+// passesOver reports whether a half that the points between two others never
+// saw went around them. It need not have, if one was not capturing at the time.
+func (p *path) passesOver(from, to int, seen *seenHalf) bool {
+	at := p.points[to]
+	for _, between := range p.points[from+1 : to] {
+		if seen.qp == managementQP && between.routes[seen.route.hosts] != nil {
+			return false // a handshake and a farewell may lie on either side of its window
+		}
+		start, end := between.span()
+		related := p.group[slices.Index(p.points, between)] == p.group[to]
+		if related && len(at.steps) == 0 && (at.clock.at(seen.last) < start || at.clock.at(seen.first) > end) {
+			return false
+		}
+	}
+	return true
+}
+
+const managementQP = 1
+
 // maxCandidates bounds the unpaired halves that one unpaired half's responses are held against.
 const maxCandidates = 16
 
@@ -279,7 +298,7 @@ func (p *path) pairHalves(routes []hosts) {
 	}
 	unpaired := map[hosts][]*half{}
 	for i, route := range routes {
-		if h := &p.halves[i]; h.answers == nil && h.qp > 1 {
+		if h := &p.halves[i]; h.answers == nil && h.qp != managementQP {
 			unpaired[route] = append(unpaired[route], h)
 		}
 	}

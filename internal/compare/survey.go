@@ -68,9 +68,9 @@ type seenHalf struct {
 	ipID     uint16
 	variesID bool
 
-	packets, copies, bytes uint64
-	threshold              uint64 // its route's, when last looked at
-	_                      uint64
+	bytes, copiedBytes uint64
+	first, last        int64  // stamps
+	threshold          uint64 // its route's, when last looked at
 }
 
 type seenRoute struct {
@@ -170,7 +170,7 @@ func compared(p *decode.Packet, mark analyze.Mark) bool {
 // more likely resends, and leaving those out at one point would look like loss.
 func (h *seenHalf) mirrored() bool {
 	const leastShare = 4 // one copy in this many packets
-	return h.variesID || h.copies*leastShare >= h.packets
+	return h.variesID || h.copiedBytes*leastShare >= h.bytes
 }
 
 func (s *survey) note(p *decode.Packet, mark analyze.Mark) {
@@ -195,10 +195,10 @@ func (s *survey) note(p *decode.Packet, mark analyze.Mark) {
 		}
 	}
 	if mark&analyze.MarkCopy != 0 {
-		half.copies++
+		half.copiedBytes += uint64(p.Size)
 		return
 	}
-	half.packets++
+	half.last = p.Time
 	half.bytes += uint64(p.Size)
 	class := classOf(p)
 	if class == notification { // they repeat, and may number their IP IDs apart
@@ -236,7 +236,7 @@ func (s *survey) addHalf(id uint64, p *decode.Packet) *seenHalf {
 		}
 		s.routes[pair] = route
 	}
-	half := seenHalf{route: route, qp: p.DestQP, threshold: route.threshold}
+	half := seenHalf{route: route, qp: p.DestQP, first: p.Time, threshold: route.threshold}
 	return s.halves.add(id, half)
 }
 

@@ -98,7 +98,7 @@ func (j *pathJudge) hopLoss(w *way) *finding.Finding {
 	j.charge(f, hit, analyze.Loss)
 	pattern, next := w.pattern()
 	f.Details = append(f.Details, pattern...)
-	if w.down.missShare() > 0 {
+	if w.down.missShare() > 0 && !w.down.Capture.Excerpt {
 		var prompted uint64
 		for _, flow := range hit.flows {
 			prompted += flow.Prompted

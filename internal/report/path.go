@@ -77,15 +77,18 @@ func hopLine(hop *compare.Hop) string {
 	if events := eventsOn(&hop.Reverse); events != "" {
 		parts = append(parts, "on the way back, "+events)
 	}
+	if hop.Forward.Harmed()+hop.Reverse.Harmed()+hop.Forward.Remarked()+hop.Reverse.Remarked() > 0 {
+		return strings.Join(parts, "; ")
+	}
 	busier := &hop.Forward
 	if hop.Reverse.Matched > busier.Matched {
 		busier = &hop.Reverse
 	}
 	matched := human.Count(hop.Forward.Matched+hop.Reverse.Matched, "packet") + " matched"
-	if busier.Delay != nil && !busier.DelayRelative {
-		matched += ", delay " + human.Duration(busier.Delay.P50)
+	if delay := busier.Delay; delay != nil && !busier.DelayRelative {
+		matched += fmt.Sprintf(", delay %s (p99 %s)", human.Duration(delay.P50), human.Duration(delay.P99))
 	}
-	return strings.Join(append(parts, matched), "; ")
+	return strings.Join(append([]string{matched}, parts...), "; ")
 }
 
 func eventsOn(d *compare.Direction) string {
@@ -159,7 +162,7 @@ func pathVerdict(r *Report, v *Verdict) {
 	if len(r.Hops) == 0 {
 		return
 	}
-	var matched, unjudged uint64
+	var judged, unjudged uint64
 	blind := ""
 	for _, hop := range r.allHops() {
 		if !hop.Shared() {
@@ -167,7 +170,7 @@ func pathVerdict(r *Report, v *Verdict) {
 		}
 		v.Scope = append(v.Scope, clockLine(&hop))
 		for _, d := range hop.Directions() {
-			matched, unjudged = matched+d.Matched, unjudged+d.Unjudged
+			judged, unjudged = judged+d.Matched+d.Lost+d.CaptureMissed, unjudged+d.Unjudged
 			if d.Lost > 0 {
 				blind = fmt.Sprintf("some packets are absent at %s, and its capture may not be to blame", d.Downstream)
 			}
@@ -175,11 +178,15 @@ func pathVerdict(r *Report, v *Verdict) {
 	}
 	if unjudged > 0 {
 		v.Limits = append(v.Limits, fmt.Sprintf("Unjudged: %s (%s) lay outside what both ends of a hop captured.",
-			human.Count(unjudged, "packet"), human.Percent(unjudged, unjudged+matched)))
+			human.Count(unjudged, "packet"), human.Percent(unjudged, unjudged+judged)))
 	}
-	v.Limits = append(v.Limits, fmt.Sprintf("Beyond %s and %s, a fault can be seen but not placed on a hop.", r.Hops[0].From, r.Hops[len(r.Hops)-1].To))
+	v.Limits = append(v.Limits, fmt.Sprintf("Outside %s to %s: a fault there can be seen, but not placed on a hop.", r.Hops[0].From, r.Hops[len(r.Hops)-1].To))
 	if slices.ContainsFunc(r.Points, func(p Point) bool { return 2*p.Totals.ICRCChecked < p.Totals.RoCEFrames }) {
 		v.Limits = append(v.Limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
+	}
+	if slices.ContainsFunc(r.Points, func(p Point) bool { return p.Capture.Excerpt }) {
+		blind = "these files are only excerpts"
+		v.Limits = append(v.Limits, "Excerpts: frames were left out on purpose, so only a loss that drew a NAK or a resend is blamed on a hop.")
 	}
 	if r.PathInterrupted {
 		blind = "only part of the input was compared"
@@ -190,7 +197,7 @@ func pathVerdict(r *Report, v *Verdict) {
 	if len(r.Findings) > 0 && r.Findings[0].Severity != finding.Info && len(r.Findings[0].Hop) == 2 {
 		worst := r.Findings[0]
 		if rule, _ := diagnose.Lookup(worst.ID); strings.HasPrefix(v.Headline, rule.Title) {
-			v.Headline = fmt.Sprintf("%s between %s and %s%s", rule.Title, worst.Hop[0], worst.Hop[1], v.Headline[len(rule.Title):])
+			v.Headline = fmt.Sprintf("%s (hop %s -> %s)%s", rule.Title, worst.Hop[0], worst.Hop[1], v.Headline[len(rule.Title):])
 		}
 	}
 }
