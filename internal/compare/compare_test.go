@@ -58,7 +58,7 @@ func TestHardPaths(t *testing.T) {
 		"delay above the time between resends": func(s *scenario.Scenario) {
 			s.Hops[1].Delay, s.Flows[0].Timeout, s.Flows[0].IPv6 = 700*us, 8, true
 		},
-		"software stamps": func(s *scenario.Scenario) { s.Duration, s.Hops[1].Jitter, s.Flows[0].Timeout = 200*ms, 4*ms, 16 },
+		"software stamps": func(s *scenario.Scenario) { s.Duration, s.Hops[1].Jitter, s.Flows[0].Timeout = 100*ms, 4*ms, 16 },
 		"no router":       func(s *scenario.Scenario) { s.Hops[1].Routed = false },
 		"mirror copies upstream": func(s *scenario.Scenario) {
 			s.Points[0].Faults = []scenario.Fault{{Do: scenario.Duplicate}}

@@ -226,15 +226,14 @@ func (j *join) send(h *half, l *leg, s *sighting) {
 	var state state
 	var number int64
 	hash := slotOf(s, n.up)
-	if s.class.sequenced() {
+	if h.isEcho(l, s) {
+		state = echo
+	} else if s.class.sequenced() {
 		number, state = j.follow(h, l, s)
 	}
 	if s.time+n.late+edgeMargin < n.downStart || s.time-n.early-edgeMargin > n.downEnd {
 		n.Unjudged++
 		return
-	}
-	if s.key == l.lastKey && (h.stops[n.up].mirrored || s.is(mirrorCopy)) && s.class != notification {
-		state |= echo
 	}
 	if s.time-max(n.lastMark, j.paused[n.up], j.paused[n.down]) < congestionMemory+n.usual {
 		state |= congested
@@ -244,6 +243,14 @@ func (j *join) send(h *half, l *leg, s *sighting) {
 	l.lastKey = s.key
 	w := j.admit(s, hash, state)
 	w.turn, w.number = order.sent, number
+}
+
+// isEcho reports whether a packet may be the upstream capture's own copy of an earlier one.
+func (h *half) isEcho(l *leg, s *sighting) bool {
+	if s.is(mirrorCopy) {
+		return h.distinct(s) || s.key == l.lastKey && s.class != notification
+	}
+	return s.key == l.lastKey && s.class != notification && h.stops[s.point].mirrored
 }
 
 // distinct reports whether no other transmission has s's identity.

@@ -41,7 +41,7 @@ func mustRun(t testing.TB, points []Point) *Result {
 func randomScenario(seed uint64, provable bool) scenario.Scenario {
 	r := rand.New(rand.NewPCG(seed, 4))
 	between := func(low, high time.Duration) time.Duration { return low + time.Duration(r.Int64N(int64(high-low))) }
-	s := scenario.Scenario{Seed: seed, Duration: 3 * ms, Isolated: provable, Speed: 25 * scenario.Gbps}
+	s := scenario.Scenario{Seed: seed, Duration: 3 * ms, Isolated: provable, Speed: 10 * scenario.Gbps}
 	for i := range 2 + r.IntN(2) {
 		p := scenario.Point{
 			Name: fmt.Sprint("p", i), Snap: []int{0, 96, 128}[r.IntN(3)],
@@ -58,7 +58,7 @@ func randomScenario(seed uint64, provable bool) scenario.Scenario {
 		hop.Delay, hop.Jitter, hop.Routed = between(us, 20*us), between(1, 3*us), r.IntN(2) == 0
 		for _, lane := range []*scenario.Lane{&hop.Forward, &hop.Reverse} {
 			if r.IntN(3) > 0 {
-				lane.Faults = []scenario.Fault{{Do: scenario.Drop, Kinds: scenario.Transport, OneIn: 150 + r.IntN(600)}}
+				lane.Faults = []scenario.Fault{{Do: scenario.Drop, Kinds: scenario.Transport, OneIn: 100 + r.IntN(300)}}
 			}
 		}
 	}

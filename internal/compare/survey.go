@@ -105,9 +105,12 @@ func (s *survey) read(ctx context.Context) error {
 	analyzer, decoder := analyze.New(options), decode.NewDecoder(decode.Options{Port: options.Port})
 	packets := feed.Start(ctx, source, decoder)
 	analyzer.Prepare(packets.Inputs())
+	var marks []analyze.Mark
 	for batch := packets.Next(); batch != nil; batch = packets.Next() {
+		marks = slices.Grow(marks[:0], len(batch))[:len(batch)]
+		analyzer.AddAll(batch, marks)
 		for i := range batch {
-			s.note(&batch[i], analyzer.Add(&batch[i]))
+			s.note(&batch[i], marks[i])
 		}
 	}
 	if err := errors.Join(packets.Close(), decode.CheckLinks(source.Inputs())); err != nil {
@@ -166,11 +169,11 @@ func compared(p *decode.Packet, mark analyze.Mark) bool {
 }
 
 // mirrored reports whether the packets that the analysis took for this half's
-// mirror copies are to be left out. Without an IP ID to tell, a few of them are
-// more likely resends, and leaving those out at one point would look like loss.
+// mirror copies are to be left out. A mirror copies most packets. A few copies may be
+// the network's duplicates or identical resends, which the other points can tell.
 func (h *seenHalf) mirrored() bool {
 	const leastShare = 4 // one copy in this many packets
-	return h.variesID || h.copiedBytes*leastShare >= h.bytes
+	return h.copiedBytes*leastShare >= h.bytes
 }
 
 func (s *survey) note(p *decode.Packet, mark analyze.Mark) {

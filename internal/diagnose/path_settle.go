@@ -94,6 +94,10 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 	holed := trip.sum(func(c crossing) uint64 { return oversized(c.flow) }) > 0
 	strike(holed, analyze.BlackHole, analyze.NoResponse, analyze.Timeout)
 	strike(j.timeoutCause(trip) != nil, analyze.Timeout)
+	// Where only the answers died, a point that still sees them takes the silence for timeouts.
+	if _, dead := trip.costliest(analyze.NoResponse); dead != nil && flow.Incidents[analyze.Timeout] != nil {
+		strike(flow.Incidents[analyze.NoResponse] == nil && flow.Incidents[analyze.Timeout].Connections <= dead.Connections, analyze.Timeout)
+	}
 
 	if late := flow.Incidents[analyze.Reordering]; late != nil && trip.sum(func(c crossing) uint64 { return c.flow.Reordered }) > 0 {
 		strike(!first || late.Before == 0, analyze.Reordering)
@@ -104,7 +108,8 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 	strike(!first && trip.sum(func(c crossing) uint64 { return c.flow.Trimmed }) > 0, analyze.Trimmed)
 
 	lostACKs := j.journey(flow.Reverse()).sum(func(c crossing) uint64 { return dropped(c.flow) * one(c.doubt == "") })
-	strike(trip.explained() || lostACKs > 0 || trip.had(analyze.Loss, analyze.NotReady, analyze.Timeout), analyze.UnexplainedResend)
+	doubled := !first && trip.sum(func(c crossing) uint64 { return c.flow.Duplicated }) > 0
+	strike(trip.explained() || lostACKs > 0 || doubled || trip.had(analyze.Loss, analyze.NotReady, analyze.Timeout), analyze.UnexplainedResend)
 
 	absent := trip.sum(func(c crossing) uint64 {
 		return c.flow.Lost*one(trip.place(c.down) <= trip.place(p)) + c.flow.CaptureMissed*one(c.down == p) + c.OnlyDownstream*one(c.up == p)
@@ -237,6 +242,12 @@ func (j *pathJudge) stands(p *pathPoint, f *finding.Finding) bool {
 	case QoSInconsistent:
 		remarked := func(c crossing) uint64 { return c.flow.Remarked() }
 		return trip.sum(remarked)+back.sum(remarked) == 0
+	case MirrorDuplicates:
+		var duplicated uint64
+		for _, w := range j.ways {
+			duplicated += w.Duplicated
+		}
+		return duplicated < f.Count
 	case ClockStep:
 		return len(j.stepsAt(p)) == 0
 	}
@@ -288,7 +299,7 @@ func (j *pathJudge) placeSilence(p *pathPoint, trip *journey, f *finding.Finding
 		if c.flow.Stranded == 0 {
 			continue
 		}
-		f.Hop = []string{c.hop.From, c.hop.To}
+		f.Hop, f.Next = []string{c.hop.From, c.hop.To}, fmt.Sprintf("Check the state of the links, the routes and the PFC watchdog's log %s.", c.name())
 		f.Details = append(f.Details, fmt.Sprintf("The path died on the hop %s: the last %s %s never reached %s, whose capture went on.",
 			c.name(), human.Count(c.flow.Stranded, "packet"), fromTo(c.flow.Route), c.Downstream))
 		f.Evidence.Frames = append(f.Evidence.Frames, c.examples(c.flow, compare.Stranded, func(analyze.Role) bool { return true }).Frames[:1]...)

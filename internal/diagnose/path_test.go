@@ -107,7 +107,7 @@ func TestPathFindings(t *testing.T) {
 		}}, "packet-loss@a-b", ""},
 		{"the path dies", []setup{twoPorts, func(s *scenario.Scenario) { s.Duration, s.Flows[0].Timeout = 8*ms, 14 },
 			forward(1, fault{Do: scenario.Drop, From: 2 * ms}), func(s *scenario.Scenario) { s.Flows[0].Back = s.Flows[0].Work }},
-			"no-response@a no-response@a", "path died on the hop from a to b"},
+			"no-response@a no-response@b", "path died on the hop from a to b"},
 		{"reordering is not loss", []setup{forward(1, fault{Do: scenario.Reorder, Kinds: scenario.Requests, OneIn: 700, By: 3 * time.Microsecond})},
 			"reordering@a-b", "late, not lost"},
 		{"harmless reordering", []setup{forward(1, fault{Do: scenario.Reorder, Kinds: scenario.Requests, OneIn: 700, By: 3 * time.Microsecond}),
@@ -118,6 +118,9 @@ func TestPathFindings(t *testing.T) {
 		{"trimming is not a rewrite", []setup{forward(1, fault{Do: scenario.Trim, Kinds: scenario.Requests, OneIn: 700})}, "packet-trimmed@a-b", ""},
 		{"duplicates", []setup{forward(1, fault{Do: scenario.Duplicate, Kinds: scenario.Requests, OneIn: 700}),
 			func(s *scenario.Scenario) { s.Flows[0].IPv6 = true }}, "(packet-duplicated@a-b)", ""},
+		{"duplicates that look like a mirror's", []setup{forward(1, fault{Do: scenario.Duplicate, Kinds: scenario.Requests, OneIn: 700})},
+			"(packet-duplicated@a-b)", ""},
+		{"a mirror's copies", []setup{func(s *scenario.Scenario) { s.Points[1].Faults = faults{{Do: scenario.Duplicate}} }}, "(mirror-duplicates@b)", ""},
 		{"a UC gap is loss", []setup{uc, forward(1, drops)}, "packet-loss@a-b", ""},
 		{"a UC gap is the upstream capture's", []setup{uc, misses(0, scenario.Requests, 700)}, "(capture-loss@a)", ""},
 		{"a UC gap is the middle capture's", []setup{three, uc, misses(1, scenario.Requests, 700)}, "(capture-loss@leaf)", ""},
@@ -140,6 +143,7 @@ func TestPathFindings(t *testing.T) {
 			"(other-path@a-b)", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			s := acrossPoints("a", "b")
 			for _, set := range c.setups {
 				set(&s)
