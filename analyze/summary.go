@@ -195,7 +195,7 @@ func (f *flow) row(sum, reverse *flowSum) Flow {
 	if sum.loop != nil {
 		loop = sum.loop.Loop
 		loop.AnsweredMarks = loop.Marked > 0 && reverse.frames > 0 &&
-			reverse.last-sum.loop.firstMarkAt >= max(cnpDelay, 2*sum.latency.Mean())
+			reverse.last-sum.loop.firstMarkAt >= max(cnpDelay, sum.latency.Mean())
 	}
 	for _, c := range row.Classes {
 		loop.Data += c.Frames * one(c.Role == RoleData)
