@@ -30,6 +30,7 @@ type episode struct {
 	roundAt  int64   // when its latest round began
 	top      bth.PSN // the sequence's next PSN at that time
 	answered bool    // an answer has passed since its latest round began
+	movedOn  bool    // READ data: the latest retry named a later PSN, so this one arrived
 	// What its rounds have shown: the packet at fault, one of full size, and the smallest after it.
 	sawPacket, sawFull bool
 	smallest, largest  int
@@ -247,7 +248,7 @@ func (t tracker) findBlackHole() bool {
 		loss.Cost.add(t.episode.Cost)
 		loss.Wait = t.episode.Wait
 	}
-	mended := t.acknowledged && t.confirmed.After(loss.PSN)
+	mended := loss.movedOn || t.acknowledged && t.confirmed.After(loss.PSN)
 	if loss.Kind != Loss || loss.NAKs == 0 || loss.Rounds < blackHoleRounds || mended || loss.smallest == 0 || t.episode.Paused {
 		return false
 	}

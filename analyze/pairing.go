@@ -214,6 +214,8 @@ func (a *Analyzer) keepsGuess(responder *half, p *decode.Packet) bool {
 	resending := guess.requests.doubts != nil && guess.requests.doubts.round > 0
 	if !guess.requests.started || resending || guess.flow.queuePairs == 1 || a.fitOf(guess, p, noFit) >= exactFit {
 		responder.strikes = 0
+	} else if traits[p.Opcode].is(continues) {
+		return true // one missed READ is one strike, however long its data
 	} else if responder.strikes++; responder.strikes >= maxStrikes {
 		a.unlink(responder)
 		return false

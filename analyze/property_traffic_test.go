@@ -170,8 +170,10 @@ func (d dice) congestion(s *scenario.Scenario) {
 	hop.Reverse.Queue = hop.Forward.Queue
 }
 
-// pauses has the first switch pause the near hosts, which obey.
+// pauses has the first switch pause the near hosts, which obey. Only the point
+// on that link is kept: beyond it, READ data held back looks like READ data lost.
 func (d dice) pauses(s *scenario.Scenario) {
+	s.Points, s.Hops = s.Points[:1], s.Hops[:2]
 	for i := range s.Flows {
 		s.Flows[i].Timeout = oneOf(d, 8, 14)
 	}

@@ -21,6 +21,9 @@ func (t tracker) retryRead(at arrival) bool {
 		}
 		return partial
 	}
+	if s := responder.responses; s != nil && s.doubts != nil {
+		s.doubts.episode.movedOn = at.psn.After(s.doubts.episode.PSN)
+	}
 	if s := responder.responses; s == nil || !at.psn.Before(s.next) {
 		if t.isEcho(at) {
 			return true
