@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
@@ -103,9 +104,9 @@ func (h *host) obstacle(t target) *obstacle {
 	case !t.sniffed() && !t.netdev.ethernet:
 		return &obstacle{"it is not an Ethernet device", "capture on the Ethernet port that carries the traffic"}
 	case t.netdev.name != "" && !t.netdev.enabled:
-		return &obstacle{t.netdev.name + " is down", "run: sudo ip link set " + shellWord(t.netdev.name) + " up"}
+		return &obstacle{t.netdev.name + " is down", "run: sudo ip link set " + human.ShellWord(t.netdev.name) + " up"}
 	case !h.privileged:
-		return &obstacle{"this user lacks CAP_NET_RAW", "use sudo, or run once: sudo setcap cap_net_raw+ep " + shellWord(h.executable)}
+		return &obstacle{"this user lacks CAP_NET_RAW", "use sudo, or run once: sudo setcap cap_net_raw+ep " + human.ShellWord(h.executable)}
 	}
 	return nil
 }
@@ -130,20 +131,9 @@ func (h *host) snifferMissing(t target) *obstacle {
 // bypass explains the empty capture on the netdev of a hardware RoCE port.
 func (t target) bypass() *obstacle {
 	name := portName(t.rdma, t.port)
-	o := &obstacle{fmt.Sprintf("this host's own RoCE bypasses %s", t.name), "use -i " + shellWord(name)}
+	o := &obstacle{fmt.Sprintf("this host's own RoCE bypasses %s", t.name), "use -i " + human.ShellWord(name)}
 	if !hasSniffer(t.rdma.Driver) {
 		o.fix = useMirror
 	}
 	return o
-}
-
-// shellWord quotes s if a shell would not take it as one plain word.
-func shellWord(s string) string {
-	special := func(r rune) bool {
-		return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.:/@", r)
-	}
-	if !strings.ContainsFunc(s, special) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -155,7 +155,8 @@ func (w *watchFlags) run(ctx context.Context, filter []string) error {
 	err = cmp.Or(saved.Fault, fault, view.end(last, r, saved))
 	switch {
 	case saved.Frames > 0:
-		warn("%s: saved %s to %s; next: %s analyze %[3]s", last.Fired.ID, human.Count(saved.Frames, "frame"), saved.Path, program)
+		warn("%s: saved %s to %s; next: %s analyze %s",
+			last.Fired.ID, human.Count(saved.Frames, "frame"), saved.Path, program, human.ShellWord(saved.Path))
 	case file != nil && last.Fired == nil:
 		warn("no %s was seen, so nothing was saved", strings.Join(w.triggers, " or "))
 	}

@@ -37,13 +37,22 @@ func TestSoftRoCE(t *testing.T) {
 		g.Run(fmt.Sprintf("roce-pcap capture -i rxe0 -w /share/%s.pcapng >/tmp/capture 2>&1 & capture=$!", g.Name))
 		g.Run("until grep -q 'capturing on' /tmp/capture; do kill -0 $capture && sleep 0.2 || break; done")
 	}
+	l.B.Run("roce-pcap watch -i rxe0 --trigger packet-loss -w /share/drop.pcapng --interval 100ms >/share/lines 2>/tmp/watch & watch=$!")
+	l.B.Run("until grep -q watching /tmp/watch; do kill -0 $watch && sleep 0.2 || break; done")
 	l.SetPolicy(lab.DropNumbers("a", 20, 200, 450))
 	l.Perftest("ib_write_bw -n 40")
 	ledger := l.Ledger()
 	passed := map[string]int{"a": ledger.Sent["a"] + ledger.Sent["b"], "b": ledger.Sent["a"] + ledger.Sent["b"] - len(ledger.Dropped)}
 	for _, g := range guests {
-		wantMatch(t, g.Run("kill $capture; wait $capture && cat /tmp/capture"),
+		account := g.Run("kill $capture; wait $capture && cat /tmp/capture")
+		t.Log(account)
+		wantMatch(t, account,
 			"100% of the "+human.Number(passed[g.Name])+" RDMA packets that rxe0 counted", "kernel 0, interface 0", "stored from before and after")
+	}
+
+	wantMatch(t, l.B.Run("wait $watch && roce-pcap analyze /share/drop.pcapng"), `\[\w+\] packet-loss`)
+	if alarms := l.B.Run(`grep '"type":"finding"' /share/lines | grep -v -e packet-loss -e not-ect -e '"severity":"info"'; true`); alarms != "" {
+		t.Errorf("watch raised false alarms:\n%s", alarms)
 	}
 
 	l.A.Run("cd /share && roce-pcap compare --format json -o report.json a.pcapng b.pcapng")

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/recorder"
@@ -34,11 +35,20 @@ func Recorded(w io.Writer, summaries []recorder.Summary, cause string, style Sty
 		}
 		page.Paragraph(Plain, "  Counters  ", storedCountersOf(s))
 		if s.Frames > 0 && len(s.Files) > 0 {
-			page.Line(Plain, "  Next      roce-pcap analyze %s", s.Path)
+			page.Line(Plain, "  Next      roce-pcap analyze %s", shellPattern(s.Path))
 		}
 	}
 	_, err := w.Write(page.Bytes())
 	return err
+}
+
+// shellPattern quotes a path, but for the star that stands for its parts.
+func shellPattern(path string) string {
+	before, after, rotated := strings.Cut(path, "*")
+	if !rotated {
+		return human.ShellWord(path)
+	}
+	return human.ShellWord(before) + "*" + strings.TrimPrefix(human.ShellWord(after), "''")
 }
 
 func filesOf(s recorder.Summary) string {

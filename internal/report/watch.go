@@ -84,12 +84,17 @@ func (s WatchScreen) Draw(u *watch.Update) []string {
 		page.Line(Green, "  None so far.")
 	}
 	const findingLines = 4 // a long one, and the line that counts the rest
-	for i, f := range u.Findings {
+	kinds := kindsOf(u.Findings)
+	for i, kind := range kinds {
 		if i > 0 && lines()+findingLines > s.Height {
-			page.Line(Plain, "  and %d more, listed at the end", len(u.Findings)-i)
+			page.Line(Plain, "  and %s, listed at the end", human.Count(len(kinds)-i, "more kind"))
 			break
 		}
-		page.Paragraph(watchInk(f.Severity), fmt.Sprintf("  %-9s", f.Severity), fmt.Sprintf("%s, %s: %s", f.ID, ageOf(u.Time.Sub(f.Latest)), f.Summary))
+		text := fmt.Sprintf("%s, %s: %s", kind.ID, ageOf(u.Time.Sub(kind.Latest)), kind.Summary)
+		if kind.others > 0 {
+			text += fmt.Sprintf(" (And %s like it.)", human.Number(kind.others))
+		}
+		page.Paragraph(watchInk(kind.Severity), fmt.Sprintf("  %-9s", kind.Severity), text)
 	}
 
 	const tableLines = 3 // a blank line and two of headings
@@ -98,6 +103,27 @@ func (s WatchScreen) Draw(u *watch.Update) []string {
 	}
 	drawn := strings.Split(strings.TrimSuffix(string(page.Bytes()), "\n"), "\n")
 	return drawn[:min(len(drawn), s.Height)]
+}
+
+// watchedKind stands for all the findings of one ID, so that a cause with many victims hides no other.
+type watchedKind struct {
+	watch.Tracked // the one that happened last, of the worst severity
+	others        int
+}
+
+func kindsOf(findings []watch.Tracked) []watchedKind {
+	var kinds []watchedKind
+	for _, f := range findings {
+		i := slices.IndexFunc(kinds, func(k watchedKind) bool { return k.ID == f.ID })
+		if i < 0 {
+			kinds = append(kinds, watchedKind{Tracked: f})
+			continue
+		}
+		if kinds[i].others++; f.Severity == kinds[i].Severity && f.Latest.After(kinds[i].Latest) {
+			kinds[i].Tracked = f
+		}
+	}
+	return kinds
 }
 
 func ageOf(age time.Duration) string {
