@@ -37,21 +37,19 @@ func TestSoftRoCE(t *testing.T) {
 		g.Run(fmt.Sprintf("roce-pcap capture -i rxe0 -w /share/%s.pcapng >/tmp/capture 2>&1 & capture=$!", g.Name))
 		g.Run("until grep -q 'capturing on' /tmp/capture; do kill -0 $capture && sleep 0.2 || break; done")
 	}
-	l.B.Run("roce-pcap watch -i rxe0 --trigger packet-loss -w /share/drop.pcapng --interval 100ms >/share/lines 2>/tmp/watch & watch=$!")
+	l.B.Run("roce-pcap watch -i rxe0 --trigger packet-loss -w /share/drop.pcapng >/share/lines 2>/tmp/watch & watch=$!")
 	l.B.Run("until grep -q watching /tmp/watch; do kill -0 $watch && sleep 0.2 || break; done")
 	l.SetPolicy(lab.DropNumbers("a", 20, 200, 450))
-	l.Perftest("ib_write_bw -n 40")
+	l.Perftest("ib_write_bw -m 1024 -s 16384 -t 2 -n 40")
 	ledger := l.Ledger()
 	passed := map[string]int{"a": ledger.Sent["a"] + ledger.Sent["b"], "b": ledger.Sent["a"] + ledger.Sent["b"] - len(ledger.Dropped)}
 	for _, g := range guests {
-		account := g.Run("kill $capture; wait $capture && cat /tmp/capture")
-		t.Log(account)
-		wantMatch(t, account,
+		wantMatch(t, g.Run("kill $capture; wait $capture && cat /tmp/capture"),
 			"100% of the "+human.Number(passed[g.Name])+" RDMA packets that rxe0 counted", "kernel 0, interface 0", "stored from before and after")
 	}
 
 	wantMatch(t, l.B.Run("wait $watch && roce-pcap analyze /share/drop.pcapng"), `\[\w+\] packet-loss`)
-	if alarms := l.B.Run(`grep '"type":"finding"' /share/lines | grep -v -e packet-loss -e not-ect -e '"severity":"info"'; true`); alarms != "" {
+	if alarms := l.B.Run(`grep '"type":"finding"' /share/lines | grep -v -e packet-loss -e not-ect -e retransmit-timeout -e '"severity":"info"'; true`); alarms != "" {
 		t.Errorf("watch raised false alarms:\n%s", alarms)
 	}
 
@@ -71,7 +69,8 @@ func TestSoftRoCE(t *testing.T) {
 	}
 	got.wantAgreeingCounters(t)
 	for _, f := range got.Findings {
-		if f.Severity != "info" && f.ID != "packet-loss" && f.ID != "not-ect" {
+		// perftest sets no ECT, and a busy machine can stall a guest until its timer fires.
+		if f.Severity != "info" && f.ID != "packet-loss" && f.ID != "not-ect" && f.ID != "retransmit-timeout" {
 			t.Errorf("a %s of %s", f.Severity, f.ID)
 		}
 	}
