@@ -14,8 +14,9 @@ import (
 const (
 	// MaxFindings is how many findings get frames, worst first.
 	MaxFindings = 16
-	maxKeys     = 10 // key frames of one finding
-	worstLosses = 4  // loss events plotted whether or not a finding cites them
+	maxCited    = 8 // frames taken from one finding
+	maxStories  = 3 // points at which the rest of its event is taken too
+	worstLosses = 4 // loss events plotted whether or not a finding cites them
 )
 
 // key is a frame that proves something.
@@ -106,17 +107,17 @@ func subjectsOf(r *report.Report, incidents []incident) []subject {
 func findingSubject(points []report.Point, f finding.Finding, incidents []incident) subject {
 	var s subject
 	add := func(k key) {
-		if len(s.keys) < maxKeys && !slices.ContainsFunc(s.keys, k.sameFrame) {
+		if !slices.ContainsFunc(s.keys, k.sameFrame) {
 			s.keys = append(s.keys, k)
 		}
 	}
 	for _, cited := range f.Evidence.Frames {
-		if k, ok := resolve(points, cited); ok {
+		if k, ok := resolve(points, cited); ok && len(s.keys) < maxCited {
 			add(k)
 		}
 	}
 	for point := range points {
-		if in, ok := bestMatch(incidents, point, s.keys); ok {
+		if in, ok := bestMatch(incidents, point, s.keys); ok && len(s.incidents) < maxStories {
 			s.incidents = append(s.incidents, in)
 		}
 	}
