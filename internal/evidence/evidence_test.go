@@ -95,6 +95,9 @@ func alarms(r *report.Report) []string {
 		diagnose.UnexplainedGap, diagnose.UnexplainedResend, diagnose.PFCWithoutECN, diagnose.CNPLost,
 	}
 	for _, f := range r.Findings {
+		if len(f.Hop) > 0 {
+			f.Hosts = nil // it sums up the pairs, of which an excerpt has only some
+		}
 		if f.Severity != finding.Info && !slices.Contains(absences, f.ID) {
 			list = append(list, fmt.Sprint(f.ID, f.Hosts, f.Hop))
 		}
@@ -215,6 +218,25 @@ func TestTangledFaultsNeverGainOne(t *testing.T) {
 				t.Logf("no longer shown: %v", lost)
 			}
 		})
+	}
+}
+
+func TestLossAmongManyPairs(t *testing.T) {
+	s := scenario.Scenario{
+		Seed: 1, Duration: time.Millisecond, Hops: scenario.Path(3), Isolated: true,
+		Points: []scenario.Point{{Name: "a", Snap: 128}, {Name: "b", Snap: 128}},
+		Flows: []scenario.Flow{{
+			Connections: 36, Near: scenario.Hosts(6), Far: scenario.Hosts(6), Timeout: 8,
+			Work: scenario.Work{Ops: []scenario.Op{scenario.Write}, Size: 16 << 10},
+		}},
+	}
+	s.Hops[1].Forward.Faults = []scenario.Fault{{Do: scenario.Drop, Kinds: scenario.Data, OneIn: 100}}
+	wantAllShown(t, played(s)...)
+
+	// One point has a finding for each pair, which is more than an excerpt takes.
+	r := reportOn(t, analyze.Options{}, played(s)[1])
+	if excerpt := must(gather(t, r, played(s)[1]).Excerpt(t.Context())); len(excerpt.LeftOut) == 0 {
+		t.Errorf("of %d findings, the excerpt claims to leave out none", len(r.Findings))
 	}
 }
 

@@ -126,10 +126,14 @@ func within(found, known []finding.Finding) bool {
 	})
 }
 
-// shows reports whether findings has one of f's cause, hosts and hop: an alarm, if f is.
+// shows reports whether findings has one of f's cause and place: an alarm, if f is.
+// A finding on a hop sums up all its host pairs, and so does one that names no hosts.
 func shows(findings []finding.Finding, f finding.Finding) bool {
 	return slices.ContainsFunc(findings, func(g finding.Finding) bool {
-		return g.ID == f.ID && slices.Equal(g.Hosts, f.Hosts) && (len(f.Hop) == 0 || slices.Equal(g.Hop, f.Hop)) &&
-			(g.Severity != finding.Info || f.Severity == finding.Info)
+		samePlace := slices.Equal(g.Hop, f.Hop)
+		if len(f.Hop) == 0 {
+			samePlace = slices.Equal(g.Hosts, f.Hosts) || len(g.Hosts) == 0 || len(f.Hosts) == 0
+		}
+		return g.ID == f.ID && samePlace && (g.Severity != finding.Info || f.Severity == finding.Info)
 	})
 }

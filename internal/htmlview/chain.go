@@ -1,6 +1,7 @@
 package htmlview
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,26 +34,18 @@ const (
 	unknown = "unknown"
 )
 
-// chainOf picks the diagram that best places the worst fault.
-func chainOf(r *report.Report) *chain {
+// chainsOf returns the path of a comparison, and the diagram that best places the worst fault.
+func chainsOf(r *report.Report) []*chain {
+	var chains []*chain
 	if len(r.Hops) > 0 {
-		return pathChain(r)
-	}
-	if r.Result == nil {
-		return nil
+		chains = append(chains, pathChain(r))
 	}
 	for _, f := range r.Findings {
-		if f.Severity == finding.Info {
-			break
-		}
-		if c := lossChain(r, f); c != nil {
-			return c
-		}
-		if c := loopChain(r, f); c != nil {
-			return c
+		if c := cmp.Or(lossChain(r, f), loopChain(r, f)); c != nil && f.Severity != finding.Info {
+			return append(chains, c)
 		}
 	}
-	return nil
+	return chains
 }
 
 func concerns(f finding.Finding, route analyze.Route) bool {
@@ -61,9 +54,12 @@ func concerns(f finding.Finding, route analyze.Route) bool {
 
 // lossChain shows on which side of the one capture point packets were lost.
 func lossChain(r *report.Report, f finding.Finding) *chain {
+	if r.Result == nil || f.ID != diagnose.PacketLoss {
+		return nil
+	}
 	for _, flow := range r.Flows {
 		tally := flow.Incidents[analyze.Loss]
-		if f.ID != diagnose.PacketLoss || tally == nil || !concerns(f, flow.Route) || tally.Before+tally.After == 0 {
+		if tally == nil || !concerns(f, flow.Route) || tally.Before+tally.After == 0 {
 			continue
 		}
 		side := func(losses uint64, where string) link {
@@ -112,26 +108,39 @@ func loopChain(r *report.Report, f finding.Finding) *chain {
 // pathChain shows the points of a comparison, and what each hop did.
 func pathChain(r *report.Report) *chain {
 	c := &chain{Title: "The path", Links: []link{{Name: r.Hops[0].From}}}
-	for _, hop := range r.Hops {
-		c.Links = append(c.Links, hopLink(hop, r.Findings), link{Name: hop.To})
+	for i, hop := range r.Hops {
+		c.Links = append(c.Links, hopLink(r, i), link{Name: hop.To})
 	}
 	return c
 }
 
-func hopLink(hop compare.Hop, findings []finding.Finding) link {
-	if !hop.Shared() {
-		return link{State: unknown, Name: "no packet in common"}
-	}
-	var faults []string
-	for _, f := range findings {
-		onHop := len(f.Hop) == 2 && slices.Contains(f.Hop, hop.From) && slices.Contains(f.Hop, hop.To)
-		if onHop && f.Severity != finding.Info && !slices.Contains(faults, f.ID) {
-			faults = append(faults, f.ID)
+// faultsOver names the faults that lie on a hop, and those that may: on a longer stretch, or in a capture.
+func faultsOver(r *report.Report, hop int) (on, around []string) {
+	for _, f := range r.Findings {
+		if len(f.Hop) != 2 || f.Severity == finding.Info || f.ID == diagnose.NoCommonTraffic || f.ID == diagnose.CaptureLoss {
+			continue
+		}
+		first := slices.IndexFunc(r.Hops, func(h compare.Hop) bool { return h.From == f.Hop[0] })
+		last := slices.IndexFunc(r.Hops, func(h compare.Hop) bool { return h.To == f.Hop[1] })
+		if first == hop && last == hop && f.ID != diagnose.UnexplainedGap {
+			on = append(on, f.ID)
+		} else if first <= hop && hop <= last {
+			around = append(around, f.ID)
 		}
 	}
-	l := link{State: working, Name: "no fault found"}
-	if len(faults) > 0 {
-		l = link{State: broken, Name: human.List(faults, 3)}
+	return slices.Compact(on), slices.Compact(around)
+}
+
+func hopLink(r *report.Report, index int) link {
+	const named = 3
+	hop, l := r.Hops[index], link{State: working, Name: "no fault found"}
+	switch on, around := faultsOver(r, index); {
+	case len(on) > 0:
+		l = link{State: broken, Name: human.List(on, named)}
+	case len(around) > 0:
+		l = link{State: unknown, Name: "perhaps " + human.List(around, named)}
+	case !hop.Shared():
+		l = link{State: unknown, Name: "no packet in common"}
 	}
 	for _, d := range hop.Directions() {
 		if d.Matched+d.Lost > 0 {

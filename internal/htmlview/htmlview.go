@@ -61,10 +61,10 @@ func (b bounds) tighter() bounds {
 // functions are how all foreign text enters the page. The template escapes
 // markup; they deal with control characters and length.
 func (b bounds) functions() template.FuncMap {
-	name := func(s string) string { return clip(human.Safe(s), b.runes/4) }
+	name := func(s string) string { return safe(s, b.runes/4) }
 	return template.FuncMap{
 		"name":    name,
-		"text":    func(s string) string { return clip(human.Safe(s), b.runes) },
+		"text":    func(s string) string { return safe(s, b.runes) },
 		"lines":   func(s string) string { return clip(s, b.runes*b.items) }, // made safe by report.JoinLines
 		"filled":  func(s string) bool { return strings.TrimSpace(s) != "" },
 		"right":   func(column string) bool { return strings.HasPrefix(column, ">") },
@@ -72,13 +72,16 @@ func (b bounds) functions() template.FuncMap {
 	}
 }
 
+// safe clips first to save work, and again since escapes add length.
+func safe(s string, limit int) string { return clip(human.Safe(clip(s, limit)), limit) }
+
 // clip keeps both ends of a long string, since that is where paths differ.
 func clip(s string, limit int) string {
 	if len(s) <= limit {
 		return s
 	}
 	if runes := []rune(s); len(runes) > limit {
-		return string(runes[:limit/2]) + "…" + string(runes[len(runes)-limit/2:])
+		return string(runes[:limit/2]) + "…" + string(runes[len(runes)-limit/2+1:])
 	}
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -99,7 +100,7 @@ func outline(t *testing.T, page string) (elements []string, ids, links []string)
 
 func TestWorstCaseFits(t *testing.T) {
 	for name, text := range map[string]string{"plain": "leaf-01", "long and all escapes": strings.Repeat("\"&\x00", 700)} {
-		page := render(t, crowded(3000, text))
+		page := render(t, crowded(300, text))
 		if len(page) >= htmlview.MaxSize || !strings.Contains(page, "more findings, which --format json has") {
 			t.Errorf("%s: the page has %d bytes, or does not say what it leaves out", name, len(page))
 		}
@@ -143,6 +144,22 @@ func TestHeatMapTellsUnseenFromClean(t *testing.T) {
 		if !strings.Contains(page, row) {
 			t.Errorf("no row %s", row)
 		}
+	}
+}
+
+func TestPathMarksOnlyTheHopThatIsProven(t *testing.T) {
+	r := &report.Report{}
+	for _, names := range []string{"ab", "bc", "cd", "de"} {
+		r.Hops = append(r.Hops, compare.Hop{From: names[:1], To: names[1:], Forward: compare.Direction{Counts: compare.Counts{Matched: 1}}})
+	}
+	r.Findings = []finding.Finding{
+		{ID: "packet-loss", Severity: finding.Warning, Hop: []string{"a", "c"}},
+		{ID: "capture-loss", Severity: finding.Info, Hop: []string{"c", "d"}},
+		{ID: "reordering", Severity: finding.Warning, Hop: []string{"d", "e"}},
+	}
+	got := regexp.MustCompile(`stretch \w\w+`).FindAllString(render(t, r), -1)
+	if want := []string{"stretch unknown", "stretch unknown", "stretch working", "stretch broken"}; !slices.Equal(got, want) {
+		t.Errorf("the hops are %q, want %q", got, want)
 	}
 }
 

@@ -21,7 +21,7 @@ type page struct {
 	Version, Command string
 	Verdict          report.Verdict
 	Scope, Limits    []string
-	Chain            *chain
+	Chains           []*chain
 	Findings         []card
 	MoreFindings     string
 	Sections         []section
@@ -47,10 +47,10 @@ func pageOf(r *report.Report, b bounds) page {
 		Policy: policy(css, js), Style: template.CSS(css), Script: template.JS(js),
 		Version: r.Version, Command: r.Command, Verdict: r.Verdict,
 		Scope: b.list(r.Verdict.Scope), Limits: b.list(r.Verdict.Limits),
-		Chain: chainOf(r), Sections: sectionsOf(r, b),
+		Chains: chainsOf(r), Sections: sectionsOf(r, b),
 	}
-	if p.Chain != nil {
-		p.Chain.Links = head(p.Chain.Links, 2*b.items+1)
+	for _, c := range p.Chains {
+		c.Links = head(c.Links, 2*b.items+1)
 	}
 	for i, f := range head(r.Findings, b.items) {
 		f.Details = b.list(f.Details)
