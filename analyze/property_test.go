@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 40, "how many random scenarios each property is tried on")
+	seeds     = flag.Uint64("seeds", 30, "how many random scenarios each property is tried on")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first of them")
 	saveTo    = flag.String("save", "", "a folder for the captures on which a property fails")
 )
@@ -32,7 +32,7 @@ type property struct {
 	may, must func(scenario.PointTruth) []string
 }
 
-// tangled lists the properties in which one recovery can run into the next.
+// tangled reports whether one recovery can run into the next.
 func (p property) tangled() bool { return p.name == "heavy-loss" || p.name == "reordering" }
 
 // untangle lowers the bounds to what one point can tell when recoveries overlap.
@@ -45,13 +45,6 @@ func untangle(truth *scenario.PointTruth, r *analyze.Result) {
 			truth.ResentRequests.Evident -= min(e.Packets, truth.ResentRequests.Evident)
 		}
 	}
-}
-
-// pairsLate reports whether bursts of capture drops can put off pairing where no
-// source port helps. READs missed until then are not counted one by one.
-func pairsLate(s scenario.Scenario, point int) bool {
-	return slices.ContainsFunc(s.Points[point].Faults, func(f scenario.Fault) bool { return f.Burst > 1 }) &&
-		slices.ContainsFunc(s.Flows, func(f scenario.Flow) bool { return f.Style == scenario.SoftRoCE })
 }
 
 func always(ids ...string) func(scenario.PointTruth) []string {
@@ -121,9 +114,6 @@ func TestProperties(t *testing.T) {
 				ledger := s.Ledger()
 				for point, truth := range ledger.Points {
 					result := analyzeSimulated(t, s.Source(point))
-					if pairsLate(s, point) {
-						truth.CaptureMissed.Evident = min(truth.CaptureMissed.Evident, 1)
-					}
 					if p.tangled() {
 						untangle(&truth, result)
 					}

@@ -38,11 +38,11 @@ func (b *bench) agrees(disagreements []string) {
 
 // headers is the usual job: a header-only capture of a busy link.
 func headers(b *bench) error {
-	in, err := b.input("headers", cluster(b.scaled(baseFrames), baseQPs))
+	in, err := b.input("headers", cluster(b.scaled(baseFrames), baseConnections))
 	if err != nil {
 		return err
 	}
-	b.heading("analyze: %s header-only frames, %s", human.Number(in.frames()), human.Count(baseQPs, "QP"))
+	b.heading("analyze: %s header-only frames, %s", human.Number(in.frames()), human.Count(baseConnections, "QP"))
 	file := in.Files[0]
 	times, err := b.race(b.analyzeCommand(file), tcpdump(file), []string{"cat", file})
 	if err != nil {
@@ -89,7 +89,7 @@ func long(b *bench) error {
 	var ledger *scenario.Ledger
 	for i, frames := range []int{baseFrames, 10 * baseFrames} {
 		var err error
-		if runs[i], ledger, err = b.piped(cluster(b.scaled(frames), baseQPs), b.analyzeCommand("-")); err != nil {
+		if runs[i], ledger, err = b.piped(cluster(b.scaled(frames), baseConnections), b.analyzeCommand("-")); err != nil {
 			return err
 		}
 	}
@@ -101,7 +101,7 @@ func long(b *bench) error {
 
 // fullFrames has every byte captured, so that every ICRC is checked.
 func fullFrames(b *bench) error {
-	s := cluster(b.scaled(250_000), baseQPs)
+	s := cluster(b.scaled(250_000), baseConnections)
 	s.Points[0].Snap = 0
 	s.Hops[0].Forward.Faults = append(troubles(), scenario.Fault{Do: scenario.Corrupt, Kinds: scenario.Data, OneIn: 10_000})
 	in, err := b.input("full", s)
@@ -123,8 +123,8 @@ func fullFrames(b *bench) error {
 	return b.checkTotals(in.Ledger)
 }
 
-// manyQPs has more connections at work than a processor's cache holds.
-func manyQPs(b *bench) error {
+// crowded has more connections at work than a processor's cache holds.
+func crowded(b *bench) error {
 	qps := b.scaled(100_000)
 	in, err := b.input("qps", cluster(b.scaled(baseFrames), qps))
 	if err != nil {

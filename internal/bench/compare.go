@@ -19,7 +19,7 @@ func comparePoints(b *bench) error {
 	if err != nil {
 		return err
 	}
-	b.heading("compare: two files of %s frames, %s", human.Number(in.frames()), human.Count(baseQPs, "QP"))
+	b.heading("compare: two files of %s frames, %s", human.Number(in.frames()), human.Count(baseConnections, "QP"))
 	times, err := b.race(b.compareCommand(small), b.compareCommand(in), tcpdump(in.Files[0]), tcpdump(in.Files[1]))
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ func parts() []part {
 		{"headers", headers},
 		{"long", long},
 		{"full", fullFrames},
-		{"qps", manyQPs},
+		{"qps", crowded},
 		{"compare", comparePoints},
 		{"hard", hardCaptures},
 		{"live", liveCapture},

@@ -7,11 +7,11 @@ import (
 )
 
 const (
-	baseFrames = 5_000_000
-	baseQPs    = 1000
-	headerSnap = 128
-	pathMTU    = 4096
-	linkSpeed  = 400 * scenario.Gbps
+	baseFrames      = 5_000_000
+	baseConnections = 1000
+	headerSnap      = 128
+	pathMTU         = 4096
+	linkSpeed       = 400 * scenario.Gbps
 )
 
 // cluster is about that many frames between 16 hosts and 16 others on a full
@@ -47,7 +47,7 @@ func troubles() []scenario.Fault {
 
 // twoPoints moves the cluster's troubles between two points whose clocks disagree.
 func twoPoints(frames int) scenario.Scenario {
-	s := cluster(frames, baseQPs)
+	s := cluster(frames, baseConnections)
 	pause := s.Hops[1].Forward.Pause
 	s.Hops = scenario.Path(3)
 	s.Hops[1].Forward = scenario.Lane{Faults: troubles(), Pause: pause}
@@ -63,7 +63,7 @@ func twoPoints(frames int) scenario.Scenario {
 
 // allGaps lacks every second request and all responses, so that no gap is ever settled.
 func allGaps(frames int) scenario.Scenario {
-	s := cluster(2*frames, baseQPs)
+	s := cluster(2*frames, baseConnections)
 	s.Hops = scenario.Path(2)
 	s.Flows[0].Work.Ops = []scenario.Op{scenario.Write}
 	s.Points[0].Faults = []scenario.Fault{{Do: scenario.Drop, OddPSN: true}, {Do: scenario.Drop, Kinds: scenario.ACKs}}
@@ -81,7 +81,7 @@ func shortLived(qps int) scenario.Scenario {
 
 // backwards has a clock that loses two seconds in each.
 func backwards(frames int) scenario.Scenario {
-	s := cluster(frames, baseQPs)
+	s := cluster(frames, baseConnections)
 	s.Points[0].Drift = -2e6
 	return s
 }

@@ -14,9 +14,10 @@ func (e event) before(other event) bool {
 // clock runs events in time order. Its heap is written out because
 // container/heap would allocate for every event.
 type clock struct {
-	now    int64 // nanoseconds since the run began
-	set    uint64
-	events []event
+	now     int64 // nanoseconds since the run began
+	set     uint64
+	events  []event
+	stopped bool
 }
 
 func (c *clock) at(when int64, do func()) {
@@ -30,11 +31,16 @@ func (c *clock) at(when int64, do func()) {
 	c.events[i] = e
 }
 
-// step runs the next event, and reports whether there was one.
-func (c *clock) step() bool {
-	if len(c.events) == 0 {
-		return false
+// run does the events until none is left, or one stops the clock.
+func (c *clock) run() {
+	for len(c.events) > 0 && !c.stopped {
+		e := c.pop()
+		c.now = e.at
+		e.do()
 	}
+}
+
+func (c *clock) pop() event {
 	next, n := c.events[0], len(c.events)-1
 	last, i := c.events[n], 0
 	for child := 1; child < n; i, child = child, 2*child+1 {
@@ -48,9 +54,7 @@ func (c *clock) step() bool {
 	}
 	c.events[i] = last
 	c.events = c.events[:n]
-	c.now = next.at
-	next.do()
-	return true
+	return next
 }
 
 // fifo is a queue that reuses its memory.

@@ -18,11 +18,11 @@ func (s Scenario) Run(emit func(point int, r *capture.Record) error) (*Ledger, e
 		w.points[i].emit = func(r *capture.Record) {
 			if err == nil {
 				err = emit(i, r)
+				w.stopped = err != nil
 			}
 		}
 	}
-	for err == nil && w.step() {
-	}
+	w.run()
 	return w.close(), err
 }
 
@@ -41,10 +41,8 @@ func (s Scenario) Source(point int) capture.Source {
 		Interfaces: []capture.Interface{w.points[point].device()},
 	}}
 	src.next, src.stop = iter.Pull(func(yield func(*capture.Record) bool) {
-		more := true
-		w.points[point].emit = func(r *capture.Record) { more = more && yield(r) }
-		for more && w.step() {
-		}
+		w.points[point].emit = func(r *capture.Record) { w.stopped = w.stopped || !yield(r) }
+		w.run()
 	})
 	return src
 }
