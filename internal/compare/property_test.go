@@ -109,6 +109,29 @@ func TestMatchesTheLedger(t *testing.T) {
 	}
 }
 
+// Where the captures miss ACKs, READ data and resends too, not every absence can
+// be explained. Each is still counted once, and no drop is put down to a capture
+// whose upstream neighbour is whole.
+func TestEveryAbsenceIsCounted(t *testing.T) {
+	for seed := range uint64(*seeds / 2) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			s := randomScenario(seed, false)
+			points, ledger := pointsOf(t, s)
+			for i, hop := range mustRun(t, points).Hops {
+				for way, want := range []scenario.LaneTruth{ledger.Hops[i].Forward, ledger.Hops[i].Reverse} {
+					d := hop.Directions()[way]
+					if len(s.Points[i+way].Faults) > 0 {
+						continue
+					}
+					if d.Matched != want.Matched || d.Lost+d.CaptureMissed != want.Lost+want.CaptureMissed || d.Lost < want.Lost {
+						t.Errorf("%s to %s: %+v, want %+v", d.Upstream, d.Downstream, d.Counts, want)
+					}
+				}
+			}
+		})
+	}
+}
+
 func checkClock(t *testing.T, hop Hop, from, to scenario.Point) {
 	t.Helper()
 	// Drift moves the offset by this much at most before the first shared packet.

@@ -98,11 +98,11 @@ func (j *pathJudge) hopLoss(w *way) *finding.Finding {
 	j.charge(f, hit, analyze.Loss)
 	pattern, next := w.pattern()
 	f.Details = append(f.Details, pattern...)
-	if w.down.missShare() > 0 && !w.down.Capture.Excerpt {
-		var prompted uint64
-		for _, flow := range hit.flows {
-			prompted += flow.Prompted
-		}
+	var prompted uint64
+	for _, flow := range hit.flows {
+		prompted += flow.Prompted
+	}
+	if w.down.missShare() > 0 && !w.down.Capture.Excerpt && prompted < hit.count {
 		f.Details = append(f.Details, fmt.Sprintf("%s's capture also misses packets, which may add to the count. The endpoints asked for %s of these again.",
 			w.Downstream, human.Number(prompted)))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -134,11 +135,26 @@ func writeHops(page *Page, r *Report) {
 		page.Paragraph(Plain, "  ", "+ is the delay above the least one: with one direction, the clocks' offset is unknown.")
 	}
 	if len(changes) > 0 {
+		shown := page.rowsShown(len(changes), maxChangeRows)
 		page.Heading("Markings changed")
-		page.Table([]string{"Direction", "Change", "On"}, changes[:min(len(changes), maxChangeRows)])
-		if len(changes) > maxChangeRows {
-			page.Line(Plain, "  and %s more, which --format json lists", human.Number(len(changes)-maxChangeRows))
+		page.Table([]string{"Direction", "Change", "On"}, changes[:shown])
+		if shown < len(changes) {
+			page.Line(Plain, "  and %s more, which --format json lists", human.Number(len(changes)-shown))
 		}
+	}
+	if page.record == nil { // the other views give the loop a section of its own
+		writePathLoop(page, r)
+	}
+}
+
+// writePathLoop shows the congestion loop across the points, if any of them saw it at work.
+func writePathLoop(page *Page, r *Report) {
+	path := &Report{Legs: r.Legs, Result: &analyze.Result{}}
+	for _, point := range r.Points {
+		path.Totals.CNP += point.Totals.CE + point.Totals.CNP
+	}
+	if path.Totals.CNP > 0 {
+		writeLoop(page, path)
 	}
 }
 
