@@ -68,11 +68,10 @@ func (r *rig) sendWrites(count int) {
 	must(r.T, r.Far.Send(count, func(i int) []byte { return sample.Write(uint32(i), 256) }))
 }
 
-func (r *rig) sendSamples(from veth.End) []sample.Frame {
+func (r *rig) sendSamples(from veth.End) {
 	r.Helper()
 	frames := sample.Frames()
 	must(r.T, from.Send(len(frames), func(i int) []byte { return frames[i].Data }))
-	return frames
 }
 
 func (r *rig) eventually(what string, holds func() bool) {
@@ -159,9 +158,9 @@ func (p *process) ends(status int, patterns ...string) *process {
 	return p
 }
 
-func (p *process) interrupt(patterns ...string) *process {
+func (p *process) interrupt(patterns ...string) {
 	p.Helper()
-	return p.signal(os.Interrupt).ends(0, patterns...)
+	p.signal(os.Interrupt).ends(0, patterns...)
 }
 
 type frame struct {

@@ -37,11 +37,11 @@ type watchLine struct {
 	Findings []struct{ ID string }
 }
 
-// watchLines returns the lines of each type, having checked that every line is one JSON object.
-func (r *rig) watchLines(name string) map[string][]watchLine {
+// watchLines reads the file called lines by type, having checked that every line is one JSON object.
+func (r *rig) watchLines() map[string][]watchLine {
 	r.Helper()
 	byType := map[string][]watchLine{}
-	for text := range strings.Lines(r.read(name)) {
+	for text := range strings.Lines(r.read("lines")) {
 		var line watchLine
 		if err := json.Unmarshal([]byte(text), &line); err != nil || line.Schema != 1 {
 			r.Fatalf("%v in the line %s", err, text)
@@ -57,7 +57,7 @@ func TestWatchWritesJSONLines(t *testing.T) {
 		sent := r.sendTransfer(500, 100, 300)
 		r.eventually("the finding", func() bool { return strings.Contains(r.read("lines"), `"id":"packet-loss"`) })
 		p.signal(os.Interrupt).ends(1)
-		lines := r.watchLines("lines")
+		lines := r.watchLines()
 		findings, end := lines["finding"], lines["end"]
 		if len(lines["status"]) == 0 || len(end) != 1 || end[0].Totals.Frames != sent || *end[0].Totals.Dropped != 0 || end[0].Findings[0].ID != "packet-loss" {
 			r.Fatalf("of %d frames it wrote %+v", sent, lines)
@@ -74,7 +74,7 @@ func TestWatchTrigger(t *testing.T) {
 		r.sendTransfer(6000, 3000)
 		const file = "node7-cap0-packet-loss.pcapng"
 		p.ends(0, "packet-loss: saved .* frames to "+file)
-		saved := r.watchLines("lines")["saved"]
+		saved := r.watchLines()["saved"]
 		if frames := len(r.frames(file)); len(saved) != 1 || saved[0].File != file || saved[0].Frames != frames || frames < 2000 || frames > 4000 {
 			r.Errorf("the file has %d frames, and it wrote %+v", frames, saved)
 		}
@@ -99,8 +99,8 @@ func TestWatchOfHealthyTrafficSavesNothing(t *testing.T) {
 	p := r.shell("exec roce-pcap watch -i cap0 --trigger packet-loss --interval 10ms --fail-on warning -w out >lines").await("watching cap0")
 	r.sendTransfer(5000)
 	p.interrupt("no packet-loss was seen, so nothing was saved")
-	if _, err := os.Stat(r.path("out")); err == nil || len(r.watchLines("lines")["finding"]) > 0 {
-		t.Errorf("it left a file (%v), or found %+v", err, r.watchLines("lines")["finding"])
+	if _, err := os.Stat(r.path("out")); err == nil || len(r.watchLines()["finding"]) > 0 {
+		t.Errorf("it left a file (%v), or found %+v", err, r.watchLines()["finding"])
 	}
 }
 
