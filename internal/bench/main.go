@@ -33,6 +33,7 @@ func parts() []part {
 		{"compare", comparePoints},
 		{"hard", hardCaptures},
 		{"live", liveCapture},
+		{"fleet", mergeFleet},
 	}
 }
 

@@ -99,7 +99,7 @@ func Merge(ctx context.Context, files []string, by Measure) (*Result, error) {
 
 func newMerger(by Measure) *merger {
 	return &merger{
-		Result:    Result{RankedBy: by, Reports: []Source{}, Missing: []Source{}, Duplicates: []Skipped{}, Unreadable: []Skipped{}},
+		Result:    Result{RankedBy: by, Reports: []Source{}, Missing: []Source{}, Duplicates: []Skipped{}, Unreadable: []Skipped{}, Inconclusive: []Skipped{}},
 		byOrigin:  map[string][]*point{},
 		addresses: map[netip.Addr]*address{},
 		causes:    map[causeKey]*cause{},
@@ -148,6 +148,12 @@ func (m *merger) add(file string, s *stored, err error) {
 		m.points = append(m.points, p)
 		m.addFlows(p, s)
 		m.addFindings(p, s.Findings)
+		if s.Verdict.Level == "inconclusive" {
+			m.Inconclusive = append(m.Inconclusive, Skipped{file, s.Verdict.Headline})
+		}
+		if s.Totals.ICRCChecked < s.Totals.RoCEFrames/2 {
+			m.HeadersOnly++
+		}
 	}
 }
 

@@ -37,6 +37,10 @@ type Result struct {
 	Missing    []Source  `json:"missing"`
 	Duplicates []Skipped `json:"duplicates"`
 	Unreadable []Skipped `json:"unreadable"`
+	// Inconclusive reports were merged, but could not have shown every fault, and say why.
+	Inconclusive []Skipped `json:"inconclusive"`
+	// HeadersOnly counts the reports whose frames were mostly too short to check for corruption.
+	HeadersOnly int `json:"headers_only_reports"`
 
 	// Totals count each packet and event once, however many reports saw it.
 	Totals Counts `json:"totals"`
@@ -66,7 +70,7 @@ type Source struct {
 	Origin
 }
 
-// Skipped is a file that was left out.
+// Skipped is a file that does not count in full.
 type Skipped struct {
 	File string `json:"file"`
 	Why  string `json:"why"`

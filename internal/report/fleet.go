@@ -4,16 +4,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 const (
-	// fleetRows is how many hosts and pairs a terminal shows, and fleetPageRows how many a web page does.
-	fleetRows     = 10
-	fleetPageRows = 200
-	fleetNames    = 5
+	// fleetRows is how many hosts and pairs a terminal shows, and fleetNames how many a sentence names.
+	fleetRows  = 10
+	fleetNames = 5
 )
 
 // FleetPart is what collect and fleet add to a report.
@@ -33,20 +31,32 @@ func fleetVerdict(r *Report, v *Verdict) {
 	for _, s := range f.Reports {
 		reporting[s.Host] = true
 	}
-	v.Scope = append(v.Scope, fmt.Sprintf("%s from %s: %s (%s) between %s of hosts, each counted once.",
+	v.Scope = append(v.Scope, fmt.Sprintf("%s from %s: %s (%s), each counted once.",
 		human.Count(len(f.Reports), "report"), human.Count(len(reporting), "host"), human.Count(f.Totals.Frames, "RoCE frame"),
-		human.Bytes(f.Totals.Bytes), human.Count(len(f.Pairs)+f.OmittedPairs, "one-way pair")))
+		human.Bytes(f.Totals.Bytes)))
 	if len(f.Duplicates) > 0 {
 		first := f.Duplicates[0]
 		v.Scope = append(v.Scope, fmt.Sprintf("Left out %s; the first is %s, as %s.", human.Count(len(f.Duplicates), "repeated report"), first.File, first.Why))
 	}
 	v.Limits = append(v.Limits, fleetLimits(f)...)
-	if !finding.Reaches(r.Findings, finding.Warning) {
-		v.Level, v.Headline = "clean", "No fault was found in "+human.Count(len(f.Reports), "report")+"."
-		if f.Totals.Frames == 0 {
-			v.Level, v.Headline = "inconclusive", "The reports hold no RoCE traffic to judge."
+	switch culprits := culpritsOf(f); {
+	case len(culprits) == 1:
+		v.Headline = culprits[0] + " is common to the bad pairs."
+	case len(culprits) > 1:
+		v.Headline = human.List(culprits, fleetNames) + " are common to the bad pairs."
+	case v.Level == levelClean && (f.Totals.Frames == 0 || len(f.Inconclusive) == len(f.Reports)):
+		v.Level, v.Headline = levelInconclusive, "No fault found, but no report could have shown every fault."
+	}
+}
+
+func culpritsOf(f *fleet.Result) []string {
+	var names []string
+	for _, s := range f.Suspects {
+		if s.Doubt == "" {
+			names = append(names, s.Host)
 		}
 	}
+	return names
 }
 
 func fleetLimits(f *fleet.Result) []string {
@@ -57,7 +67,16 @@ func fleetLimits(f *fleet.Result) []string {
 		}
 	}
 	if len(unreported) > 0 {
-		limits = append(limits, "No report is known to come from "+human.List(unreported, fleetNames)+", so only the traffic that other captures hold counts there.")
+		limits = append(limits, "All the traffic of "+human.List(unreported, fleetNames)+": no report is known to be from there.")
+	}
+	if n := len(f.Inconclusive); n > 0 {
+		limits = append(limits, fmt.Sprintf("%s could not have shown every fault. %s says: %s", human.Count(n, "report"), f.Inconclusive[0].File, f.Inconclusive[0].Why))
+	}
+	if f.HeadersOnly > 0 {
+		limits = append(limits, "Corruption: the frames behind "+human.Count(f.HeadersOnly, "report")+" are cut short, so it would show only as loss.")
+	}
+	if !slices.ContainsFunc(f.Hosts, func(h fleet.Host) bool { return h.XOFF.Value > 0 }) {
+		limits = append(limits, "Pause: no pause frame was seen, but NICs and most mirrors hide them.")
 	}
 	if b := f.CNP; b.Covered < b.Flows {
 		limits = append(limits, fmt.Sprintf("The CNP balance is partial: it covers %s of the %s with marks or CNPs. The rest were not captured at both ends, at one time and without drops.",
@@ -74,9 +93,9 @@ func fleetLimits(f *fleet.Result) []string {
 
 func noSuspect(f *fleet.Result) string {
 	if slices.ContainsFunc(f.Hosts, func(h fleet.Host) bool { return h.BadPeers > 1 }) {
-		return "No host stands out from the rest, so look at what the bad pairs share: a switch, an uplink or a setting."
+		return "A culprit: no host stands out from the rest, so look at what the bad pairs share: a switch, an uplink or a setting."
 	}
-	return "No host is in more than one bad pair, and one pair cannot tell its two ends from the path between them."
+	return "A culprit: no host is in more than one bad pair, and one pair cannot tell its two ends from the path between them."
 }
 
 // writeFleet ranks the hosts, and ends with the command to run next.
@@ -85,12 +104,8 @@ func writeFleet(p *Page, r *Report) {
 	if f == nil {
 		return
 	}
-	limit := fleetRows
-	if p.record != nil {
-		limit = fleetPageRows
-	}
-	writeFleetHosts(p, f, limit)
-	writeFleetPairs(p, f, limit)
+	writeFleetHosts(p, f)
+	writeFleetPairs(p, f)
 	writeCNPBalance(p, f)
 	if f.Next != nil {
 		p.Heading("Run next")
@@ -109,9 +124,9 @@ func rankedHeading(what string, by fleet.Measure, shown, all int) string {
 	return heading
 }
 
-func writeFleetHosts(p *Page, f *fleet.Result, limit int) {
+func writeFleetHosts(p *Page, f *fleet.Result) {
 	var rows [][]string
-	for _, h := range f.Hosts[:min(limit, len(f.Hosts))] {
+	for _, h := range f.Hosts[:p.rowsShown(len(f.Hosts), fleetRows)] {
 		both := h.Sent.Plus(h.Received)
 		rows = append(rows, []string{
 			h.Name, human.Bytes(both.Bytes), human.Number(h.Received.Faults()), human.Number(h.Sent.Faults()),
@@ -125,9 +140,9 @@ func writeFleetHosts(p *Page, f *fleet.Result, limit int) {
 	}
 }
 
-func writeFleetPairs(p *Page, f *fleet.Result, limit int) {
+func writeFleetPairs(p *Page, f *fleet.Result) {
 	var rows [][]string
-	for _, pair := range f.Pairs[:min(limit, len(f.Pairs))] {
+	for _, pair := range f.Pairs[:p.rowsShown(len(f.Pairs), fleetRows)] {
 		rows = append(rows, []string{
 			pair.From + " -> " + pair.To, human.Number(pair.Frames), human.Number(pair.Faults()), human.Percent(pair.Faults(), pair.Frames),
 			human.Number(pair.Resends), human.Number(pair.Marks), pair.XOFF.Text(human.Number), pair.SeenAt,
