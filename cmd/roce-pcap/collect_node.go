@@ -35,7 +35,7 @@ type reportSink interface {
 // runOnNode does one node's part. What goes wrong is part of its answer, so it fails only if it cannot answer.
 func (c *collectFlags) runOnNode(ctx context.Context) error {
 	node := collect.Node{Host: recorder.HostName(), Out: os.Stdout}
-	if err := node.Hello(time.Now().UnixNano()); err != nil || c.role == roleAnswer {
+	if err := node.Hello(time.Now(), hostAddresses()); err != nil || c.role == roleAnswer {
 		return err
 	}
 	origins, err := c.capturesOf(ctx, node)
@@ -187,7 +187,7 @@ func hostAddresses() []netip.Addr {
 	var own []netip.Addr
 	all, _ := net.InterfaceAddrs() // without them, fleet infers what it can
 	for _, a := range all {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
+		if prefix, err := netip.ParsePrefix(a.String()); err == nil && !prefix.Addr().IsLoopback() {
 			own = append(own, prefix.Addr())
 		}
 	}

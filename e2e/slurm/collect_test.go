@@ -71,6 +71,7 @@ func (c cluster) connect(n int) *veth.Link {
 	for file, text := range map[string]string{
 		"parent": "cap0", "ports/1/link_layer": "Ethernet", "ports/1/state": "4: ACTIVE",
 		"ports/1/gids/0": "::ffff:" + fabric.Address(n).String(), "ports/1/gid_attrs/ndevs/0": "cap0", "ports/1/gid_attrs/types/0": "RoCE v2",
+		"ports/1/hw_counters/out_of_sequence": "0",
 	} {
 		c.write(fmt.Sprintf("sys%d/class/infiniband/%s/%s", n, fabric.Device, file), text)
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -50,6 +51,8 @@ type Folder struct {
 	failed  []fleet.Origin
 	// pending holds the records that stand in for hosts until they are settled.
 	pending map[string]string
+	// addresses go into the records of the hosts that fail.
+	addresses map[string][]netip.Addr
 }
 
 // NewFolder makes dir. It refuses one that holds reports: an old report would pass for that of a node that has since died.
@@ -60,7 +63,7 @@ func NewFolder(dir, version string) (*Folder, error) {
 	if old, _ := fleet.Files([]string{dir}); len(old) > 0 {
 		return nil, fmt.Errorf("%s already holds %s, which would be merged with this run; name a new folder", dir, filepath.Base(old[0]))
 	}
-	return &Folder{Dir: dir, version: version, pending: map[string]string{}}, nil
+	return &Folder{Dir: dir, version: version, pending: map[string]string{}, addresses: map[string][]netip.Addr{}}, nil
 }
 
 // Add stores one report.
@@ -78,21 +81,29 @@ func (f *Folder) Add(origin fleet.Origin, text []byte) error {
 func (f *Folder) Fail(origin fleet.Origin) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	origin.Addresses = f.addresses[origin.Host]
 	f.failed = append(f.failed, origin)
 	_, err := f.createFailure(origin)
 	return err
 }
 
-// Expect records host as missing until Settle, so that a run that is killed leaves no host looking healthy.
-func (f *Folder) Expect(host string) (err error) {
+// expect records host as missing until settle, so that a run that is killed leaves no host looking healthy.
+func (f *Folder) expect(host string) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.pending[host], err = f.createFailure(fleet.Origin{Host: host, Failure: "collect ended before it had all of this node's reports"})
 	return err
 }
 
-// Settle takes back what Expect recorded.
-func (f *Folder) Settle(host string) error {
+// learn notes a host's addresses.
+func (f *Folder) learn(host string, m message) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.addresses[host] = m.Addresses
+}
+
+// settle takes back what expect recorded.
+func (f *Folder) settle(host string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	path, ok := f.pending[host]

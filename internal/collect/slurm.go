@@ -23,6 +23,8 @@ const (
 	maxProbes = 32
 	// maxSkew is how far a node's clock may seem off before the captures risk not overlapping.
 	maxSkew = time.Second
+	// maxWarnings keeps a warning that every node gives from filling the screen.
+	maxWarnings = 20
 )
 
 // Job is a Slurm job whose nodes are to report.
@@ -78,7 +80,7 @@ func askSlurm(ctx context.Context, name string, args ...string) ([]string, error
 // first because srun gives up a whole step when it cannot start on one node.
 func (j Job) RollCall(ctx context.Context, folder *Folder, args []string) (up []string, slowest time.Duration, err error) {
 	for _, host := range j.Nodes {
-		if err := folder.Expect(host); err != nil {
+		if err := folder.expect(host); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -90,7 +92,7 @@ func (j Job) RollCall(ctx context.Context, folder *Folder, args []string) (up []
 		wait := min(j.Timeout, rollCallWait)
 		ctx, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("it did not answer within %v", wait))
 		defer cancel()
-		s := &step{}
+		s := &step{onMessage: folder.learn}
 		s.run(ctx, j, nodes, args)
 		mu.Lock()
 		defer mu.Unlock()
@@ -110,7 +112,7 @@ func (j Job) RollCall(ctx context.Context, folder *Folder, args []string) (up []
 	for _, host := range silent {
 		probes.Go(func() error {
 			if s := call(host); !s.nodes[host].answered && ctx.Err() == nil {
-				return errors.Join(folder.Settle(host), folder.Fail(fleet.Origin{Host: host, Failure: s.failure(host)}))
+				return errors.Join(folder.settle(host), folder.Fail(fleet.Origin{Host: host, Failure: s.failure(host)}))
 			}
 			return nil
 		})
@@ -134,14 +136,22 @@ func (j Job) Gather(ctx context.Context, folder *Folder, nodes, args []string, b
 	defer time.AfterFunc(time.Until(busyUntil)+j.Timeout, func() { cancel(hung) }).Stop()
 
 	in := inbox{folder: folder, owed: map[string][]string{}, heard: map[string]bool{}}
-	s := &step{onMessage: in.take, onWarning: func(host, line string) { j.Tell("%s: %s", host, line) }}
+	warnings := 0
+	s := &step{onMessage: in.take, onWarning: func(host, line string) {
+		if warnings++; warnings <= maxWarnings {
+			j.Tell("%s: %s", host, line)
+		}
+	}}
 	s.run(running, j, nodes, args)
+	if warnings > maxWarnings {
+		j.Tell("the nodes gave %d more warnings", warnings-maxWarnings)
+	}
 	for _, host := range nodes {
 		owed := in.owed[host]
 		if len(owed) == 0 && !in.heard[host] {
 			owed = []string{""}
 		}
-		in.note(folder.Settle(host))
+		in.note(folder.settle(host))
 		for _, device := range owed {
 			in.note(folder.Fail(fleet.Origin{Host: host, Device: device, Failure: s.failure(host)}))
 		}
@@ -174,6 +184,6 @@ func (in *inbox) take(host string, m message) {
 		in.note(in.folder.Fail(origin))
 	}
 	if len(in.owed[host]) == 0 {
-		in.note(in.folder.Settle(host))
+		in.note(in.folder.settle(host))
 	}
 }

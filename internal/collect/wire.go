@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
 )
@@ -29,10 +31,12 @@ const (
 	maxWireMessage = 16 << 20
 )
 
-// message is one thing that a node has to say. Just one of its parts is set.
+// message is one thing that a node has to say. Just one of its groups of fields is set.
 type message struct {
 	// Clock, the node's time in nanoseconds since 1970, opens the exchange.
 	Clock int64 `json:"clock_ns,omitempty"`
+	// Addresses come with it, so that a node that then fails can be named in its peers' traffic.
+	Addresses []netip.Addr `json:"addresses,omitempty"`
 	// Devices are those that reports will follow for.
 	Devices []string `json:"devices,omitempty"`
 	// Origin comes with a Report, or else says what failed.
@@ -47,8 +51,10 @@ type Node struct {
 	Out  io.Writer
 }
 
-// Hello says that the node is up, and what its clock reads.
-func (n Node) Hello(clockNS int64) error { return n.send(message{Clock: clockNS}) }
+// Hello says that the node is up, what its clock reads, and which addresses it has.
+func (n Node) Hello(now time.Time, addresses []netip.Addr) error {
+	return n.send(message{Clock: now.UnixNano(), Addresses: addresses})
+}
 
 // Announce names the devices that reports will follow for.
 func (n Node) Announce(devices []string) error { return n.send(message{Devices: devices}) }

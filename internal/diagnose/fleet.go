@@ -56,33 +56,36 @@ func suspectFinding(s fleet.Suspect, causes []fleet.Cause) finding.Finding {
 	}) {
 		f.Severity = finding.Critical
 	}
-	name := s.Host
-	if s.Device != "" {
-		name += " (" + s.Device + ")"
-	}
 	f.Summary = fmt.Sprintf("%s is common to the bad pairs: %s with %s of its %s, against %s in the traffic that avoids it.",
-		name, human.Count(own.Faults(), "fault"), human.Number(len(s.BadPeers)), human.Count(s.Peers, "peer"), human.Number(s.Rest.Faults()))
+		withDevice(s.Host, s.Device), human.Count(own.Faults(), "fault"), human.Number(len(s.BadPeers)), human.Count(s.Peers, "peer"), human.Number(s.Rest.Faults()))
 	f.Details = []string{
-		fmt.Sprintf("%s befell packets on their way to it, and %s packets from it. The peers are %s.",
+		fmt.Sprintf("%s were on the way to it, and %s on the way from it. The peers are %s.",
 			human.Number(s.Received.Faults()), human.Number(s.Sent.Faults()), human.List(s.BadPeers, fleetNames)),
-		fmt.Sprintf("That is %s of its %s, and %s of the other %s.",
+		fmt.Sprintf("The faults are %s of its %s, and %s of the other %s.",
 			human.Percent(own.Faults(), own.Frames), human.Count(own.Frames, "frame"),
 			human.Percent(s.Rest.Faults(), s.Rest.Frames), human.Number(s.Rest.Frames)),
 	}
 	return f
 }
 
+func withDevice(host, device string) string {
+	if device == "" {
+		return host
+	}
+	return host + " (" + device + ")"
+}
+
 func incastFinding(in fleet.Incast) finding.Finding {
 	f := finding.Finding{
 		ID: Incast, Severity: finding.Info, Hosts: []string{in.Host}, Count: uint64(len(in.Senders)),
 		Summary: fmt.Sprintf("%s is an incast target: %s sent it %s, with %s and %s on the way in.",
-			in.Host, human.Count(len(in.Senders), "host"), human.Bytes(in.Received.Bytes),
+			withDevice(in.Host, in.Device), human.Count(len(in.Senders), "host"), human.Bytes(in.Received.Bytes),
 			human.Count(in.Received.Marks, "CE mark"), human.Count(in.Received.Losses, "loss")),
 		Details:  []string{"The senders are " + human.List(in.Senders, fleetNames) + "."},
 		Evidence: finding.Evidence{Reports: in.Reports},
 	}
 	if in.UsualBytes > 0 {
-		f.Details = append(f.Details, "The median of the other hosts received "+human.Bytes(in.UsualBytes)+".")
+		f.Details = append(f.Details, "The median of the other ports received "+human.Bytes(in.UsualBytes)+".")
 	}
 	if in.XOFFSent > 0 {
 		f.Details = append(f.Details, "It sent "+human.Count(in.XOFFSent, "pause frame")+".")
@@ -188,7 +191,7 @@ func causeFinding(c fleet.Cause) finding.Finding {
 	}
 	return finding.Finding{
 		ID: c.Worst.ID, Severity: c.Worst.Severity, Hosts: c.Hosts, Count: c.Count, Next: c.Worst.Next,
-		Summary:  fmt.Sprintf("%s: %s, at %s.", title, human.Count(c.Cases, "case"), human.List(c.Hosts, fleetNames)),
+		Summary:  fmt.Sprintf("%s, at %s (%s in %s).", title, human.List(c.Hosts, fleetNames), human.Count(c.Cases, "case"), human.Count(len(c.Reports), "report")),
 		Details:  []string{"The worst, as " + c.WorstAt.Name() + " saw it: " + c.Worst.Summary},
 		Evidence: finding.Evidence{Filter: c.Worst.Evidence.Filter, Counters: c.Worst.Evidence.Counters, Reports: c.Reports},
 	}

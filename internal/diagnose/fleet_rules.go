@@ -18,7 +18,8 @@ func fleetRules() []Rule {
 				"much cleaner. The fault is on what those pairs share: its NIC, its cable, or its switch port.",
 			Test: "Faults are losses, timeouts, unanswered requests and corrupted frames. The host's worst peer is left " +
 				"out, so one bad pair names nobody. With its other peers it must have ten times the faults per frame of " +
-				"the traffic that avoids it, by a margin that chance gives in under 1 fleet in 20. Loss into an incast " +
+				"the traffic that avoids it, by a margin that chance gives in under 1 fleet in 20; and as many bad " +
+				"pairs must be as unlikely to meet at one host, given how many others are bad. Loss into an incast " +
 				"target is not held against it. A host that is in every bad pair but fails this test is only noted, as info.",
 			Next: "Read the error, discard and FEC counters on its NIC and its switch port, and reseat or swap the cable. " +
 				"Drain the host, and see whether the job recovers.",
@@ -29,7 +30,7 @@ func fleetRules() []Rule {
 			Meaning: "The senders together offer more than the target's link carries, so the switch queue in front of it " +
 				"fills. The target is not faulty. Marks alone are congestion control at work; loss means that it acts too late.",
 			Test: "Three or more hosts each send it a real share of data, it receives at least twice the median of the " +
-				"other reporting hosts, and there are CE marks or losses on the way in, or it sends pause frames. " +
+				"other reporting ports, and there are CE marks or losses on the way in, or it sends pause frames. " +
 				"It is a warning only with loss.",
 			Next: "Check the ECN thresholds, the PFC headroom and the discards on the switch port that faces the target, " +
 				"or spread the load.",

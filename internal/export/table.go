@@ -1,6 +1,7 @@
 package export
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -50,8 +52,23 @@ func createTable(path string, format Format, model any) *table {
 	if format == CSV {
 		return &table{file: file, encoder: newCSVEncoder(file, reflect.TypeOf(model))}
 	}
-	return &table{file: file, encoder: parquet.NewWriter(file, parquet.SchemaOf(model),
-		parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowGroup))}
+	return &table{file: file, encoder: parquetEncoder{parquet.NewWriter(file, parquet.SchemaOf(model),
+		parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowGroup))}}
+}
+
+type parquetEncoder struct{ *parquet.Writer }
+
+// Write replaces bytes that are not UTF-8, for which readers would refuse the whole file.
+func (e parquetEncoder) Write(row any) error {
+	values := e.Schema().Deconstruct(nil, row)
+	for i, v := range values {
+		if v.Kind() == parquet.ByteArray && !utf8.Valid(v.ByteArray()) {
+			valid := parquet.ByteArrayValue(bytes.ToValidUTF8(v.ByteArray(), []byte("\ufffd")))
+			values[i] = valid.Level(v.RepetitionLevel(), v.DefinitionLevel(), v.Column())
+		}
+	}
+	_, err := e.WriteRows([]parquet.Row{values})
+	return err
 }
 
 func (t *table) add(row any) {

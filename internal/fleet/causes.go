@@ -30,7 +30,13 @@ type sighting struct {
 }
 
 func (m *merger) addFindings(p *point, findings []finding.Finding) {
+	named := map[string]bool{}
 	for _, f := range findings {
+		if len(f.Hosts) > 0 {
+			named[f.ID] = true
+		} else if named[f.ID] && len(f.Evidence.Counters) == 0 {
+			continue // it sums up the pairs past the report's limit, which other reports may name
+		}
 		if f.Severity.Rank() == 0 { // a later release's severity must not pass for harmless
 			f.Severity = finding.Warning
 		}
@@ -52,8 +58,10 @@ func (m *merger) addFindings(p *point, findings []finding.Finding) {
 }
 
 func (m *merger) groupCauses() {
-	for _, c := range m.causes {
-		m.Causes = append(m.Causes, m.sumUp(c))
+	for key, c := range m.causes {
+		if key.alarm || m.causes[causeKey{key.id, true}] == nil {
+			m.Causes = append(m.Causes, m.sumUp(c))
+		}
 	}
 	slices.SortFunc(m.Causes, func(a, b Cause) int {
 		return cmp.Or(b.Worst.Severity.Rank()-a.Worst.Severity.Rank(), b.Cases-a.Cases, cmp.Compare(a.Worst.ID, b.Worst.ID))

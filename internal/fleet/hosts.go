@@ -13,9 +13,8 @@ import (
 
 type host struct {
 	Host
-	order  int     // its place among the names
-	pairs  []*pair // both ways
-	incast bool
+	order int     // its place among the names
+	pairs []*pair // both ways
 }
 
 // nameHosts gives every report and every address its host.
@@ -70,7 +69,8 @@ func (m *merger) nameAfterFiles() {
 func (m *merger) claimAddresses() {
 	claims := slices.Clone(m.points)
 	for _, s := range m.Missing {
-		claims = append(claims, &point{Source: s, named: true})
+		// A node that failed gives the addresses of all its devices, those that it shares with others too.
+		claims = append(claims, &point{Source: Source{s.File, Origin{Host: s.Host, Addresses: s.Addresses}}, named: true, guessed: true})
 	}
 	strength := func(p *point) int {
 		switch {

@@ -3,65 +3,99 @@ package fleet
 import "slices"
 
 const (
-	// incastSenders is the least fan-in that counts as many to one. A ring or a tree has two or three.
+	// incastSenders is the least fan-in that counts as many to one. In a ring it is one, and in a tree two.
 	incastSenders = 3
-	// incastLoad is how many times the usual host's intake a target must receive.
+	// incastLoad is how many times the usual port's intake a target must receive.
 	incastLoad = 2
 	// A sender of under 1/minorShare of the largest one's bytes is not part of the load.
 	minorShare = 20
 )
 
-// findIncast lists the hosts that many send to, that receive far more than is
+// intake is what one address received. Queues fill port by port, so a host's addresses are judged apart.
+type intake struct {
+	*address
+	Counts
+	flows []flow // those with data
+}
+
+// findIncast lists the ports that many send to, that receive far more than is
 // usual here, and that show congestion: marks, loss on the way in, or pause.
 func (m *merger) findIncast() {
 	m.Incast = []Incast{}
-	var intakes []uint64
-	for _, h := range m.hosts {
-		if h.Reports > 0 && len(h.pairs) > 0 {
-			intakes = append(intakes, h.Received.Bytes)
+	intakes := m.intakes()
+	var loads []uint64
+	for _, in := range intakes {
+		if in.reported() {
+			loads = append(loads, in.Bytes)
 		}
 	}
-	slices.Sort(intakes)
-	for _, h := range m.hosts {
-		senders, usual := h.heavySenders(), medianWithout(intakes, h)
-		congested := h.Received.Marks+h.Received.Losses+h.XOFFSent.Value > 0
-		if len(senders) < incastSenders || !congested || h.Received.Bytes/incastLoad < usual {
+	slices.Sort(loads)
+	for _, in := range intakes {
+		target := Incast{Host: in.host.Name, Address: in.ip, Received: in.Counts, UsualBytes: in.medianOfOthers(loads)}
+		if in.owner != nil {
+			target.Device, target.XOFFSent = in.owner.Device, in.owner.xoffSent
+		}
+		if in.Marks+in.Losses+target.XOFFSent == 0 || in.Bytes/incastLoad < target.UsualBytes {
 			continue
 		}
-		in := Incast{Host: h.Name, Received: h.Received, UsualBytes: usual, XOFFSent: h.XOFFSent.Value}
-		var points []*point
-		for _, p := range senders {
-			in.Senders = append(in.Senders, p.From)
-			points = append(points, p.witnesses(func(Counts) bool { return true })...)
+		if target.Senders, target.Reports = in.heavySenders(); len(target.Senders) >= incastSenders {
+			m.Incast, in.incast = append(m.Incast, target), true
 		}
-		in.Reports = filesOf(points)
-		m.Incast, h.incast = append(m.Incast, in), true
 	}
 }
 
-// medianWithout returns the median of the sorted intakes other than h's own, or 0 if there is no other.
-func medianWithout(intakes []uint64, h *host) uint64 {
-	n, own := len(intakes), len(intakes)
-	if i, found := slices.BinarySearch(intakes, h.Received.Bytes); found && h.Reports > 0 {
-		n, own = n-1, i
+// intakes lists the addresses that received anything, those of the worst pairs first.
+func (m *merger) intakes() []*intake {
+	var list []*intake
+	byAddress := map[*address]*intake{}
+	for _, p := range m.pairs {
+		for _, f := range p.flows {
+			to := f.views[0].dst
+			if byAddress[to] == nil {
+				byAddress[to] = &intake{address: to}
+				list = append(list, byAddress[to])
+			}
+			in := byAddress[to]
+			in.add(f.Counts)
+			if slices.ContainsFunc(f.views, func(v view) bool { return v.data > 0 }) {
+				in.flows = append(in.flows, f)
+			}
+		}
+	}
+	return list
+}
+
+// reported says that all that the address received was captured, and not only some peers' part.
+func (in *intake) reported() bool { return in.owner != nil && in.owner.frames > 0 }
+
+// medianOfOthers returns the median of the sorted loads other than its own, or 0 if there is no other.
+func (in *intake) medianOfOthers(loads []uint64) uint64 {
+	n, own := len(loads), len(loads)
+	if in.reported() {
+		own, _ = slices.BinarySearch(loads, in.Bytes)
+		n--
 	}
 	switch middle := n / 2; {
 	case n == 0:
 		return 0
 	case middle >= own:
-		return intakes[middle+1]
+		return loads[middle+1]
 	default:
-		return intakes[middle]
+		return loads[middle]
 	}
 }
 
-func (h *host) heavySenders() []*pair {
-	var in []*pair
+func (in *intake) heavySenders() (hosts, reports []string) {
 	var largest uint64
-	for _, p := range h.pairs {
-		if p.to == h && p.data > 0 {
-			in, largest = append(in, p), max(largest, p.Bytes)
+	for _, f := range in.flows {
+		largest = max(largest, f.Bytes)
+	}
+	for _, f := range in.flows {
+		for _, v := range f.views {
+			if f.Bytes >= largest/minorShare {
+				hosts, reports = append(hosts, v.src.host.Name), append(reports, v.point.File)
+			}
 		}
 	}
-	return slices.DeleteFunc(in, func(p *pair) bool { return p.Bytes < largest/minorShare })
+	return sortedNames(hosts), sortedNames(reports)
 }

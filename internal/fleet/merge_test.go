@@ -245,8 +245,8 @@ func TestSchema1StillOpens(t *testing.T) {
 	wantNamed(t, r, diagnose.SuspectHost, "node3")
 	wantNamed(t, r, diagnose.NodeMissing, "node5")
 	wantNamed(t, r, diagnose.MarkingOutlier, "node4")
-	want := fleet.Counts{}
+	want := fleet.Counts{Frames: 4256, Bytes: 4281116, Losses: 15, Resends: 153, Marks: 8, CNPs: 8}
 	if r.Totals != want || len(r.Unreadable) > 0 || r.Reports[0].Addresses[0] != netip.MustParseAddr("10.0.0.1") {
-		t.Errorf("totals %#v, want %+v; unreadable: %v", r.Totals, want, r.Unreadable)
+		t.Errorf("totals %+v, want %+v; unreadable: %v", r.Totals, want, r.Unreadable)
 	}
 }

@@ -17,10 +17,8 @@ type flow struct {
 // pair is the flows from one host to another.
 type pair struct {
 	Pair
-	from, to *host
-	flows    []flow
-	// data counts the frames that were not acknowledgements or CNPs.
-	data                 uint64
+	from, to             *host
+	flows                []flow
 	cnpsSent, cnpsLanded uint64
 }
 
@@ -103,13 +101,16 @@ func (m *merger) joinViews() {
 		m.Totals.add(p.Counts)
 		p.from.Sent.add(p.Counts)
 		p.to.Received.add(p.Counts)
-		if p.from != p.to {
-			p.from.pairs, p.to.pairs = append(p.from.pairs, p), append(p.to.pairs, p)
+		if p.from.pairs = append(p.from.pairs, p); p.from != p.to {
+			p.to.pairs = append(p.to.pairs, p)
 		}
 	}
 	for _, h := range m.hosts {
 		slices.SortStableFunc(h.pairs, func(a, b *pair) int { return a.other(h).order - b.other(h).order })
-		for _, both := range h.byPeer() {
+		for peer, both := range h.byPeer() {
+			if peer == h {
+				continue
+			}
 			h.Peers++
 			if slices.ContainsFunc(both, func(p *pair) bool { return p.Faults() > 0 }) {
 				h.BadPeers++
@@ -125,7 +126,6 @@ func newPair(views []view) *pair {
 		f := flow{same, countOnce(same)}
 		p.flows = append(p.flows, f)
 		p.add(f.Counts)
-		p.data += slices.MaxFunc(same, func(a, b view) int { return cmp.Compare(a.data, b.data) }).data
 	}
 	var seen [elsewhere + 1]bool
 	counted := map[*point]bool{}
@@ -161,12 +161,12 @@ func (p *pair) other(h *host) *host {
 	return p.from
 }
 
-// witnesses returns the points that saw something in the pair's traffic.
-func (p *pair) witnesses(saw func(Counts) bool) []*point {
+// witnesses returns the points that saw the pair's faults.
+func (p *pair) witnesses() []*point {
 	var points []*point
 	for _, f := range p.flows {
 		for _, v := range f.views {
-			if saw(v.Counts) {
+			if v.Faults() > 0 {
 				points = append(points, v.point)
 			}
 		}
@@ -174,7 +174,7 @@ func (p *pair) witnesses(saw func(Counts) bool) []*point {
 	return points
 }
 
-// byPeer yields each peer, with the one or two directions between it and h.
+// byPeer yields each peer, with the one or two directions between it and h. A host whose ports talk to each other is its own peer.
 func (h *host) byPeer() iter.Seq2[*host, []*pair] {
 	return func(yield func(*host, []*pair) bool) {
 		for both := range runs(h.pairs, func(a, b **pair) bool { return (*a).other(h) == (*b).other(h) }) {

@@ -67,6 +67,7 @@ type address struct {
 	host  *host
 	// sent counts the frames of each marking as it left, and seen as it passed anywhere else.
 	sent, seen tally
+	incast     bool
 }
 
 // merger gathers reports one at a time.

@@ -150,12 +150,15 @@ type Suspect struct {
 	Reports []string `json:"reports"`
 }
 
-// Incast is a congested host that many send to, and that receives far more than the others do.
+// Incast is a congested port that many send to, and that receives far more than the others do.
 type Incast struct {
-	Host     string   `json:"host"`
-	Senders  []string `json:"senders"`
-	Received Counts   `json:"received"`
-	// UsualBytes is the median that the other hosts received.
+	Host string `json:"host"`
+	// Address is the one sent to, and Device the one that has it, if that is known.
+	Address  netip.Addr `json:"address"`
+	Device   string     `json:"device,omitempty"`
+	Senders  []string   `json:"senders"`
+	Received Counts     `json:"received"`
+	// UsualBytes is the median that the other reporting addresses received.
 	UsualBytes uint64   `json:"usual_bytes"`
 	XOFFSent   uint64   `json:"xoff_sent"`
 	Reports    []string `json:"reports"`
@@ -205,7 +208,7 @@ type Next struct {
 	Command string   `json:"command"`
 }
 
-// Cause gathers the reports' findings of one ID, at the worst severity that it reached.
+// Cause gathers the reports' findings of one ID. Harmless ones count only where none is worse.
 type Cause struct {
 	// Worst is the one that happened most often, and WorstAt the report that holds it.
 	Worst   finding.Finding

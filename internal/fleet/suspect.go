@@ -15,6 +15,10 @@ const (
 	falseAlarm = 0.05
 	// oneDevice is the share of a host's faults that narrows the blame to one of its devices.
 	oneDevice = 0.9
+	// unansweredTries is what an unanswered request weighs: a NIC sends it once, and again up to seven times.
+	unansweredTries = 8
+	// A pair is as bad as a suspect's if its fault rate is a third of theirs or more.
+	asBadWithin = 3
 )
 
 // The doubts.
@@ -32,7 +36,9 @@ func (l load) plus(o load) load  { return load{l.faults + o.faults, l.frames + o
 func (l load) minus(o load) load { return load{l.faults - o.faults, l.frames - o.frames} }
 func (l load) rate() float64     { return l.faults / max(l.frames, 1) }
 
-func loadOf(c Counts) load { return load{float64(c.Faults()), float64(c.Frames)} }
+func loadOf(c Counts) load {
+	return load{float64(c.Faults() + (unansweredTries-1)*c.Unanswered), float64(c.Frames)}
+}
 
 // chance bounds the probability that l would draw so many of the faults if they
 // fell on it and on rest alike, frame for frame (Chernoff's bound on a binomial tail).
@@ -67,7 +73,7 @@ func (h *host) dealings(suspects []*host) dealings {
 			charged = charged.plus(h.charge(p))
 		}
 		d.all, d.charged = d.all.plus(all), d.charged.plus(charged)
-		if all.faults > 0 {
+		if all.faults > 0 && peer != h {
 			d.badPeers++
 		}
 		if charged.faults > d.worst.faults {
@@ -81,10 +87,11 @@ func (h *host) dealings(suspects []*host) dealings {
 // queue in front of an incast target drops its data and the ACKs for it, but corrupts nothing.
 func (h *host) charge(p *pair) load {
 	c := p.Counts
-	if h.incast {
-		c.Timeouts = 0
-		if p.to == h {
-			c.Losses = 0
+	for _, f := range p.flows {
+		if v := f.views[0]; p.to == h && v.dst.incast {
+			c.Losses, c.Timeouts = c.Losses-f.Losses, c.Timeouts-f.Timeouts
+		} else if p.from == h && v.src.incast {
+			c.Timeouts -= f.Timeouts
 		}
 	}
 	return loadOf(c)
@@ -122,7 +129,10 @@ func (m *merger) findSuspects() {
 			break
 		}
 		lineup, rest = append(lineup, h), rest.minus(d.all)
-		if !slices.ContainsFunc(lineup, func(h *host) bool { return h.dealings(lineup).doubt(rest, len(m.hosts)) != "" }) {
+		if !slices.ContainsFunc(lineup, func(h *host) bool {
+			d := h.dealings(lineup)
+			return d.doubt(rest, len(m.hosts)) != "" || m.coincidence(h, d, lineup) > falseAlarm
+		}) {
 			named = lineup
 		}
 	}
@@ -133,6 +143,39 @@ func (m *merger) findSuspects() {
 		m.noteCommonHost()
 	}
 	m.suspects = named
+}
+
+// coincidence bounds the probability that some host would be in as many bad pairs
+// as h, if pairs went bad at random as often as they do among the rest. A bad
+// uplink spoils whole pairs all over the fabric, and a few will share a host.
+func (m *merger) coincidence(h *host, d dealings, suspects []*host) float64 {
+	threshold := d.charged.minus(d.worst).rate() / asBadWithin
+	var own, rest load // bad pairs among pairs
+	for _, one := range m.hosts {
+		tally := &rest
+		if one == h {
+			tally = &own
+		} else if slices.Contains(suspects, one) {
+			continue
+		}
+		for peer, both := range one.byPeer() {
+			if slices.Contains(suspects, peer) {
+				continue
+			}
+			var l load
+			for _, p := range both {
+				l = l.plus(loadOf(p.Counts))
+			}
+			if tally.frames++; l.rate() >= threshold {
+				tally.faults++
+			}
+		}
+	}
+	chance := float64(len(m.hosts))
+	for k := 0.0; k < own.faults; k++ {
+		chance *= rest.rate() * (own.frames - k) / (k + 1)
+	}
+	return chance
 }
 
 // likeliest returns the host, of those with two bad peers or more, whose faults most exceed its share.
@@ -154,7 +197,7 @@ func (m *merger) likeliest(lineup []*host, rest load) (best *host, its dealings)
 // noteCommonHost records a host that is in every bad pair, though the case against it fails.
 func (m *merger) noteCommonHost() {
 	for _, h := range m.hosts {
-		if d := h.dealings(nil); d.badPeers >= 2 && d.all.faults == float64(m.Totals.Faults()) {
+		if d := h.dealings(nil); d.badPeers >= 2 && d.all.faults == loadOf(m.Totals).faults {
 			doubt := cmp.Or(d.doubt(loadOf(m.Totals).minus(d.all), len(m.hosts)), doubtTooFew)
 			m.Suspects = append(m.Suspects, m.describe(h, []*host{h}, doubt))
 		}
@@ -169,7 +212,7 @@ func (m *merger) describe(h *host, suspects []*host, doubt string) Suspect {
 			s.Rest.add(p.Counts)
 		} else if p.Faults() > 0 && (p.from == h) != (p.to == h) {
 			s.BadPeers = append(s.BadPeers, p.other(h).Name)
-			points = append(points, p.witnesses(func(c Counts) bool { return c.Faults() > 0 })...)
+			points = append(points, p.witnesses()...)
 		}
 	}
 	s.BadPeers, s.Reports = sortedNames(s.BadPeers), filesOf(points)

@@ -2,6 +2,8 @@ package fleet_test
 
 import (
 	"math/rand/v2"
+	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -116,6 +118,31 @@ func TestEvenLossNamesNobody(t *testing.T) {
 				wantNamed(t, r, diagnose.SuspectHost, "10.0.0.2")
 			}
 		}
+	}
+}
+
+// A bad uplink spoils whole pairs all over a ring. Some of them meet at a host, which is no more to blame than the others.
+func TestScatteredBadPairsNameNobody(t *testing.T) {
+	const hosts = 400
+	for _, test := range []struct{ bad, want []int }{
+		{[]int{7, 8, 50, 90, 130, 170, 210, 250, 290, 330, 350, 370}, nil},
+		{[]int{7, 8, 50}, []int{8}},
+	} {
+		var nodes []node
+		for _, s := range ring(hosts, 0) {
+			flow := analyze.Flow{Route: analyze.Route{Src: fabric.Address(s.From), Dst: fabric.Address(s.To)}, Frames: 10_000}
+			if slices.Contains(test.bad, s.From) {
+				flow.Incidents = map[analyze.EventKind]*analyze.Tally{analyze.Loss: {Count: 100}}
+			}
+			nodes = append(nodes, node{
+				fleet.Origin{Host: fabric.Name(s.From), Addresses: []netip.Addr{flow.Src}}, &analyze.Result{Flows: []analyze.Flow{flow}},
+			})
+		}
+		var want []string
+		for _, n := range test.want {
+			want = append(want, fabric.Name(n))
+		}
+		wantNamed(t, merge(t, nodes), diagnose.SuspectHost, want...)
 	}
 }
 
