@@ -29,9 +29,6 @@ func (o *outputFlags) checkEvidence() error {
 	if o.evidence == "" {
 		return nil
 	}
-	if o.evidence == "-" {
-		return usagef("--evidence needs the name of a file")
-	}
 	if sameTarget(o.evidence, o.path) {
 		return usagef("-o and --evidence both name %s", o.path)
 	}
@@ -40,7 +37,25 @@ func (o *outputFlags) checkEvidence() error {
 			return usagef("--evidence reads %s a second time, and %v; save it to a file first", name, err)
 		}
 	}
-	return checkTarget("--evidence", o.evidence, o.inputs)
+	return checkEvidenceTarget(o.evidence, o.inputs)
+}
+
+// checkEvidenceTarget also spares a capture that is no input: the first one, in "analyze --evidence *.pcap".
+func checkEvidenceTarget(path string, inputs []string) error {
+	if err := checkTarget("--evidence", path, inputs); err != nil {
+		return err
+	}
+	if rereadable(path) != nil {
+		return usagef("--evidence %s: want a plain file", path)
+	}
+	if source, err := capture.Open(context.Background(), []string{path}, capture.Options{}); err == nil {
+		defer source.Close()
+		_, _ = source.Next() // the mark lies before the first frame
+		if !evidence.IsExcerpt(source.Inputs()[0]) {
+			return usagef("--evidence %s would overwrite a capture; remove it first, or choose another name", path)
+		}
+	}
+	return nil
 }
 
 func sameTarget(a, b string) bool {
@@ -102,7 +117,7 @@ func (o *outputFlags) writeEvidence(ctx context.Context, r *report.Report, look 
 	if err == nil {
 		excerpt, err = exhibits.Excerpt(ctx)
 	}
-	if err != nil && ctx.Err() != nil {
+	if errors.Is(err, errInterrupted) || errors.Is(err, context.Canceled) {
 		warn("%s was not written: %v", o.evidence, errInterrupted)
 		return nil
 	} else if err != nil {
@@ -144,7 +159,7 @@ func (o *outputFlags) evidencePaths(r *report.Report) ([]string, error) {
 		for slices.ContainsFunc(paths, func(taken string) bool { return strings.EqualFold(taken, stem+ending) }) {
 			stem += "-" + strconv.Itoa(i+2)
 		}
-		if err := checkTarget("--evidence", stem+ending, append(o.filesOf(r), o.path)); err != nil {
+		if err := checkEvidenceTarget(stem+ending, append(o.filesOf(r), o.path)); err != nil {
 			return nil, err
 		}
 		paths = append(paths, stem+ending)

@@ -81,17 +81,11 @@ func (o *outputFlags) check(inputs []string) error {
 	if err := o.checkEvidence(); err != nil {
 		return err
 	}
-	if o.export == nil {
-		return nil
-	}
 	return o.export.check(o.inputs)
 }
 
 // counterDumps lists the files behind --counters, on a command that has it. Its own code reports a wrong value.
 func (o *outputFlags) counterDumps() []string {
-	if o.flags == nil {
-		return nil
-	}
 	specs, _ := o.flags.GetStringArray("counters")
 	pairs, _ := parseDumpPairs(specs)
 	return dumpFiles(pairs)

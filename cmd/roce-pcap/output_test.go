@@ -40,12 +40,12 @@ func reportingRuns(t *testing.T) [][]string {
 	}
 	reports := t.TempDir()
 	for _, host := range []string{"a", "b"} {
-		run(t, "analyze", committed+"softroce/write-loss/"+host+".pcap.gz", "-o", filepath.Join(reports, host+".json"))
+		outputOf(t, "analyze", committed+"softroce/write-loss/"+host+".pcap.gz", "-o", filepath.Join(reports, host+".json"))
 	}
 	return append(runs, []string{"fleet", reports})
 }
 
-func run(t *testing.T, args ...string) []byte {
+func outputOf(t *testing.T, args ...string) []byte {
 	t.Helper()
 	var stderr bytes.Buffer
 	command := exec.Command(program, args...)
@@ -58,6 +58,7 @@ func run(t *testing.T, args ...string) []byte {
 }
 
 func TestEveryCommandInEveryFormat(t *testing.T) {
+	t.Parallel()
 	schema, err := jsonschema.NewCompiler().Compile("../../docs/report.schema.json")
 	if err != nil {
 		t.Fatal(err)
@@ -70,18 +71,18 @@ func TestEveryCommandInEveryFormat(t *testing.T) {
 		return schema.Validate(value)
 	}
 	for _, args := range reportingRuns(t) {
-		if err := validate(run(t, append(args, "--format", "json")...)); err != nil {
+		if err := validate(outputOf(t, append(args, "--format", "json")...)); err != nil {
 			t.Errorf("%v: %v", args, err)
 		}
-		if page := run(t, append(args, "--format", "html")...); !bytes.HasSuffix(page, []byte("</html>\n")) || bytes.Contains(page, []byte("No plots were drawn")) {
+		if page := outputOf(t, append(args, "--format", "html")...); !bytes.HasSuffix(page, []byte("</html>\n")) || bytes.Contains(page, []byte("No plots were drawn")) {
 			t.Errorf("%v: the page is not whole", args)
 		}
-		if lines := bytes.Count(run(t, append(args, "--format", "markdown")...), []byte("\n")); lines < 5 || lines > 70 {
+		if lines := bytes.Count(outputOf(t, append(args, "--format", "markdown")...), []byte("\n")); lines < 5 || lines > 70 {
 			t.Errorf("%v: the ticket has %d lines", args, lines)
 		}
 	}
 
-	sound := string(run(t, "analyze", committed+"softroce/write-loss/b.pcap.gz", "--format", "json"))
+	sound := string(outputOf(t, "analyze", committed+"softroce/write-loss/b.pcap.gz", "--format", "json"))
 	for _, c := range []struct {
 		old, changed string
 		valid        bool

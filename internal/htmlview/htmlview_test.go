@@ -87,9 +87,10 @@ func outline(t *testing.T, page string) (elements []string, ids, links []string)
 		element := node.Data
 		for _, a := range node.Attr {
 			element += " " + a.Key
-			if a.Key == "id" {
+			switch a.Key {
+			case "id":
 				ids = append(ids, "#"+a.Val)
-			} else if a.Key == "href" || a.Key == "src" {
+			case "href", "src":
 				links = append(links, a.Val)
 			}
 		}
