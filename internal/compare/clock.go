@@ -39,6 +39,8 @@ type fit struct {
 	// twoWay says that both directions bracket the line. If not, it runs through the least-delayed packets.
 	twoWay      bool
 	uncertainty int64
+	// causal says that no packet arrives before it was sent.
+	causal bool
 	// driftSpread is how far the drift could be off. It is 0 if only one direction shows it.
 	driftSpread float64
 }
@@ -208,6 +210,7 @@ func (f *fit) bracket(forward, reverse []dot, resolution float64) {
 	_, out := c.forward.least(f.drift)
 	_, back := c.reverse.least(-f.drift)
 	f.twoWay, f.offset = true, f.offset+int64(math.Round((out-back)/2))
+	f.causal = out+back >= -slack
 	f.uncertainty = int64(math.Abs(out+back)/2 + resolution)
 	if f.drift != 0 {
 		floor := min(-slack, 2*(out+back))

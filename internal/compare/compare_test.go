@@ -117,6 +117,22 @@ func TestMicrosecondStamps(t *testing.T) {
 	wantExact(t, mustRun(t, all.points()), ledger)
 }
 
+// A busy software switch holds packets for up to half a second, in bursts, which must not pass for clock steps.
+func TestBurstyDelayIsNoStep(t *testing.T) {
+	for _, oneWay := range []bool{false, true} {
+		s := lossy("a", "b")
+		s.Duration, s.Isolated, s.Flows[0].UC, s.Flows[0].Timeout = 20*time.Second, false, oneWay, 20
+		s.Flows[0].Connections, s.Flows[0].Work.Gap, s.Hops[1].Jitter = 1, 100*ms, 500*ms
+		s.Hops[1].Forward.Faults[0].OneIn = 50
+		points, ledger := pointsOf(t, s)
+		r := mustRun(t, points)
+		wantExact(t, r, ledger)
+		if steps := r.Hops[0].ClockSteps; len(steps) > 0 || ledger.Dropped == 0 {
+			t.Errorf("steps %v on steady clocks, and %d drops", steps, ledger.Dropped)
+		}
+	}
+}
+
 func TestClockSteps(t *testing.T) {
 	for _, size := range []time.Duration{5 * ms, -5 * ms, time.Hour, -time.Hour} {
 		for point := range 3 {

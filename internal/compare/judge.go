@@ -80,7 +80,7 @@ func (j *join) judge(w *waiter, early bool) {
 		n.overLimit()
 	case w.has(proven), l.acknowledged(w), h.readPast(w, n):
 		l.missed(w)
-	case w.is(unsure), n.nearStep(w), early && !j.settled(l, w):
+	case (w.is(unsure) || n.nearStep(w)) && !w.has(prompted), early && !j.settled(l, w):
 		n.overLimit()
 	default:
 		l.lost(w)

@@ -38,10 +38,8 @@ func linksOf(points []*survey) []*link {
 	for distance := 1; distance < len(points); distance++ {
 		for i, a := range points[:len(points)-distance] {
 			b := points[i+distance]
-			links = append(links, &link{
-				a: i, b: i + distance, anchors: findSteps(a, b, anchorsOf(a, b)),
-				resolution: max(a.result.Capture.Resolution, b.result.Capture.Resolution, 1),
-			})
+			resolution := max(a.result.Capture.Resolution, b.result.Capture.Resolution, 1)
+			links = append(links, &link{a: i, b: i + distance, anchors: findSteps(a, b, anchorsOf(a, b), resolution), resolution: resolution})
 		}
 	}
 	for _, l := range links {

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -68,11 +69,13 @@ type stretch []anchor
 
 // findSteps adds to a and b the steps that their anchors show, and returns the
 // anchors without those that are not the same transmission at all.
-func findSteps(a, b *survey, anchors []anchor) []anchor {
-	runs, jump := stretchesOf(steadyAnchors(a, b, anchors))
+func findSteps(a, b *survey, anchors []anchor, resolution int64) []anchor {
+	steady := steadyAnchors(a, b, anchors)
+	runs, jump, leap := stretchesOf(steady)
 	if len(runs) < 2 {
 		return anchors
 	}
+	needed := !oneClockFits(steady, resolution)
 	var taken [2]int64
 	var bracket stretch // the latest since the last step that holds both directions
 	before, found := runs[0], 0
@@ -93,14 +96,14 @@ func findSteps(a, b *survey, anchors []anchor) []anchor {
 		case bracket != nil && run.isTwoWay():
 			// The offset lies between the two directions, however long the queues.
 			stepped = run.isApartFrom(bracket, jump)
-		case run.outlastsPause(before, runs[i+2:], jump):
+		case run.outlastsPause(before, runs[i+2:], jump, leap):
 			stepped = true
 		default:
 			if bracket != nil || !run.isTwoWay() {
 				continue
 			}
 		}
-		if stepped && found < maxSteps {
+		if stepped && needed && found < maxSteps {
 			addStep(a, b, before, run, &taken)
 			bracket = nil
 			found++
@@ -110,10 +113,20 @@ func findSteps(a, b *survey, anchors []anchor) []anchor {
 	return anchors
 }
 
-// stretchesOf also returns the least change of lag that counts as a jump.
-func stretchesOf(anchors []anchor) (runs []stretch, jump int64) {
+// oneClockFits reports whether a single line passes between the two directions.
+// Then queues explain every jump, however large.
+func oneClockFits(anchors []anchor, resolution int64) bool {
+	l := link{anchors: anchors, resolution: resolution}
+	l.vote()
+	f, _ := fitClock(anchors, func(x anchor) int { return l.votes[x.a.route.hosts].way() }, resolution)
+	return f.twoWay && f.causal && math.Abs(f.drift) <= usualDrift
+}
+
+// stretchesOf also returns the least change of lag that counts as a jump, and
+// the least that stands out from the queues where only one direction shows it.
+func stretchesOf(anchors []anchor) (runs []stretch, jump, leap int64) {
 	if len(anchors) < 2*leastRun {
-		return nil, 0
+		return nil, 0, 0
 	}
 	moves := make([]int64, len(anchors)-1)
 	for i := range moves {
@@ -121,6 +134,7 @@ func stretchesOf(anchors []anchor) (runs []stretch, jump int64) {
 	}
 	const jitterMargin = 8
 	jump = max(leastStep, jitterMargin*quantile(moves, 0.75))
+	leap = max(leastOneWayStep, jitterMargin*moves[(len(moves)-2)*98/100])
 	start := 0
 	for i := 1; i <= len(anchors); i++ {
 		if i < len(anchors) && abs(anchors[i].lag()-anchors[i-1].lag()) <= jump+driftBetween(anchors[i-1], anchors[i]) {
@@ -131,7 +145,7 @@ func stretchesOf(anchors []anchor) (runs []stretch, jump int64) {
 		}
 		start = i
 	}
-	return runs, jump
+	return runs, jump, leap
 }
 
 // driftBetween is the most that drift can have moved the lag between two anchors.
@@ -152,7 +166,8 @@ func (r stretch) reaches(before stretch, jump int64) bool {
 // crosses reports whether r lies after before at one point and wholly ahead of
 // it at the other, by more than any queue explains.
 func (r stretch) crosses(before stretch, jump int64) bool {
-	return r[len(r)-1].b.ordinal < before[0].b.ordinal && abs(r.level()-before.level()) > max(jump, leastOneWayStep)
+	sameWay := slices.ContainsFunc(before, func(x anchor) bool { return x.a.route == r[0].a.route })
+	return sameWay && r[len(r)-1].b.ordinal < before[0].b.ordinal && abs(r.level()-before.level()) > max(jump, leastOneWayStep)
 }
 
 func (r stretch) weight() int {
@@ -190,8 +205,8 @@ func (r stretch) isApartFrom(before stretch, jump int64) bool {
 }
 
 // outlastsPause reports whether the lag moved further than a queue would move it, and stayed.
-func (r stretch) outlastsPause(before stretch, later []stretch, jump int64) bool {
-	if abs(r.head().level()-before.tail().level()) <= leastOneWayStep {
+func (r stretch) outlastsPause(before stretch, later []stretch, jump, leap int64) bool {
+	if abs(r.head().level()-before.tail().level()) <= leap {
 		return false
 	}
 	return !slices.ContainsFunc(later[:min(len(later), maxSteps)], func(run stretch) bool { return run.reaches(before, jump) })

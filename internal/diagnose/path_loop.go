@@ -16,7 +16,8 @@ func PathLoop(r *compare.Result) []Legs {
 	listed := map[analyze.Route]bool{}
 	for _, p := range j.points {
 		for _, alone := range Loop(p.Result) {
-			if trip := j.journey(alone.Route); !listed[trip.route] && len(all) < maxLegs {
+			// Of several overlays between the same hosts, the first stands for all.
+			if trip := j.journey(alone.Route); p.byHosts[trip.route].Loop != nil && !listed[trip.route] && len(all) < maxLegs {
 				listed[trip.route] = true
 				all = append(all, j.legsOf(trip))
 			}

@@ -94,6 +94,10 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 	holed := trip.sum(func(c crossing) uint64 { return oversized(c.flow) }) > 0
 	strike(holed, analyze.BlackHole, analyze.NoResponse, analyze.Timeout)
 	strike(j.timeoutCause(trip) != nil, analyze.Timeout)
+	// A queue can hold packets back so long that the point behind it takes a round of resends for a timeout.
+	if sender := trip.points[0].byHosts[trip.route]; sender.Incidents[analyze.Timeout] == nil && sender.ReturnFrames > 0 {
+		strike(trip.explained() && sender.ResentRequests >= flow.ResentRequests, analyze.Timeout)
+	}
 	// Where only the answers died, a point that still sees them takes the silence for timeouts.
 	if _, dead := trip.costliest(analyze.NoResponse); dead != nil && flow.Incidents[analyze.Timeout] != nil {
 		strike(flow.Incidents[analyze.NoResponse] == nil && flow.Incidents[analyze.Timeout].Connections <= dead.Connections, analyze.Timeout)
