@@ -254,7 +254,7 @@ func (t tracker) findBlackHole() bool {
 	}
 	switch {
 	case loss.sawPacket && loss.Size > loss.smallest+sizeMargin:
-		loss.Side, loss.Passed = After, loss.smallest
+		loss.Side, loss.Size, loss.Passed = After, max(loss.Size, loss.largest), loss.smallest
 	case !loss.sawPacket && !loss.sawFull:
 		loss.Side, loss.Passed = Before, loss.largest
 	default:

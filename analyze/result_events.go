@@ -66,8 +66,8 @@ type Event struct {
 	ToRecover stats.Maybe[int64] `json:"to_recover_ns"`
 	Wait      stats.Maybe[int64] `json:"wait_ns"`
 
-	// Size is that of the affected packet from its IP header on, and Passed
-	// that of a smaller one which got through a black hole.
+	// Size is that of the affected packet from its IP header on. Of a black hole it
+	// is the largest that was resent, and Passed is that of a smaller one which got through.
 	Size   int `json:"size,omitempty"`
 	Passed int `json:"passed_size,omitempty"`
 	// Code is a fatal NAK's syndrome or a reject's reason.

@@ -148,8 +148,6 @@ func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
 			return t.extendSuspect(at, p)
 		}
 		t.rewind(at)
-	case at.psn.Before(t.next) && at.silence >= certainTimeout && !t.response:
-		t.rewind(at) // the end of the last round never came here
 	case at.psn == t.cursor:
 	case t.roundPackets == 1 && at.psn == t.resumeAt && !t.response && !t.h.sentLater(p):
 		// The last packet of one round may have been overtaken by the first of the next.

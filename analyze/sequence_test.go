@@ -59,6 +59,7 @@ func TestEveryGapGetsItsAnswer(t *testing.T) {
 		{"timeout", "w4-5 +67ms w4-5 a5", "timeout 4 x1/2", 2},
 		{"idle is no timeout", "w4 a4 +67ms w5 a5", "", 0},
 		{"a NAK explains the wait", "w4-6 n5 +67ms w5-6 a6", "loss after 5 x1/2", 2},
+		{"a slow sender rests within a round", "w4 w6-8 n5 w5-6 a6 +200ms w7-8 a8", "loss before 5 x1/4", 4},
 		{"dead peer", "w4 +67ms w4 +67ms w4", "no-response 4 x1/2", 2},
 		{"answered in the end", "w4 +67ms w4 +67ms w4 a4", "timeout 4 x1/2", 2},
 		{"RNR and its sequence NAK", "w4-6 x4 n4 +2ms w4-6 a6", "rnr 4 x1/3", 3},

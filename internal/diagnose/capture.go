@@ -101,6 +101,11 @@ func (j *judge) perEvent(kind analyze.EventKind, rule func(*analyze.Flow, *analy
 		if tally == nil || tally.Count == 0 {
 			return nil
 		}
+		if j.Capture.Excerpt {
+			// A share of the few frames kept would say nothing, so the rule gets no total.
+			cut := *flow
+			cut.Frames, flow = 0, &cut
+		}
 		f := rule(flow, tally)
 		if f != nil {
 			f.Count, f.Evidence = max(f.Count, tally.Count), j.tallyEvidence(flow, tally)

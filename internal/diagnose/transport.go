@@ -33,7 +33,7 @@ func onConnections(t *analyze.Tally) string {
 
 // costSeverity is critical where the resends or the stalls are enough to slow a job.
 func costSeverity(flow *analyze.Flow, t *analyze.Tally) finding.Severity {
-	heavy := t.Resent*criticalResendShare >= flow.Frames && t.Resent > 0 || t.ToRecover.Max >= criticalStall
+	heavy := t.Resent*criticalResendShare >= flow.Frames && flow.Frames > 0 || t.ToRecover.Max >= criticalStall
 	return severityIf(heavy, finding.Critical, finding.Warning)
 }
 
@@ -41,8 +41,11 @@ func costSeverity(flow *analyze.Flow, t *analyze.Tally) finding.Severity {
 func costOf(flow *analyze.Flow, t *analyze.Tally) []string {
 	var details []string
 	if t.Resent > 0 {
-		details = append(details, fmt.Sprintf("Cost: %s resent (%s), %s of this direction's frames.",
-			human.Count(t.Resent, "packet"), human.Bytes(t.ResentBytes), human.Percent(t.Resent, flow.Frames)))
+		cost := fmt.Sprintf("Cost: %s resent (%s)", human.Count(t.Resent, "packet"), human.Bytes(t.ResentBytes))
+		if flow.Frames > 0 {
+			cost += fmt.Sprintf(", %s of this direction's frames", human.Percent(t.Resent, flow.Frames))
+		}
+		details = append(details, cost+".")
 	}
 	timing := ""
 	switch recovery := t.ToRecover; {
@@ -157,7 +160,9 @@ func (j *judge) noResponse(flow *analyze.Flow, t *analyze.Tally) *finding.Findin
 		f.Details = append(f.Details, "The capture holds nothing at all from "+flow.Dst.String()+
 			", so the proof is that the sender never moved on. RNR NAKs would have that effect too.")
 	}
-	if e.Size > ethernetMTU {
+	// Unless the flow has carried much more than what is stuck, no large packet is known to have got through.
+	stuck := t.ResentBytes * t.Count / max(t.Rounds, 1)
+	if e.Size > ethernetMTU && flow.Payload-flow.ResentBytes <= 2*stuck {
 		f.Details = append(f.Details, fmt.Sprintf("The unanswered packet is %s bytes long, so a hop with a smaller MTU would explain it.", human.Number(e.Size)))
 	}
 	return f
@@ -174,8 +179,8 @@ func (j *judge) blackHole(flow *analyze.Flow, t *analyze.Tally) *finding.Finding
 			human.Count(e.Rounds, "round"), human.Number(e.Passed), flow.Src)}
 		return f
 	}
-	f.Details = []string{fmt.Sprintf("This is an inference: a %s-byte packet was asked for again after a %s-byte one had followed it, "+
-		"and none of its %s was ever acknowledged.", human.Number(e.Size), human.Number(e.Passed), human.Count(e.Rounds, "resend"))}
+	f.Details = []string{fmt.Sprintf("This is an inference: a large packet was asked for again after a %s-byte one had followed it, "+
+		"and none of its %s was ever acknowledged. The largest are %s bytes.", human.Number(e.Passed), human.Count(e.Rounds, "resend"), human.Number(e.Size))}
 	f.Next = fmt.Sprintf("Every hop from here to %s needs an IP MTU of at least %d. From %s, try: ping -M do -s %d %[1]s",
 		flow.Dst, e.Size, flow.Src, e.Size-pingHeaders(flow.Route))
 	return f

@@ -55,6 +55,8 @@ func markingRows(flows []analyze.Flow) []*markingRow {
 			row.byECN[c.ECN&3] += c.Frames
 		}
 	}
+	roles := []analyze.Role{analyze.RoleData, analyze.RoleACK, analyze.RoleCNP, analyze.RoleCM}
+	slices.SortStableFunc(rows, func(a, b *markingRow) int { return slices.Index(roles, a.role) - slices.Index(roles, b.role) })
 	return rows
 }
 

@@ -19,6 +19,8 @@ const (
 	continuousDuty, frequentDuty = 0.9, 0.05
 	// spikeFactor times the usual ACK latency is a spike, and loadFactor times the usual throughput is load.
 	spikeFactor, loadFactor = 2, 1.2
+	// It takes this many steps of the timeline with pause, and as many without, to compare them.
+	minComparedSteps = 3
 )
 
 func writeLoop(page *Page, r *Report) {
@@ -27,7 +29,8 @@ func writeLoop(page *Page, r *Report) {
 	}
 	page.Heading("Congestion loop")
 	if r.Totals.CE+r.Totals.CNP == 0 {
-		page.Paragraph(Plain, "  ", "No CE mark and no CNP: nothing was congested, or ECN is off. This capture does not test the loop.")
+		page.Paragraph(Plain, "  ", "Not visible: there is no CE mark and no CNP. Nothing was congested, or ECN is off, "+
+			"or marks are set further on and their CNPs never get back here.")
 		return
 	}
 	active := slices.DeleteFunc(slices.Clone(r.Legs), func(l diagnose.Legs) bool {
@@ -89,9 +92,9 @@ func whenMarked(t *analyze.Timeline) string {
 	case float64(with) >= continuousDuty*float64(with+without):
 		return "Marks come all the time: the queue never drains, or its threshold is too low."
 	case busy >= loadFactor*quiet:
-		return fmt.Sprintf("Marks come under load, in %s of the time.", share)
+		return fmt.Sprintf("Marks come under load, for %s of the time.", share)
 	}
-	return fmt.Sprintf("Marks come in %s of the time, and not with the load seen here, so other traffic shares the queue or the senders back off.", share)
+	return fmt.Sprintf("Marks come in bursts, for %s of the time, and do not follow the load seen here.", share)
 }
 
 func writePauses(page *Page, r *analyze.Result) {
@@ -142,14 +145,16 @@ func pausePattern(duty float64) string {
 
 // pauseEffect says whether pauses line up with stalls and with spikes of ACK latency.
 func pauseEffect(r *analyze.Result) string {
-	effect, paused := "", r.Timeline.Paused
-	if paused == nil {
-		paused = r.Timeline.XOFF
+	effect, t := "", &r.Timeline
+	// A step counts as paused if a pause took half of it. Shorter pauses hide in the average.
+	paused := make([]uint64, len(t.Bytes))
+	for i, ns := range t.Paused {
+		paused[i] = 2 * ns / uint64(t.Step)
 	}
-	if with, without, during, outside := busyShare(&r.Timeline, paused); with > 0 && without > 0 {
-		rate := func(bytes float64) string { return human.Rate(bytes * 8e9 / float64(r.Timeline.Step)) }
+	if with, without, during, outside := busyShare(t, paused); with >= minComparedSteps && without >= minComparedSteps {
+		rate := func(bytes float64) string { return human.Rate(bytes * 8e9 / float64(t.Step)) }
 		verb := "do not line up"
-		if during*loadFactor <= outside {
+		if during*spikeFactor <= outside {
 			verb = "line up"
 		}
 		effect = fmt.Sprintf("Pauses %s with stalls: %s around them, %s otherwise. ", verb, rate(during), rate(outside))
@@ -159,7 +164,7 @@ func pauseEffect(r *analyze.Result) string {
 		if across.Mean() >= spikeFactor*outside.Mean() {
 			verb = "raise"
 		}
-		effect += fmt.Sprintf("They %s the ACK latency seen from here: %s across a pause, %s otherwise.", verb, human.Duration(across.Mean()), human.Duration(outside.Mean()))
+		effect += fmt.Sprintf("Pauses %s the ACK latency seen from here: %s across a pause, %s otherwise.", verb, human.Duration(across.Mean()), human.Duration(outside.Mean()))
 	}
 	return effect
 }
