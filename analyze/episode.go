@@ -17,6 +17,9 @@ const (
 	// more than an extension header, or a FIRST and its MIDDLE would pass for large and small.
 	blackHoleRounds = 3
 	sizeMargin      = 32
+	// Nothing acknowledges READ data, so the last copy that passed may have
+	// arrived. Only a requester that uses up its seven retries shows otherwise.
+	blackHoleReadRounds = 7
 	// lateWindow is how long a NAKed hole may still be filled by a late packet.
 	lateWindow = int64(10 * time.Millisecond)
 	// maxRNRResends is what one refusal brings: a round for its timer, and on
@@ -253,6 +256,8 @@ func (t tracker) findBlackHole() bool {
 		return false
 	}
 	switch {
+	case loss.sawPacket && t.response && loss.Rounds < blackHoleReadRounds:
+		return false
 	case loss.sawPacket && loss.Size > loss.smallest+sizeMargin:
 		loss.Side, loss.Size, loss.Passed = After, max(loss.Size, loss.largest), loss.smallest
 	case !loss.sawPacket && !loss.sawFull:

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/pflag"
 )
@@ -41,7 +42,7 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == meterFlag {
 		os.Exit(meter(os.Args[2:]))
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	misses, err := run(ctx)
 	stop()
 	switch {
