@@ -56,7 +56,9 @@ func (a *Analyzer) isTwin(h *half, p *decode.Packet, s *sequence, twin *sighting
 	apart := max(p.Time-twin.time, twin.time-p.Time)
 	switch {
 	case p.IPID != 0 && h.idsVary:
-		return apart < provenCopyWindow
+		// The ID wraps within milliseconds, so among many CNPs or resends one will match by chance.
+		byChance := (s == nil || s.isAwaited()) && !h.doubled
+		return apart < firstCopyWindow || apart < provenCopyWindow && !byChance
 	case pathOf(p) != twin.path && !twin.copied && (h.doubled || !s.isAwaited()):
 		return apart < copyWindow
 	case twin.copied:

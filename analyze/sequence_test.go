@@ -173,6 +173,7 @@ func TestMirrorCopies(t *testing.T) {
 		{"everything twice", "w1 w1 w2 w2 w3 w3 n2 n2 w2 w2 w3 w3 a3 a3", 7, 2},
 		{"equal bytes after a NAK", "w1-3 n1 w1-3 a3", 0, 3},
 		{"equal bytes after a timeout", "w1 +67ms w1 a1", 0, 1},
+		{"an IP ID that has wrapped", "w1 a1:id=1 c0:id=7 c0:id=8 +5ms c0:id=7", 0, 0},
 		{"CNPs and pauses repeat", "w1-9 a9 c0 c0 p100 p100", 0, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -32,7 +32,7 @@ func Loop(r *analyze.Result) []Legs {
 	})
 	var legs []Legs
 	for _, f := range flows[:min(len(flows), maxLegs)] {
-		legs = append(legs, Legs{Route: f.Route, ECT: ectLeg(f.Loop), Mark: markLeg(f.Loop), CNP: cnpLeg(f), Rate: rateLeg(f.Loop)})
+		legs = append(legs, Legs{Route: f.Route, ECT: ectLeg(f.Loop), Mark: markLeg(f), CNP: cnpLeg(f), Rate: rateLeg(f.Loop)})
 	}
 	return legs
 }
@@ -47,11 +47,12 @@ func ectLeg(l *analyze.Loop) Leg {
 	return Leg{Working, "all the data is ECN-capable"}
 }
 
-func markLeg(l *analyze.Loop) Leg {
+func markLeg(f *analyze.Flow) Leg {
+	l := f.Loop
 	switch {
 	case l.Marked > 0:
-		return Leg{Working, fmt.Sprintf("%s marked (%s), on %s", human.Count(l.Marked, "packet"),
-			human.Percent(l.Marked, l.Data), human.Count(l.MarkedQPs, "connection"))}
+		return Leg{Working, fmt.Sprintf("%s marked (%s), on %s of %s", human.Count(l.Marked, "packet"),
+			human.Percent(l.Marked, l.Data), human.Number(l.MarkedQPs), human.Count(max(f.QueuePairs, l.MarkedQPs), "connection"))}
 	case l.CNPs > l.BesideNAK:
 		return Leg{NotVisible, "CNPs come back, so the marks are set after this point"}
 	}

@@ -30,7 +30,7 @@ func (j *pathJudge) legsOf(trip *journey) Legs {
 	points := slices.DeleteFunc(slices.Clone(trip.points), func(p *pathPoint) bool { return p.byHosts[trip.route].Loop == nil })
 	first, last := points[0], points[len(points)-1]
 	sender, receiver := first.byHosts[trip.route], last.byHosts[trip.route]
-	legs := Legs{Route: trip.route, ECT: ectLeg(sender.Loop), Mark: markLeg(receiver.Loop), CNP: cnpLeg(receiver), Rate: rateLeg(sender.Loop)}
+	legs := Legs{Route: trip.route, ECT: ectLeg(sender.Loop), Mark: markLeg(receiver), CNP: cnpLeg(receiver), Rate: rateLeg(sender.Loop)}
 	if receiver.Loop.Marked == 0 && first != last {
 		legs.Mark = Leg{Idle, "nothing was marked as far as " + last.name}
 		if receiver.Loop.CNPs > receiver.Loop.BesideNAK {

@@ -65,6 +65,9 @@ func incidentsOf(c *analyze.Connection) string {
 	for _, kind := range slices.Sorted(maps.Keys(c.Incidents)) {
 		parts = append(parts, fmt.Sprintf("%s %s", human.Number(c.Incidents[kind]), kind))
 	}
+	if c.CE > 0 {
+		parts = append(parts, human.Number(c.CE)+" CE")
+	}
 	if c.CM != "" {
 		parts = append(parts, "CM "+c.CM)
 	}
