@@ -24,6 +24,9 @@ func hardCaptures(b *bench) error {
 		}
 		b.heading("analyze: %s frames, %s", human.Number(in.frames()), hard.title)
 		u, err := b.measure(nil, capped(hard.limit, b.analyzeCommand(in.Files[0]))...)
+		if b.ctx.Err() != nil {
+			return b.ctx.Err()
+		}
 		if err != nil {
 			b.judge("finishes under the cap", "no", err.Error(), false)
 			continue

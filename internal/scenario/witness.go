@@ -19,8 +19,8 @@ type miss struct {
 	enclosed bool // a later packet of its kind was recorded
 }
 
-// maxMisses bounds a witness. Further misses are merely not counted as evident.
-const maxMisses = 1024
+// maxMisses bounds a witness, which every packet scans. Further misses are merely not counted as evident.
+const maxMisses = 32
 
 // missed notes a transport packet that passed the point unrecorded.
 func (v *witness) missed(p *packet, t *PointTruth) {
