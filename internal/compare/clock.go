@@ -102,10 +102,10 @@ func (e envelope) slopeAt(t float64) float64 {
 }
 
 // fitClock fits the anchors to which way gives a direction: +1 if they pass the
-// first point first, and -1 if the second. It reports whether there were any.
-func fitClock(anchors []anchor, way func(anchor) int, resolution int64) (fit, bool) {
+// first point first, and -1 if the second.
+func fitClock(anchors []anchor, way func(anchor) int, resolution int64) fit {
 	if len(anchors) == 0 {
-		return fit{}, false
+		return fit{}
 	}
 	f := fit{origin: anchors[0].a.time, offset: anchors[0].lag()}
 	var forward, reverse []dot
@@ -127,10 +127,8 @@ func fitClock(anchors []anchor, way func(anchor) int, resolution int64) (fit, bo
 		f.touch(forward, 1)
 	case len(reverse) > 0:
 		f.touch(reverse, -1)
-	default:
-		return f, false
 	}
-	return f, true
+	return f
 }
 
 // touch lays the line along the least-delayed packets of one direction.

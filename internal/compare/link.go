@@ -61,10 +61,10 @@ func (l *link) vote() {
 		v.ttl += cmp.Compare(x.a.ttl, x.b.ttl)
 		if back, ok := latest[pair.reverse()]; ok && pair != pair.reverse() {
 			// A difference that drift or coarse stamps could have made only breaks ties.
-			const clear = 1 << 10
+			const decisive = 1 << 10
 			weight := cmp.Compare(x.lag(), back.lag())
 			if abs(x.lag()-back.lag()) > l.resolution+driftBetween(x, back) {
-				weight *= clear
+				weight *= decisive
 			}
 			opposite := l.votes[pair.reverse()]
 			v.timing, opposite.timing = v.timing+weight, opposite.timing-weight
@@ -81,7 +81,7 @@ func (l *link) voteByClock() {
 	if !slices.ContainsFunc(l.anchors, func(x anchor) bool { return way(x) == 0 }) {
 		return
 	}
-	f, _ := fitClock(l.anchors, way, l.resolution)
+	f := fitClock(l.anchors, way, l.resolution)
 	if !f.twoWay {
 		return
 	}

@@ -71,7 +71,7 @@ func newPath(points []*survey) *path {
 		return -1
 	}
 	for _, l := range p.links {
-		l.fit, _ = fitClock(l.anchors, way, l.resolution)
+		l.fit = fitClock(l.anchors, way, l.resolution)
 	}
 	p.setClocks()
 	for _, l := range p.links {
