@@ -13,7 +13,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/feed"
 )
 
 // Bounds on one point's survey. Packets of halves and host pairs past them are unjudged.
@@ -103,58 +102,72 @@ func (s *survey) read(ctx context.Context) error {
 	options := s.options
 	options.Rows = max(rowsOf(options), pairedRows)
 	analyzer, decoder := analyze.New(options), decode.NewDecoder(decode.Options{Port: options.Port})
-	packets := feed.Start(ctx, source, decoder)
-	analyzer.Prepare(packets.Inputs())
-	var marks []analyze.Mark
-	for batch := packets.Next(); batch != nil; batch = packets.Next() {
-		marks = slices.Grow(marks[:0], len(batch))[:len(batch)]
-		analyzer.AddAll(batch, marks)
-		for i := range batch {
-			s.note(&batch[i], marks[i])
-		}
-	}
-	if err := errors.Join(packets.Close(), decode.CheckLinks(source.Inputs())); err != nil {
+	ended, err := scan(ctx, source, decoder, math.MaxUint64, analyzer, s.note)
+	if err := errors.Join(err, decode.CheckLinks(source.Inputs())); err != nil {
 		return err
 	}
 	s.keep(analyzer.Result())
 	s.result.Describe(source.Inputs(), decoder)
-	s.result.Capture.Interrupted = packets.Interrupted()
+	s.result.Capture.Interrupted = !ended
 	return nil
 }
 
-// replay reads the frames of the first pass again, with the marks that they
-// had. The end of ctx is not an error. It decodes in the caller's goroutine,
-// which in the second pass is already the point's own.
+// replay reads the frames of the first pass again, with the marks that they had.
 func (s *survey) replay(ctx context.Context, visit func(*decode.Packet, analyze.Mark)) error {
 	source, err := s.point.Open(ctx)
 	if err != nil {
 		return unlessEnded(ctx, err)
 	}
 	defer source.Close()
-	analyzer, decoder := analyze.New(s.options), decode.NewDecoder(decode.Options{Port: s.options.Port})
-	var packet decode.Packet
-	for n := uint64(0); n < s.frames; {
-		if n%batchSize == 0 && ctx.Err() != nil {
-			break
-		}
-		record, err := source.Next()
-		if err != nil {
-			if errors.Is(err, io.EOF) {
-				return fmt.Errorf("%s: it has shrunk since it was first read; compare a copy", source.Inputs()[0].Name)
-			} else if errors.Is(err, capture.ErrIdle) {
-				continue
-			}
-			return unlessEnded(ctx, err)
-		}
-		n++
-		decoder.Decode(record, &packet)
-		var mark analyze.Mark
-		if s.marked {
-			mark = analyzer.Add(&packet)
-		}
-		visit(&packet, mark)
+	var analyzer *analyze.Analyzer
+	if s.marked {
+		analyzer = analyze.New(s.options)
 	}
-	return nil
+	ended, err := scan(ctx, source, decode.NewDecoder(decode.Options{Port: s.options.Port}), s.frames, analyzer, visit)
+	if ended {
+		return fmt.Errorf("%s: it has shrunk since it was first read; compare a copy", source.Inputs()[0].Name)
+	}
+	return err
+}
+
+// scanBatch is long enough for the analyzer to look ahead, and short enough to stay in the first cache.
+const scanBatch = 64
+
+// scan visits up to limit frames, with the marks of analyzer unless that is nil.
+// It reports whether the source ended; the end of ctx is not an error.
+//
+// The points already keep the cores busy, so unlike an analysis of one point it
+// decodes in the caller's goroutine, and no packet has to change caches.
+func scan(ctx context.Context, source capture.Source, decoder *decode.Decoder, limit uint64,
+	analyzer *analyze.Analyzer, visit func(*decode.Packet, analyze.Mark),
+) (ended bool, err error) {
+	packets, marks := make([]decode.Packet, scanBatch), make([]analyze.Mark, scanBatch)
+	for read := uint64(0); read < limit && err == nil && ctx.Err() == nil; {
+		n := 0
+		for ; n < int(min(scanBatch, limit-read)); n++ {
+			var record *capture.Record
+			if record, err = source.Next(); err != nil {
+				break
+			}
+			decoder.Decode(record, &packets[n])
+		}
+		if analyzer != nil {
+			if read == 0 {
+				analyzer.Prepare(source.Inputs())
+			}
+			analyzer.AddAll(packets[:n], marks[:n])
+		}
+		for i := range n {
+			visit(&packets[i], marks[i])
+		}
+		if read += uint64(n); errors.Is(err, capture.ErrIdle) {
+			err = nil
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return true, nil
+	}
+	return false, unlessEnded(ctx, err)
 }
 
 func unlessEnded(ctx context.Context, err error) error {
