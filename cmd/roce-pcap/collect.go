@@ -86,8 +86,9 @@ func addCollectFlags(flags *pflag.FlagSet) *collectFlags {
 	c.analysis = addAnalyzeFlags(flags)
 	flags.Lookup("rows").Usage = fmt.Sprintf("keep `N` connections and events in each report, or \"all\" (default %d)", collectRows)
 	flags.StringVar(&c.role, "node-role", "", "")
-	flags.Lookup("node-role").Hidden = true
-	flags.Lookup("counters").Hidden = true // one host's dumps would be set against every capture
+	for _, name := range []string{"node-role", "counters", "counted-host"} { // check refuses the last two
+		flags.Lookup(name).Hidden = true
+	}
 	return c
 }
 
@@ -122,8 +123,8 @@ func (c *collectFlags) check(local bool) error {
 	if name := c.firstGiven("jobid", "nodes", "on-nodes", "program", "timeout"); local && (name != "" || len(c.job.SrunOptions) > 0) {
 		return usagef("--%s is for Slurm, and FILE arguments are read here, without it", name)
 	}
-	if c.flags.Changed("counters") {
-		return usagef("--counters is for one host; collect uses the counters stored in each capture")
+	if name := c.firstGiven("counters", "counted-host"); name != "" {
+		return usagef("--%s is for one host; collect uses the counters stored in each capture", name)
 	}
 	if c.job.ID = cmp.Or(c.job.ID, os.Getenv("SLURM_JOB_ID")); c.job.ID == "" && !local {
 		return usagef("this is not a Slurm allocation: give --jobid, run it under salloc or sbatch, or name capture files")
