@@ -140,6 +140,30 @@ roce-pcap collect --on-nodes "$PWD/{host}-{device}.pcapng" --timeout 8s -o repor
 	c.wantReports(m, "node1/rxe0[10.0.0.1] node4/rxe0[10.0.0.4] node5/rxe0[10.0.0.5] node6/rxe0[10.0.0.6]")
 }
 
+// srun copies the program to the nodes. Then an interrupted run keeps what it has, and names the node that it was waiting for.
+func TestBroadcastAndInterrupt(t *testing.T) {
+	c := newCluster(t)
+	if err := fabric.Run(4, fabric.Mesh(2)).Save(c.dir); err != nil {
+		t.Fatal(err)
+	}
+	c.write("inside", `#!/bin/sh -e
+mkdir copies
+roce-pcap collect --nodes node1 --on-nodes "$PWD/{host}-{device}.pcapng" -o copied -- --bcast="$PWD/copies/"
+ls copies/*
+rm node2-rxe0.pcapng; mkfifo node2-rxe0.pcapng
+roce-pcap collect --on-nodes "$PWD/{host}-{device}.pcapng" -o cut &
+until [ -e cut/node1-rxe0.json ]; do sleep 0.2; done
+kill -TERM $!; wait $!`)
+	c.run(`salloc -N2 ./inside`)
+
+	c.wantReports(c.fleet("copied"), "node1/rxe0[10.0.0.1]")
+	m := c.fleet("cut")
+	c.wantReports(m, "node1/rxe0[10.0.0.1]")
+	if missing := m.Fleet.Missing; len(missing) != 1 || missing[0].Host != "node2" || !strings.Contains(missing[0].Failure, "interrupted") {
+		t.Errorf("missing: %+v, want node2 as interrupted", missing)
+	}
+}
+
 func TestNothingToCollect(t *testing.T) {
 	c := newCluster(t)
 	out := c.run(`start_job
