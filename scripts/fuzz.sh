@@ -4,5 +4,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' . | sort | while IFS=: read -r file declaration; do
-  go test -run '^$' -fuzz "^${declaration#func }\$" -fuzztime "${1:-10s}" -fuzzminimizetime 1s "$(dirname "$file")" </dev/null
+  go test -run '^$' -fuzz "^${declaration#func }\$" -fuzztime "${1:-10s}" -fuzzminimizetime 10x "$(dirname "$file")" </dev/null
 done

@@ -40,9 +40,10 @@ const (
 )
 
 const (
-	start      = int64(1_700_000_000e9)
-	headerSize = 44 // IPv4, UDP, BTH and ICRC
-	rnrWait    = 14 // 1.28 ms
+	start       = int64(1_700_000_000e9)
+	headerSize  = 44 // IPv4, UDP, BTH and ICRC
+	lastPayload = 100
+	rnrWait     = 14 // 1.28 ms
 )
 
 // settings are numbers by name. One given with no value is 1.
@@ -70,6 +71,9 @@ func defaults() settings {
 }
 
 func (s settings) with(words []string) settings {
+	if len(words) == 0 {
+		return s
+	}
 	out := maps.Clone(s)
 	for _, word := range words {
 		name, value, hasValue := strings.Cut(word, "=")
@@ -120,37 +124,63 @@ func Packets(text string) []decode.Packet {
 	return packets
 }
 
-func packet(letter byte, n int, s settings) decode.Packet {
-	type kind struct {
-		opcode   bth.Opcode
-		payload  int
-		answer   bool
-		syndrome bth.Syndrome
-		cm       bth.CMKind
+// kind is what a letter stands for.
+type kind struct {
+	opcode   bth.Opcode
+	answer   bool // it comes from the responder
+	syndrome bth.Syndrome
+	cm       bth.CMKind
+}
+
+const datagram = bth.Opcode(bth.UD) | bth.SendOnly
+
+// kinds is never written.
+var kinds = map[byte]kind{
+	'w': {opcode: bth.WriteOnly},
+	'f': {opcode: bth.WriteFirst},
+	'm': {opcode: bth.WriteMiddle},
+	'l': {opcode: bth.WriteLast},
+	'r': {opcode: bth.ReadRequest},
+	't': {opcode: bth.FetchAdd},
+	'u': {opcode: bth.Opcode(bth.UC) | bth.WriteOnly},
+	'O': {opcode: bth.ReadResponseOnly, answer: true},
+	'F': {opcode: bth.ReadResponseFirst, answer: true},
+	'M': {opcode: bth.ReadResponseMiddle, answer: true},
+	'L': {opcode: bth.ReadResponseLast, answer: true},
+	'a': {opcode: bth.Acknowledge, answer: true},
+	'T': {opcode: bth.AtomicAcknowledge, answer: true},
+	'n': {opcode: bth.Acknowledge, answer: true, syndrome: bth.NAKSequence},
+	'x': {opcode: bth.Acknowledge, answer: true, syndrome: 0x20 | rnrWait},
+	'z': {opcode: bth.Acknowledge, answer: true, syndrome: bth.NAKRemoteAccess},
+	'c': {opcode: bth.CNP, answer: true},
+	'q': {opcode: datagram, cm: bth.CMRequest},
+	'y': {opcode: datagram, answer: true, cm: bth.CMReply},
+	'j': {opcode: datagram, answer: true, cm: bth.CMReject},
+}
+
+func (k kind) payload(s settings) int {
+	switch {
+	case k.opcode == bth.WriteLast:
+		return lastPayload
+	case k.opcode == bth.ReadResponseOnly:
+		return min(s["len"], s["mtu"])
+	case k.opcode.HasPayload() && k.cm == 0 && k.opcode != bth.CNP:
+		return s["mtu"]
 	}
-	const short, datagram = 100, bth.Opcode(bth.UD) | bth.SendOnly
-	mtu := s["mtu"]
-	k, known := map[byte]kind{
-		'w': {opcode: bth.WriteOnly, payload: mtu}, 'u': {opcode: bth.Opcode(bth.UC) | bth.WriteOnly, payload: mtu},
-		'f': {opcode: bth.WriteFirst, payload: mtu}, 'm': {opcode: bth.WriteMiddle, payload: mtu}, 'l': {opcode: bth.WriteLast, payload: short},
-		'r': {opcode: bth.ReadRequest}, 't': {opcode: bth.FetchAdd},
-		'O': {opcode: bth.ReadResponseOnly, payload: min(s["len"], mtu), answer: true}, 'F': {opcode: bth.ReadResponseFirst, payload: mtu, answer: true},
-		'M': {opcode: bth.ReadResponseMiddle, payload: mtu, answer: true}, 'L': {opcode: bth.ReadResponseLast, payload: mtu, answer: true},
-		'a': {opcode: bth.Acknowledge, answer: true}, 'T': {opcode: bth.AtomicAcknowledge, answer: true},
-		'n': {opcode: bth.Acknowledge, answer: true, syndrome: bth.NAKSequence},
-		'x': {opcode: bth.Acknowledge, answer: true, syndrome: 0x20 | rnrWait},
-		'z': {opcode: bth.Acknowledge, answer: true, syndrome: bth.NAKRemoteAccess},
-		'c': {opcode: bth.CNP, answer: true},
-		'q': {opcode: datagram, cm: bth.CMRequest}, 'y': {opcode: datagram, answer: true, cm: bth.CMReply}, 'j': {opcode: datagram, answer: true, cm: bth.CMReject},
-	}[letter]
+	return 0
+}
+
+func packet(letter byte, n int, s settings) decode.Packet {
+	k, known := kinds[letter]
 	if !known {
 		return control(letter, n, s)
 	}
+	payload := k.payload(s)
 	p := decode.Packet{
 		Kind: decode.RoCE, Flags: decode.HasMAC | decode.HasAETH | decode.HasRETH | decode.AckRequest,
 		Src: address(1 + 2*s["host"]), Dst: address(2), DestQP: uint32(ResponderQP + s["conn"]),
 		Opcode: k.opcode, Syndrome: k.syndrome, PSN: bth.PSN(0).Add(n), DMALength: uint32(s["len"]),
-		Payload: uint16(k.payload), Size: uint16(k.payload + headerSize), Length: uint16(k.payload + headerSize + 14),
+		Payload: uint16(payload), Size: uint16(payload + headerSize), Length: uint16(payload + headerSize + 14),
 		SrcPort: uint16(s["port"]), IPID: uint16(s["id"]), TTL: uint8(s["ttl"]), TOS: uint8(s["dscp"]<<2 | s["ecn"] | s["ce"]*decode.CE),
 	}
 	if k.answer {
@@ -165,7 +195,7 @@ func packet(letter byte, n int, s settings) decode.Packet {
 	p.SrcMAC, p.DstMAC = macOf(p.Src), macOf(p.Dst)
 	if k.cm != 0 {
 		id := uint32(1 + s["conn"])
-		p.Control = &decode.Control{CM: bth.CM{Kind: k.cm, LocalID: id, RemoteID: id, PathMTU: mtu, RejectReason: 8}}
+		p.Control = &decode.Control{CM: bth.CM{Kind: k.cm, LocalID: id, RemoteID: id, PathMTU: s["mtu"], RejectReason: 8}}
 		p.Control.CM.QP, p.DestQP = RequesterQP+ResponderQP+2*uint32(s["conn"])-p.DestQP, 1
 	}
 	s.mark(&p)
