@@ -128,7 +128,12 @@ func (t tracker) addHole(o hole) *hole {
 		t.settleHole(*old, false)
 	}
 	o.round = t.round
-	t.holes = append(slices.Delete(t.holes, 0, settled), o)
+	if settled > 0 && len(t.holes) > fewHoles {
+		t.holes = t.holes[settled:] // cheaper than moving a long list, though append must now and then copy it
+	} else {
+		t.holes = slices.Delete(t.holes, 0, settled)
+	}
+	t.holes = append(t.holes, o)
 	t.a.holes += 1 - settled
 	return &t.holes[len(t.holes)-1]
 }

@@ -15,9 +15,11 @@ const (
 	// quietIntervals is the run-up, in the episode's mean CNP intervals, that shows the sender was not already held back.
 	quietIntervals = 3
 	// A rate at most slowedTo of the earlier one fell. One between the other two stayed.
-	slowedTo, unchangedFrom, unchangedTo = 0.85, 0.92, 1.25
+	slowedTo, unchangedFrom, unchangedTo = 0.85, 0.92, 1.15
 	// It takes this many CNPs and packets to say that a rate stayed. One CNP may cut by as little as a percent.
 	minCNPs, minPackets = 5, 20
+	// It also takes this long, since a sender may cut only once in each 50 us.
+	minEpisode = int64(150 * time.Microsecond)
 	// With no run-up, barrageCNPs that come faster than DCQCN's 55 us increase timer must
 	// still bring the rate down from what it was up to CNP number earlyCNPs, unless it is
 	// at its floor, where there are fewer than floorPackets packets to a CNP.
@@ -130,7 +132,8 @@ func (w *rateWatch) judge() Episode {
 	case !e.RateBefore.Known || !e.RateDuring.Known || brisk == 0:
 	case during <= slowedTo*e.RateBefore.Value:
 		e.Outcome = Slowed
-	case settled && e.CNPs >= minCNPs && packets >= minPackets && during >= unchangedFrom*brisk && during <= unchangedTo*brisk:
+	case !settled || e.CNPs < minCNPs || packets < minPackets || e.Duration < minEpisode:
+	case during >= unchangedFrom*brisk && during <= unchangedTo*brisk:
 		e.Outcome = Unchanged
 	}
 	return e
@@ -149,6 +152,7 @@ func (h *half) closeEpisode(to *flowLoop) {
 		addKnown(&to.Recovery, e.Recovery)
 	case Unchanged:
 		count = &to.Unchanged
+		to.Unheeded += e.CNPs
 	}
 	if e.Outcome != Slowed {
 		e.Recovery = stats.Maybe[int64]{}

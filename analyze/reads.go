@@ -172,6 +172,10 @@ func (a *Analyzer) addReadData(h *half, p *decode.Packet, op trait) (mark Mark) 
 	if requester == nil {
 		return mark
 	}
+	if mark == 0 && requester.isOvertaken(p.PSN) {
+		a.track(h, s).remember(cause{kind: Reordering, from: p.PSN, to: s.next, packets: 1, time: p.Time, packet: p.Frame})
+		mark = MarkLate | MarkNotable
+	}
 	if s.doubts != nil && !s.calm {
 		requester.dataInDoubt = true
 	}
@@ -183,6 +187,14 @@ func (a *Analyzer) addReadData(h *half, p *decode.Packet, op trait) (mark Mark) 
 	}
 	a.acknowledge(requester, p)
 	return mark
+}
+
+// isOvertaken reports whether the ACK of a later request passed before this READ
+// data. The ACKs of resent requests run ahead by themselves, so those prove nothing.
+func (h *half) isOvertaken(psn bth.PSN) bool {
+	s := &h.requests
+	return s.acknowledged && s.confirmed.Sub(psn) > 1 && h.pairedBy > byGuess &&
+		(s.doubts == nil || s.doubts.round == 0 || !psn.Before(s.doubts.roundTop))
 }
 
 // startsNextRead reports whether data jumps only over other operations, to the

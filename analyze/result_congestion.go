@@ -60,6 +60,8 @@ type Loop struct {
 	Slowed    uint64 `json:"episodes_slowed"`
 	Unchanged uint64 `json:"episodes_unchanged"`
 	Unclear   uint64 `json:"episodes_unclear"`
+	// Unheeded counts the CNPs of the unchanged episodes.
+	Unheeded uint64 `json:"cnps_unheeded"`
 	// Episodes holds the first few of each outcome.
 	Episodes []Episode    `json:"episodes,omitempty"`
 	Recovery stats.Spread `json:"recovery_ns"`

@@ -79,6 +79,7 @@ func TestEveryGapGetsItsAnswer(t *testing.T) {
 		{"the end of a READ lost", "r4 F4 M5-6 +67ms r7:len=1024 +9us O7 w8 a8", "loss before 7 x1/1", 1},
 		{"READ data missed", "r4 F4 M6 L7 r8 F8 M9-10 L11", "capture-miss 5 x1", 0},
 		{"a READ request missed", "r4 F4 M5-6 L7 F8 M9-10 L11 r12 F12 M13-14 L15", "capture-miss 8 x1", 0},
+		{"READ data overtaken by an ACK", "r4:len=9 w5 a5 O4:len=9 r4:len=9 w5 O4:len=9 a5", "reordering before 4 x1/1", 2},
 		{"a READ never answered", "r4 +67ms r4 F4 M5-6 L7", "timeout 4 x1/1", 1},
 		{"a repeated WRITE's ACK draws a retry", "r4 w8 r9 F4 M6 L7 a8 F9 M10-11 L12 r5:len=3072 w8 r9 F5 M6 L7 a12 F9 M10-11 L12 r9 F9 M10-11 L12", "loss before 5 x1/11", 4},
 		{"atomics", "t4 t5 T4 T5", "", 0},

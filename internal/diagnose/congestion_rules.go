@@ -23,8 +23,8 @@ in sysfs), and compare np_ecn_marked_roce_packets with np_cnp_sent.`,
 		ID:      CNPIgnored,
 		Title:   "CNPs reach the sender and its rate does not fall",
 		Meaning: `The sender's part of DCQCN is off, so the queue keeps growing until PFC or drops take over.`,
-		Test: `A queue pair's rate under five or more CNPs stays within 8% of its rate before them, in over twice as many
-episodes as it falls. One capture point claims this only from the sender's side, where it sees CNPs and no marks.`,
+		Test: `A queue pair's rate under five or more CNPs, over 150 us or more, falls by less than 8%. Such episodes must hold
+half of the direction's CNPs, and be over twice as many as those in which it does fall. One capture point claims this only from the sender's side, where it sees CNPs and no marks.`,
 		Next: `On the sender, enable the reaction point for this priority (on mlx5, ecn/roce_rp/enable under the netdev in
 sysfs), and compare rp_cnp_handled with rp_cnp_ignored.`,
 	}, {

@@ -13,7 +13,8 @@ import (
 const (
 	// minMarks is the fewest marks whose CNPs a capture is unlikely to have missed altogether.
 	minMarks = 3
-	// A sender ignores CNPs if its rate stayed in more than ignoredRatio times as many episodes as it fell.
+	// A sender ignores CNPs if its rate stayed in more than ignoredRatio times as many episodes as it
+	// fell, and those hold half of its CNPs.
 	ignoredRatio = 2
 	// maxLegs bounds the flows whose loop is listed.
 	maxLegs = 100
@@ -82,7 +83,7 @@ func cnpLeg(f *analyze.Flow) Leg {
 }
 
 func rateLeg(l *analyze.Loop) Leg {
-	stayed := l.Unchanged > ignoredRatio*l.Slowed
+	stayed := l.Unchanged > ignoredRatio*l.Slowed && 2*l.Unheeded >= l.CNPs
 	switch {
 	case l.CNPs == l.BesideNAK:
 		return Leg{Idle, "no CNP asked the sender to slow down"}
@@ -156,7 +157,7 @@ func (j *judge) cnpIgnored(flow *analyze.Flow) *finding.Finding {
 		Summary: fmt.Sprintf("%s got %s from %s and did not slow down.", flow.Src, human.Count(l.CNPs, "CNP"), flow.Dst),
 		Details: []string{
 			"At this point, on the sender's side of the congestion, " + episodeText(l, analyze.Unchanged) + ".",
-			"CNPs lost between here and the sender would look the same.",
+			"CNPs lost between here and the sender would look the same, and so would a sender that its application holds far below its rate limit.",
 		},
 		Evidence: j.evidence(flow, cnpFilter(flow.Route), noted{e.FirstCNP, "the first CNP"}, noted{e.LastCNP, "the last, at the same rate"}),
 	}
