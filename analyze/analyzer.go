@@ -31,7 +31,8 @@ type Analyzer struct {
 	pauses   pauses
 	dcbx     announcements
 	book     book
-	holes    int // open in all sequences together
+	touched  uint64 // keeps the compiler from dropping the reads of fetch
+	holes    int    // open in all sequences together
 
 	ackLatency, ceToCNP, cnpInterval stats.Histogram
 	latencyPaused, latencyUnpaused   stats.Spread
@@ -60,7 +61,7 @@ func (a *Analyzer) AddAll(packets []decode.Packet, marks []Mark) {
 	var likely [lookahead]*half
 	for done := 0; done < len(packets); done += lookahead {
 		group := packets[done:min(done+lookahead, len(packets))]
-		a.table.fetch(group, &likely)
+		a.fetch(group, &likely)
 		for i := range group {
 			if mark := a.add(&group[i], likely[i]); marks != nil {
 				marks[done+i] = mark

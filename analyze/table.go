@@ -12,14 +12,13 @@ import (
 // table finds the half that a packet belongs to. It is open-addressed, since a
 // Go map keyed on 40 bytes costs as much as all the rest of a packet's analysis.
 type table struct {
-	slots   []slot // a power of two, at most half full
-	used    int
-	seed    [2]uint64 // random, so that no input can aim for collisions
-	halves  []*half   // in order of first sight; retired ones linger until compact
-	flows   map[flowKey]*flow
-	order   []*flow
-	lastID  uint32
-	touched uint64 // keeps the compiler from dropping the reads of fetch
+	slots  []slot // a power of two, at most half full
+	used   int
+	seed   [2]uint64 // random, so that no input can aim for collisions
+	halves []*half   // in order of first sight; retired ones linger until compact
+	flows  map[flowKey]*flow
+	order  []*flow
+	lastID uint32
 }
 
 type slot struct {
@@ -63,40 +62,6 @@ func (t *table) locate(hash uint64, src, dst *decode.Addr, tunnel, qp uint32) *s
 func (h *half) is(src, dst *decode.Addr, tunnel, qp uint32) bool {
 	k := &h.flow.key
 	return h.qp == qp && k.tunnel == tunnel && k.src == *src && k.dst == *dst
-}
-
-// lookahead is how many packets' state is fetched from memory at once.
-const lookahead = 32
-
-// fetch finds the half that each packet probably belongs to, and reads the cache
-// lines that it will need. Taken one packet at a time, each of those reads would
-// wait for the one before; in short loops of their own they overlap.
-func (t *table) fetch(packets []decode.Packet, likely *[lookahead]*half) {
-	var hashes [lookahead]uint64
-	for i := range packets {
-		p := &packets[i]
-		hashes[i] = t.hash(&p.Src, &p.Dst, p.Tunnel, p.DestQP)
-	}
-	slots, mask := t.slots, uint64(len(t.slots)-1)
-	for i, hash := range hashes[:len(packets)] {
-		at := hash
-		for slots[at&mask].hash != hash && slots[at&mask].half != nil {
-			at++
-		}
-		likely[i] = slots[at&mask].half
-	}
-	var touched uint64
-	for _, h := range likely[:len(packets)] {
-		if h != nil {
-			touched += h.frames + uint64(h.id) + uint64(h.lastID)
-		}
-	}
-	for _, h := range likely[:len(packets)] {
-		if h != nil && h.class != nil {
-			touched += h.class.frames + uint64(h.flow.key.tunnel)
-		}
-	}
-	t.touched = touched
 }
 
 func (t *table) slotOf(f *flow, qp uint32) (*slot, uint64) {
