@@ -56,20 +56,6 @@ func New(options Options) *Analyzer {
 // Add takes the next frame, in order of capture, and keeps no reference to it.
 func (a *Analyzer) Add(p *decode.Packet) Mark { return a.add(p, nil) }
 
-// AddAll is Add for a run of frames, and faster. If marks is not nil, it gets the mark of each.
-func (a *Analyzer) AddAll(packets []decode.Packet, marks []Mark) {
-	var likely [lookahead]*half
-	for done := 0; done < len(packets); done += lookahead {
-		group := packets[done:min(done+lookahead, len(packets))]
-		a.fetch(group, &likely)
-		for i := range group {
-			if mark := a.add(&group[i], likely[i]); marks != nil {
-				marks[done+i] = mark
-			}
-		}
-	}
-}
-
 // add takes a frame, and the half that it probably belongs to or nil.
 func (a *Analyzer) add(p *decode.Packet, likely *half) Mark {
 	a.totals.Frames++
@@ -123,10 +109,9 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	if mark == 0 || h.expects(p, op) || !h.flow.distrusts(p) {
 		mark |= a.follow(h, p, op)
 	}
-	a.history.add(h, p)
-	if p.IPID != h.lastID {
-		h.lastID, h.idsVary = p.IPID, true
-	}
+	h.path = pathOf(p)
+	a.history.add(h, p, isMarked(p))
+	h.noteID(p.IPID)
 	if isMarked(p) {
 		mark |= a.addMark(h, p, op)
 	}
@@ -149,23 +134,30 @@ func (a *Analyzer) count(h *half, p *decode.Packet, op trait, trimmed bool) {
 	if !h.connection && op.role != cnp && !p.IsManagement() {
 		h.connect(p)
 	}
+	if key := classKeyOf(p, op, trimmed); key != h.classKey {
+		h.countClass()
+		h.class, h.classKey = h.flow.class(key, p), key
+	}
+	if p.Length > h.longest && !p.Has(decode.Shortened) {
+		h.longest, h.flow.longest = p.Length, max(h.flow.longest, p.Length)
+	}
+	h.count(p)
+	a.timeline.now.bytes += uint64(p.Size)
+}
+
+func (h *half) count(p *decode.Packet) {
 	h.frames++
 	h.bytes += uint64(p.Size)
 	h.payload += uint64(p.Payload)
 	h.last = p.Time
 	if p.Has(decode.ICRCChecked) {
 		h.checked++
-		h.flow.goodICRC = h.flow.goodICRC || !p.Has(decode.ICRCWrong)
+		h.flow.goodICRC = h.flow.goodICRC || p.Flags&decode.ICRCWrong == 0
 	}
-	if p.Length > h.flow.longest && !p.Has(decode.Shortened) {
-		h.flow.longest = p.Length
-	}
-	if key := classKeyOf(p, op, trimmed); key != h.classKey {
-		h.class, h.classKey = h.flow.class(key, p), key
-	}
-	h.class.frames++
-	h.class.bytes += uint64(p.Size)
-	a.timeline.now.bytes += uint64(p.Size)
+}
+
+func (h *half) noteID(id uint16) {
+	h.idsVary, h.lastID = h.idsVary || id != h.lastID, id
 }
 
 // follow hands a packet to the tracker of its transport.

@@ -33,15 +33,30 @@ type classCount struct {
 	first         capture.FrameID
 }
 
+// plainKey is the key of data outside any overlay.
+func plainKey(p *decode.Packet) classKey {
+	if p.Has(decode.Tagged) {
+		return classKey(p.TOS) | classKey(p.PCP&7)<<pcpShift | classTagged
+	}
+	return classKey(p.TOS)
+}
+
+// countClass adds to the half's class what it has carried since the last call.
+// Doing so for each packet would touch one more cache line.
+func (h *half) countClass() {
+	if h.class != nil {
+		h.class.frames += h.frames - h.classed.frames
+		h.class.bytes += h.bytes - h.classed.bytes
+	}
+	h.classed.frames, h.classed.bytes = h.frames, h.bytes
+}
+
 func classKeyOf(p *decode.Packet, op trait, trimmed bool) classKey {
 	r := op.role
 	if p.IsManagement() {
 		r = management
 	}
-	key := classKey(p.TOS) | classKey(r)<<roleShift
-	if p.Has(decode.Tagged) {
-		key |= classKey(p.PCP&7)<<pcpShift | classTagged
-	}
+	key := plainKey(p) | classKey(r)<<roleShift
 	if p.Has(decode.Overlay) {
 		key |= classKey(p.OuterTOS)<<outerShift | classOverlay
 	}

@@ -42,3 +42,11 @@ func (c *clock) examine(p *decode.Packet, frames uint64) {
 		}
 	}
 }
+
+// unexamined returns how many frames follow the given count before one whose resolution is tested.
+func unexamined(frames uint64) int {
+	if frames < resolutionStride {
+		return 0
+	}
+	return int(resolutionStride - 1 - frames%resolutionStride)
+}

@@ -40,15 +40,15 @@ type flow struct {
 // and its responses to the requests of its peer. The fields that every packet
 // touches come first, and whatever healthy traffic never needs is behind pointers.
 type half struct {
-	flow     *flow
-	class    *classCount // that of the latest packet
-	peer     *half
-	qp       uint32
-	classKey classKey
-	frames   uint64
-	bytes    uint64
-	payload  uint64
-	last     int64
+	flow      *flow
+	peer      *half
+	responses *sequence // the READ data that it carries; nil if none
+	qp        uint32
+	classKey  classKey
+	frames    uint64
+	bytes     uint64
+	payload   uint64
+	last      int64
 
 	requests sequence
 	id       uint32  // tells halves apart in the history
@@ -68,15 +68,19 @@ type half struct {
 	recovering  bool   // its rate has not come back since the last CNP
 	retired     bool
 	pairedBy    pairedBy
+	longest     uint16 // of its frames that nothing had cut
+	path        uint16 // as pathOf gave for a recent packet
 	timedAt     int64
 	messages    [messageKinds]uint64
 
-	checked   uint64
-	latency   stats.Spread
-	responses *sequence // the READ data that it carries; nil if none
-	reads     *reads    // the READs that it asked for; nil if none
-	loop      *loop     // nil until a mark or a CNP
+	checked uint64
+	latency stats.Spread
+	reads   *reads // the READs that it asked for; nil if none
+	loop    *loop  // nil until a mark or a CNP
 
+	// class is that of the latest packet. It lacks the frames and bytes counted here since classed.
+	class     *classCount
+	classed   struct{ frames, bytes uint64 }
 	trouble   *trouble
 	start     int64
 	port      uint16
@@ -85,7 +89,6 @@ type half struct {
 	strikes   uint8     // responses in a row that did not suit the guessed peer
 	anchors   [2]uint16 // its buckets in the pairing index
 	attempts  uint32    // at pairing
-	_         [32]byte  // rounds it up to whole cache lines, which makes the allocator align it
 }
 
 // trouble holds the counts that stay zero on a healthy half.

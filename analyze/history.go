@@ -52,7 +52,7 @@ func (y *history) bucket(half uint32, psn bth.PSN) *uint32 {
 	return &y.heads[(half*spread>>8+uint32(psn))&uint32(len(y.heads)-1)]
 }
 
-func (y *history) add(h *half, p *decode.Packet) {
+func (y *history) add(h *half, p *decode.Packet, marked bool) {
 	y.count++
 	if y.count == uint32(len(y.ring)) && y.count < maxHistory {
 		y.grow()
@@ -61,8 +61,8 @@ func (y *history) add(h *half, p *decode.Packet) {
 	s := &y.ring[y.count&uint32(len(y.ring)-1)]
 	s.time, s.frame, s.half, s.psn, s.earlier = p.Time, p.Frame, h.id, p.PSN, *head
 	s.ordinal, s.payload = uint32(h.frames), uint32(h.payload)
-	s.ipID, s.size, s.path = p.IPID, p.Size, pathOf(p)
-	s.opcode, s.syndrome, s.marked, s.copied = p.Opcode, p.Syndrome, isMarked(p), false
+	s.ipID, s.size, s.path = p.IPID, p.Size, h.path
+	s.opcode, s.syndrome, s.marked, s.copied = p.Opcode, p.Syndrome, marked, false
 	s.asksACK = p.Has(decode.AckRequest)
 	*head = y.count
 }

@@ -87,6 +87,7 @@ func (a *Analyzer) retire(h *half) {
 			f.retired = &flowSum{}
 		}
 		f.retired.add(end)
+		end.countClass()
 		end.closeEpisode(f.loop)
 		if f.latest == end {
 			f.latest = nil

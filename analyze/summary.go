@@ -86,6 +86,7 @@ func (a *Analyzer) settle() map[*flow]*flowSum {
 	now := *a.timeline.seekFirst()
 	var copies [2]half
 	for _, h := range a.table.halves {
+		h.countClass()
 		if h.retired || h.peer != nil && h.peer.id < h.id {
 			continue
 		}

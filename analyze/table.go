@@ -37,11 +37,17 @@ func mix(a, b uint64) uint64 {
 	return high ^ low
 }
 
-func (t *table) hash(src, dst *decode.Addr, tunnel, qp uint32) uint64 {
-	from := mix(binary.LittleEndian.Uint64(src[:8])^t.seed[0], binary.LittleEndian.Uint64(src[8:])^t.seed[1])
-	to := mix(binary.LittleEndian.Uint64(dst[:8])^t.seed[1], binary.LittleEndian.Uint64(dst[8:])^t.seed[0])
+func hashAddress(a *decode.Addr, seed0, seed1 uint64) uint64 {
+	return mix(binary.LittleEndian.Uint64(a[:8])^seed0, binary.LittleEndian.Uint64(a[8:])^seed1)
+}
+
+func hashName(src, dst uint64, tunnel, qp uint32) uint64 {
 	const golden = 0x9e3779b97f4a7c15
-	return mix(from^bits.RotateLeft64(to, 31)^(uint64(tunnel)<<32|uint64(qp)), golden)
+	return mix(src^bits.RotateLeft64(dst, 31)^(uint64(tunnel)<<32|uint64(qp)), golden)
+}
+
+func (t *table) hash(src, dst *decode.Addr, tunnel, qp uint32) uint64 {
+	return hashName(hashAddress(src, t.seed[0], t.seed[1]), hashAddress(dst, t.seed[1], t.seed[0]), tunnel, qp)
 }
 
 func (t *table) find(p *decode.Packet) *half {
