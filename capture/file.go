@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -154,6 +155,21 @@ func (f *file) report() {
 
 // Next implements [Source].
 func (f *file) Next() (*Record, error) {
+	// The usual pcap record, whole in the buffer, is taken with no further call.
+	if pos := f.pos; f.pcap.usual && f.end-pos >= pcapRecordSize {
+		header := (*[pcapRecordSize]byte)(f.buffer[pos:])
+		captured := binary.LittleEndian.Uint32(header[8:])
+		if end := pos + pcapRecordSize + int(captured); captured-1 < MaxFrameSize && end <= f.end {
+			f.pos = end
+			f.record.Time = int64(binary.LittleEndian.Uint32(header[:]))*1e9 + int64(binary.LittleEndian.Uint32(header[4:]))*f.pcap.tick
+			f.setFrame(f.buffer[pos+pcapRecordSize:end:end], binary.LittleEndian.Uint32(header[12:]), 0)
+			return &f.record, nil
+		}
+	}
+	return f.next()
+}
+
+func (f *file) next() (*Record, error) {
 	for {
 		var found bool
 		var err error

@@ -18,6 +18,7 @@ type pcapState struct {
 	recordSize int
 	tick       int64  // nanoseconds
 	fcs        uint32 // bytes
+	usual      bool   // little-endian, with plain record headers and no FCS
 }
 
 func pcapLayout(magic []byte) (pcapState, bool) {
@@ -53,6 +54,7 @@ func (f *file) readPcapHeader() error {
 	if link&pcapHasFCS != 0 {
 		f.pcap.fcs = 2 * (link >> 28)
 	}
+	f.pcap.usual = order == le && f.pcap.recordSize == pcapRecordSize && f.pcap.fcs == 0
 	described := Interface{LinkType: LinkType(link), SnapLength: order.Uint32(header[16:]), Resolution: f.pcap.tick}
 	f.record.LinkType = described.LinkType
 	f.record.Interface, err = f.addInterface(described, max(len(f.input.Interfaces)-1, 0))
