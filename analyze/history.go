@@ -18,7 +18,8 @@ type history struct {
 
 const (
 	minHistory = 1 << 8
-	maxHistory = 1 << 16 // 5 ms of 4 KiB frames at 400 Gb/s
+	// maxHistory is 1.4 ms of 4 KiB frames at 400 Gb/s. More would push the connections out of the core's cache.
+	maxHistory = 1 << 14
 	// maxChain bounds a search through one bucket.
 	maxChain = 32
 )

@@ -12,7 +12,7 @@ import (
 // table finds the half that a packet belongs to. It is open-addressed, since a
 // Go map keyed on 40 bytes costs as much as all the rest of a packet's analysis.
 type table struct {
-	slots  []slot // a power of two, at most half full
+	slots  []slot // a power of two
 	used   int
 	seed   [2]uint64 // random, so that no input can aim for collisions
 	halves []*half   // in order of first sight; retired ones linger until compact
@@ -99,7 +99,7 @@ func (t *table) addFlow(key flowKey) *flow {
 
 // put makes a new half, which takes the place of any with the same name.
 func (t *table) put(f *flow, qp uint32) *half {
-	if 2*t.used >= len(t.slots) || len(t.halves) > 2*t.used+minSlots {
+	if t.room()*t.used >= len(t.slots) || len(t.halves) > 2*t.used+minSlots {
 		t.compact()
 	}
 	t.lastID++
@@ -113,12 +113,22 @@ func (t *table) put(f *flow, qp uint32) *half {
 	return h
 }
 
+// room is the least number of slots for each half. A small table is kept sparse,
+// since each collision is a mispredicted branch; a large one is kept small.
+func (t *table) room() int {
+	const small = 1 << 12
+	if t.used < small {
+		return 8
+	}
+	return 2
+}
+
 // compact forgets retired halves, and sizes the slots for those that remain.
 func (t *table) compact() {
 	t.halves = slices.DeleteFunc(t.halves, func(h *half) bool { return h.retired })
 	old := t.slots
 	t.used = len(t.halves)
-	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(3*t.used))))
+	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(t.room()*t.used*3/2))))
 	mask := uint64(len(t.slots) - 1)
 	for _, s := range old {
 		if s.half == nil || s.half.retired {

@@ -13,8 +13,8 @@ import (
 
 // Batches are long enough that handing one over costs little, and few enough to stay in the caches.
 const (
-	batchSize = 1024
-	batches   = 8
+	batchSize = 4096
+	batches   = 4
 	// firstBatch is the size of the first; each next doubles, so that a small capture needs little memory.
 	firstBatch = 64
 )
