@@ -3,6 +3,7 @@ package analyze
 import (
 	"time"
 
+	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -55,14 +56,20 @@ func (t tracker) explain(at arrival) {
 
 // blameHole takes a resend that starts at a hole, with no NAK in sight, for the loss of that hole.
 func (t tracker) blameHole(o *hole, at arrival) {
-	if !t.response && t.h.flow.isAnswered() && t.isTimeout(at.silence) {
-		if t.a.isLossy() {
-			t.explainSilence(at) // as likely a lost ACK, for a packet that the capture missed
-			return
-		}
+	timedOut := !t.response && t.h.flow.isAnswered() && t.isTimeout(at.silence)
+	if timedOut && t.a.isLossy() {
+		t.explainSilence(at) // as likely a lost ACK, for a packet that the capture missed
+		return
+	}
+	t.loseHole(o, at.psn, at, timedOut)
+}
+
+// loseHole opens the episode of a loss that a resend alone shows.
+func (t tracker) loseHole(o *hole, psn bth.PSN, at arrival, timedOut bool) {
+	if timedOut {
 		t.record(t.timeout(at, at.silence))
 	}
-	e := Event{Kind: Loss, PSN: at.psn}
+	e := Event{Kind: Loss, PSN: psn}
 	t.chargeHole(&e, o)
 	t.begin(e)
 	t.episode.addRound(at)
@@ -106,13 +113,7 @@ func (t tracker) lateHole(at arrival) bool {
 		if o.kind != unseen || o.charged || t.isDelivered(o) || !o.from.After(at.psn) || t.a.isLossy() {
 			continue
 		}
-		if t.h.flow.isAnswered() {
-			t.record(t.timeout(at, at.silence))
-		}
-		e := Event{Kind: Loss, PSN: o.from}
-		t.chargeHole(&e, o)
-		t.begin(e)
-		t.episode.addRound(at)
+		t.loseHole(o, o.from, at, t.h.flow.isAnswered())
 		return true
 	}
 	return false

@@ -11,8 +11,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
-func analyzeCommands() []command {
-	return []command{{
+func analyzeCommand() command {
+	return command{
 		name:    "analyze",
 		args:    "FILE...",
 		summary: "Say what went wrong at one capture point",
@@ -44,7 +44,7 @@ Ctrl-C reports what has been read.`,
 				return output.write(ctx, r)
 			}
 		},
-	}}
+	}
 }
 
 // analyzeFlags are all that decide what an analysis finds.

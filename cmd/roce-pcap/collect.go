@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/collect"
-	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
@@ -220,6 +219,6 @@ func summarise(folder *collect.Folder, kept string) error {
 	if kept != "" {
 		text += ". The captures stay on the nodes as " + kept
 	}
-	_, err := fmt.Printf("%s.\nNext: %s fleet %s\n", human.Safe(text), program, human.Safe(fleet.Quote(folder.Dir)))
+	_, err := fmt.Printf("%s.\nNext: %s fleet %s\n", human.Safe(text), program, human.Safe(human.ShellWord(folder.Dir)))
 	return err
 }

@@ -32,10 +32,11 @@ type action func(ctx context.Context, args []string) error
 
 // commands lists every command, in the order that --help shows them.
 func commands() []command {
-	return slices.Concat(
-		analyzeCommands(), compareCommands(), packetsCommands(), counterCommands(),
-		liveCommands(), fleetCommands(), demoCommands(), explainCommands(),
-	)
+	return []command{
+		analyzeCommand(), compareCommand(), packetsCommand(), snapshotCommand(), diffCommand(),
+		devicesCommand(), captureCommand(), watchCommand(), collectCommand(), fleetCommand(),
+		demoCommand(), explainCommand(), versionCommand(), manCommand(), completionCommand(),
+	}
 }
 
 // usageError is a mistake on the command line.

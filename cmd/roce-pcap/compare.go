@@ -11,8 +11,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
-func compareCommands() []command {
-	return []command{{
+func compareCommand() command {
+	return command{
 		name:    "compare",
 		args:    "[NAME=]FILE [NAME=]FILE...",
 		summary: "Find the hop that dropped, delayed, reordered or remarked",
@@ -35,7 +35,7 @@ has been read.`,
 				return runCompare(ctx, args, output, analysis)
 			}
 		},
-	}}
+	}
 }
 
 func runCompare(ctx context.Context, args []string, output *outputFlags, analysis *analyzeFlags) error {

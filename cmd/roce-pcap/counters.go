@@ -16,35 +16,39 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
-func counterCommands() []command {
-	return []command{{
+func snapshotCommand() command {
+	return command{
 		name:    "counters snapshot",
 		args:    "[DEVICE...]",
-		summary: "save this host's RDMA and NIC counters, or watch them move",
+		summary: "Save this host's RDMA and NIC counters, or watch them move",
 		about: `Reads every RDMA device, or those named, into one JSON file: the port's counters and hw_counters in sysfs,
 			RDMA netlink statistics with the optional and per-QP ones, and the netdev's ethtool statistics. A DEVICE is an
 			RDMA device, a device and port such as mlx5_0/1, or a netdev.
 
 			It changes nothing and needs no privilege. What is missing or forbidden is noted in the file and skipped.`,
 		examples: []example{
-			{"Take one before the job and one after it", "roce-pcap counters snapshot -o before.json"},
-			{"Print what moves on one device, each second", "roce-pcap counters snapshot mlx5_0 --interval 1s"},
+			{"take one before the job and one after it", "roce-pcap counters snapshot -o before.json"},
+			{"print what moves on one device, each second", "roce-pcap counters snapshot mlx5_0 --interval 1s"},
 		},
 		setup: setupSnapshot,
-	}, {
+	}
+}
+
+func diffCommand() command {
+	return command{
 		name:    "counters diff",
 		args:    "BEFORE AFTER | NAME=BEFORE,AFTER...",
-		summary: "show which counters moved between two dumps, and what that means",
+		summary: "Show which counters moved between two dumps, and what that means",
 		about: `Shows the counters that moved, by group, and diagnoses from them. Give two dumps of one host or switch, or a
 			NAME and two dumps for each of several; a NAME may repeat. The hosts given are taken to be all the parties.
 
 			Dumps are recognised by content, and one file may hold several: ` + dump.Formats + ".",
 		examples: []example{
-			{"One host", "roce-pcap counters diff before.json after.json"},
-			{"Both ends and the switch between them", "roce-pcap counters diff a=a0.txt,a1.txt b=b0.txt,b1.txt leaf=leaf0.txt,leaf1.txt"},
+			{"one host", "roce-pcap counters diff before.json after.json"},
+			{"both ends and the switch between them", "roce-pcap counters diff a=a0.txt,a1.txt b=b0.txt,b1.txt leaf=leaf0.txt,leaf1.txt"},
 		},
 		setup: setupCountersDiff,
-	}}
+	}
 }
 
 func setupCountersDiff(flags *pflag.FlagSet) action {

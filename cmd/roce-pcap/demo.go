@@ -13,14 +13,13 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
-func demoCommands() []command {
-	return []command{{
+func demoCommand() command {
+	return command{
 		name:    "demo",
 		args:    "[INCIDENT]",
 		summary: "Simulate an incident and analyse it",
@@ -48,7 +47,7 @@ What the simulator did goes to standard error, so that you can hold the report a
 				return d.run(ctx, args)
 			}
 		},
-	}}
+	}
 }
 
 func listIncidents() error {
@@ -165,7 +164,7 @@ func (d *demo) commandLine() string {
 		words[1] = "compare"
 	}
 	for _, point := range d.Scenario.Points {
-		words = append(words, fleet.Quote(filepath.Join(d.folder, point.FileName())))
+		words = append(words, human.ShellWord(filepath.Join(d.folder, point.FileName())))
 	}
 	return strings.Join(append(words, d.Flags...), " ")
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
-func explainCommands() []command {
-	return []command{{
+func explainCommand() command {
+	return command{
 		name:    "explain",
 		args:    "[FINDING]",
 		summary: "Say what a finding means, how it is decided and what to check",
@@ -22,7 +22,7 @@ func explainCommands() []command {
 			{"read about one", "roce-pcap explain packet-loss"},
 		},
 		setup: func(*pflag.FlagSet) action { return explain },
-	}}
+	}
 }
 
 func explain(_ context.Context, ids []string) error {

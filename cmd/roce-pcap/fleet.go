@@ -14,10 +14,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
-func fleetCommands() []command {
-	return []command{collectCommand(), fleetCommand(), versionCommand(), manCommand(), completionCommand()}
-}
-
 func fleetCommand() command {
 	return command{
 		name:    "fleet",

@@ -18,10 +18,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
-func liveCommands() []command {
-	return []command{devicesCommand(), captureCommand(), watchCommand()}
-}
-
 const (
 	// minSnapLength holds an Ethernet header.
 	minSnapLength = 14

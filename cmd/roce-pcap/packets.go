@@ -18,8 +18,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
-func packetsCommands() []command {
-	return []command{{
+func packetsCommand() command {
+	return command{
 		name:    "packets",
 		args:    "FILE...",
 		summary: "Print one decoded line for each frame",
@@ -45,7 +45,7 @@ Several files are merged by time, and each line then names its file. A file name
 			p.input = addInputFlags(flags)
 			return p.run
 		},
-	}}
+	}
 }
 
 type packetsFlags struct {

@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 // chooseNext picks the pair most worth a closer look: a suspect's, else one
@@ -78,7 +80,7 @@ func compareCommand(near, far *point) *Next {
 			name = p.Name()
 		}
 		for _, file := range next.fetch(p, clash) {
-			next.Command += " " + Quote(FileName(name)+"="+file)
+			next.Command += " " + human.ShellWord(FileName(name)+"="+file)
 		}
 	}
 	return next
@@ -90,12 +92,12 @@ func analyzeCommand(v *view) *Next {
 	if v.end == atReceiver {
 		peer = v.src
 	}
-	next.Command += " --host " + Quote(peer.ip.String())
+	next.Command += " --host " + human.ShellWord(peer.ip.String())
 	for _, file := range next.fetch(v.point, false) {
 		if strings.HasPrefix(file, "-") {
 			file = "./" + file
 		}
-		next.Command += " " + Quote(file)
+		next.Command += " " + human.ShellWord(file)
 	}
 	return next
 }
@@ -111,7 +113,7 @@ func (n *Next) fetch(p *point, always bool) []string {
 		if host := FileName(p.Host); !strings.Contains(files[i], host) {
 			files[i] = host + "-" + files[i]
 		}
-		n.Fetch = append(n.Fetch, "scp "+Quote(FileName(p.Host)+":"+file)+" "+files[i])
+		n.Fetch = append(n.Fetch, "scp "+human.ShellWord(FileName(p.Host)+":"+file)+" "+files[i])
 	}
 	return files
 }
@@ -132,12 +134,4 @@ func FileName(name string) string {
 		return "_" + name
 	}
 	return name
-}
-
-// Quote makes one word of text for a POSIX shell.
-func Quote(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return !isPlain(r) && !strings.ContainsRune("/:=,+@", r) }) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -169,6 +169,3 @@ func writeCNPBalance(p *Page, f *fleet.Result) {
 	p.Paragraph(Plain, "  ", fmt.Sprintf("%s and %s were seen. No flow was captured at both ends at one time, so they cannot be balanced.",
 		human.Count(f.Totals.Marks, "CE mark"), human.Count(f.Totals.CNPs, "CNP")))
 }
-
-// writeFleetScope adds nothing to the verdict, which says who answered.
-func writeFleetScope(*Page, *Report) {}

@@ -147,13 +147,14 @@ func writeHops(page *Page, r *Report) {
 	}
 }
 
-// writePathLoop shows the congestion loop across the points, if any of them saw it at work.
+// writePathLoop shows the congestion loop across the points; in a terminal, only if one saw it at work.
+// A path has one set of legs, and no one point's timing or timeline to go with them.
 func writePathLoop(page *Page, r *Report) {
 	path := &Report{Legs: r.Legs, Result: &analyze.Result{}}
 	for _, point := range r.Points {
 		path.Totals.CNP += point.Totals.CE + point.Totals.CNP
 	}
-	if path.Totals.CNP > 0 {
+	if path.Totals.CNP > 0 || page.record != nil {
 		writeLoop(page, path)
 	}
 }

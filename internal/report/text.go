@@ -26,7 +26,6 @@ func Text(w io.Writer, r *Report, style Style) error {
 	page := NewPage(style)
 	writePath(page, r)
 	writeVerdict(page, r.Verdict)
-	writeFleetScope(page, r)
 	WriteFindings(page, r.Findings)
 	writeHops(page, r)
 	if r.Result != nil {

@@ -98,17 +98,12 @@ func (r *Report) Tables() Tables {
 	}
 }
 
-// loop records the congestion loop. A comparison has one set of legs for the
-// whole path, and no one point's timing or timeline to go with them.
+// loop records the congestion loop of one point, or of a whole path.
 func (r *Report) loop() []Block {
 	if r.Result != nil {
 		return r.record(writeLoop)
 	}
-	path := &Report{Legs: r.Legs, Result: &analyze.Result{}}
-	for _, point := range r.Points {
-		path.Totals.CNP += point.Totals.CE + point.Totals.CNP // only says that the loop was at work
-	}
-	return path.record(writeLoop)
+	return r.record(writePathLoop)
 }
 
 // recordPoints records a section for each capture point, and names the point in its headings.
