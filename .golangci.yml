@@ -10,6 +10,9 @@ linters:
       ignore-rules: [ect]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - linters: [revive]
+        text: QPS # QPs are queue pairs, not queries a second
 formatters:
   enable: [gofmt]
 issues:

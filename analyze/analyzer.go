@@ -113,7 +113,8 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	a.history.add(h, p, isMarked(p))
 	h.noteID(p.IPID)
 	if isMarked(p) {
-		mark |= a.addMark(h, p, op)
+		a.addMark(h, p, op)
+		mark |= MarkNotable
 	}
 	if op.role == data {
 		if p.Time < a.pauses.until {

@@ -77,11 +77,11 @@ func (h *half) countIncident(e Event) bool {
 
 func (b *book) add(f *flow, e Event, newConnection bool) {
 	e.Route = f.key.route()
-	switch {
-	case e.Kind == CaptureMiss:
+	switch e.Kind {
+	case CaptureMiss:
 		b.missed += e.Packets
 		b.sawMiss = true
-	case e.Kind == Loss, e.Kind == BlackHole:
+	case Loss, BlackHole:
 		b.lossesBefore += one(e.Side == Before)
 		b.lossesAfter += one(e.Side == After)
 	}

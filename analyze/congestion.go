@@ -41,11 +41,11 @@ func (f *flow) congested() *flowLoop {
 }
 
 // addMark takes a CE-marked packet. Only marks on data call for a CNP.
-func (a *Analyzer) addMark(h *half, p *decode.Packet, op trait) Mark {
+func (a *Analyzer) addMark(h *half, p *decode.Packet, op trait) {
 	h.troubled().CE++
 	a.timeline.now.ce++
 	if op.role != data || p.IsManagement() {
-		return MarkNotable
+		return
 	}
 	l, f := h.congested(), h.flow.congested()
 	if f.Marked++; f.Marked == 1 {
@@ -53,7 +53,6 @@ func (a *Analyzer) addMark(h *half, p *decode.Packet, op trait) Mark {
 	}
 	f.MarkedQPs += one(!l.marked)
 	l.marked, l.markPending, l.markAt = true, true, p.Time
-	return MarkNotable
 }
 
 // throttled returns the half whose data the CNPs on h are about, or nil if that cannot be told.

@@ -203,7 +203,7 @@ func (t tracker) reviewAnswers() {
 	}
 	for _, e := range []*episode{&t.held, &t.episode} {
 		if t.confirmed.After(e.PSN) && t.answeredAt >= e.roundAt {
-			e.recover(t.answeredAt, t.doubts.proof)
+			e.recover(t.answeredAt, t.proof)
 		}
 	}
 }
@@ -248,7 +248,7 @@ func (t tracker) findBlackHole() bool {
 	loss := t.episode
 	if t.held.Kind == Loss {
 		loss = t.held
-		loss.Cost.add(t.episode.Cost)
+		loss.add(t.episode.Cost)
 		loss.Wait = t.episode.Wait
 	}
 	mended := loss.movedOn || t.acknowledged && t.confirmed.After(loss.PSN)
