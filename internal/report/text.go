@@ -1,7 +1,6 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -12,14 +11,6 @@ import (
 
 // repeatsShown is how many further findings of one ID get a line, after the one that is given in full.
 const repeatsShown = 4
-
-// JSON writes the report for programs.
-func JSON(w io.Writer, r *Report) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
-}
 
 // Text writes the report for a terminal: the verdict, the findings, then the tables.
 func Text(w io.Writer, r *Report, style Style) error {

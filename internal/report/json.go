@@ -1,0 +1,63 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+)
+
+// JSON writes the report in its published form.
+func JSON(w io.Writer, r *Report) error {
+	encoder := json.NewEncoder(indenter{w})
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}
+
+// indenter lays out the one whole value that an Encoder writes, as [json.Indent]
+// would. It trusts the value to be valid, which makes it several times as fast:
+// for a thousand connections, json.Indent took as long as 400,000 frames.
+type indenter struct{ to io.Writer }
+
+func (in indenter) Write(compact []byte) (int, error) {
+	_, err := in.to.Write(indent(compact))
+	return len(compact), err
+}
+
+func indent(compact []byte) []byte {
+	const step = "  "
+	out, margin := make([]byte, 0, 2*len(compact)), []byte("\n")
+	for i := 0; i < len(compact); i++ {
+		switch c := compact[i]; c {
+		case '"':
+			end := stringEnd(compact, i)
+			out, i = append(out, compact[i:end]...), end-1
+		case '{', '[':
+			if next := compact[i+1]; next == '}' || next == ']' {
+				out, i = append(out, c, next), i+1
+				break
+			}
+			margin = append(margin, step...)
+			fallthrough
+		case ',':
+			out = append(append(out, c), margin...)
+		case '}', ']':
+			margin = margin[:len(margin)-len(step)]
+			out = append(append(out, margin...), c)
+		case ':':
+			out = append(out, ": "...)
+		default:
+			out = append(out, c)
+		}
+	}
+	return out
+}
+
+// stringEnd returns the index just past the string that opens at start.
+func stringEnd(text []byte, start int) int {
+	i := start + 1
+	for ; text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return i + 1
+}
