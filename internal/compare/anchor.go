@@ -39,6 +39,20 @@ func anchorsOf(a, b *survey) []anchor {
 	return anchors
 }
 
+// sharesEnough reports whether two points have enough anchors to trust a fit, without a closer look.
+func sharesEnough(a, b *survey) bool {
+	const enough = 32
+	unique := 0
+	for key, first := range a.samples {
+		if first.copies == 1 && b.samples[key].copies == 1 {
+			if unique++; unique == enough {
+				return true
+			}
+		}
+	}
+	return len(anchorsOf(a, b)) >= enough
+}
+
 // quantile sorts values, which must not be empty, and returns the one that share of the way up.
 func quantile(values []int64, share float64) int64 {
 	slices.Sort(values)

@@ -65,17 +65,33 @@ const (
 )
 
 func classOf(p *decode.Packet) class {
-	transport, operation := p.Opcode.Transport(), p.Opcode.Operation()
-	switch {
-	case p.Opcode == bth.CNP:
-		return notification
-	case p.IsManagement():
+	c := opcodeClasses[p.Opcode]
+	if c == datagram && p.IsManagement() {
 		return management
+	}
+	return c
+}
+
+// opcodeClasses is never written.
+var opcodeClasses = func() (table [256]class) {
+	for opcode := range table {
+		table[opcode] = opcodeClass(bth.Opcode(opcode))
+	}
+	return table
+}()
+
+func opcodeClass(opcode bth.Opcode) class {
+	transport, operation := opcode.Transport(), opcode.Operation()
+	switch {
+	case opcode == bth.CNP:
+		return notification
+	case transport == bth.UD:
+		return datagram
 	case operation == bth.Acknowledge || operation == bth.AtomicAcknowledge:
 		return acknowledgement
 	case transport != bth.RC && transport != bth.XRC:
 		return datagram
-	case p.Opcode.IsResponse():
+	case opcode.IsResponse():
 		return readData
 	}
 	return request

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -35,8 +36,9 @@ type join struct {
 	head, tail int
 	hold       int64
 
-	paused []int64 // when each point last saw a pause frame
-	recent []pairing
+	paused  []int64 // when each point last saw a pause frame
+	recent  []pairing
+	touched int64 // keeps the compiler from dropping the reads of fetch
 }
 
 func newJoin(p *path, limit int) *join {
@@ -65,27 +67,22 @@ const never = math.MinInt64 / 4
 
 func (j *join) run(ctx context.Context) error {
 	streams := make([]*stream, len(j.points))
-	heads := make([]*sighting, len(j.points))
 	for i := range streams {
 		streams[i] = j.startStream(ctx, i)
 	}
-	for i, st := range streams {
-		heads[i] = st.head()
+	var runs [][]sighting // the next few sightings of each point that has any left
+	for _, st := range streams {
+		if run := j.fetch(st); len(run) > 0 {
+			runs = append(runs, run)
+		}
 	}
-	for {
-		next := -1
-		for i, s := range heads {
-			if s != nil && (next < 0 || s.time < heads[next].time) {
-				next = i
-			}
+	for len(runs) > 0 {
+		spent, point := j.takeInOrder(runs)
+		if runs[spent] = j.fetch(streams[point]); len(runs[spent]) > 0 {
+			continue
 		}
-		if next < 0 {
-			break
-		}
-		j.take(heads[next])
-		streams[next].next++
 		// An interrupt ends the streams at different times. What one holds past another's end is left out.
-		if heads[next] = streams[next].head(); heads[next] == nil && ctx.Err() != nil {
+		if runs = slices.Delete(runs, spent, spent+1); ctx.Err() != nil {
 			break
 		}
 	}
@@ -97,6 +94,46 @@ func (j *join) run(ctx context.Context) error {
 	}
 	j.finish(ctx.Err() != nil)
 	return errors.Join(errs...)
+}
+
+// fetch returns a stream's next few sightings, or none at its end. It reads the cache lines
+// that they will need in one short loop, where the misses overlap.
+func (j *join) fetch(st *stream) []sighting {
+	if len(st.rest) == 0 && !st.refill() {
+		return nil
+	}
+	run := st.rest[:min(len(st.rest), runLength)]
+	st.rest = st.rest[len(run):]
+	var touched int64
+	for i := range run {
+		if s := &run[i]; s.half >= 0 {
+			if l := j.stopOf(s).out; l != nil {
+				touched += j.halves[s.half].acked + l.order.sent + l.acked + int64(l.Matched)
+			}
+		}
+	}
+	j.touched = touched
+	return run
+}
+
+// takeInOrder takes sightings by time until one of the runs is used up. It returns that run's index and its point.
+func (j *join) takeInOrder(runs [][]sighting) (spent int, point uint8) {
+	var at [MaxPoints]int
+	for {
+		next, s := 0, &runs[0][at[0]]
+		for i := 1; i < len(runs); i++ {
+			if other := &runs[i][at[i]]; other.time < s.time {
+				next, s = i, other
+			}
+		}
+		j.take(s)
+		if at[next]++; at[next] == len(runs[next]) {
+			for i := range runs {
+				runs[i] = runs[i][at[i]:]
+			}
+			return next, s.point
+		}
+	}
 }
 
 func (j *join) take(s *sighting) {

@@ -57,7 +57,7 @@ func when(condition bool, t traits) traits {
 }
 
 const (
-	batchSize = 1024
+	batchSize = 4096
 	// batches is how many a point has: one being filled, one being joined, and some in between.
 	batches = 4
 )
@@ -66,39 +66,26 @@ const (
 type stream struct {
 	full, empty chan []sighting
 	batch       []sighting // being joined
-	next        int
-	err         error // valid once full is closed
+	rest        []sighting // the end of batch, which the join has not looked at
+	err         error      // valid once full is closed
 }
 
 func (p *path) startStream(ctx context.Context, point int) *stream {
 	st := &stream{full: make(chan []sighting, batches), empty: make(chan []sighting, batches)}
 	s := p.points[point]
 	for range batches {
-		st.empty <- make([]sighting, 0, min(batchSize, s.frames+1))
+		st.empty <- make([]sighting, 0, min(batchSize, s.frames))
 	}
 	go func() {
 		defer close(st.full)
-		batch, steps := <-st.empty, stepper{steps: s.steps}
-		var ordinal uint64
-		var now int64
-		st.err = s.replay(ctx, func(packet *decode.Packet, mark analyze.Mark) {
-			switch {
-			case compared(packet, mark):
-				ordinal++
-				steady, sure := steps.steady(ordinal, packet.Time)
-				now, batch = s.clock.at(steady), batch[:len(batch)+1]
-				seen := &batch[len(batch)-1]
-				seen.time, seen.ordinal, seen.point = now, ordinal, uint8(point)
-				p.describe(seen, packet, !s.omitAETH)
-				seen.traits |= when(!sure, unsure) | when(mark&analyze.MarkTrimmed != 0, trimmed) |
-					when(mark&analyze.MarkCopy != 0, mirrorCopy)
-			case packet.Kind == decode.Pause && ordinal > 0:
-				batch = append(batch, sighting{time: now, half: pauseFrame, point: uint8(point)})
-			}
-			if len(batch) == cap(batch) {
+		d := describer{path: p, survey: s, point: uint8(point), steps: stepper{steps: s.steps}}
+		batch := <-st.empty
+		st.err = s.replay(ctx, func(r *frameRun) {
+			if len(batch)+r.length > cap(batch) {
 				st.full <- batch
 				batch = (<-st.empty)[:0]
 			}
+			batch = d.appendRun(batch, r)
 		})
 		if len(batch) > 0 {
 			st.full <- batch
@@ -107,18 +94,46 @@ func (p *path) startStream(ctx context.Context, point int) *stream {
 	return st
 }
 
-// describe fills in the part of s that comes from the packet's headers.
-func (p *path) describe(s *sighting, packet *decode.Packet, withAETH bool) {
-	id := halfID(&packet.Src, &packet.Dst, packet.DestQP)
-	half := int32(untracked)
-	if known := p.index.find(id); known != nil {
-		half = *known
+// describer turns one point's frames into sightings.
+type describer struct {
+	path    *path
+	survey  *survey
+	point   uint8
+	steps   stepper
+	ordinal uint64
+	now     int64
+}
+
+// appendRun wants a batch with room for the whole run.
+func (d *describer) appendRun(batch []sighting, r *frameRun) []sighting {
+	for i, mark := range r.marks[:r.length] {
+		if r.compared(i) {
+			batch = batch[:len(batch)+1]
+			d.describe(&batch[len(batch)-1], &r.packets[i], r.halves[i], mark)
+		} else if r.packets[i].Kind == decode.Pause && d.ordinal > 0 {
+			batch = append(batch, sighting{time: d.now, half: pauseFrame, point: d.point})
+		}
 	}
-	s.key, s.half, s.frame, s.class = identity(id, packet, withAETH), half, packet.Frame, classOf(packet)
+	return batch
+}
+
+func (d *describer) describe(s *sighting, packet *decode.Packet, id uint64, mark analyze.Mark) {
+	d.ordinal++
+	steady, sure := d.steps.steady(d.ordinal, packet.Time)
+	d.now = d.survey.clock.at(steady)
+	s.time, s.ordinal, s.point, s.half = d.now, d.ordinal, d.point, untracked
+	if known := d.path.index.find(id); known != nil {
+		s.half = *known
+	}
+	s.frame, s.class = packet.Frame, classOf(packet)
 	s.psn, s.size, s.port, s.syndrome = packet.PSN, packet.Size, packet.SrcPort, packet.Syndrome
 	s.tos, s.outerDSCP, s.pcp = packet.TOS, packet.OuterTOS>>2, packet.PCP
 	s.traits = when(packet.Has(decode.Tagged), tagged) | when(packet.Has(decode.HasAETH), hasAETH) |
 		when(packet.Opcode.Operation() == bth.ReadRequest, readRequest)
+	if !sure || mark != 0 {
+		s.traits |= when(!sure, unsure) | when(mark&analyze.MarkTrimmed != 0, trimmed) | when(mark&analyze.MarkCopy != 0, mirrorCopy)
+	}
+	s.key = identity(id, packet, !d.survey.omitAETH)
 	if packet.Has(decode.ICRCWrong) {
 		s.traits |= icrcWrong
 	} else if packet.Has(decode.ICRCChecked) {
@@ -140,19 +155,12 @@ func (p *path) describe(s *sighting, packet *decode.Packet, withAETH bool) {
 
 const ecnMask = 3
 
-// head returns the next sighting, or nil at the end.
-func (st *stream) head() *sighting {
-	if st.next == len(st.batch) && !st.refill() {
-		return nil
-	}
-	return &st.batch[st.next]
-}
-
+// refill takes the next batch, and reports whether there was one.
 func (st *stream) refill() (ok bool) {
 	if st.batch != nil {
 		st.empty <- st.batch
 	}
 	st.batch, ok = <-st.full
-	st.next = 0
+	st.rest = st.batch
 	return ok
 }

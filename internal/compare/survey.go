@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"slices"
@@ -113,7 +112,7 @@ func (s *survey) read(ctx context.Context) error {
 }
 
 // replay reads the frames of the first pass again, with the marks that they had.
-func (s *survey) replay(ctx context.Context, visit func(*decode.Packet, analyze.Mark)) error {
+func (s *survey) replay(ctx context.Context, visit func(*frameRun)) error {
 	source, err := s.point.Open(ctx)
 	if err != nil {
 		return unlessEnded(ctx, err)
@@ -130,57 +129,6 @@ func (s *survey) replay(ctx context.Context, visit func(*decode.Packet, analyze.
 	return err
 }
 
-// scanBatch is long enough for the analyzer to look ahead, and short enough to stay in the first cache.
-const scanBatch = 64
-
-// scan visits up to limit frames, with the marks of analyzer unless that is nil.
-// It reports whether the source ended; the end of ctx is not an error.
-//
-// The points already keep the cores busy, so unlike an analysis of one point it
-// decodes in the caller's goroutine, and no packet has to change caches.
-func scan(ctx context.Context, source capture.Source, decoder *decode.Decoder, limit uint64,
-	analyzer *analyze.Analyzer, visit func(*decode.Packet, analyze.Mark),
-) (ended bool, err error) {
-	packets, marks := make([]decode.Packet, scanBatch), make([]analyze.Mark, scanBatch)
-	for read := uint64(0); read < limit && err == nil && ctx.Err() == nil; {
-		n := 0
-		for ; n < int(min(scanBatch, limit-read)); n++ {
-			var record *capture.Record
-			if record, err = source.Next(); err != nil {
-				break
-			}
-			decoder.Decode(record, &packets[n])
-		}
-		if analyzer != nil {
-			if read == 0 {
-				analyzer.Prepare(source.Inputs())
-			}
-			analyzer.AddAll(packets[:n], marks[:n])
-		}
-		for i := range n {
-			visit(&packets[i], marks[i])
-		}
-		if read += uint64(n); errors.Is(err, capture.ErrIdle) {
-			err = nil
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return true, nil
-	}
-	return false, unlessEnded(ctx, err)
-}
-
-func unlessEnded(ctx context.Context, err error) error {
-	if errors.Is(err, ctx.Err()) {
-		return nil
-	}
-	return err
-}
-
-func compared(p *decode.Packet, mark analyze.Mark) bool {
-	return p.Kind == decode.RoCE && mark&analyze.MarkUnselected == 0
-}
-
 // mirrored reports whether the packets that the analysis took for this half's
 // mirror copies are to be left out. A mirror copies most packets. A few copies may be
 // the network's duplicates or identical resends, which the other points can tell.
@@ -189,12 +137,20 @@ func (h *seenHalf) mirrored() bool {
 	return h.copiedBytes*leastShare >= h.bytes
 }
 
-func (s *survey) note(p *decode.Packet, mark analyze.Mark) {
-	s.frames++
-	s.marked = s.marked || mark&(analyze.MarkCopy|analyze.MarkUnselected|analyze.MarkTrimmed) != 0
-	if !compared(p, mark) {
-		return
+func (s *survey) note(r *frameRun) {
+	s.frames += uint64(r.length)
+	s.halves.fetch(r.halves[:r.length])
+	for i, mark := range r.marks[:r.length] {
+		if mark&(analyze.MarkCopy|analyze.MarkUnselected|analyze.MarkTrimmed) != 0 {
+			s.marked = true
+		}
+		if r.compared(i) {
+			s.noteSighting(&r.packets[i], r.halves[i], mark)
+		}
 	}
+}
+
+func (s *survey) noteSighting(p *decode.Packet, id uint64, mark analyze.Mark) {
 	if s.sightings++; s.sightings == 1 {
 		s.start = p.Time
 	} else if p.Time < s.end {
@@ -203,7 +159,6 @@ func (s *survey) note(p *decode.Packet, mark analyze.Mark) {
 	}
 	s.end = p.Time
 
-	id := halfID(&p.Src, &p.Dst, p.DestQP)
 	half := s.halves.find(id)
 	if half == nil {
 		if half = s.addHalf(id, p); half == nil {
@@ -304,9 +259,6 @@ func cut[T any](rows []T, limit int, omitted *uint64) []T {
 	return slices.Clone(rows[:limit])
 }
 
-// fewAnchors is too few to trust a fit, if a closer look could find more.
-const fewAnchors = 32
-
 // resample reads the points once more where the first samples cannot tie them:
 // a short capture against a long one, windows that barely overlap, or a snap
 // length that changes the identity of acknowledgements.
@@ -318,7 +270,7 @@ func resample(ctx context.Context, surveys []*survey) error {
 	for i, b := range surveys[1:] {
 		a := surveys[i]
 		thinned := min(a.threshold, b.threshold) < math.MaxUint64
-		needed = needed || thinned && len(anchorsOf(a, b)) < fewAnchors
+		needed = needed || thinned && !sharesEnough(a, b)
 	}
 	if !needed {
 		return nil
@@ -336,15 +288,17 @@ func resample(ctx context.Context, surveys []*survey) error {
 	return each(ctx, surveys, func(s *survey, ctx context.Context) error {
 		clear(s.samples)
 		var ordinal uint64
-		return s.replay(ctx, func(p *decode.Packet, mark analyze.Mark) {
-			if !compared(p, mark) {
-				return
-			}
-			ordinal++
-			id := halfID(&p.Src, &p.Dst, p.DestQP)
-			key := identity(id, p, !s.omitAETH)
-			if half := s.halves.find(id); half != nil && p.Opcode != bth.CNP && mark&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
-				s.sample(key, p, half.route, ordinal)
+		return s.replay(ctx, func(r *frameRun) {
+			for i, id := range r.halves[:r.length] {
+				if !r.compared(i) {
+					continue
+				}
+				ordinal++
+				p, half := &r.packets[i], s.halves.find(id)
+				key := identity(id, p, !s.omitAETH)
+				if half != nil && p.Opcode != bth.CNP && r.marks[i]&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
+					s.sample(key, p, half.route, ordinal)
+				}
 			}
 		})
 	})

@@ -6,8 +6,9 @@ import "iter"
 // place. Every packet looks one up in each pass, and with a thousand
 // connections this takes one cache miss where a Go map of pointers takes three.
 type table[T any] struct {
-	slots []slot[T]
-	count int
+	slots   []slot[T]
+	count   int
+	touched uint64 // keeps the compiler from dropping the reads of fetch
 }
 
 // slot is free if its id is 0, which no halfID is.
@@ -27,6 +28,18 @@ func (t *table[T]) find(id uint64) *T {
 	return nil
 }
 
+// fetch brings the slots of some ids into the cache, all at once.
+func (t *table[T]) fetch(ids []uint64) {
+	if t.count == 0 {
+		return
+	}
+	var touched uint64
+	for _, id := range ids {
+		touched += t.slots[id>>1&uint64(len(t.slots)-1)].id
+	}
+	t.touched = touched
+}
+
 func (t *table[T]) locate(id uint64) *slot[T] {
 	mask := uint64(len(t.slots) - 1)
 	for at := id >> 1; ; at++ {
@@ -36,9 +49,19 @@ func (t *table[T]) locate(id uint64) *slot[T] {
 	}
 }
 
+// sparseness is the least number of slots for each id. Every collision is a
+// mispredicted branch, so a table is kept sparse while that costs little.
+func sparseness(count int) int {
+	const small = 1 << 12
+	if count < small {
+		return 8
+	}
+	return 2
+}
+
 // add wants an id that is not there.
 func (t *table[T]) add(id uint64, value T) *T {
-	if t.count++; 2*t.count > len(t.slots) {
+	if t.count++; t.count*sparseness(t.count) > len(t.slots) {
 		old := t.slots
 		t.slots = make([]slot[T], max(2*len(old), 16))
 		for _, s := range old {
