@@ -132,6 +132,9 @@ func (t tracker) outranResend(psn bth.PSN, at int64) bool {
 	roundTrip := t.episode.ToNAK.Value
 	if !t.response && t.h.latency.Count > 0 {
 		roundTrip = t.h.latency.Min
+	} else if t.cursor == t.next {
+		// The whole round has passed and may have drawn it, and one sample can be far above the round trip.
+		roundTrip /= 4
 	}
 	since := at - t.episode.roundAt
 	return !t.isTimeout(since) && (!t.cursor.After(psn) || since < roundTrip/2)

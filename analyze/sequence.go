@@ -75,6 +75,7 @@ type suspect struct {
 	packets, bytes uint64
 	prompted       bool // a NAK had passed before it
 	age            age
+	byTiming       bool // the age is a guess from the latency so far, which a slow start inflates
 }
 
 // age is what a packet's IPv4 ID says of when it was sent.
@@ -224,7 +225,7 @@ func (t tracker) openSuspect(at arrival, p *decode.Packet) bool {
 	}
 	s := suspect{arrival: at, hole: *o, prompted: t.isAwaited(), age: o.ageOf(p.IPID)}
 	if peer := t.h.peer; t.response && s.age == ageUnknown && s.prompted && peer != nil && at.time-t.complaint.time < peer.latency.Min/2 && t.complaint.naks == 1 {
-		s.age = ageOlder // the retry cannot have reached the responder yet
+		s.age, s.byTiming = ageOlder, true // the retry can hardly have reached the responder yet
 	}
 	if s.age != ageOlder && (s.age == ageNewer && t.isTimeout(at.silence) || at.time-o.time >= certainTimeout || t.complaint.naks > 1 && !t.complaint.late) {
 		return false
@@ -254,6 +255,8 @@ func (s *suspect) looksResent() bool {
 func (t tracker) suspectWasResent(following arrival) bool {
 	s := &t.suspect
 	switch {
+	case s.byTiming && following.psn == s.end && following.psn.Before(t.cursor):
+		return true // after a late packet, the resend would have begun with that packet again
 	case s.age == ageOlder:
 		return false
 	case following.psn.After(s.end) && t.currentHole(following.psn) != nil:

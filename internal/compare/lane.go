@@ -64,6 +64,8 @@ type leg struct {
 	// owed says that a NAK has asked for a resend that has not yet gone in.
 	acked int64
 	owed  bool
+	// balanced says that both its points saw the same number of bytes, so probably none was lost.
+	balanced bool
 	// ports says that its packets did not all have one source port.
 	ports bool
 	// largest is the largest packet that was delivered. oversize counts the lost

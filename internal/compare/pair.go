@@ -72,7 +72,7 @@ func (j *join) twinOf(h *half, l *leg, s *sighting) ref {
 		}
 		found++
 		group := &fresh
-		if delay > late || order.arrived == 0 && w.time+n.slow < n.downStart {
+		if delay > late && !l.mayHaveStalled(w, order, delay/late) || order.arrived == 0 && w.time+n.slow < n.downStart {
 			group = &stale
 		}
 		if w.turn < order.arrived {
@@ -95,6 +95,14 @@ func (j *join) twinOf(h *half, l *leg, s *sighting) ref {
 		j.skip(first, chosen, s, n)
 	}
 	return chosen
+}
+
+// mayHaveStalled reports whether a waiter that is overdue by some factor is more
+// likely held up than lost: it is next in turn, and nothing has overtaken it.
+// Taking a lost copy for its resend changes no count, but the reverse invents faults.
+func (l *leg) mayHaveStalled(w *waiter, order *order, overdue int64) bool {
+	const stallFactor = 16
+	return w.turn == order.arrived+1 && w.class != notification && (l.balanced || overdue < stallFactor && w.ordinal > l.lane.last.up)
 }
 
 // longestHold is longer than a switch keeps a packet, watchdog or not.

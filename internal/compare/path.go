@@ -167,7 +167,7 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 		}
 	}
 
-	var delays, inner []int64
+	var delays, inner, opening []int64
 	for _, x := range l.anchors {
 		if way(x) != sign {
 			continue
@@ -178,9 +178,16 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 		}
 		delays = append(delays, arrived-sent)
 		// At the captures' edges, a packet at one point may be paired with its resend at the other.
-		if sent >= n.downStart && arrived <= n.upEnd {
+		switch {
+		case x.a.once, sent >= n.downStart && arrived <= n.upEnd:
 			inner = append(inner, arrived-sent)
+		case arrived <= n.upEnd:
+			opening = append(opening, arrived-sent)
 		}
+	}
+	// At the start that takes a resend that the upstream capture missed, and several in a row are a slow start.
+	if len(opening) >= leastRun {
+		inner = append(inner, opening...)
 	}
 	if len(inner) > len(delays)/2 {
 		delays = inner
@@ -253,6 +260,7 @@ func (p *path) planHalves(courses map[hosts]course) {
 					up, down = down, up
 				}
 				l := p.laneBetween(up, down).addLeg(h, routes[i], course.by)
+				l.balanced = seen.bytes == p.points[previous].halves.find(id).bytes
 				h.stops[up].out, h.stops[down].in = l, l
 			}
 			previous = at

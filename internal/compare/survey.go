@@ -86,6 +86,7 @@ type sample struct {
 	copies  uint32
 	ttl     uint8
 	hasMSN  bool
+	once    bool // no resend can have its identity
 }
 
 // read analyses the point and samples its packets.
@@ -189,7 +190,7 @@ func (s *survey) noteSighting(p *decode.Packet, id uint64, mark analyze.Mark) {
 		return
 	}
 	if half.threshold = half.route.threshold; key < s.threshold || key < half.threshold {
-		s.sample(key, p, half.route, s.sightings)
+		s.sample(key, p, half, s.sightings)
 		s.thin()
 	}
 }
@@ -211,10 +212,12 @@ func (s *survey) addHalf(id uint64, p *decode.Packet) *seenHalf {
 	return s.halves.add(id, half)
 }
 
-func (s *survey) sample(key uint64, p *decode.Packet, route *seenRoute, ordinal uint64) {
+func (s *survey) sample(key uint64, p *decode.Packet, half *seenHalf, ordinal uint64) {
 	first, known := s.samples[key]
+	route := half.route
 	if !known {
 		first = sample{time: p.Time, ordinal: ordinal, frame: p.Frame, route: route, ttl: p.TTL, hasMSN: p.Has(decode.HasAETH)}
+		first.once = half.variesID || classOf(p) == datagram
 		if key < route.threshold {
 			if route.kept++; route.kept > routeSamples {
 				route.threshold, route.kept = route.threshold/2, route.kept/2
@@ -297,7 +300,7 @@ func resample(ctx context.Context, surveys []*survey) error {
 				p, half := &r.packets[i], s.halves.find(id)
 				key := identity(id, p, !s.omitAETH)
 				if half != nil && p.Opcode != bth.CNP && r.marks[i]&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
-					s.sample(key, p, half.route, ordinal)
+					s.sample(key, p, half, ordinal)
 				}
 			}
 		})
