@@ -43,7 +43,9 @@ func (t tracker) retryRead(at arrival) bool {
 		return true
 	}
 	whole := t.a.history.latest(t.h, at.psn, request) != nil
-	if seen && whole && t.isTimeout(at.silence) && (data.episode.Kind == "" || data.episode.PSN != at.psn) {
+	// Any later data would have drawn the retry with no timer, however slow the requester.
+	timedOut := t.isTimeout(at.silence) && (data.next.Sub(at.psn) == 1 || at.silence >= certainTimeout)
+	if seen && whole && timedOut && (data.episode.Kind == "" || data.episode.PSN != at.psn) {
 		t.record(t.timeout(at, at.silence))
 	}
 	data.confirmed = earlier(data.confirmed, at.psn)

@@ -77,6 +77,8 @@ func TestEveryGapGetsItsAnswer(t *testing.T) {
 		{"READ data lost before", "r4 F4 M6 L7 r5:len=3072 F5 M6 L7 w8 a8", "loss before 5 x1/3", 1},
 		{"READ data lost after", "r4 F4 M5-6 L7 r5:len=3072 M5-6 L7 w8 a8", "loss after 5 x1/3", 1},
 		{"the end of a READ lost", "r4 F4 M5-6 +67ms r7:len=1024 +9us O7 w8 a8", "loss before 7 x1/1", 1},
+		{"a slow requester lost the first data", "r4 F4 M5-6 L7 +3ms r4 F4 M5-6 L7 w8 a8", "loss after 4 x1/4", 1},
+		{"the only data lost", "r4:len=9 O4:len=9 +3ms r4:len=9 O4:len=9 w5 a5", "loss after 4 x1/1; timeout 4 x1", 1},
 		{"READ data missed", "r4 F4 M6 L7 r8 F8 M9-10 L11", "capture-miss 5 x1", 0},
 		{"a READ request missed", "r4 F4 M5-6 L7 F8 M9-10 L11 r12 F12 M13-14 L15", "capture-miss 8 x1", 0},
 		{"READ data overtaken by an ACK", "r4:len=9 w5 a5 O4:len=9 r4:len=9 w5 O4:len=9 a5", "reordering before 4 x1/1", 2},

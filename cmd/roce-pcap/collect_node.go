@@ -44,7 +44,11 @@ func (c *collectFlags) runOnNode(ctx context.Context) error {
 	} else {
 		err = c.analyseAll(ctx, origins, hostAddresses(), node)
 	}
-	return cmp.Or(err, node.Done())
+	err = cmp.Or(err, node.Done())
+	// If any node's task was killed, srun stops reading as soon as the last one ends, and drops what is on its way.
+	const outputGrace = time.Second
+	time.Sleep(outputGrace)
+	return err
 }
 
 // capturesOf finds or makes the node's captures. A device that failed has a Failure in their place.

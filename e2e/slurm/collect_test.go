@@ -55,6 +55,9 @@ echo "the job is $(squeue -h -j "$job" -o %T)"`)
 	if got := m.Fleet.Totals.Losses; got != traffic.Losses {
 		t.Errorf("%d losses, want %d", got, traffic.Losses)
 	}
+	if t.Failed() {
+		return
+	}
 	var compared struct{ Hops []struct{ From, To string } }
 	if err := json.Unmarshal(c.shell(m.Fleet.Next.Command+" --format json"), &compared); err != nil || len(compared.Hops) != 1 || compared.Hops[0].To != "node3" {
 		t.Errorf("%s gave %+v, %v; want one hop, to node3", m.Fleet.Next.Command, compared, err)
