@@ -141,6 +141,9 @@ func trustIn(r *analyze.Result) string {
 
 func limitsOf(r *analyze.Result) []string {
 	t, limits := &r.Totals, []string{}
+	if r.Capture.Interrupted {
+		limits = append(limits, "The rest of the input: reading was interrupted.")
+	}
 	if t.Unselected > 0 {
 		limits = append(limits, fmt.Sprintf("The selection left out %s.", human.Count(t.Unselected, "frame")))
 	}
