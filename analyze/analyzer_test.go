@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,7 +53,13 @@ func TestSoftRoCECapturesAgreeWithTheirLedgers(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			a, b := analyzeFile(t, folder+"/a.pcap.gz").Totals, analyzeFile(t, folder+"/b.pcap.gz").Totals
+			atA, atB := analyzeFile(t, folder+"/a.pcap.gz"), analyzeFile(t, folder+"/b.pcap.gz")
+			a, b := atA.Totals, atB.Totals
+			for _, e := range slices.Concat(atA.Events, atB.Events) {
+				if e.Kind == analyze.Reordering && ledger.Switch["swapped"] == 0 {
+					t.Errorf("nothing was swapped, but: %+v", e)
+				}
+			}
 			check := func(what string, got, want uint64) {
 				if got != want {
 					t.Errorf("%s: %d, want %d", what, got, want)
@@ -63,9 +70,13 @@ func TestSoftRoCECapturesAgreeWithTheirLedgers(t *testing.T) {
 			check("capture misses", a.CaptureMissed+b.CaptureMissed, 0)
 			check("mirror copies", a.MirrorDuplicates+b.MirrorDuplicates, 0)
 			switch name := filepath.Base(folder); {
-			case name == "read-loss":
-				check("losses before a", a.LossesBefore, ledger.A["completer_retry_err"])
-				check("losses after b", b.LossesAfter, ledger.A["completer_retry_err"])
+			case strings.HasPrefix(name, "read-loss"):
+				var again uint64 // retries for a packet that was lost once more, which is still one loss
+				for _, e := range atA.Events {
+					again += max(e.NAKs, 1) - 1
+				}
+				check("losses before a", a.LossesBefore+again, ledger.A["completer_retry_err"])
+				check("losses after b", b.LossesAfter+again, ledger.A["completer_retry_err"])
 				check("resends at a", a.ResentRequests, ledger.B["duplicate_request"])
 			case strings.HasPrefix(name, "write-loss"):
 				check("losses after a", a.LossesAfter, ledger.B["out_of_seq_request"])

@@ -22,9 +22,9 @@ const (
 	blackHoleReadRounds = 7
 	// lateWindow is how long a NAKed hole may still be filled by a late packet.
 	lateWindow = int64(10 * time.Millisecond)
-	// maxRNRResends is what one refusal brings: a round for its timer, and on
-	// Soft-RoCE another for the sequence NAK that follows it.
-	maxRNRResends = 2
+	// maxRNRResends bounds the rounds that refusals may still bring. Each brings one for its timer,
+	// and on Soft-RoCE another for the sequence NAK that follows it.
+	maxRNRResends = 32
 )
 
 // episode is a fault whose cost is still being counted. An empty Kind means none.
@@ -57,7 +57,7 @@ func (n *notReady) takesResend(at arrival) bool {
 		return false
 	}
 	n.resends--
-	n.taken = true
+	n.taken, n.time = true, at.time // a slow sender works through a backlog of NAKs
 	return true
 }
 

@@ -28,6 +28,8 @@ type lane struct {
 	// The two captures' spans, and the times around their clock steps.
 	upStart, upEnd, downStart, downEnd int64
 	doubts                             []interval
+	// opens is the earliest that a packet can have left and still be in the downstream capture.
+	opens int64
 
 	Direction
 	flows       map[hosts]*flow

@@ -72,7 +72,7 @@ func (j *join) twinOf(h *half, l *leg, s *sighting) ref {
 		}
 		found++
 		group := &fresh
-		if delay > late && !l.mayHaveStalled(w, order, delay/late) || order.arrived == 0 && w.time+n.slow < n.downStart {
+		if delay > late && !l.mayHaveStalled(w, order, delay/late) || order.arrived == 0 && w.time < n.opens {
 			group = &stale
 		}
 		if w.turn < order.arrived {
@@ -139,7 +139,7 @@ func (n *lane) isUnseenCopy(w *waiter, s *sighting, order *order) bool {
 	switch {
 	case !slow:
 		return false
-	case s.time > n.upEnd, order.arrived == 0 && w.time+n.slow < n.downStart:
+	case s.time > n.upEnd, order.arrived == 0 && w.time < n.opens:
 		return true
 	case w.class.sequenced():
 		return overtaken && w.has(prompted) && !w.has(resent) && s.time-w.time > n.late

@@ -167,7 +167,8 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 		}
 	}
 
-	var delays, inner, opening []int64
+	var delays, inner []int64
+	opening, firstSent := 0, n.downStart
 	for _, x := range l.anchors {
 		if way(x) != sign {
 			continue
@@ -178,21 +179,25 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 		}
 		delays = append(delays, arrived-sent)
 		// At the captures' edges, a packet at one point may be paired with its resend at the other.
-		switch {
-		case x.a.once, sent >= n.downStart && arrived <= n.upEnd:
+		if x.a.once || sent >= n.downStart && arrived <= n.upEnd {
 			inner = append(inner, arrived-sent)
-		case arrived <= n.upEnd:
-			opening = append(opening, arrived-sent)
 		}
-	}
-	// At the start that takes a resend that the upstream capture missed, and several in a row are a slow start.
-	if len(opening) >= leastRun {
-		inner = append(inner, opening...)
+		if sent < n.downStart && arrived <= n.upEnd {
+			opening, firstSent = opening+1, min(firstSent, sent)
+			if x.a.ordinal == x.b.ordinal {
+				opening += leastRun
+			}
+		}
 	}
 	if len(inner) > len(delays)/2 {
 		delays = inner
 	}
 	n.expect(delays, l)
+	// A slow first packet could be a resend that the upstream capture missed,
+	// but not several, nor one that has the same place in both captures.
+	if n.opens = n.downStart - n.slow; opening >= leastRun {
+		n.opens = min(n.opens, firstSent)
+	}
 	return n
 }
 

@@ -65,7 +65,7 @@ func TestSoftRoCECountersAgree(t *testing.T) {
 			result := countedResult(t, filepath.Join("softroce", run.Name(), point))
 			for _, parties := range [][]*counters.Party{{party("a")}, {party("b")}, {party("a"), party("b")}} {
 				want := countedIDs(diagnose.Capture(result, diagnose.Expect{}))
-				if run.Name() == "uc-loss" && point == "b" && parties[len(parties)-1].Point == "b" {
+				if strings.HasPrefix(run.Name(), "uc-loss") && point == "b" && parties[len(parties)-1].Point == "b" {
 					want = strings.Replace(want, "unexplained-gap", "packet-loss", 1)
 				}
 				if got := countedIDs(withCounters(result, parties)); got != want {

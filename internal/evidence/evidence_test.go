@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -180,7 +181,7 @@ func TestEveryCommittedPair(t *testing.T) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			// Nothing answers a lost UC packet, so in an excerpt it cannot be told from one left out.
 			lost := checkExcerpt(t, analyze.Options{}, file(filepath.Join(dir, "a.pcap.gz")), file(b))
-			if len(lost) > 0 && filepath.Base(dir) != "uc-loss" {
+			if len(lost) > 0 && !strings.HasPrefix(filepath.Base(dir), "uc-loss") {
 				t.Errorf("the excerpt no longer shows %v", lost)
 			}
 		})
