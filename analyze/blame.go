@@ -87,7 +87,10 @@ func (t tracker) explainSilence(at arrival) {
 		wait = at.time - max(sent.time, t.answeredAt)
 	}
 	e := Event{Kind: UnexplainedResend, Time: at.time, PSN: at.psn, Packets: 1}
-	if t.isTimeout(wait) {
+	prior := t.round == 0 && t.isPrior(at.psn)
+	if prior && wait < certainTimeout && t.h.peer != nil && t.h.latency.Count == 0 {
+		e = Event{} // a NAK from before the capture may have taken that long
+	} else if t.isTimeout(wait) {
 		if t.lateHole(at) {
 			return
 		}
@@ -96,7 +99,7 @@ func (t tracker) explainSilence(at arrival) {
 	} else if t.round > 0 && !t.isTimeout(at.time-t.roundStart) && t.episode.Kind != UnexplainedResend {
 		t.episode.addRound(at) // a sender in recovery may go back again on a stale answer
 		return
-	} else if t.a.excerpt || t.round == 0 && t.isPrior(at.psn) && t.h.frames <= lastPackets {
+	} else if t.a.excerpt || prior && t.h.frames <= lastPackets {
 		e = Event{} // whatever asked for it lies outside the capture
 	}
 	if sent != nil {

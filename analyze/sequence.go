@@ -136,7 +136,7 @@ func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
 		message: traits[p.Opcode].message,
 	}
 	if t.suspect.packets > 0 {
-		if at.psn == t.suspect.end && t.currentHole(at.psn) != nil && !t.isTimeout(at.silence) {
+		if at.psn == t.suspect.end && t.currentHole(at.psn) != nil && (!t.isTimeout(at.silence) || t.suspect.mayRest(at.silence)) {
 			return t.extendSuspect(at, p)
 		}
 		t.settleSuspect(t.suspectWasResent(at))
@@ -246,6 +246,11 @@ func (t tracker) extendSuspect(at arrival, p *decode.Packet) (Mark, bool) {
 	return mark | MarkNotable, s.hole.kind != skipped
 }
 
+// mayRest reports whether the suspect is likely a round of resends, in which a slow sender may fall silent for that long.
+func (s *suspect) mayRest(silence int64) bool {
+	return silence < certainTimeout && (s.looksResent() || s.hole.kind == prior && s.age != ageOlder)
+}
+
 // looksResent is the best guess before the next packet has come.
 func (s *suspect) looksResent() bool {
 	return s.age == ageNewer || s.age == ageUnknown && s.prompted
@@ -255,7 +260,7 @@ func (s *suspect) looksResent() bool {
 func (t tracker) suspectWasResent(following arrival) bool {
 	s := &t.suspect
 	switch {
-	case s.byTiming && following.psn == s.end && following.psn.Before(t.cursor):
+	case (s.byTiming || s.hole.kind == prior && s.age != ageOlder) && following.psn == s.end && following.psn.Before(t.cursor):
 		return true // after a late packet, the resend would have begun with that packet again
 	case s.age == ageOlder:
 		return false

@@ -16,6 +16,12 @@ type file struct {
 	records []capture.Record
 }
 
+func (f *file) keep(r *capture.Record) {
+	kept := *r
+	kept.Data = slices.Clone(r.Data)
+	f.records = append(f.records, kept)
+}
+
 type files []*file
 
 func record(t testing.TB, s scenario.Scenario) (files, *scenario.Ledger) {
@@ -25,9 +31,7 @@ func record(t testing.TB, s scenario.Scenario) (files, *scenario.Ledger) {
 		all = append(all, &file{name: p.Name})
 	}
 	ledger, err := s.Run(func(point int, r *capture.Record) error {
-		kept := *r
-		kept.Data = slices.Clone(r.Data)
-		all[point].records = append(all[point].records, kept)
+		all[point].keep(r)
 		return nil
 	})
 	if err != nil {

@@ -41,6 +41,9 @@ func (j *join) explain(at ref) (paired bool) {
 	}
 	h := &j.halves[w.half]
 	l := h.stops[w.point].out
+	if w.time < l.lane.opens && !h.distinct(&w.sighting) {
+		return false // a stray could as well be its resend
+	}
 	found := j.strayFor(h, l, w)
 	if found == 0 {
 		return false
@@ -78,6 +81,8 @@ func (j *join) judge(w *waiter, early bool) {
 		}
 	case w.ordinal > n.last.up:
 		n.overLimit()
+	case l.outOfStep(w):
+		n.Unjudged++
 	case w.has(proven), l.acknowledged(w), h.readPast(w, n):
 		l.missed(w)
 	case (w.is(unsure) || n.nearStep(w)) && !w.has(prompted), early && !j.settled(l, w):

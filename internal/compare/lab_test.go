@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -27,13 +26,8 @@ func TestSoftRoCECapturesAgreeWithTheirLedgers(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			var points []Point
-			for _, name := range []string{"a", "b"} {
-				points = append(points, Point{name, func(ctx context.Context) (capture.Source, error) {
-					return capture.Open(ctx, []string{filepath.Join(folder, name+".pcap.gz")}, capture.Options{})
-				}})
-			}
-			hop, did := mustRun(t, points).Hops[0], ledger.Switch
+			a, b, did := load(t, folder, "a"), load(t, folder, "b"), ledger.Switch
+			hop := mustRun(t, files{a, b}.points()).Hops[0]
 			for way, d := range map[string]Direction{"a_to_b": hop.Forward, "b_to_a": hop.Reverse} {
 				// A drop before the first packet that arrived lies outside the window.
 				if dropped := did["dropped_"+way]; d.Lost+d.Unjudged != dropped || d.Matched != did["frames_"+way]-dropped || d.Duplicated > 0 {
@@ -43,6 +37,26 @@ func TestSoftRoCECapturesAgreeWithTheirLedgers(t *testing.T) {
 			if got := hop.Forward.Reordered + hop.Reverse.Reordered; got != did["swapped"] {
 				t.Errorf("%d reordered, want %d", got, did["swapped"])
 			}
+
+			// A capture that begins or ends among resends must not invent drops.
+			a.records, b.records = a.records[:len(a.records)*4/5], b.records[len(b.records)/5:]
+			hop = mustRun(t, files{a, b}.points()).Hops[0]
+			if hop.Forward.Lost > did["dropped_a_to_b"] || hop.Reverse.Lost > did["dropped_b_to_a"] {
+				t.Errorf("in part: %d and %d lost; the switch did %v", hop.Forward.Lost, hop.Reverse.Lost, did)
+			}
 		})
 	}
+}
+
+func load(t *testing.T, folder, name string) *file {
+	source, err := capture.Open(t.Context(), []string{filepath.Join(folder, name+".pcap.gz")}, capture.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer source.Close()
+	f := &file{name: name}
+	for r, err := source.Next(); err == nil; r, err = source.Next() {
+		f.keep(r)
+	}
+	return f
 }

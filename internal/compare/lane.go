@@ -1,6 +1,8 @@
 package compare
 
 import (
+	"math"
+
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -78,6 +80,9 @@ type leg struct {
 	firstOversize int64
 	// cnps have an order of their own, as they have a queue of their own.
 	cnps order
+	// inStep is the turn from which identical copies are surely paired with the right round.
+	// It is 0 unless the downstream capture began among them, and then endless until a new packet arrives.
+	inStep int64
 	gaps []gap
 }
 
@@ -132,12 +137,27 @@ func (l *leg) orderOf(s *sighting) *order {
 	return &l.order
 }
 
+const endless = math.MaxInt64
+
+// keepStep takes the twin of a packet that a resend could pass for.
+func (l *leg) keepStep(w *waiter) {
+	switch {
+	case l.order.arrived == 0 && w.turn > 1 && w.has(resent):
+		l.inStep = endless
+	case l.inStep == endless && !w.has(repeat|resent):
+		l.inStep = w.turn
+	}
+}
+
+// outOfStep reports whether a waiter's twin may have been paired with another round's copy.
+func (l *leg) outOfStep(w *waiter) bool { return w.turn < l.inStep && w.has(repeat|resent) }
+
 // arrived books a pair that was made in the downstream point's order.
 func (l *leg) arrived(w *waiter, s *sighting) {
 	l.matched(w, s, true)
 	order := l.orderOf(s)
 	if w.turn < order.arrived {
-		if s.class != notification {
+		if s.class != notification && !l.outOfStep(w) {
 			l.reordered(w, s)
 		}
 		return

@@ -26,6 +26,9 @@ func (j *join) arrive(h *half, l *leg, s *sighting) {
 	recent, key := j.recentOf(s)
 	if at := j.twinOf(h, l, s); at != 0 {
 		w := &j.room.slots[at]
+		if !h.unique && w.class.sequenced() {
+			l.keepStep(w)
+		}
 		l.arrived(w, s)
 		*recent = pairing{key, s.time, w.frame}
 		j.room.remove(at)
@@ -117,13 +120,14 @@ func (j *join) nearer(x, y ref, s *sighting, usual int64) bool {
 	return abs(s.time-j.room.slots[x].time-usual) < abs(s.time-j.room.slots[y].time-usual)
 }
 
-// choose takes the copy whose turn it is. If others would be passed over either
-// way, it takes the one that was under way about as long as the packet before.
+// choose takes the copy whose turn it is, or nearly. If about as many would be passed
+// over either way, it takes the one that was under way about as long as the packet before.
 func (j *join) choose(c copies, s *sighting, order *order) ref {
+	const clearMargin = 8
 	switch {
 	case c.next == 0:
 		return c.behind
-	case c.behind == 0 || j.room.slots[c.next].turn == order.arrived+1:
+	case c.behind == 0 || clearMargin*(j.room.slots[c.next].turn-order.arrived-1) <= order.arrived-j.room.slots[c.behind].turn:
 		return c.next
 	case j.nearer(c.behind, c.next, s, order.delay):
 		return c.behind
@@ -137,7 +141,7 @@ func (n *lane) isUnseenCopy(w *waiter, s *sighting, order *order) bool {
 	overtaken := w.turn < order.arrived
 	slow := s.time-w.time > max(n.slow, order.delay+n.slow-n.usual)
 	switch {
-	case !slow:
+	case !slow, w.ordinal == s.ordinal && !overtaken:
 		return false
 	case s.time > n.upEnd, order.arrived == 0 && w.time < n.opens:
 		return true
