@@ -72,3 +72,13 @@ func TestTheTimelineStaysBounded(t *testing.T) {
 		t.Errorf("%d steps hold %d of %d bytes; %d clock steps", n, bytes, r.Totals.Bytes, r.Capture.ClockSteps)
 	}
 }
+
+func TestAShortPauseAfterALongOneExplainsAStalledRead(t *testing.T) {
+	const long = "w1 a1 w2 a2 w3 a3 r4 p65535 +300us p65535 +300us p65535 +300us p0 F4 M5 "
+	const retry = " +300us r6:len=2048 M6 L7 w8 a8"
+	for pause, want := range map[string]uint64{"p65535": 0, "p10": 1} {
+		if r := play(long+pause+retry, analyze.Options{LinkSpeed: 100e9}); r.Totals.LossesBefore != want {
+			t.Errorf("after %s: %s; want %d losses", pause, story(r), want)
+		}
+	}
+}

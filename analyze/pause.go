@@ -26,8 +26,8 @@ type pauses struct {
 	until   int64 // no pause runs past this
 	senders map[decode.MAC]*pauser
 	order   []*pauser
-	// recent is, for each lane, the stretch of pause most likely to explain a stall.
-	recent [globalLane + 1]stretch
+	// For each lane, the two stretches of pause most likely to explain a stall: a long one of late, and the latest.
+	recent, latest [globalLane + 1]stretch
 }
 
 type pauser struct {
@@ -158,6 +158,9 @@ func (x *pauses) note(index int, now, old stretch) {
 	if r.first == now.first || now.length() >= r.length() || now.start-r.until > r.length() {
 		*r = now
 	}
+	if l := &x.latest[index]; l.first == now.first || now.start > l.until || now.length() >= l.length() {
+		*l = now
+	}
 	if old.until == x.until && now.until < old.until {
 		// An XON cut the latest pause short. Another may still be running.
 		x.until = 0
@@ -175,9 +178,10 @@ func (x *pauses) note(index int, now, old stretch) {
 // covered reports whether one pause that could hold the half's packets lasted half of [from, to).
 func (x *pauses) covered(h *half, from, to int64) bool {
 	pcp := h.classKey.pcp()
-	for index, s := range x.recent {
+	covers := func(s stretch) bool { return s.first != 0 && 2*(min(to, s.until)-max(from, s.start)) >= to-from }
+	for index := range x.recent {
 		applies := index == globalLane || !pcp.Known || index == int(pcp.Value)
-		if applies && s.first != 0 && 2*(min(to, s.until)-max(from, s.start)) >= to-from {
+		if applies && (covers(x.recent[index]) || covers(x.latest[index])) {
 			return true
 		}
 	}
