@@ -18,8 +18,8 @@ import (
 const (
 	maxHalves = 1 << 18
 	maxRoutes = 1 << 16
-	// maxSamples leaves about one packet in 200 of a file of 5 million.
-	maxSamples = 1 << 15
+	// maxSamples leaves about one packet in 300 of a file of 5 million.
+	maxSamples = 1 << 14
 	// The first sampledRoutes host pairs each keep up to routeSamples more, so
 	// that a small flow in a large capture still shows which way it runs.
 	sampledRoutes = 1024
