@@ -107,8 +107,10 @@ func (j *join) fetch(st *stream) []sighting {
 	var touched int64
 	for i := range run {
 		if s := &run[i]; s.half >= 0 {
+			h := &j.halves[s.half]
+			touched += h.acked + int64(len(h.answers))
 			if l := j.stopOf(s).out; l != nil {
-				touched += j.halves[s.half].acked + l.order.sent + l.acked + int64(l.Matched)
+				touched += l.order.sent + l.acked + int64(l.Matched+l.flow.matchedBy[request])
 			}
 		}
 	}

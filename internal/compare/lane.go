@@ -83,7 +83,7 @@ type leg struct {
 	// inStep is the turn from which identical copies are surely paired with the right round.
 	// It is 0 unless the downstream capture began among them, and then endless until a new packet arrives.
 	inStep int64
-	gaps []gap
+	gaps   []gap
 }
 
 // order follows the packets of a leg as they go in and come out.

@@ -106,6 +106,7 @@ type describer struct {
 
 // appendRun wants a batch with room for the whole run.
 func (d *describer) appendRun(batch []sighting, r *frameRun) []sighting {
+	d.path.index.fetch(r.halves[:r.length])
 	for i, mark := range r.marks[:r.length] {
 		if r.compared(i) {
 			batch = batch[:len(batch)+1]

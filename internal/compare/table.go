@@ -6,9 +6,8 @@ import "iter"
 // place. Every packet looks one up in each pass, and with a thousand
 // connections this takes one cache miss where a Go map of pointers takes three.
 type table[T any] struct {
-	slots   []slot[T]
-	count   int
-	touched uint64 // keeps the compiler from dropping the reads of fetch
+	slots []slot[T]
+	count int
 }
 
 // slot is free if its id is 0, which no halfID is.
@@ -28,16 +27,17 @@ func (t *table[T]) find(id uint64) *T {
 	return nil
 }
 
-// fetch brings the slots of some ids into the cache, all at once.
-func (t *table[T]) fetch(ids []uint64) {
+// fetch brings the slots of some ids into the cache, all at once. Inlined, its reads would be dropped as unused.
+//
+//go:noinline
+func (t *table[T]) fetch(ids []uint64) (touched uint64) {
 	if t.count == 0 {
-		return
+		return 0
 	}
-	var touched uint64
 	for _, id := range ids {
 		touched += t.slots[id>>1&uint64(len(t.slots)-1)].id
 	}
-	t.touched = touched
+	return touched
 }
 
 func (t *table[T]) locate(id uint64) *slot[T] {
