@@ -43,10 +43,8 @@ type join struct {
 
 func newJoin(p *path, limit int) *join {
 	j := &join{path: p, paused: make([]int64, len(p.points)), recent: make([]pairing, recentPairings)}
-	var sightings uint64
 	var disorder int64
 	for i, s := range p.points {
-		sightings += s.sightings
 		disorder = max(disorder, s.disorder())
 		j.paused[i] = never
 	}
@@ -57,7 +55,7 @@ func newJoin(p *path, limit int) *join {
 			}
 		}
 	}
-	j.room = newRoom(int(min(uint64(limit), 2*sightings+1)))
+	j.room = newRoom(limit)
 	j.held = make([]sighting, firstBuckets)
 	return j
 }

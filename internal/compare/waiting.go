@@ -49,16 +49,15 @@ type room struct {
 
 const firstBuckets = 1 << 10
 
-// newRoom reserves all its slots at once. Memory that is never touched is never resident.
 func newRoom(limit int) *room {
-	return &room{slots: make([]waiter, 1, limit+1), buckets: make([]bucket, firstBuckets), limit: limit}
+	return &room{slots: make([]waiter, 1), buckets: make([]bucket, firstBuckets), limit: limit}
 }
 
 func (r *room) full() bool { return r.count >= r.limit }
 
 func (r *room) bucket(hash uint32) *bucket { return &r.buckets[int(hash)&(len(r.buckets)-1)] }
 
-// add wants a room that is not full.
+// add wants a room that is not full. It may move the other waiters.
 func (r *room) add(s *sighting, hash uint32, state state) *waiter {
 	if r.count++; r.count > len(r.buckets)/2 {
 		r.grow()
@@ -67,6 +66,9 @@ func (r *room) add(s *sighting, hash uint32, state state) *waiter {
 	if at != 0 {
 		r.free = r.slots[at].newer
 	} else {
+		if len(r.slots) == cap(r.slots) { // in few steps, which leaves little garbage
+			r.slots = append(make([]waiter, 0, min(8*len(r.slots), r.limit)+1), r.slots...)
+		}
 		at, r.slots = ref(len(r.slots)), r.slots[:len(r.slots)+1]
 	}
 	w := &r.slots[at]
