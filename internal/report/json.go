@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 )
@@ -18,13 +19,18 @@ func JSON(w io.Writer, r *Report) error {
 type indenter struct{ to io.Writer }
 
 func (in indenter) Write(compact []byte) (int, error) {
-	_, err := in.to.Write(indent(compact))
+	var room []byte
+	if buffer, ok := in.to.(*bytes.Buffer); ok { // spares a copy of some megabytes
+		buffer.Grow(2 * len(compact))
+		room = buffer.AvailableBuffer()
+	}
+	_, err := in.to.Write(appendIndented(room, compact))
 	return len(compact), err
 }
 
-func indent(compact []byte) []byte {
+func appendIndented(out, compact []byte) []byte {
 	const step = "  "
-	out, margin := make([]byte, 0, 2*len(compact)), []byte("\n")
+	margin := []byte("\n")
 	for i := 0; i < len(compact); i++ {
 		switch c := compact[i]; c {
 		case '"':

@@ -15,7 +15,7 @@ func FuzzIndent(f *testing.F) {
 		if json.Compact(&compact, text) != nil || json.Indent(&want, compact.Bytes(), "", "  ") != nil {
 			return
 		}
-		if got := indent(compact.Bytes()); !bytes.Equal(got, want.Bytes()) {
+		if got := appendIndented(nil, compact.Bytes()); !bytes.Equal(got, want.Bytes()) {
 			t.Errorf("got %s, want %s", got, &want)
 		}
 	})
