@@ -1,10 +1,12 @@
 package main
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -113,29 +115,38 @@ func (o *outputFlags) write(ctx context.Context, r *report.Report) error {
 }
 
 func (o *outputFlags) writeReport(r *report.Report) error {
-	var out bytes.Buffer
 	var err error
-	switch o.format {
-	case "json":
-		err = report.JSON(&out, r)
-	case "markdown":
-		err = report.Markdown(&out, r)
-	case "html":
-		err = htmlview.Write(&out, r)
-	default:
-		var style report.Style
-		if o.path == "" {
-			style = styleOf(os.Stdout)
-		}
-		err = report.Text(&out, r, style)
-	}
-	if err == nil && o.path != "" {
-		err = os.WriteFile(o.path, out.Bytes(), 0o666)
-	} else if err == nil {
-		_, err = out.WriteTo(os.Stdout)
+	if o.path == "" {
+		err = o.render(os.Stdout, r, styleOf(os.Stdout))
+	} else {
+		err = o.renderFile(r)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}
 	return nil
+}
+
+func (o *outputFlags) renderFile(r *report.Report) error {
+	file, err := os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return err
+	}
+	return errors.Join(o.render(file, r, report.Style{}), file.Close())
+}
+
+func (o *outputFlags) render(to io.Writer, r *report.Report, style report.Style) error {
+	var err error
+	w := bufio.NewWriter(to)
+	switch o.format {
+	case "json":
+		err = report.JSON(w, r)
+	case "markdown":
+		err = report.Markdown(w, r)
+	case "html":
+		err = htmlview.Write(w, r)
+	default:
+		err = report.Text(w, r, style)
+	}
+	return cmp.Or(err, w.Flush())
 }

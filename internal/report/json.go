@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 )
@@ -19,19 +18,16 @@ func JSON(w io.Writer, r *Report) error {
 type indenter struct{ to io.Writer }
 
 func (in indenter) Write(compact []byte) (int, error) {
-	var room []byte
-	if buffer, ok := in.to.(*bytes.Buffer); ok { // spares a copy of some megabytes
-		buffer.Grow(2 * len(compact))
-		room = buffer.AvailableBuffer()
-	}
-	_, err := in.to.Write(appendIndented(room, compact))
-	return len(compact), err
-}
-
-func appendIndented(out, compact []byte) []byte {
-	const step = "  "
+	const step, chunk = "  ", 64 << 10
+	var out []byte
 	margin := []byte("\n")
 	for i := 0; i < len(compact); i++ {
+		if len(out) >= chunk {
+			if _, err := in.to.Write(out); err != nil {
+				return i, err
+			}
+			out = out[:0]
+		}
 		switch c := compact[i]; c {
 		case '"':
 			end := stringEnd(compact, i)
@@ -54,7 +50,8 @@ func appendIndented(out, compact []byte) []byte {
 			out = append(out, c)
 		}
 	}
-	return out
+	_, err := in.to.Write(out)
+	return len(compact), err
 }
 
 // stringEnd returns the index just past the string that opens at start.
