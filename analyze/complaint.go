@@ -229,7 +229,7 @@ func (t tracker) withdrawComplaint() {
 	if e.Kind == Loss && e.Side != Before && !t.response && !t.episode.isSame(e) && !t.a.isLossy() {
 		if t.episode.isSwap(named) {
 			t.episode.Kind, e.Kind, e.Packets = Reordering, Reordering, 0
-		} else if !crossed && !(named == t.first && t.round == 0) { // the first packet seen may be the resend
+		} else if !crossed && (named != t.first || t.round > 0) { // the first packet seen may be the resend
 			e.Kind = Reordering
 		}
 	}
