@@ -37,7 +37,7 @@ func TestLiveCaptureNamesTheSickNode(t *testing.T) {
 
 	out := c.run(`start_job
 kill -KILL "$(cat "$SLURM_LAB/node5.pid")"
-echo $(($(date +%s) + 25)) >start.new && mv start.new start
+echo $(($(date +%s) + 35)) >start.new && mv start.new start
 roce-pcap collect --jobid "$job" --program "$PWD/wrapper" --start-at "$(cat start)" -d 4s --timeout 10s -B 4MiB -w "$PWD/{host}-{device}.pcapng" -o reports
 echo "the job is $(squeue -h -j "$job" -o %T)"`)
 	for _, want := range []string{"no report from node5", "no report from node6", "4 reports in reports, and 2 missing", "the job is RUNNING"} {
