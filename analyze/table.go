@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/hashing"
 )
 
 // table finds the half that a packet belongs to. It is open-addressed, since a
@@ -32,18 +33,13 @@ func newTable() table {
 	return table{slots: make([]slot, minSlots), seed: [2]uint64{rand.Uint64(), rand.Uint64()}, flows: map[flowKey]*flow{}}
 }
 
-func mix(a, b uint64) uint64 {
-	high, low := bits.Mul64(a, b)
-	return high ^ low
-}
-
 func hashAddress(a *decode.Addr, seed0, seed1 uint64) uint64 {
-	return mix(binary.LittleEndian.Uint64(a[:8])^seed0, binary.LittleEndian.Uint64(a[8:])^seed1)
+	return hashing.Mix(binary.LittleEndian.Uint64(a[:8])^seed0, binary.LittleEndian.Uint64(a[8:])^seed1)
 }
 
 func hashName(src, dst uint64, tunnel, qp uint32) uint64 {
 	const golden = 0x9e3779b97f4a7c15
-	return mix(src^bits.RotateLeft64(dst, 31)^(uint64(tunnel)<<32|uint64(qp)), golden)
+	return hashing.Mix(src^bits.RotateLeft64(dst, 31)^(uint64(tunnel)<<32|uint64(qp)), golden)
 }
 
 func (t *table) hash(src, dst *decode.Addr, tunnel, qp uint32) uint64 {
@@ -99,7 +95,7 @@ func (t *table) addFlow(key flowKey) *flow {
 
 // put makes a new half, which takes the place of any with the same name.
 func (t *table) put(f *flow, qp uint32) *half {
-	if t.room()*t.used >= len(t.slots) || len(t.halves) > 2*t.used+minSlots {
+	if hashing.Room(t.used)*t.used >= len(t.slots) || len(t.halves) > 2*t.used+minSlots {
 		t.compact()
 	}
 	t.lastID++
@@ -113,22 +109,12 @@ func (t *table) put(f *flow, qp uint32) *half {
 	return h
 }
 
-// room is the least number of slots for each half. A small table is kept sparse,
-// since each collision is a mispredicted branch; a large one is kept small.
-func (t *table) room() int {
-	const small = 1 << 12
-	if t.used < small {
-		return 8
-	}
-	return 2
-}
-
 // compact forgets retired halves, and sizes the slots for those that remain.
 func (t *table) compact() {
 	t.halves = slices.DeleteFunc(t.halves, func(h *half) bool { return h.retired })
 	old := t.slots
 	t.used = len(t.halves)
-	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(t.room()*t.used*3/2))))
+	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(hashing.Room(t.used)*t.used*3/2))))
 	mask := uint64(len(t.slots) - 1)
 	for _, s := range old {
 		if s.half == nil || s.half.retired {

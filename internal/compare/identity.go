@@ -2,11 +2,11 @@ package compare
 
 import (
 	"encoding/binary"
-	"math/bits"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/hashing"
 )
 
 // A transmission's identity is a 64-bit hash of what the path leaves alone.
@@ -21,27 +21,22 @@ const (
 	salt3 = 0xa54ff53a5f1d36f1
 )
 
-func fold(a, b uint64) uint64 {
-	high, low := bits.Mul64(a, b)
-	return high ^ low
-}
-
 func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
 
 // halfID identifies half a connection: the packets from one host to one queue pair. It is never 0.
 func halfID(src, dst *decode.Addr, qp uint32) uint64 {
-	from := fold(word(src[:8])^salt0, word(src[8:])^salt1)
-	to := fold(word(dst[:8])^salt2, word(dst[8:])^salt3)
-	return fold(from^uint64(qp)^salt1, to^salt0) | 1
+	from := hashing.Mix(word(src[:8])^salt0, word(src[8:])^salt1)
+	to := hashing.Mix(word(dst[:8])^salt2, word(dst[8:])^salt3)
+	return hashing.Mix(from^uint64(qp)^salt1, to^salt0) | 1
 }
 
 // identity leaves the AETH out if some point's snap length cut it off.
 func identity(half uint64, p *decode.Packet, withAETH bool) uint64 {
 	if withAETH && p.Has(decode.HasAETH) {
-		half ^= fold(uint64(p.MSN)<<8|uint64(p.Syndrome)^salt2, salt1)
+		half ^= hashing.Mix(uint64(p.MSN)<<8|uint64(p.Syndrome)^salt2, salt1)
 	}
 	header := uint64(p.PSN)<<24 | uint64(p.Opcode)<<16 | uint64(p.IPID)
-	return fold(fold(half^salt3, header^salt0), salt2)
+	return hashing.Mix(hashing.Mix(half^salt3, header^salt0), salt2)
 }
 
 // hosts is an ordered pair of hosts.

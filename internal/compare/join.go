@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/hashing"
 )
 
 const (
@@ -251,7 +252,7 @@ func slotOf(s *sighting, upstream int) uint32 {
 }
 
 func slotOfPSN(half int32, psn bth.PSN, upstream int) uint32 {
-	return uint32(fold((uint64(half)<<32|uint64(psn)<<8|uint64(upstream))^salt0, salt1))
+	return uint32(hashing.Mix((uint64(half)<<32|uint64(psn)<<8|uint64(upstream))^salt0, salt1))
 }
 
 // strayOf hashes a stray alike at all points.

@@ -1,6 +1,10 @@
 package compare
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/roce-pcap/roce-pcap/internal/hashing"
+)
 
 // table maps a halfID, which is already a hash, to a value that it holds in
 // place. Every packet looks one up in each pass, and with a thousand
@@ -49,19 +53,9 @@ func (t *table[T]) locate(id uint64) *slot[T] {
 	}
 }
 
-// sparseness is the least number of slots for each id. Every collision is a
-// mispredicted branch, so a table is kept sparse while that costs little.
-func sparseness(count int) int {
-	const small = 1 << 12
-	if count < small {
-		return 8
-	}
-	return 2
-}
-
 // add wants an id that is not there.
 func (t *table[T]) add(id uint64, value T) *T {
-	if t.count++; t.count*sparseness(t.count) > len(t.slots) {
+	if t.count++; t.count*hashing.Room(t.count) > len(t.slots) {
 		old := t.slots
 		t.slots = make([]slot[T], max(2*len(old), 16))
 		for _, s := range old {
