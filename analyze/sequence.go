@@ -246,9 +246,12 @@ func (t tracker) extendSuspect(at arrival, p *decode.Packet) (Mark, bool) {
 	return mark | MarkNotable, s.hole.kind != skipped
 }
 
+// maybePrior reports whether the suspect may repeat packets that passed before the capture began.
+func (s *suspect) maybePrior() bool { return s.hole.kind == prior && s.age != ageOlder }
+
 // mayRest reports whether the suspect is likely a round of resends, in which a slow sender may fall silent for that long.
 func (s *suspect) mayRest(silence int64) bool {
-	return silence < certainTimeout && (s.looksResent() || s.hole.kind == prior && s.age != ageOlder)
+	return silence < certainTimeout && (s.looksResent() || s.maybePrior())
 }
 
 // looksResent is the best guess before the next packet has come.
@@ -260,7 +263,7 @@ func (s *suspect) looksResent() bool {
 func (t tracker) suspectWasResent(following arrival) bool {
 	s := &t.suspect
 	switch {
-	case (s.byTiming || s.hole.kind == prior && s.age != ageOlder) && following.psn == s.end && following.psn.Before(t.cursor):
+	case (s.byTiming || s.maybePrior()) && following.psn == s.end && following.psn.Before(t.cursor):
 		return true // after a late packet, the resend would have begun with that packet again
 	case s.age == ageOlder:
 		return false

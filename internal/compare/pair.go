@@ -102,7 +102,7 @@ func (j *join) twinOf(h *half, l *leg, s *sighting) ref {
 
 // mayHaveStalled reports whether a waiter that is overdue by some factor is more
 // likely held up than lost: it is next in turn, and nothing has overtaken it.
-// Taking a lost copy for its resend changes no count, but the reverse invents faults.
+// Taking a lost copy for its resend seldom changes a count, but the reverse invents faults.
 func (l *leg) mayHaveStalled(w *waiter, order *order, overdue int64) bool {
 	const stallFactor = 16
 	return w.turn == order.arrived+1 && w.class != notification && (l.balanced || overdue < stallFactor && w.ordinal > l.lane.last.up)

@@ -168,7 +168,7 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 	}
 
 	var delays, inner []int64
-	opening, firstSent := 0, n.downStart
+	opening, firstSent, samePlace := 0, n.downStart, false
 	for _, x := range l.anchors {
 		if way(x) != sign {
 			continue
@@ -184,9 +184,7 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 		}
 		if sent < n.downStart && arrived <= n.upEnd {
 			opening, firstSent = opening+1, min(firstSent, sent)
-			if x.a.ordinal == x.b.ordinal {
-				opening += leastRun
-			}
+			samePlace = samePlace || x.a.ordinal == x.b.ordinal
 		}
 	}
 	if len(inner) > len(delays)/2 {
@@ -195,7 +193,7 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 	n.expect(delays, l)
 	// A slow first packet could be a resend that the upstream capture missed,
 	// but not several, nor one that has the same place in both captures.
-	if n.opens = n.downStart - n.slow; opening >= leastRun {
+	if n.opens = n.downStart - n.slow; opening >= leastRun || samePlace {
 		n.opens = min(n.opens, firstSent)
 	}
 	return n

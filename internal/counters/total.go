@@ -22,11 +22,6 @@ func (t Total) Known() bool { return len(t.Rows) > 0 && !t.Doubtful }
 // Flat reports whether the events are known not to have happened.
 func (t Total) Flat() bool { return t.Known() && t.Count == 0 }
 
-// Plus returns the sum of two totals.
-func (t Total) Plus(other Total) Total {
-	return Total{add(t.Count, other.Count), slices.Concat(t.Rows, other.Rows), t.Doubtful || other.Doubtful}
-}
-
 func add(a, b uint64) uint64 { return a + min(b, math.MaxUint64-a) }
 
 // Sum totals the events over one party's rows.

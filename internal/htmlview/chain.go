@@ -41,7 +41,10 @@ func chainsOf(r *report.Report) []*chain {
 		chains = append(chains, pathChain(r))
 	}
 	for _, f := range r.Findings {
-		if c := cmp.Or(lossChain(r, f), loopChain(r, f)); c != nil && f.Severity != finding.Info {
+		if f.Severity == finding.Info {
+			continue
+		}
+		if c := cmp.Or(lossChain(r, f), loopChain(r, f)); c != nil {
 			return append(chains, c)
 		}
 	}

@@ -76,7 +76,7 @@ func fleetLimits(f *fleet.Result) []string {
 		limits = append(limits, "Corruption: the frames behind "+human.Count(f.HeadersOnly, "report")+" are cut short, so it would show only as loss.")
 	}
 	if !slices.ContainsFunc(f.Hosts, func(h fleet.Host) bool { return h.XOFF.Value > 0 }) {
-		limits = append(limits, "Pause: no pause frame was seen, but NICs and most mirrors hide them.")
+		limits = append(limits, noPauseSeen)
 	}
 	if b := f.CNP; b.Covered < b.Flows {
 		limits = append(limits, fmt.Sprintf("The CNP balance is partial: it covers %s of the %s with marks or CNPs. The rest were not captured at both ends, at one time and without drops.",

@@ -139,6 +139,8 @@ func trustIn(r *analyze.Result) string {
 		human.Number(t.PairedConnections), human.Count(t.Connections, "connection"), gaps, clock)
 }
 
+const noPauseSeen = "Pause: no pause frame was seen, but NICs and most mirrors hide them."
+
 func limitsOf(r *analyze.Result) []string {
 	t, limits := &r.Totals, []string{}
 	if r.Capture.Interrupted {
@@ -151,7 +153,7 @@ func limitsOf(r *analyze.Result) []string {
 		limits = append(limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
 	}
 	if t.PFCFrames+t.PauseFrames == 0 {
-		limits = append(limits, "Pause: no pause frame was seen, but NICs and most mirrors hide them.")
+		limits = append(limits, noPauseSeen)
 	}
 	for _, m := range r.Capture.Mirrors {
 		if m.ClockFault != "" {
