@@ -10,6 +10,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -25,14 +26,14 @@ type Analyzer struct {
 	clock    clock
 	timeline timeline
 	table    table
-	history  history
+	history  *history
 	pairing  pairing
 	cm       handshakes
 	pauses   pauses
 	dcbx     announcements
 	book     book
-	touched  uint64 // keeps the compiler from dropping the reads of fetch
-	holes    int    // open in all sequences together
+	holes    int // open in all sequences together
+	batching batching
 
 	ackLatency, ceToCNP, cnpInterval stats.Histogram
 	latencyPaused, latencyUnpaused   stats.Spread
@@ -47,7 +48,7 @@ func New(options Options) *Analyzer {
 		options:   options,
 		selection: newSelection(options),
 		table:     newTable(),
-		history:   newHistory(),
+		history:   &history{},
 		pairing:   newPairing(),
 		book:      newBook(options.Rows),
 	}
@@ -105,12 +106,18 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	if p.Has(decode.ICRCWrong|decode.Shortened) || op.is(full) && p.Payload != h.pathMTU {
 		mark = a.inspect(h, p, op)
 	}
-	a.count(h, p, op, mark&MarkTrimmed != 0)
+	var f brief.Frame
+	f.Set(p)
+	h.classify(p, op, mark&MarkTrimmed != 0)
+	h.count(&f)
+	a.timeline.now.bytes += uint64(p.Size)
 	if mark == 0 || h.expects(p, op) || !h.flow.distrusts(p) {
 		mark |= a.follow(h, p, op)
 	}
 	h.path = pathOf(p)
-	a.history.add(h, p, isMarked(p))
+	seen := a.history.add(h.id, p.PSN)
+	seen.set(h, &f)
+	seen.syndrome, seen.marked = p.Syndrome, isMarked(p)
 	h.noteID(p.IPID)
 	if isMarked(p) {
 		a.addMark(h, p, op)
@@ -127,8 +134,8 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	return mark
 }
 
-// count adds a packet to the sums that every packet touches.
-func (a *Analyzer) count(h *half, p *decode.Packet, op trait, trimmed bool) {
+// classify takes what a packet shows of its half, before it is counted.
+func (h *half) classify(p *decode.Packet, op trait, trimmed bool) {
 	if h.frames == 0 {
 		h.begin(p)
 	}
@@ -137,16 +144,15 @@ func (a *Analyzer) count(h *half, p *decode.Packet, op trait, trimmed bool) {
 	}
 	if key := classKeyOf(p, op, trimmed); key != h.classKey {
 		h.countClass()
-		h.class, h.classKey = h.flow.class(key, p), key
+		h.class, h.classKey, h.middle = h.flow.class(key, p), key, brief.Shape{}
 	}
 	if p.Length > h.longest && !p.Has(decode.Shortened) {
 		h.longest, h.flow.longest = p.Length, max(h.flow.longest, p.Length)
 	}
-	h.count(p)
-	a.timeline.now.bytes += uint64(p.Size)
 }
 
-func (h *half) count(p *decode.Packet) {
+// count adds a packet to the sums that every packet touches.
+func (h *half) count(p *brief.Frame) {
 	h.frames++
 	h.bytes += uint64(p.Size)
 	h.payload += uint64(p.Payload)

@@ -1,126 +1,118 @@
 package analyze
 
 import (
+	"slices"
+
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
+	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
-// This file makes AddAll fast, and must not make it differ from Add. A test
-// holds the two to equal results, and BenchmarkAdd shows the gain.
+// This file and steady.go make batches fast, and must not make them differ from Add.
+// A test holds the two to equal results, and BenchmarkAdd shows the gain.
 
-// lookahead is how many packets' state is fetched from memory at once.
-const lookahead = 32
+// groupSize is how many frames go through each step of a batch together.
+const groupSize = 32
+
+// group is some frames in a row, on their way to being added.
+type group struct {
+	frames []brief.Frame
+	first  int // the index of frames[0] in the batch
+	hashes [groupSize]uint64
+	halves [groupSize]*half // those with the hashes, as the table was a few groups earlier
+}
+
+// batching is the space that batches need.
+type batching struct {
+	groups  [4]group
+	wrapped brief.Batch
+	scratch decode.Packet
+}
 
 // AddAll is Add for a run of frames, and faster. If marks is not nil, it gets the mark of each.
 func (a *Analyzer) AddAll(packets []decode.Packet, marks []Mark) {
-	clear(marks[:min(len(marks), len(packets))])
-	var likely [lookahead]*half
-	for done := 0; done < len(packets); done += lookahead {
-		group := packets[done:min(done+lookahead, len(packets))]
-		if a.selection == nil {
-			a.fetch(group, &likely)
-		}
-		for i := 0; i < len(group); i++ {
-			if i += a.addSteady(group[i:], likely[i:]); i == len(group) {
-				break
-			}
-			if mark := a.add(&group[i], likely[i]); marks != nil {
-				marks[done+i] = mark
-			}
-		}
+	b := &a.batching.wrapped
+	for some := range slices.Chunk(packets, 16*groupSize) {
+		b.Wrap(some)
+		a.AddBatch(b, marks)
+		marks = marks[min(len(marks), len(some)):]
+	}
+	b.Wrap(nil)
+}
+
+// AddBatch is AddAll for the form in which this module reads captures. Other programs have no use for it.
+//
+// A frame leads to a slot, the slot to a half, and the half to its peer and its place in the history.
+// With many connections each is a wait for memory, so each is asked for one group before it is needed.
+func (a *Analyzer) AddBatch(b *brief.Batch, marks []Mark) {
+	clear(marks[:min(len(marks), len(b.Frames))])
+	groups := &a.batching.groups
+	part := func(n int) []brief.Frame {
+		return b.Frames[min(n*groupSize, len(b.Frames)):min((n+1)*groupSize, len(b.Frames))]
+	}
+	for n := 0; (n-3)*groupSize < len(b.Frames); n++ {
+		prefetch.Slice(part(n + 2))
+		groups[n&3].frames, groups[n&3].first = part(n), n*groupSize
+		a.askForSlots(&groups[n&3])
+		a.askForHalves(&groups[(n-1)&3])
+		a.askForTheRest(&groups[(n-2)&3])
+		a.addGroup(b, &groups[(n-3)&3], marks)
 	}
 }
 
-// fetch finds the half whose 64-bit hash is that of each packet, and reads the
-// cache lines that it will need. Taken one packet at a time, each of those reads
-// would wait for the one before; in short loops of their own they overlap.
-func (a *Analyzer) fetch(packets []decode.Packet, likely *[lookahead]*half) {
-	slots, mask, seed := a.table.slots, uint64(len(a.table.slots)-1), a.table.seed
-	for i := range packets {
-		p := &packets[i]
-		hash := hashName(hashAddress(&p.Src, seed[0], seed[1]), hashAddress(&p.Dst, seed[1], seed[0]), p.Tunnel, p.DestQP)
+func (a *Analyzer) askForSlots(g *group) {
+	var wanted [groupSize]*slot
+	slots, seed := a.table.slots, a.table.seed
+	frames := g.frames[:min(len(g.frames), groupSize)]
+	for i := range frames {
+		hash := seed.hash(frames[i].Route, frames[i].DestQP)
+		g.hashes[i], wanted[i] = hash, &slots[hash&uint64(len(slots)-1)]
+	}
+	prefetch.Each(wanted[:len(frames)], 0)
+}
+
+func (a *Analyzer) askForHalves(g *group) {
+	const lineSize = 64
+	var found [groupSize]*half
+	slots, mask := a.table.slots, uint64(len(a.table.slots)-1)
+	for i, hash := range g.hashes[:len(g.frames)] {
 		s := &slots[hash&mask]
 		for at := hash + 1; s.hash != hash && s.half != nil; at++ {
 			s = &slots[at&mask]
 		}
-		likely[i%lookahead] = s.half
+		found[i] = s.half
 	}
-	var touched uint64
-	for i, h := range likely[:len(packets)] {
-		if h != nil {
-			touched += h.frames + uint64(h.lastID) + uint64(*a.history.bucket(h.id, packets[i].PSN))
-		}
-	}
-	a.touched = touched
+	g.halves = found
+	prefetch.Each(found[:len(g.frames)], 0)
+	prefetch.Each(found[:len(g.frames)], lineSize)
 }
 
-// addSteady takes packets for as long as they are the commonest kind: data that
-// comes in order, marked like the packet before, on a connection with nothing
-// pending. It returns how many it took.
-func (a *Analyzer) addSteady(packets []decode.Packet, halves []*half) (taken int) {
-	const unusual = decode.ICRCWrong | decode.Shortened | decode.Overlay
-	if a.totals.Frames == 0 {
-		return 0
-	} else if a.clock.resolution > 1 {
-		packets = packets[:min(len(packets), unexamined(a.totals.Frames))]
+func (a *Analyzer) askForTheRest(g *group) {
+	var wanted [groupSize]*uint32
+	var odd [groupSize]*half
+	odds, y := 0, a.history
+	frames := g.frames[:min(len(g.frames), groupSize)]
+	for i := range frames {
+		if h := g.halves[i]; h != nil {
+			wanted[i], odd[odds&(groupSize-1)] = y.bucket(h.id, frames[i].PSN), h
+			odds += int(one(frames[i].Has(decode.HasAETH | decode.AckRequest)))
+		}
 	}
-	var bytes uint64
-	now, binEnd := max(a.clock.previous, a.timeline.from, a.pauses.until), a.timeline.from+a.timeline.width
-	halves = halves[:len(packets)]
-	for ; taken < len(packets); taken++ {
-		p, h := &packets[taken], halves[taken]
-		if h == nil || p.Kind != decode.RoCE || p.Flags&unusual != 0 || p.Time < now || p.Time >= binEnd ||
-			h.qp != p.DestQP || h.classKey != plainKey(p) || p.ECN() == decode.CE || p.Length > h.longest || h.isBusy() {
-			break
-		}
-		op := traits[p.Opcode]
-		if op.is(full) && p.Payload != h.pathMTU || p.Payload > h.mtuFloor {
-			break
-		}
-		if s := &h.requests; op.flags&(request|reliable) == request|reliable && op.message < readMessage && s.started && s.inOrder(p.PSN) {
-			s.next = p.PSN.Add(1)
-			s.cursor, s.sentAt = s.next, p.Time
-			h.messages[op.message]++
-			if !h.timing && p.Has(decode.AckRequest) {
-				h.timing, h.timedPSN, h.timedAt = true, p.PSN, p.Time
-			}
-		} else if op.flags != readData|reliable|full|continues || !h.continueRead(p) {
-			break
-		}
-		h.count(p)
-		a.history.add(h, p, false)
-		h.noteID(p.IPID)
-		if h.recovering && h.frames%recoveryWindow == 0 {
-			h.checkRecovery(p.Time)
-		}
-		now = p.Time
-		bytes += uint64(p.Size)
+	prefetch.Each(wanted[:len(frames)], 0)
+	for _, h := range odd[:odds] {
+		prefetch.Value(h)
+		prefetch.Value(h.peer)
 	}
-	if taken > 0 {
-		a.totals.Frames += uint64(taken)
-		a.timeline.now.bytes += bytes
-		a.clock.previous, a.clock.latest = now, max(a.clock.latest, now)
-	}
-	return taken
 }
 
-// isBusy reports whether a half's next data packet has more to do than be counted.
-func (h *half) isBusy() bool {
-	return h.retired || h.indexed || h.doubled || h.spanUnsure || h.dataInDoubt || h.pairedBy == byGuess
-}
-
-// continueRead takes a READ response MIDDLE, if it is in order and neither end has a doubt to settle.
-func (h *half) continueRead(p *decode.Packet) bool {
-	s, requester := h.responses, h.peer
-	if s == nil || requester == nil || !s.inOrder(p.PSN) || !s.midMessage || s.doubts != nil && !s.calm {
-		return false
+func (a *Analyzer) addGroup(b *brief.Batch, g *group, marks []Mark) {
+	for i := 0; i < len(g.frames); i++ {
+		if i += a.addSteady(g.frames[i:], g.halves[i:]); i == len(g.frames) {
+			break
+		}
+		if mark := a.add(b.Packet(g.first+i, &a.batching.scratch), g.halves[i]); marks != nil {
+			marks[g.first+i] = mark
+		}
 	}
-	asked := &requester.requests
-	if asked.confirmed != p.PSN || !asked.acknowledged || !p.PSN.Before(asked.next) ||
-		asked.doubts != nil && (!asked.calm || len(asked.doubts.holes) > 0) || requester.timing && !p.PSN.Before(requester.timedPSN) {
-		return false
-	}
-	s.next = p.PSN.Add(1)
-	s.cursor, s.sentAt = s.next, p.Time
-	asked.confirmed, asked.answeredAt = s.next, p.Time
-	return true
+	g.frames = nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -14,12 +15,11 @@ import (
 type classKey uint32
 
 const (
-	outerShift   = 8
-	pcpShift     = 16
-	roleShift    = 20
-	classTagged  = 1 << 19
-	classOverlay = 1 << 22
-	classTrimmed = 1 << 23
+	// Below roleShift lies a [brief.Marking], which alone is the key of data outside any overlay.
+	roleShift    = 16
+	classOverlay = 1 << 18
+	classTrimmed = 1 << 19
+	outerShift   = 20
 
 	noClass classKey = 1 << 31
 )
@@ -31,14 +31,6 @@ type classCount struct {
 	key           classKey
 	frames, bytes uint64
 	first         capture.FrameID
-}
-
-// plainKey is the key of data outside any overlay.
-func plainKey(p *decode.Packet) classKey {
-	if p.Has(decode.Tagged) {
-		return classKey(p.TOS) | classKey(p.PCP&7)<<pcpShift | classTagged
-	}
-	return classKey(p.TOS)
 }
 
 // countClass adds to the half's class what it has carried since the last call.
@@ -56,7 +48,7 @@ func classKeyOf(p *decode.Packet, op trait, trimmed bool) classKey {
 	if p.IsManagement() {
 		r = management
 	}
-	key := plainKey(p) | classKey(r)<<roleShift
+	key := classKey(brief.MarkingOf(p)) | classKey(r)<<roleShift
 	if p.Has(decode.Overlay) {
 		key |= classKey(p.OuterTOS)<<outerShift | classOverlay
 	}
@@ -71,7 +63,8 @@ func (k classKey) ecn() uint8  { return uint8(k) & 3 }
 func (k classKey) role() role  { return role(k >> roleShift & 3) }
 
 func (k classKey) pcp() stats.Maybe[uint8] {
-	return stats.Maybe[uint8]{Value: uint8(k>>pcpShift) & 7, Known: k&classTagged != 0}
+	pcp, tagged := brief.Marking(k).PCP()
+	return stats.Maybe[uint8]{Value: pcp, Known: tagged}
 }
 
 func (f *flow) class(key classKey, p *decode.Packet) *classCount {

@@ -4,6 +4,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -37,41 +38,44 @@ type flow struct {
 }
 
 // half is what one host sends to one queue pair of another: its own requests,
-// and its responses to the requests of its peer. The fields that every packet
-// touches come first, and whatever healthy traffic never needs is behind pointers.
+// and its responses to the requests of its peer. The fields that every packet touches
+// fill the first two cache lines, and whatever healthy traffic never needs is behind pointers.
 type half struct {
-	flow      *flow
-	peer      *half
-	responses *sequence // the READ data that it carries; nil if none
-	qp        uint32
-	classKey  classKey
-	frames    uint64
-	bytes     uint64
-	payload   uint64
-	last      int64
-
 	requests sequence
-	id       uint32  // tells halves apart in the history
-	lastPSN  bth.PSN // of the latest answer or datagram
-	timedPSN bth.PSN
+	frames   uint64
+	bytes    uint64
+	payload  uint64
+	last     int64
+	// middle is the shape of a request in mid-message that was found steady.
+	// It is zero again once the class or the path MTU has changed.
+	middle   brief.Shape
+	id       uint32 // tells halves apart in the history
+	classKey classKey
 	pathMTU  uint16 // 0 until known
 	mtuFloor uint16 // the path MTU is at least this
+	longest  uint16 // of its frames that nothing had cut
+	path     uint16 // as pathOf gave for a recent packet
+	lastID   uint16 // the IPv4 ID of the latest packet
 
-	lastID      uint16 // the IPv4 ID of the latest packet
-	idsVary     bool   // two packets have had different IDs
-	doubled     bool   // mirror copies have been seen
-	connection  bool   // it has carried more than CNPs and management datagrams
-	indexed     bool   // it is in the pairing index
-	timing      bool   // timedPSN and timedAt are valid
-	spanUnsure  bool   // its newest request is a READ whose span depends on a path MTU not yet seen
-	dataInDoubt bool   // its READ data has a hole that a new request would settle
-	recovering  bool   // its rate has not come back since the last CNP
+	idsVary     bool // two packets have had different IDs
+	doubled     bool // mirror copies have been seen
+	connection  bool // it has carried more than CNPs and management datagrams
+	indexed     bool // it is in the pairing index
+	timing      bool // timedPSN and timedAt are valid
+	spanUnsure  bool // its newest request is a READ whose span depends on a path MTU not yet seen
+	dataInDoubt bool // its READ data has a hole that a new request would settle
+	recovering  bool // its rate has not come back since the last CNP
 	retired     bool
 	pairedBy    pairedBy
-	longest     uint16 // of its frames that nothing had cut
-	path        uint16 // as pathOf gave for a recent packet
-	timedAt     int64
-	messages    [messageKinds]uint64
+	qp          uint32
+
+	peer      *half
+	responses *sequence // the READ data that it carries; nil if none
+	flow      *flow
+	lastPSN   bth.PSN // of the latest answer or datagram
+	timedPSN  bth.PSN
+	timedAt   int64
+	messages  [messageKinds]uint64
 
 	checked uint64
 	latency stats.Spread

@@ -6,20 +6,20 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 )
 
 // history remembers the latest packets, so that a NAK, a resend or a copy can
 // find the packet that it refers to. Older ones are overwritten.
 type history struct {
-	ring  []sighting // a power of two long
-	heads []uint32   // by bucket, the number of its latest sighting; as long as ring
-	count uint32     // the number of the latest sighting; 0 is never used
+	count uint32              // the number of the latest sighting; 0 is never used
+	heads [historySize]uint32 // by bucket, the number of its latest sighting
+	ring  [historySize]sighting
 }
 
 const (
-	minHistory = 1 << 8
-	// maxHistory is 1.4 ms of 4 KiB frames at 400 Gb/s. More would push the connections out of the core's cache.
-	maxHistory = 1 << 14
+	// historySize is 1.4 ms of 4 KiB frames at 400 Gb/s. More would push the connections out of the core's cache.
+	historySize = 1 << 14
 	// maxChain bounds a search through one bucket.
 	maxChain = 32
 )
@@ -43,50 +43,35 @@ type sighting struct {
 	asksACK  bool
 }
 
-func newHistory() history {
-	return history{ring: make([]sighting, minHistory), heads: make([]uint32, minHistory)}
-}
-
 // bucket keeps a half's successive PSNs side by side, where they share cache lines.
 func (y *history) bucket(half uint32, psn bth.PSN) *uint32 {
 	const spread = 0x9e3779b1
-	return &y.heads[(half*spread>>8+uint32(psn))&uint32(len(y.heads)-1)]
+	return &y.heads[(half*spread>>8+uint32(psn))%historySize]
 }
 
-func (y *history) add(h *half, p *decode.Packet, marked bool) {
+// add returns the place of a half's next packet, for the caller to [sighting.set].
+func (y *history) add(half uint32, psn bth.PSN) *sighting {
 	y.count++
-	if y.count == uint32(len(y.ring)) && y.count < maxHistory {
-		y.grow()
-	}
-	head := y.bucket(h.id, p.PSN)
-	s := &y.ring[y.count&uint32(len(y.ring)-1)]
-	s.time, s.frame, s.half, s.psn, s.earlier = p.Time, p.Frame, h.id, p.PSN, *head
-	s.ordinal, s.payload = uint32(h.frames), uint32(h.payload)
-	s.ipID, s.size, s.path = p.IPID, p.Size, h.path
-	s.opcode, s.syndrome, s.marked, s.copied = p.Opcode, p.Syndrome, marked, false
-	s.asksACK = p.Has(decode.AckRequest)
-	*head = y.count
+	head, s := y.bucket(half, psn), &y.ring[y.count%historySize]
+	s.half, s.psn, s.earlier, *head = half, psn, *head, y.count
+	return s
 }
 
-// grow is called before the ring first wraps, so that small captures stay small.
-func (y *history) grow() {
-	y.ring = append(y.ring, make([]sighting, 3*len(y.ring))...)
-	y.heads = make([]uint32, len(y.ring))
-	for n := uint32(1); n < y.count; n++ {
-		s := &y.ring[n]
-		head := y.bucket(s.half, s.psn)
-		s.earlier, *head = *head, n
-	}
+// set takes a packet that h has counted, as if it had no AETH and no mark.
+func (s *sighting) set(h *half, p *brief.Frame) {
+	s.time, s.frame, s.ordinal, s.payload = p.Time, p.ID, uint32(h.frames), uint32(h.payload)
+	s.ipID, s.size, s.path, s.opcode = p.IPID, p.Size, h.path, p.Opcode
+	s.syndrome, s.marked, s.copied, s.asksACK = 0, false, false, p.Flags&decode.AckRequest != 0
 }
 
 // find returns the half's latest packet with that PSN for which match holds, or nil.
 func (y *history) find(h *half, psn bth.PSN, match func(*sighting) bool) *sighting {
 	n := *y.bucket(h.id, psn)
 	for range maxChain {
-		if n == 0 || y.count-n >= uint32(len(y.ring)) {
+		if n == 0 || y.count-n >= historySize {
 			break
 		}
-		s := &y.ring[n&uint32(len(y.ring)-1)]
+		s := &y.ring[n%historySize]
 		if s.half == h.id && s.psn == psn && match(s) {
 			return s
 		}

@@ -20,7 +20,7 @@ func Run(ctx context.Context, source capture.Source, options Options) (*Result, 
 	a := New(options)
 	a.Prepare(packets.Inputs())
 	for batch := packets.Next(); batch != nil; batch = packets.Next() {
-		a.AddAll(batch, nil)
+		a.AddBatch(batch, nil)
 	}
 	if err := packets.Close(); err != nil {
 		return nil, err

@@ -1,12 +1,12 @@
 package analyze
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/hashing"
 )
 
@@ -15,8 +15,8 @@ import (
 type table struct {
 	slots  []slot // a power of two
 	used   int
-	seed   [2]uint64 // random, so that no input can aim for collisions
-	halves []*half   // in order of first sight; retired ones linger until compact
+	seed   seed
+	halves []*half // in order of first sight; retired ones linger until compact
 	flows  map[flowKey]*flow
 	order  []*flow
 	lastID uint32
@@ -30,20 +30,18 @@ type slot struct {
 const minSlots = 64
 
 func newTable() table {
-	return table{slots: make([]slot, minSlots), seed: [2]uint64{rand.Uint64(), rand.Uint64()}, flows: map[flowKey]*flow{}}
+	return table{slots: make([]slot, minSlots), seed: seed{rand.Uint64(), rand.Uint64()}, flows: map[flowKey]*flow{}}
 }
 
-func hashAddress(a *decode.Addr, seed0, seed1 uint64) uint64 {
-	return hashing.Mix(binary.LittleEndian.Uint64(a[:8])^seed0, binary.LittleEndian.Uint64(a[8:])^seed1)
-}
+// seed is random, so that no input can aim for collisions.
+type seed struct{ route, qp uint64 }
 
-func hashName(src, dst uint64, tunnel, qp uint32) uint64 {
-	const golden = 0x9e3779b97f4a7c15
-	return hashing.Mix(src^bits.RotateLeft64(dst, 31)^(uint64(tunnel)<<32|uint64(qp)), golden)
+func (s seed) hash(route uint64, qp uint32) uint64 {
+	return hashing.Mix(route^s.route, uint64(qp)^s.qp)
 }
 
 func (t *table) hash(src, dst *decode.Addr, tunnel, qp uint32) uint64 {
-	return hashName(hashAddress(src, t.seed[0], t.seed[1]), hashAddress(dst, t.seed[1], t.seed[0]), tunnel, qp)
+	return t.seed.hash(brief.RouteOf(src, dst, tunnel), qp)
 }
 
 func (t *table) find(p *decode.Packet) *half {

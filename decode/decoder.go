@@ -25,15 +25,20 @@ func NewDecoder(options Options) *Decoder {
 // Decode overwrites p with what r holds, and checks the ICRC of a whole packet.
 // An odd frame is not an error: p.Kind says what it is. It allocates only for
 // p.Control's first use and for a mirror session's first frame.
-func (d *Decoder) Decode(r *capture.Record, p *Packet) {
+func (d *Decoder) Decode(r *capture.Record, p *Packet) { d.DecodePlain(r, p) }
+
+// DecodePlain is Decode, and also reports whether the frame is plain: RoCEv2 straight on
+// Ethernet with at most one tag, with nothing odd in its headers, and no management datagram.
+func (d *Decoder) DecodePlain(r *capture.Record, p *Packet) bool {
 	w := &d.walker
 	if w.shortcut(r, p) {
-		return
+		return true
 	}
 	w.walk(r, p)
 	for i := range w.copies {
 		d.mirrors.add(&w.copies[i], r.Time, p)
 	}
+	return false
 }
 
 // Layout says where the parts of a frame lie, as offsets into [capture.Record.Data].

@@ -1,11 +1,10 @@
 package compare
 
 import (
-	"encoding/binary"
-
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/hashing"
 )
 
@@ -21,21 +20,25 @@ const (
 	salt3 = 0xa54ff53a5f1d36f1
 )
 
-func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
-
 // halfID identifies half a connection: the packets from one host to one queue pair. It is never 0.
 func halfID(src, dst *decode.Addr, qp uint32) uint64 {
-	from := hashing.Mix(word(src[:8])^salt0, word(src[8:])^salt1)
-	to := hashing.Mix(word(dst[:8])^salt2, word(dst[8:])^salt3)
+	return halfIDOf(brief.AddressOf(src), brief.AddressOf(dst), qp)
+}
+
+func halfIDOf(src, dst brief.Address, qp uint32) uint64 {
+	from := hashing.Mix(src.Front^salt0, src.Back^salt1)
+	to := hashing.Mix(dst.Front^salt2, dst.Back^salt3)
 	return hashing.Mix(from^uint64(qp)^salt1, to^salt0) | 1
 }
 
-// identity leaves the AETH out if some point's snap length cut it off.
-func identity(half uint64, p *decode.Packet, withAETH bool) uint64 {
-	if withAETH && p.Has(decode.HasAETH) {
-		half ^= hashing.Mix(uint64(p.MSN)<<8|uint64(p.Syndrome)^salt2, salt1)
+// identity returns that of frame i. It leaves the AETH out if some point's snap length cut it off.
+func (r *frameRun) identity(i int, withAETH bool) uint64 {
+	f, half := &r.Frames[i], r.halves[i]
+	if withAETH && f.Has(decode.HasAETH) {
+		syndrome, msn := r.AETH(i)
+		half ^= hashing.Mix(uint64(msn)<<8|uint64(syndrome)^salt2, salt1)
 	}
-	header := uint64(p.PSN)<<24 | uint64(p.Opcode)<<16 | uint64(p.IPID)
+	header := uint64(f.PSN)<<24 | uint64(f.Opcode)<<16 | uint64(f.IPID)
 	return hashing.Mix(hashing.Mix(half^salt3, header^salt0), salt2)
 }
 
@@ -59,9 +62,9 @@ const (
 	classes
 )
 
-func classOf(p *decode.Packet) class {
-	c := opcodeClasses[p.Opcode]
-	if c == datagram && p.IsManagement() {
+func classOf(f *brief.Frame) class {
+	c := opcodeClasses[f.Opcode]
+	if c == datagram && f.IsManagement() {
 		return management
 	}
 	return c

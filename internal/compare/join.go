@@ -101,7 +101,7 @@ func (j *join) fetch(st *stream) []sighting {
 	if len(st.rest) == 0 && !st.refill() {
 		return nil
 	}
-	run := st.rest[:min(len(st.rest), runLength)]
+	run := st.rest[:min(len(st.rest), 2*fetchLength)]
 	st.rest = st.rest[len(run):]
 	var touched int64
 	for i := range run {

@@ -8,37 +8,39 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 )
 
-// runLength is long enough for lookups to overlap, and short enough to stay in the first cache.
-const runLength = 64
+// runLength is long enough for the analyzer to ask for memory ahead, and short enough to stay in the core's cache.
+const runLength = 512
+
+// fetchLength is how many packets' state is asked for at a time.
+const fetchLength = 32
 
 // frameRun is some frames in a row, with the mark and the halfID of each.
 type frameRun struct {
-	length  int
-	packets [runLength]decode.Packet
+	brief.Batch
 	marks   [runLength]analyze.Mark
 	halves  [runLength]uint64
+	scratch decode.Packet
 }
 
 // compared reports whether frame i is RoCE and selected.
 func (r *frameRun) compared(i int) bool {
-	return r.packets[i].Kind == decode.RoCE && r.marks[i]&analyze.MarkUnselected == 0
+	return r.Frames[i].DestQP != brief.NotRoCE && r.marks[i]&analyze.MarkUnselected == 0
 }
 
-func (r *frameRun) fill(source capture.Source, decoder *decode.Decoder, limit uint64) error {
-	packets := r.packets[:min(runLength, limit)]
-	for i := range packets {
-		record, err := source.Next()
-		if err != nil {
-			r.length = i
-			return err
-		}
-		decoder.Decode(record, &packets[i])
+// halvesAhead returns the halfIDs to fetch on reaching frame i, a multiple of fetchLength.
+func (r *frameRun) halvesAhead(i int) []uint64 {
+	from := i + fetchLength
+	if i == 0 {
+		from = 0
 	}
-	r.length = len(packets)
-	return nil
+	return r.halves[min(from, len(r.Frames)):min(i+2*fetchLength, len(r.Frames))]
 }
+
+// packet returns all of frame i, valid until the next call.
+func (r *frameRun) packet(i int) *decode.Packet { return r.Packet(i, &r.scratch) }
 
 // scan visits up to limit frames, with the marks of analyzer unless that is nil.
 // It reports whether the source ended; the end of ctx is not an error.
@@ -48,20 +50,20 @@ func (r *frameRun) fill(source capture.Source, decoder *decode.Decoder, limit ui
 func scan(ctx context.Context, source capture.Source, decoder *decode.Decoder, limit uint64,
 	analyzer *analyze.Analyzer, visit func(*frameRun),
 ) (ended bool, err error) {
-	r := &frameRun{}
-	for read := uint64(0); read < limit && err == nil && ctx.Err() == nil; read += uint64(r.length) {
-		if err = r.fill(source, decoder, limit-read); errors.Is(err, capture.ErrIdle) {
+	r, reader := &frameRun{}, brief.NewReader(source, decoder)
+	for read := uint64(0); read < limit && err == nil && ctx.Err() == nil; read += uint64(len(r.Frames)) {
+		if err = reader.Fill(&r.Batch, int(min(runLength, limit-read))); errors.Is(err, capture.ErrIdle) {
 			err = nil
 		}
 		if analyzer != nil {
 			if read == 0 {
 				analyzer.Prepare(source.Inputs())
 			}
-			analyzer.AddAll(r.packets[:r.length], r.marks[:])
+			analyzer.AddBatch(&r.Batch, r.marks[:])
 		}
-		for i := range r.packets[:r.length] {
-			p := &r.packets[i]
-			r.halves[i] = halfID(&p.Src, &p.Dst, p.DestQP)
+		for i := range r.Frames {
+			src, dst := r.Addresses(i)
+			r.halves[i] = halfIDOf(src, dst, r.Frames[i].DestQP)
 		}
 		visit(r)
 	}

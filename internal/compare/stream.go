@@ -7,6 +7,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
 // sighting is what the join needs of one packet at one point.
@@ -81,7 +82,7 @@ func (p *path) startStream(ctx context.Context, point int) *stream {
 		d := describer{path: p, survey: s, point: uint8(point), steps: stepper{steps: s.steps}}
 		batch := <-st.empty
 		st.err = s.replay(ctx, func(r *frameRun) {
-			if len(batch)+r.length > cap(batch) {
+			if len(batch)+len(r.Frames) > cap(batch) {
 				st.full <- batch
 				batch = (<-st.empty)[:0]
 			}
@@ -106,43 +107,59 @@ type describer struct {
 
 // appendRun wants a batch with room for the whole run.
 func (d *describer) appendRun(batch []sighting, r *frameRun) []sighting {
-	d.path.index.fetch(r.halves[:r.length])
-	for i, mark := range r.marks[:r.length] {
+	for i := range r.Frames {
+		if i%fetchLength == 0 {
+			d.path.index.fetch(r.halvesAhead(i))
+			prefetch.ToWrite(batch[min(len(batch)+2*fetchLength, cap(batch)):min(len(batch)+3*fetchLength, cap(batch))])
+		}
 		if r.compared(i) {
 			batch = batch[:len(batch)+1]
-			d.describe(&batch[len(batch)-1], &r.packets[i], r.halves[i], mark)
-		} else if r.packets[i].Kind == decode.Pause && d.ordinal > 0 {
+			d.describe(&batch[len(batch)-1], r, i)
+		} else if p := r.Whole(i); p != nil && p.Kind == decode.Pause && d.ordinal > 0 {
 			batch = append(batch, sighting{time: d.now, half: pauseFrame, point: d.point})
 		}
 	}
 	return batch
 }
 
-func (d *describer) describe(s *sighting, packet *decode.Packet, id uint64, mark analyze.Mark) {
+func (d *describer) describe(s *sighting, r *frameRun, i int) {
+	f, mark := &r.Frames[i], r.marks[i]
 	d.ordinal++
-	steady, sure := d.steps.steady(d.ordinal, packet.Time)
+	steady, sure := d.steps.steady(d.ordinal, f.Time)
 	d.now = d.survey.clock.at(steady)
 	s.time, s.ordinal, s.point, s.half = d.now, d.ordinal, d.point, untracked
-	if known := d.path.index.find(id); known != nil {
+	if known := d.path.index.find(r.halves[i]); known != nil {
 		s.half = *known
 	}
-	s.frame, s.class = packet.Frame, classOf(packet)
-	s.psn, s.size, s.port, s.syndrome = packet.PSN, packet.Size, packet.SrcPort, packet.Syndrome
-	s.tos, s.outerDSCP, s.pcp = packet.TOS, packet.OuterTOS>>2, packet.PCP
-	s.traits = when(packet.Has(decode.Tagged), tagged) | when(packet.Has(decode.HasAETH), hasAETH) |
-		when(packet.Opcode.Operation() == bth.ReadRequest, readRequest)
+	s.frame, s.class = f.ID, classOf(f)
+	s.psn, s.size, s.port, s.syndrome = f.PSN, f.Size, f.SrcPort, 0
+	s.tos, s.outerDSCP = f.Marking.TOS(), 0
+	s.pcp, _ = f.Marking.PCP()
+	s.traits = when(f.Has(decode.Tagged), tagged) | when(f.Opcode.Operation() == bth.ReadRequest, readRequest)
+	s.key = r.identity(i, !d.survey.omitAETH)
 	if !sure || mark != 0 {
 		s.traits |= when(!sure, unsure) | when(mark&analyze.MarkTrimmed != 0, trimmed) | when(mark&analyze.MarkCopy != 0, mirrorCopy)
 	}
-	s.key = identity(id, packet, !d.survey.omitAETH)
-	if packet.Has(decode.ICRCWrong) {
+	if f.Has(decode.HasAETH | decode.ICRCChecked | decode.ICRCWrong | decode.Overlay) {
+		s.describeRest(r, i)
+	}
+}
+
+// describeRest adds what only some frames have.
+func (s *sighting) describeRest(r *frameRun, i int) {
+	f := &r.Frames[i]
+	s.syndrome, _ = r.AETH(i)
+	s.traits |= when(f.Has(decode.HasAETH), hasAETH)
+	if f.Has(decode.ICRCWrong) {
 		s.traits |= icrcWrong
-	} else if packet.Has(decode.ICRCChecked) {
+	} else if f.Has(decode.ICRCChecked) {
 		s.traits |= icrcRight
 	}
-	if !packet.Has(decode.Overlay) {
+	if !f.Has(decode.Overlay) {
 		return
 	}
+	packet := r.packet(i)
+	s.outerDSCP = packet.OuterTOS >> 2
 	s.traits |= overlaid
 	// RFC 6040 section 4.2: the tunnel's end copies an outer CE inwards, or drops the packet if it cannot.
 	if packet.OuterTOS&ecnMask == decode.CE {

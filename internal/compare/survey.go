@@ -139,19 +139,22 @@ func (h *seenHalf) mirrored() bool {
 }
 
 func (s *survey) note(r *frameRun) {
-	s.frames += uint64(r.length)
-	s.halves.fetch(r.halves[:r.length])
-	for i, mark := range r.marks[:r.length] {
+	s.frames += uint64(len(r.Frames))
+	for i, mark := range r.marks[:len(r.Frames)] {
+		if i%fetchLength == 0 {
+			s.halves.fetch(r.halvesAhead(i))
+		}
 		if mark&(analyze.MarkCopy|analyze.MarkUnselected|analyze.MarkTrimmed) != 0 {
 			s.marked = true
 		}
 		if r.compared(i) {
-			s.noteSighting(&r.packets[i], r.halves[i], mark)
+			s.noteSighting(r, i)
 		}
 	}
 }
 
-func (s *survey) noteSighting(p *decode.Packet, id uint64, mark analyze.Mark) {
+func (s *survey) noteSighting(r *frameRun, i int) {
+	p := &r.Frames[i]
 	if s.sightings++; s.sightings == 1 {
 		s.start = p.Time
 	} else if p.Time < s.end {
@@ -160,13 +163,13 @@ func (s *survey) noteSighting(p *decode.Packet, id uint64, mark analyze.Mark) {
 	}
 	s.end = p.Time
 
-	half := s.halves.find(id)
+	half := s.halves.find(r.halves[i])
 	if half == nil {
-		if half = s.addHalf(id, p); half == nil {
+		if half = s.addHalf(r.halves[i], r.packet(i)); half == nil {
 			return
 		}
 	}
-	if mark&analyze.MarkCopy != 0 {
+	if r.marks[i]&analyze.MarkCopy != 0 {
 		half.copiedBytes += uint64(p.Size)
 		return
 	}
@@ -182,7 +185,7 @@ func (s *survey) noteSighting(p *decode.Packet, id uint64, mark analyze.Mark) {
 		s.cutAETH = s.cutAETH || p.Opcode.Extensions()&bth.AETH != 0
 	}
 
-	key := identity(id, p, true)
+	key := r.identity(i, true)
 	if len(s.opening) < openingKeys {
 		s.opening = append(s.opening, key)
 	}
@@ -190,7 +193,7 @@ func (s *survey) noteSighting(p *decode.Packet, id uint64, mark analyze.Mark) {
 		return
 	}
 	if half.threshold = half.route.threshold; key < s.threshold || key < half.threshold {
-		s.sample(key, p, half, s.sightings)
+		s.sample(key, r.packet(i), half, s.sightings)
 		s.thin()
 	}
 }
@@ -217,7 +220,7 @@ func (s *survey) sample(key uint64, p *decode.Packet, half *seenHalf, ordinal ui
 	route := half.route
 	if !known {
 		first = sample{time: p.Time, ordinal: ordinal, frame: p.Frame, route: route, ttl: p.TTL, hasMSN: p.Has(decode.HasAETH)}
-		first.once = half.variesID || classOf(p) == datagram
+		first.once = half.variesID || opcodeClasses[p.Opcode] == datagram && !p.IsManagement()
 		if key < route.threshold {
 			if route.kept++; route.kept > routeSamples {
 				route.threshold, route.kept = route.threshold/2, route.kept/2
@@ -292,15 +295,14 @@ func resample(ctx context.Context, surveys []*survey) error {
 		clear(s.samples)
 		var ordinal uint64
 		return s.replay(ctx, func(r *frameRun) {
-			for i, id := range r.halves[:r.length] {
+			for i, id := range r.halves[:len(r.Frames)] {
 				if !r.compared(i) {
 					continue
 				}
 				ordinal++
-				p, half := &r.packets[i], s.halves.find(id)
-				key := identity(id, p, !s.omitAETH)
-				if half != nil && p.Opcode != bth.CNP && r.marks[i]&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
-					s.sample(key, p, half, ordinal)
+				half, key := s.halves.find(id), r.identity(i, !s.omitAETH)
+				if half != nil && r.Frames[i].Opcode != bth.CNP && r.marks[i]&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
+					s.sample(key, r.packet(i), half, ordinal)
 				}
 			}
 		})

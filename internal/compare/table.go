@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/roce-pcap/roce-pcap/internal/hashing"
+	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
 // table maps a halfID, which is already a hash, to a value that it holds in
@@ -31,17 +32,16 @@ func (t *table[T]) find(id uint64) *T {
 	return nil
 }
 
-// fetch brings the slots of some ids into the cache, all at once. Inlined, its reads would be dropped as unused.
-//
-//go:noinline
-func (t *table[T]) fetch(ids []uint64) (touched uint64) {
+// fetch asks for the slots of up to twice fetchLength ids.
+func (t *table[T]) fetch(ids []uint64) {
 	if t.count == 0 {
-		return 0
+		return
 	}
-	for _, id := range ids {
-		touched += t.slots[id>>1&uint64(len(t.slots)-1)].id
+	var wanted [2 * fetchLength]*slot[T]
+	for i, id := range ids {
+		wanted[i] = &t.slots[id>>1&uint64(len(t.slots)-1)]
 	}
-	return touched
+	prefetch.Each(wanted[:len(ids)], 0)
 }
 
 func (t *table[T]) locate(id uint64) *slot[T] {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 )
 
 // Batches are long enough that handing one over costs little, and few enough to stay in the caches.
@@ -19,11 +20,11 @@ const (
 	firstBatch = 64
 )
 
-// Feed yields a source's packets in batches. The source and the decoder belong
+// Feed yields a source's frames in batches. The source and the decoder belong
 // to it until Close has returned.
 type Feed struct {
-	full, free chan []decode.Packet
-	held       []decode.Packet
+	full, free chan *brief.Batch
+	held       *brief.Batch
 	inputs     chan []capture.Input
 	stop       context.CancelFunc
 	// Set before full is closed.
@@ -35,38 +36,29 @@ type Feed struct {
 func Start(ctx context.Context, source capture.Source, decoder *decode.Decoder) *Feed {
 	ctx, stop := context.WithCancel(ctx)
 	f := &Feed{
-		full: make(chan []decode.Packet, batches), free: make(chan []decode.Packet, batches),
+		full: make(chan *brief.Batch, batches), free: make(chan *brief.Batch, batches),
 		inputs: make(chan []capture.Input, 1), stop: stop,
 	}
 	for range batches {
-		f.free <- nil
+		f.free <- &brief.Batch{}
 	}
-	go f.read(ctx, source, decoder)
+	go f.read(ctx, source, brief.NewReader(source, decoder))
 	return f
 }
 
-func (f *Feed) read(ctx context.Context, source capture.Source, decoder *decode.Decoder) {
+func (f *Feed) read(ctx context.Context, source capture.Source, reader *brief.Reader) {
 	defer close(f.full)
-	record, err := source.Next()
+	batch := <-f.free
+	err := reader.Fill(batch, 1)
 	for errors.Is(err, capture.ErrIdle) && ctx.Err() == nil {
-		record, err = source.Next()
+		err = reader.Fill(batch, 1)
 	}
 	f.inputs <- source.Inputs()
+	f.full <- batch
 	for size := firstBatch; (err == nil || errors.Is(err, capture.ErrIdle)) && ctx.Err() == nil; size = min(2*size, batchSize) {
-		batch := <-f.free
-		if cap(batch) < size {
-			batch = make([]decode.Packet, size)
-		}
-		batch = batch[:cap(batch)]
-		if err != nil {
-			record, err = source.Next()
-		}
-		n := 0
-		for ; err == nil && n < len(batch); n++ {
-			decoder.Decode(record, &batch[n])
-			record, err = source.Next()
-		}
-		f.full <- batch[:n]
+		batch = <-f.free
+		err = reader.Fill(batch, size)
+		f.full <- batch
 	}
 	if f.interrupted = ctx.Err() != nil && !errors.Is(err, io.EOF); !f.interrupted && !errors.Is(err, io.EOF) {
 		f.err = err
@@ -82,7 +74,7 @@ func (f *Feed) Inputs() []capture.Input {
 
 // Next returns the next batch, which is valid until the following call, or nil
 // at the end. A batch is empty if a live source has gone quiet.
-func (f *Feed) Next() []decode.Packet {
+func (f *Feed) Next() *brief.Batch {
 	if f.held != nil {
 		f.free <- f.held
 	}

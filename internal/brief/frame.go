@@ -1,0 +1,107 @@
+// Package brief reads a capture in batches, and keeps its commonest frames in a short form.
+//
+// The frames of a capture come in a handful of shapes: the same opcode, lengths and markings.
+// A [Reader] has each shape decoded once. From further frames of it, it only copies the
+// fields that differ into a [Frame], which is half the size of a [decode.Packet].
+package brief
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/hashing"
+)
+
+// Frame has the fields of a [decode.Packet] that most packets' analysis needs, in one cache line.
+// A short frame is a plain one, of which its [Batch] holds little else. For any other it holds the whole packet.
+type Frame struct {
+	Time   int64
+	ID     capture.FrameID
+	Route  uint64 // as from [RouteOf]
+	DestQP uint32 // NotRoCE for any other kind of frame
+	PSN    bth.PSN
+	Shape
+	IPID, SrcPort uint16
+	macs          [3]uint32 // of a short frame, as little-endian reads give them
+}
+
+// NotRoCE is no queue pair's number.
+const NotRoCE = 1 << 24
+
+// managementQP receives management datagrams. No frame to it, or to the one below, is plain.
+const managementQP = 1
+
+// Shape is what a frame has in common with many others.
+type Shape struct {
+	Payload, Size, Length uint16
+	Flags                 decode.Flags
+	Marking               Marking
+	Opcode                bth.Opcode
+	ttl                   uint8
+	vlan, iface           uint16
+}
+
+// whole is no VLAN's number, and marks a frame that is not short.
+const whole = 1 << 12
+
+// Set copies p's fields, but for its Route, into a frame that is not short.
+func (f *Frame) Set(p *decode.Packet) {
+	f.Time, f.ID, f.DestQP, f.PSN, f.IPID, f.SrcPort = p.Time, p.Frame, p.DestQP, p.PSN, p.IPID, p.SrcPort
+	f.Payload, f.Size, f.Length, f.Flags = p.Payload, p.Size, p.Length, p.Flags
+	f.Marking, f.Opcode, f.ttl, f.vlan, f.iface = MarkingOf(p), p.Opcode, 0, whole, 0
+}
+
+// IsManagement is [decode.Packet.IsManagement].
+func (f *Frame) IsManagement() bool {
+	return f.DestQP == managementQP && f.Opcode.Transport() == bth.UD
+}
+
+// Has reports whether any of the flags is set.
+func (s *Shape) Has(flags decode.Flags) bool { return s.Flags&flags != 0 }
+
+// Marking holds a packet's ToS byte, then three bits of priority, and then a bit that says that it is tagged.
+type Marking uint16
+
+const pcpShift, tagged = 8, 1 << 11
+
+// MarkingOf returns p's marking.
+func MarkingOf(p *decode.Packet) Marking {
+	if p.Has(decode.Tagged) {
+		return Marking(p.TOS) | Marking(p.PCP&7)<<pcpShift | tagged
+	}
+	return Marking(p.TOS)
+}
+
+// TOS returns the whole ToS or traffic class byte.
+func (m Marking) TOS() uint8 { return uint8(m) }
+
+// PCP returns the priority, or 0 and false without a tag.
+func (m Marking) PCP() (uint8, bool) { return uint8(m>>pcpShift) & 7, m&tagged != 0 }
+
+// Address is a [decode.Addr] as two little-endian reads give it, which fit in registers.
+type Address struct{ Front, Back uint64 }
+
+// AddressOf reads a.
+func AddressOf(a *decode.Addr) Address { return Address{le.Uint64(a[:]), le.Uint64(a[8:])} }
+
+// mapped is the word that comes before an IPv4 address in a [decode.Addr], as a little-endian read gives it.
+const mapped = 0xffff0000
+
+// routeSeed is random, so that no input can aim for two routes with one hash. It is never written.
+var routeSeed = [4]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()}
+
+// RouteOf puts two addresses and a tunnel in one word: IPv4 addresses
+// outside any tunnel as they are, and others as a hash that differs from run to run.
+func RouteOf(src, dst *decode.Addr, tunnel uint32) uint64 {
+	from, to := le.Uint64(src[8:]), le.Uint64(dst[8:])
+	if le.Uint64(src[:])|le.Uint64(dst[:]) == 0 && uint32(from) == mapped && uint32(to) == mapped && tunnel == 0 {
+		return from>>32 | to>>32<<32
+	}
+	return hashing.Mix(le.Uint64(src[:])^routeSeed[0], from^routeSeed[1]) ^
+		hashing.Mix(le.Uint64(dst[:])^routeSeed[2], to^routeSeed[3]) ^ uint64(tunnel)*(routeSeed[0]|1)
+}
+
+var le, be = binary.LittleEndian, binary.BigEndian

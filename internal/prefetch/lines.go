@@ -1,0 +1,16 @@
+//go:build amd64 || arm64
+
+package prefetch
+
+import "unsafe"
+
+// Sizes and counts are above 0.
+
+//go:noescape
+func read(start unsafe.Pointer, size uintptr)
+
+//go:noescape
+func write(start unsafe.Pointer, size uintptr)
+
+//go:noescape
+func each(pointers unsafe.Pointer, count int, offset uintptr)

@@ -1,0 +1,36 @@
+#include "textflag.h"
+
+// LINES gives a hint for each cache line of R1 bytes from R0.
+#define LINES(hint) \
+	ADD  R0, R1     \
+	AND  $-64, R0   \
+line:               \
+	PRFM (R0), hint \
+	ADD  $64, R0    \
+	CMP  R1, R0     \
+	BLO  line
+
+TEXT ·read(SB), NOSPLIT, $0-16
+	MOVD start+0(FP), R0
+	MOVD size+8(FP), R1
+	LINES(PLDL1KEEP)
+	RET
+
+TEXT ·write(SB), NOSPLIT, $0-16
+	MOVD start+0(FP), R0
+	MOVD size+8(FP), R1
+	LINES(PSTL1KEEP)
+	RET
+
+TEXT ·each(SB), NOSPLIT, $0-24
+	MOVD pointers+0(FP), R0
+	MOVD count+8(FP), R1
+	MOVD offset+16(FP), R2
+
+pointer:
+	MOVD.P 8(R0), R3
+	ADD    R2, R3
+	PRFM   (R3), PLDL1KEEP
+	SUBS   $1, R1
+	BNE    pointer
+	RET

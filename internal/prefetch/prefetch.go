@@ -1,0 +1,34 @@
+// Package prefetch asks the processor for memory that will be needed soon. Reading it
+// early would do too, but a read must finish before what follows it can.
+// It never changes a result, and does nothing on processors other than x86-64 and Arm64.
+package prefetch
+
+import "unsafe"
+
+// Value asks for all of *p, unless p is nil.
+func Value[T any](p *T) {
+	if p != nil {
+		read(unsafe.Pointer(p), unsafe.Sizeof(*p))
+	}
+}
+
+// Slice asks for the elements of s, to read them.
+func Slice[T any](s []T) {
+	if len(s) > 0 {
+		read(unsafe.Pointer(&s[0]), uintptr(len(s))*unsafe.Sizeof(s[0]))
+	}
+}
+
+// ToWrite asks for the elements of s, and takes them away from any other core.
+func ToWrite[T any](s []T) {
+	if len(s) > 0 {
+		write(unsafe.Pointer(&s[0]), uintptr(len(s))*unsafe.Sizeof(s[0]))
+	}
+}
+
+// Each asks for the cache line that lies offset bytes past each pointer. Any may be nil.
+func Each[T any](pointers []*T, offset uintptr) {
+	if len(pointers) > 0 {
+		each(unsafe.Pointer(&pointers[0]), len(pointers), offset)
+	}
+}
