@@ -72,7 +72,6 @@ func (a *Analyzer) askForSlots(g *group) {
 }
 
 func (a *Analyzer) askForHalves(g *group) {
-	const lineSize = 64
 	var found [groupSize]*half
 	slots, mask := a.table.slots, uint64(len(a.table.slots)-1)
 	for i, hash := range g.hashes[:len(g.frames)] {
@@ -84,7 +83,7 @@ func (a *Analyzer) askForHalves(g *group) {
 	}
 	g.halves = found
 	prefetch.Each(found[:len(g.frames)], 0)
-	prefetch.Each(found[:len(g.frames)], lineSize)
+	prefetch.Each(found[:len(g.frames)], prefetch.LineSize)
 }
 
 func (a *Analyzer) askForTheRest(g *group) {

@@ -48,15 +48,12 @@ func (b *Batch) Whole(i int) *decode.Packet {
 	return &b.whole[b.extra[i]]
 }
 
-// Addresses returns those of frame i.
-func (b *Batch) Addresses(i int) (src, dst Address) {
-	f := &b.Frames[i]
+// Addresses returns those of frame i, which must not be [Frame.IsShortIPv4].
+func (b *Batch) Addresses(i int) (src, dst *decode.Addr) {
 	if p := b.Whole(i); p != nil {
-		return AddressOf(&p.Src), AddressOf(&p.Dst)
-	} else if f.Has(decode.IPv6) {
-		return AddressOf(&b.addresses[i][0]), AddressOf(&b.addresses[i][1])
+		return &p.Src, &p.Dst
 	}
-	return Address{Back: f.Route<<32 | mapped}, Address{Back: f.Route>>32<<32 | mapped}
+	return &b.addresses[i][0], &b.addresses[i][1]
 }
 
 // AETH returns that of frame i, or zeros.

@@ -54,6 +54,9 @@ func (f *Frame) Set(p *decode.Packet) {
 	f.Marking, f.Opcode, f.ttl, f.vlan, f.iface = MarkingOf(p), p.Opcode, 0, whole, 0
 }
 
+// IsShortIPv4 reports whether Route is all that the batch holds of the frame's addresses.
+func (f *Frame) IsShortIPv4() bool { return f.vlan != whole && !f.Has(decode.IPv6) }
+
 // IsManagement is [decode.Packet.IsManagement].
 func (f *Frame) IsManagement() bool {
 	return f.DestQP == managementQP && f.Opcode.Transport() == bth.UD
@@ -81,27 +84,25 @@ func (m Marking) TOS() uint8 { return uint8(m) }
 // PCP returns the priority, or 0 and false without a tag.
 func (m Marking) PCP() (uint8, bool) { return uint8(m>>pcpShift) & 7, m&tagged != 0 }
 
-// Address is a [decode.Addr] as two little-endian reads give it, which fit in registers.
-type Address struct{ Front, Back uint64 }
-
-// AddressOf reads a.
-func AddressOf(a *decode.Addr) Address { return Address{le.Uint64(a[:]), le.Uint64(a[8:])} }
-
 // mapped is the word that comes before an IPv4 address in a [decode.Addr], as a little-endian read gives it.
 const mapped = 0xffff0000
 
 // routeSeed is random, so that no input can aim for two routes with one hash. It is never written.
 var routeSeed = [4]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()}
 
-// RouteOf puts two addresses and a tunnel in one word: IPv4 addresses
-// outside any tunnel as they are, and others as a hash that differs from run to run.
-func RouteOf(src, dst *decode.Addr, tunnel uint32) uint64 {
+// IPv4Route puts two addresses in one word, if they are IPv4.
+func IPv4Route(src, dst *decode.Addr) (route uint64, ok bool) {
 	from, to := le.Uint64(src[8:]), le.Uint64(dst[8:])
-	if le.Uint64(src[:])|le.Uint64(dst[:]) == 0 && uint32(from) == mapped && uint32(to) == mapped && tunnel == 0 {
-		return from>>32 | to>>32<<32
+	return from>>32 | to>>32<<32, le.Uint64(src[:])|le.Uint64(dst[:]) == 0 && uint32(from) == mapped && uint32(to) == mapped
+}
+
+// RouteOf is IPv4Route outside any tunnel, and otherwise a hash that differs from run to run.
+func RouteOf(src, dst *decode.Addr, tunnel uint32) uint64 {
+	if route, ok := IPv4Route(src, dst); ok && tunnel == 0 {
+		return route
 	}
-	return hashing.Mix(le.Uint64(src[:])^routeSeed[0], from^routeSeed[1]) ^
-		hashing.Mix(le.Uint64(dst[:])^routeSeed[2], to^routeSeed[3]) ^ uint64(tunnel)*(routeSeed[0]|1)
+	return hashing.Mix(le.Uint64(src[:])^routeSeed[0], le.Uint64(src[8:])^routeSeed[1]) ^
+		hashing.Mix(le.Uint64(dst[:])^routeSeed[2], le.Uint64(dst[8:])^routeSeed[3]) ^ uint64(tunnel)*(routeSeed[0]|1)
 }
 
 var le, be = binary.LittleEndian, binary.BigEndian

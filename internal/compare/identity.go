@@ -1,6 +1,8 @@
 package compare
 
 import (
+	"encoding/binary"
+
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -22,13 +24,28 @@ const (
 
 // halfID identifies half a connection: the packets from one host to one queue pair. It is never 0.
 func halfID(src, dst *decode.Addr, qp uint32) uint64 {
-	return halfIDOf(brief.AddressOf(src), brief.AddressOf(dst), qp)
+	if pair, ok := brief.IPv4Route(src, dst); ok {
+		return halfIDOf(pair, qp)
+	}
+	from := hashing.Mix(word(src[:8])^salt0, word(src[8:])^salt1)
+	to := hashing.Mix(word(dst[:8])^salt2, word(dst[8:])^salt3)
+	return halfIDOf(hashing.Mix(from^salt1, to^salt0), qp)
 }
 
-func halfIDOf(src, dst brief.Address, qp uint32) uint64 {
-	from := hashing.Mix(src.Front^salt0, src.Back^salt1)
-	to := hashing.Mix(dst.Front^salt2, dst.Back^salt3)
-	return hashing.Mix(from^uint64(qp)^salt1, to^salt0) | 1
+func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
+
+func halfIDOf(hosts uint64, qp uint32) uint64 { return hashing.Mix(hosts^salt2, uint64(qp)^salt1) | 1 }
+
+// identify sets the halfID of each frame.
+func (r *frameRun) identify() {
+	for i := range r.Frames {
+		if f := &r.Frames[i]; f.IsShortIPv4() {
+			r.halves[i] = halfIDOf(f.Route, f.DestQP)
+		} else {
+			src, dst := r.Addresses(i)
+			r.halves[i] = halfID(src, dst, f.DestQP)
+		}
+	}
 }
 
 // identity returns that of frame i. It leaves the AETH out if some point's snap length cut it off.

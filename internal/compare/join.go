@@ -9,6 +9,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/hashing"
+	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
 const (
@@ -37,9 +38,8 @@ type join struct {
 	head, tail int
 	hold       int64
 
-	paused  []int64 // when each point last saw a pause frame
-	recent  []pairing
-	touched int64 // keeps the compiler from dropping the reads of fetch
+	paused []int64 // when each point last saw a pause frame
+	recent []pairing
 }
 
 func newJoin(p *path, limit int) *join {
@@ -95,26 +95,38 @@ func (j *join) run(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// fetch returns a stream's next few sightings, or none at its end. It reads the cache lines
-// that they will need in one short loop, where the misses overlap.
+// fetch returns a stream's next few sightings, or none at its end. A sighting leads to
+// a stop, and the stop to a leg, so it asks for each of them one call before the next.
 func (j *join) fetch(st *stream) []sighting {
 	if len(st.rest) == 0 && !st.refill() {
 		return nil
 	}
-	run := st.rest[:min(len(st.rest), 2*fetchLength)]
-	st.rest = st.rest[len(run):]
-	var touched int64
-	for i := range run {
-		if s := &run[i]; s.half >= 0 {
-			h := &j.halves[s.half]
-			touched += h.acked + int64(len(h.answers))
-			if l := j.stopOf(s).out; l != nil {
-				touched += l.order.sent + l.acked + int64(l.Matched+l.flow.matchedBy[request])
-			}
+	prefetch.Slice(runOf(st.rest, 3))
+	var stops [fetchLength]*stop
+	var halves [fetchLength]*half
+	var legs [fetchLength]*leg
+	for i, ahead := 0, runOf(st.rest, 2); i < len(ahead); i++ {
+		if s := &ahead[i]; s.half >= 0 {
+			stops[i], halves[i] = j.stopOf(s), &j.halves[s.half]
 		}
 	}
-	j.touched = touched
+	prefetch.Each(stops[:], 0)
+	prefetch.Each(halves[:], 0)
+	for i, ahead := 0, runOf(st.rest, 1); i < len(ahead); i++ {
+		if s := &ahead[i]; s.half >= 0 {
+			legs[i] = j.stopOf(s).out
+		}
+	}
+	prefetch.Each(legs[:], 0)
+	prefetch.Each(legs[:], prefetch.LineSize)
+	run := runOf(st.rest, 0)
+	st.rest = st.rest[len(run):]
 	return run
+}
+
+// runOf returns the nth fetchLength sightings, or as many as there are.
+func runOf(all []sighting, n int) []sighting {
+	return all[min(n*fetchLength, len(all)):min((n+1)*fetchLength, len(all))]
 }
 
 // takeInOrder takes sightings by time until one of the runs is used up. It returns that run's index and its point.

@@ -53,7 +53,7 @@ type edge struct {
 // flow keeps a Flow.
 type flow struct {
 	Flow
-	matchedBy, lostBy [classes]uint64
+	matchedBy, lostBy [classes]uint64 // the legs count the matches of sequenced classes
 	legs              []*leg
 }
 
@@ -75,6 +75,7 @@ type leg struct {
 	// largest is the largest packet that was delivered. oversize counts the lost
 	// ones above it, from smallest up, and firstOversize is the first one's turn.
 	largest, smallest uint16
+	sequenced         uint64 // matched packets of those classes
 	Connection
 	oversize      uint64
 	firstOversize int64
@@ -84,6 +85,7 @@ type leg struct {
 	// It is 0 unless the downstream capture began among them, and then endless until a new packet arrives.
 	inStep int64
 	gaps   []gap
+	_      [32]byte // makes it whole cache lines, so that it starts at one
 }
 
 // order follows the packets of a leg as they go in and come out.
@@ -181,7 +183,11 @@ func (l *leg) matched(w *waiter, s *sighting, timed bool) {
 	if s.tos&ecnMask == decode.CE {
 		n.lastMark = max(n.lastMark, s.time)
 	}
-	f.matchedBy[w.class]++
+	if w.class.sequenced() {
+		l.sequenced++
+	} else {
+		f.matchedBy[w.class]++
+	}
 	if w.class != notification {
 		l.notePort(w)
 		l.Matched++

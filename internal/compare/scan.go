@@ -61,10 +61,7 @@ func scan(ctx context.Context, source capture.Source, decoder *decode.Decoder, l
 			}
 			analyzer.AddBatch(&r.Batch, r.marks[:])
 		}
-		for i := range r.Frames {
-			src, dst := r.Addresses(i)
-			r.halves[i] = halfIDOf(src, dst, r.Frames[i].DestQP)
-		}
+		r.identify()
 		visit(r)
 	}
 	if errors.Is(err, io.EOF) {

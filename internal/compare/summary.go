@@ -85,12 +85,15 @@ func (c *Counts) add(o Counts) {
 }
 
 func (f *flow) row() Flow {
-	row := f.Flow
+	row, matchedBy := f.Flow, f.matchedBy
+	for _, l := range f.legs {
+		matchedBy[request] += l.sequenced // which is in the same role as readData
+	}
 	for _, role := range []analyze.Role{analyze.RoleData, analyze.RoleACK, analyze.RoleCNP, analyze.RoleCM} {
 		kind := Kind{Role: role}
 		for c := range classes {
 			if c.role() == role {
-				kind.Matched, kind.Lost = kind.Matched+f.matchedBy[c], kind.Lost+f.lostBy[c]
+				kind.Matched, kind.Lost = kind.Matched+matchedBy[c], kind.Lost+f.lostBy[c]
 			}
 		}
 		if kind.Matched+kind.Lost > 0 {

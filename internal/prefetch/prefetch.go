@@ -5,6 +5,9 @@ package prefetch
 
 import "unsafe"
 
+// LineSize is the bytes that a processor fetches at a time, or a part of them.
+const LineSize = 64
+
 // Value asks for all of *p, unless p is nil.
 func Value[T any](p *T) {
 	if p != nil {
