@@ -57,7 +57,7 @@ func New(options Options) *Analyzer {
 // Add takes the next frame, in order of capture, and keeps no reference to it.
 func (a *Analyzer) Add(p *decode.Packet) Mark { return a.add(p, nil) }
 
-// add takes a frame, and the half that it probably belongs to or nil.
+// add takes a frame, and the half that had its hash a moment ago, or nil.
 func (a *Analyzer) add(p *decode.Packet, likely *half) Mark {
 	a.totals.Frames++
 	a.clock.tick(p, a.totals.Frames)
@@ -85,7 +85,7 @@ func (a *Analyzer) add(p *decode.Packet, likely *half) Mark {
 
 func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	op := traits[p.Opcode]
-	if h == nil || h.retired || !h.is(&p.Src, &p.Dst, p.Tunnel, p.DestQP) {
+	if h == nil || h.retired {
 		h = a.table.find(p)
 	}
 	if h == nil {
@@ -114,7 +114,7 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	if mark == 0 || h.expects(p, op) || !h.flow.distrusts(p) {
 		mark |= a.follow(h, p, op)
 	}
-	h.path = pathOf(p)
+	h.path = f.Path()
 	seen := a.history.add(h.id, p.PSN)
 	seen.set(h, &f)
 	seen.syndrome, seen.marked = p.Syndrome, isMarked(p)
@@ -127,7 +127,7 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 		if p.Time < a.pauses.until {
 			a.checkPaused(h, p)
 		}
-		if h.recovering && h.frames%recoveryWindow == 0 {
+		if h.isDueForRecoveryCheck() {
 			h.checkRecovery(p.Time)
 		}
 	}
@@ -144,7 +144,10 @@ func (h *half) classify(p *decode.Packet, op trait, trimmed bool) {
 	}
 	if key := classKeyOf(p, op, trimmed); key != h.classKey {
 		h.countClass()
-		h.class, h.classKey, h.middle = h.flow.class(key, p), key, brief.Shape{}
+		h.class, h.classKey = h.flow.class(key, p), key
+	}
+	if p.Flags&h.news&(decode.ICRCChecked|decode.ICRCWrong) == decode.ICRCChecked {
+		h.news, h.flow.goodICRC = h.news&^decode.ICRCChecked, true
 	}
 	if p.Length > h.longest && !p.Has(decode.Shortened) {
 		h.longest, h.flow.longest = p.Length, max(h.flow.longest, p.Length)
@@ -159,12 +162,11 @@ func (h *half) count(p *brief.Frame) {
 	h.last = p.Time
 	if p.Has(decode.ICRCChecked) {
 		h.checked++
-		h.flow.goodICRC = h.flow.goodICRC || p.Flags&decode.ICRCWrong == 0
 	}
 }
 
 func (h *half) noteID(id uint16) {
-	h.idsVary, h.lastID = h.idsVary || id != h.lastID, id
+	h.idBits, h.lastID = h.idBits|(id^h.lastID), id
 }
 
 // follow hands a packet to the tracker of its transport.

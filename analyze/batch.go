@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
@@ -12,14 +13,15 @@ import (
 // A test holds the two to equal results, and BenchmarkAdd shows the gain.
 
 // groupSize is how many frames go through each step of a batch together.
-const groupSize = 32
+const groupSize = 16
 
 // group is some frames in a row, on their way to being added.
 type group struct {
 	frames []brief.Frame
 	first  int // the index of frames[0] in the batch
-	hashes [groupSize]uint64
 	halves [groupSize]*half // those with the hashes, as the table was a few groups earlier
+	odd    [groupSize]uint8 // the first odds are the frames that need more of their halves than most
+	odds   int
 }
 
 // batching is the space that batches need.
@@ -27,6 +29,7 @@ type batching struct {
 	groups  [4]group
 	wrapped brief.Batch
 	scratch decode.Packet
+	unused  sequence // stands in for that of an ACK, which has none
 }
 
 // AddAll is Add for a run of frames, and faster. If marks is not nil, it gets the mark of each.
@@ -50,68 +53,68 @@ func (a *Analyzer) AddBatch(b *brief.Batch, marks []Mark) {
 	part := func(n int) []brief.Frame {
 		return b.Frames[min(n*groupSize, len(b.Frames)):min((n+1)*groupSize, len(b.Frames))]
 	}
-	for n := 0; (n-3)*groupSize < len(b.Frames); n++ {
-		prefetch.Slice(part(n + 2))
+	for n := 0; (n-2)*groupSize < len(b.Frames); n++ {
+		b.AskFor((n+4)*groupSize, groupSize)
 		groups[n&3].frames, groups[n&3].first = part(n), n*groupSize
-		a.askForSlots(&groups[n&3])
-		a.askForHalves(&groups[(n-1)&3])
-		a.askForTheRest(&groups[(n-2)&3])
-		a.addGroup(b, &groups[(n-3)&3], marks)
+		a.findHalves(&groups[n&3])
+		groups[(n-1)&3].askForTheRest()
+		a.addGroup(b, &groups[(n-2)&3], marks)
 	}
 }
 
-func (a *Analyzer) askForSlots(g *group) {
-	var wanted [groupSize]*slot
-	slots, seed := a.table.slots, a.table.seed
+func (a *Analyzer) findHalves(g *group) {
+	var found [groupSize]*half
+	slots, mask, seed, odds := a.table.slots, uint64(len(a.table.slots)-1), a.table.seed, uint(0)
 	frames := g.frames[:min(len(g.frames), groupSize)]
 	for i := range frames {
-		hash := seed.hash(frames[i].Route, frames[i].DestQP)
-		g.hashes[i], wanted[i] = hash, &slots[hash&uint64(len(slots)-1)]
-	}
-	prefetch.Each(wanted[:len(frames)], 0)
-}
-
-func (a *Analyzer) askForHalves(g *group) {
-	var found [groupSize]*half
-	slots, mask := a.table.slots, uint64(len(a.table.slots)-1)
-	for i, hash := range g.hashes[:len(g.frames)] {
+		f := &frames[i]
+		hash := seed.hash(f.Route, f.DestQP)
 		s := &slots[hash&mask]
 		for at := hash + 1; s.hash != hash && s.half != nil; at++ {
 			s = &slots[at&mask]
 		}
-		found[i] = s.half
+		found[i], g.odd[odds%groupSize] = s.half, uint8(i)
+		odds += uint(one(f.IsOdd()))
 	}
-	g.halves = found
-	prefetch.Each(found[:len(g.frames)], 0)
-	prefetch.Each(found[:len(g.frames)], prefetch.LineSize)
+	g.halves, g.odds = found, int(odds)
+	prefetch.Each(found[:len(frames)], 0)
+	prefetch.Each(found[:len(frames)], prefetch.LineSize)
+	for _, i := range g.odd[:odds] {
+		prefetch.Value(found[i%groupSize])
+	}
 }
 
-func (a *Analyzer) askForTheRest(g *group) {
-	var wanted [groupSize]*uint32
-	var odd [groupSize]*half
-	odds, y := 0, a.history
-	frames := g.frames[:min(len(g.frames), groupSize)]
-	for i := range frames {
-		if h := g.halves[i]; h != nil {
-			wanted[i], odd[odds&(groupSize-1)] = y.bucket(h.id, frames[i].PSN), h
-			odds += int(one(frames[i].Has(decode.HasAETH | decode.AckRequest)))
+func (g *group) askForTheRest() {
+	for _, i := range g.odd[:g.odds] {
+		if h := g.halves[i%groupSize]; h != nil {
+			h.askForOdd(&g.frames[i])
 		}
 	}
-	prefetch.Each(wanted[:len(frames)], 0)
-	for _, h := range odd[:odds] {
-		prefetch.Value(h)
+}
+
+// askForOdd asks for what lies behind the pointers that such a frame will follow.
+func (h *half) askForOdd(f *brief.Frame) {
+	if f.Has(decode.HasAETH) || f.Opcode == bth.CNP {
 		prefetch.Value(h.peer)
+	}
+	if f.Marking&decode.CE == decode.CE || f.Opcode == bth.CNP {
+		prefetch.Value(h.class)
+		prefetch.Value(h.trouble)
+		prefetch.Value(h.loop)
+		prefetch.Value(h.flow)
+	} else if f.Has(decode.HasRETH) && f.Payload == 0 {
+		prefetch.Value(h.reads)
 	}
 }
 
 func (a *Analyzer) addGroup(b *brief.Batch, g *group, marks []Mark) {
 	for i := 0; i < len(g.frames); i++ {
-		if i += a.addSteady(g.frames[i:], g.halves[i:]); i == len(g.frames) {
+		if i += a.addSteady(b, g.first+i, g.frames[i:], g.halves[i:]); i == len(g.frames) {
 			break
 		}
 		if mark := a.add(b.Packet(g.first+i, &a.batching.scratch), g.halves[i]); marks != nil {
 			marks[g.first+i] = mark
 		}
 	}
-	g.frames = nil
+	g.frames, g.odds = nil, 0
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 )
 
 // How far apart the two copies of one transmission may lie. The egress copy
@@ -55,14 +56,14 @@ func (a *Analyzer) countCopy(p *decode.Packet) {
 func (a *Analyzer) isTwin(h *half, p *decode.Packet, s *sequence, twin *sighting) bool {
 	apart := max(p.Time-twin.time, twin.time-p.Time)
 	switch {
-	case p.IPID != 0 && h.idsVary:
+	case p.IPID != 0 && h.idBits != 0:
 		// The ID wraps within milliseconds, so among many CNPs or resends one will match by chance.
 		byChance := (s == nil || s.isAwaited()) && !h.doubled
 		return apart < firstCopyWindow || apart < provenCopyWindow && !byChance
-	case pathOf(p) != twin.path && !twin.copied && (h.doubled || !s.isAwaited()):
+	case brief.PathOf(p) != twin.path && !twin.copied && (h.doubled || !s.isAwaited()):
 		return apart < copyWindow
 	case twin.copied:
-		return h.doubled && pathOf(p) != twin.path && apart < firstCopyWindow && !s.isAwaited()
+		return h.doubled && brief.PathOf(p) != twin.path && apart < firstCopyWindow && !s.isAwaited()
 	case h.doubled:
 		return apart < copyWindow && uint64(twin.ordinal) <= 2*h.trouble.copies+2
 	case apart >= firstCopyWindow || twin.ordinal > 2:

@@ -159,14 +159,18 @@ func (e *episode) recover(at int64, frame capture.FrameID) {
 
 // confirm takes the proof that everything before psn was delivered.
 func (a *Analyzer) confirm(h *half, s *sequence, psn bth.PSN, p *decode.Packet) {
+	s.confirm(psn, p.Time)
+	if s.doubts != nil && !s.calm {
+		a.track(h, s).takeAnswer(p)
+	}
+}
+
+func (s *sequence) confirm(psn bth.PSN, at int64) {
 	if !s.acknowledged || psn.After(s.confirmed) {
 		s.confirmed, s.acknowledged = psn, true
 	}
 	if !s.response {
-		s.answeredAt = p.Time
-	}
-	if s.doubts != nil && !s.calm {
-		a.track(h, s).takeAnswer(p)
+		s.answeredAt = at
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -41,23 +40,23 @@ type flow struct {
 // and its responses to the requests of its peer. The fields that every packet touches
 // fill the first two cache lines, and whatever healthy traffic never needs is behind pointers.
 type half struct {
-	requests sequence
-	frames   uint64
-	bytes    uint64
-	payload  uint64
-	last     int64
-	// middle is the shape of a request in mid-message that was found steady.
-	// It is zero again once the class or the path MTU has changed.
-	middle   brief.Shape
-	id       uint32 // tells halves apart in the history
-	classKey classKey
-	pathMTU  uint16 // 0 until known
-	mtuFloor uint16 // the path MTU is at least this
-	longest  uint16 // of its frames that nothing had cut
-	path     uint16 // as pathOf gave for a recent packet
-	lastID   uint16 // the IPv4 ID of the latest packet
+	requests  sequence
+	frames    uint64
+	bytes     uint64
+	payload   uint64
+	last      int64
+	peer      *half
+	responses *sequence // the READ data that it carries; nil if none
+	id        uint32    // tells halves apart in the history
+	classKey  classKey
+	pathMTU   uint16       // 0 until known
+	mtuFloor  uint16       // the path MTU is at least this
+	longest   uint16       // of its frames that nothing had cut
+	path      uint16       // of a recent packet
+	idBits    uint16       // of the IPv4 ID that have changed from one packet to the next
+	news      decode.Flags // a packet with any of these has more to tell
+	lastID    uint16       // the IPv4 ID of the latest packet
 
-	idsVary     bool // two packets have had different IDs
 	doubled     bool // mirror copies have been seen
 	connection  bool // it has carried more than CNPs and management datagrams
 	indexed     bool // it is in the pairing index
@@ -67,15 +66,13 @@ type half struct {
 	recovering  bool // its rate has not come back since the last CNP
 	retired     bool
 	pairedBy    pairedBy
-	qp          uint32
 
-	peer      *half
-	responses *sequence // the READ data that it carries; nil if none
-	flow      *flow
-	lastPSN   bth.PSN // of the latest answer or datagram
-	timedPSN  bth.PSN
-	timedAt   int64
-	messages  [messageKinds]uint64
+	flow     *flow
+	qp       uint32
+	lastPSN  bth.PSN // of the latest answer or datagram
+	timedPSN bth.PSN
+	timedAt  int64
+	messages [messageKinds]uint64
 
 	checked uint64
 	latency stats.Spread
@@ -150,8 +147,11 @@ func (h *half) expects(p *decode.Packet, op trait) bool {
 	case op.is(readData):
 		return h.responses != nil && p.PSN == h.responses.next
 	}
-	return uint(p.PSN.Sub(h.lastPSN)-1) < farJump && op.role != cnp
+	return h.answersOn(p.PSN) && op.role != cnp
 }
+
+// answersOn reports whether psn lies a little beyond that of the half's latest answer or datagram.
+func (h *half) answersOn(psn bth.PSN) bool { return uint(psn.Sub(h.lastPSN)-1) < farJump }
 
 // traffic returns everything that the half has counted.
 func (h *half) traffic() Traffic {

@@ -1,8 +1,6 @@
 package analyze
 
 import (
-	"encoding/binary"
-
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -83,10 +81,4 @@ func (y *history) find(h *half, psn bth.PSN, match func(*sighting) bool) *sighti
 // latest returns the half's latest request or READ data, as kind says, with that PSN.
 func (y *history) latest(h *half, psn bth.PSN, kind traitFlags) *sighting {
 	return y.find(h, psn, func(s *sighting) bool { return traits[s.opcode].is(kind) })
-}
-
-// pathOf folds together what changes as a packet crosses a switch or router.
-func pathOf(p *decode.Packet) uint16 {
-	return binary.LittleEndian.Uint16(p.SrcMAC[4:]) + 3*binary.LittleEndian.Uint16(p.DstMAC[4:]) + 5*p.VLAN + 7*p.Interface +
-		uint16(p.TTL)<<5 + uint16(p.Flags&(decode.Egress|decode.Ingress))
 }

@@ -101,7 +101,8 @@ func (a *Analyzer) measureRunUp(sender *half, w *rateWatch) {
 	}
 }
 
-// checkRecovery is called every recoveryWindow packets.
+func (h *half) isDueForRecoveryCheck() bool { return h.recovering && h.frames%recoveryWindow == 0 }
+
 func (h *half) checkRecovery(at int64) {
 	w := &h.loop.rate
 	if h.frames-w.window.frames < recoveryWindow {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/brief"
 )
 
 // The path MTU is a power of two in this range (IBA volume 1, 7.7.8).
@@ -123,7 +122,7 @@ func (a *Analyzer) learnMTU(h *half, payload uint16, exact bool) {
 
 // setMTU settles the spans that were waiting for it.
 func (a *Analyzer) setMTU(h *half, floor uint16, exact bool) {
-	h.mtuFloor, h.middle = max(h.mtuFloor, floor), brief.Shape{}
+	h.mtuFloor = max(h.mtuFloor, floor)
 	if exact || h.pathMTU != 0 {
 		h.pathMTU = h.mtuFloor
 	}

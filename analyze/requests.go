@@ -121,22 +121,27 @@ func (a *Analyzer) addAnswer(h *half, p *decode.Packet) Mark {
 
 // acknowledge takes a response that proves the requests up to its PSN delivered.
 func (a *Analyzer) acknowledge(requester *half, p *decode.Packet) {
-	if !requester.requests.started {
+	if requester.requests.started {
+		a.stopTiming(requester, p.PSN, p.Time)
+		a.confirm(requester, &requester.requests, p.PSN.Add(1), p)
+	}
+}
+
+// stopTiming takes the latency of the request that is being timed, if a response with that PSN covers it.
+func (a *Analyzer) stopTiming(requester *half, psn bth.PSN, at int64) {
+	if !requester.timing || psn.Before(requester.timedPSN) {
 		return
 	}
-	if requester.timing && !p.PSN.Before(requester.timedPSN) {
-		requester.timing = false
-		if latency := p.Time - requester.timedAt; latency >= 0 {
-			requester.latency.Add(latency)
-			a.ackLatency.Add(latency)
-			if a.pauses.until > requester.timedAt {
-				a.latencyPaused.Add(latency)
-			} else {
-				a.latencyUnpaused.Add(latency)
-			}
+	requester.timing = false
+	if latency := at - requester.timedAt; latency >= 0 {
+		requester.latency.Add(latency)
+		a.ackLatency.Add(latency)
+		if a.pauses.until > requester.timedAt {
+			a.latencyPaused.Add(latency)
+		} else {
+			a.latencyUnpaused.Add(latency)
 		}
 	}
-	a.confirm(requester, &requester.requests, p.PSN.Add(1), p)
 }
 
 func (a *Analyzer) addNAK(requester *half, nak strayNAK) {

@@ -6,10 +6,10 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/brief"
 )
 
-// addSteady takes frames for as long as they are the commonest kind: data that comes in order,
+// addSteady takes frames for as long as they are the commonest kinds: data and ACKs that come in order,
 // marked like the packet before, on a connection with nothing pending. It returns how many it took.
 // It trusts that a half with a frame's 64-bit hash is the frame's.
-func (a *Analyzer) addSteady(frames []brief.Frame, halves []*half) (taken int) {
+func (a *Analyzer) addSteady(b *brief.Batch, first int, frames []brief.Frame, halves []*half) (taken int) {
 	if a.totals.Frames == 0 || a.selection != nil {
 		return 0
 	} else if a.clock.resolution > 1 {
@@ -19,23 +19,31 @@ func (a *Analyzer) addSteady(frames []brief.Frame, halves []*half) (taken int) {
 	halves = halves[:len(frames)]
 	for ; taken < len(frames); taken++ {
 		f, h := &frames[taken], halves[taken]
-		if h == nil || f.Time < now || f.Time >= binEnd || h.isBusy() {
+		if h == nil || f.Time < now || f.Time >= binEnd || h.isBusy() || !h.isAsBefore(f) {
 			break
 		}
-		s := &h.requests
-		if f.Shape != h.middle || !s.inOrder(f.PSN) {
-			if s = h.admit(f); s == nil {
+		var syndrome bth.Syndrome
+		s, op := &h.requests, traits[f.Opcode]
+		if op.flags&^continues != request|reliable|full || f.IsOdd() || f.Payload != h.pathMTU || h.classKey != classKey(f.Marking) || !s.started || !s.inOrder(f.PSN) {
+			if op.is(answer) {
+				if syndrome, _ = b.AETH(first + taken); !a.admitACK(h, f, syndrome) {
+					break
+				}
+				s = &a.batching.unused
+			} else if s = h.admit(f, op); s == nil {
 				break
 			}
 		}
 		now = f.Time
-		s.next = f.PSN.Add(1)
-		s.cursor, s.sentAt = s.next, now
+		next := f.PSN.Add(1)
+		s.next, s.cursor, s.sentAt = next, next, now
 		a.timeline.now.bytes += uint64(f.Size)
 		h.count(f)
 		h.noteID(f.IPID)
-		a.history.add(h.id, f.PSN).set(h, f)
-		if h.recovering && h.frames%recoveryWindow == 0 {
+		seen := a.history.add(h.id, f.PSN)
+		seen.set(h, f)
+		seen.syndrome = syndrome
+		if h.isDueForRecoveryCheck() && op.role == data {
 			h.checkRecovery(now)
 		}
 	}
@@ -46,6 +54,29 @@ func (a *Analyzer) addSteady(frames []brief.Frame, halves []*half) (taken int) {
 	return taken
 }
 
+// admitACK does what f calls for, if it is a positive ACK that moves on and leaves its requester nothing to reconsider.
+func (a *Analyzer) admitACK(h *half, f *brief.Frame, syndrome bth.Syndrome) bool {
+	requester := h.peer
+	if !f.Has(decode.HasAETH) || !syndrome.IsACK() || !h.staysInClass(f, ack) || !h.answersOn(f.PSN) || f.Path() != h.path ||
+		requester == nil || !requester.requests.started || requester.requests.doubts != nil && !requester.requests.calm {
+		return false
+	}
+	h.lastPSN = f.PSN
+	a.stopTiming(requester, f.PSN, f.Time)
+	requester.requests.confirm(f.PSN.Add(1), f.Time)
+	return true
+}
+
+// isAsBefore reports whether f is sound, and shows nothing new of the half's frames.
+func (h *half) isAsBefore(f *brief.Frame) bool {
+	return f.Flags&h.news == 0 && f.Length <= h.longest
+}
+
+// staysInClass reports whether f, which has that role, is in the half's present class, and that is not CE.
+func (h *half) staysInClass(f *brief.Frame, r role) bool {
+	return h.classKey == classKey(f.Marking)|classKey(r)<<roleShift && f.Marking.TOS()&decode.CE != decode.CE
+}
+
 // isBusy reports whether a half's next data packet has more to do than be counted.
 func (h *half) isBusy() bool {
 	return h.retired || h.indexed || h.doubled || h.spanUnsure || h.dataInDoubt || h.pairedBy == byGuess
@@ -53,11 +84,8 @@ func (h *half) isBusy() bool {
 
 // admit returns the sequence that f carries on, or nil if f is not steady.
 // It does all that such a packet calls for beyond what every one does.
-func (h *half) admit(f *brief.Frame) *sequence {
-	const unusual = decode.ICRCWrong | decode.Shortened | decode.Overlay
-	op := traits[f.Opcode]
-	if f.Has(unusual) || h.classKey != classKey(f.Marking) || f.Marking.TOS()&decode.CE == decode.CE ||
-		f.Length > h.longest || f.Payload > h.mtuFloor || op.is(full) && f.Payload != h.pathMTU {
+func (h *half) admit(f *brief.Frame, op trait) *sequence {
+	if !h.staysInClass(f, data) || f.Payload != h.pathMTU && (op.is(full) || f.Payload > h.mtuFloor) {
 		return nil
 	}
 	if op.flags == readData|reliable|full|continues {
@@ -67,13 +95,7 @@ func (h *half) admit(f *brief.Frame) *sequence {
 	if op.flags&(request|reliable) != request|reliable || op.message >= readMessage || !s.started || !s.inOrder(f.PSN) {
 		return nil
 	}
-	switch {
-	case op.message == noMessage && !f.Has(decode.AckRequest):
-		if op.is(continues) {
-			h.middle = f.Shape
-		}
-		return s
-	case f.Has(decode.AckRequest) && !h.timing:
+	if f.Has(decode.AckRequest) && !h.timing {
 		h.timing, h.timedPSN, h.timedAt = true, f.PSN, f.Time
 	}
 	h.messages[op.message]++

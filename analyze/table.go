@@ -98,6 +98,7 @@ func (t *table) put(f *flow, qp uint32) *half {
 	}
 	t.lastID++
 	h := &half{flow: f, qp: qp, id: t.lastID, classKey: noClass, mtuFloor: minPathMTU}
+	h.news = decode.ICRCChecked | decode.ICRCWrong | decode.Shortened | decode.Overlay
 	s, hash := t.slotOf(f, qp)
 	if s.half == nil {
 		t.used++

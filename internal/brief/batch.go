@@ -5,6 +5,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
 // Batch is some frames in a row. The zero value is empty.
@@ -30,6 +31,22 @@ func (b *Batch) Wrap(packets []decode.Packet) {
 	}
 }
 
+// AskFor prefetches up to n frames, from index first.
+func (b *Batch) AskFor(first, n int) {
+	if end := min(first+n, len(b.Frames)); first < end {
+		prefetch.Slice(b.Frames[first:end])
+		prefetch.Slice(b.extra[first:end])
+	}
+}
+
+// askToWrite is AskFor for the core that fills them.
+func (b *Batch) askToWrite(first, n int) {
+	if end := min(first+n, len(b.Frames)); first < end {
+		prefetch.ToWrite(b.Frames[first:end])
+		prefetch.ToWrite(b.extra[first:end])
+	}
+}
+
 // setWhole makes frame i stand for a whole packet.
 func (b *Batch) setWhole(i, packet int) {
 	f, p := &b.Frames[i], &b.whole[packet]
@@ -42,7 +59,7 @@ func (b *Batch) setWhole(i, packet int) {
 
 // Whole returns the packet of frame i, or nil if the frame is short.
 func (b *Batch) Whole(i int) *decode.Packet {
-	if b.Frames[i].vlan != whole {
+	if b.Frames[i].vlan&whole == 0 {
 		return nil
 	}
 	return &b.whole[b.extra[i]]
@@ -75,7 +92,7 @@ func (b *Batch) Packet(i int, scratch *decode.Packet) *decode.Packet {
 	*p = decode.Packet{}
 	p.Kind, p.Time, p.Frame, p.DestQP, p.PSN, p.IPID, p.SrcPort = decode.RoCE, f.Time, f.ID, f.DestQP, f.PSN, f.IPID, f.SrcPort
 	p.Payload, p.Size, p.Length, p.Flags, p.Opcode = f.Payload, f.Size, f.Length, f.Flags, f.Opcode
-	p.TOS, p.TTL, p.VLAN, p.Interface = f.Marking.TOS(), f.ttl, f.vlan, f.iface
+	p.TOS, p.TTL, p.VLAN, p.Interface = f.Marking.TOS(), f.ttl, f.vlan&vlanMask, f.iface
 	p.PCP, _ = f.Marking.PCP()
 	le.PutUint32(p.DstMAC[:], f.macs[0])
 	le.PutUint16(p.DstMAC[4:], uint16(f.macs[1]))

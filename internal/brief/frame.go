@@ -25,7 +25,7 @@ type Frame struct {
 	PSN    bth.PSN
 	Shape
 	IPID, SrcPort uint16
-	macs          [3]uint32 // of a short frame, as little-endian reads give them
+	macs          [3]uint32 // as little-endian reads give them
 }
 
 // NotRoCE is no queue pair's number.
@@ -41,21 +41,44 @@ type Shape struct {
 	Marking               Marking
 	Opcode                bth.Opcode
 	ttl                   uint8
-	vlan, iface           uint16
+	vlan, iface           uint16 // vlan also has the two bits below
 }
 
-// whole is no VLAN's number, and marks a frame that is not short.
-const whole = 1 << 12
+const (
+	vlanMask = 1<<12 - 1
+	whole    = 1 << 12 // the frame is not short
+	odd      = 1 << 13
+)
+
+// IsOdd reports whether the frame has no payload, is marked CE, or asks for or holds an acknowledgement.
+func (s *Shape) IsOdd() bool { return s.vlan&odd != 0 }
 
 // Set copies p's fields, but for its Route, into a frame that is not short.
 func (f *Frame) Set(p *decode.Packet) {
 	f.Time, f.ID, f.DestQP, f.PSN, f.IPID, f.SrcPort = p.Time, p.Frame, p.DestQP, p.PSN, p.IPID, p.SrcPort
 	f.Payload, f.Size, f.Length, f.Flags = p.Payload, p.Size, p.Length, p.Flags
-	f.Marking, f.Opcode, f.ttl, f.vlan, f.iface = MarkingOf(p), p.Opcode, 0, whole, 0
+	f.Marking, f.Opcode, f.ttl, f.vlan, f.iface = MarkingOf(p), p.Opcode, p.TTL, p.VLAN&vlanMask|whole, p.Interface
+	f.macs[0], f.macs[1], f.macs[2] = le.Uint32(p.DstMAC[:]), uint32(le.Uint16(p.DstMAC[4:]))|uint32(le.Uint16(p.SrcMAC[:]))<<16, le.Uint32(p.SrcMAC[2:])
+	if p.Payload == 0 || p.ECN() == decode.CE || p.Has(decode.HasAETH|decode.AckRequest) {
+		f.vlan |= odd
+	}
+}
+
+// Path folds together what changes as a packet crosses a switch or router.
+func (f *Frame) Path() uint16 {
+	return uint16(f.macs[2]>>16) + 3*uint16(f.macs[1]) + 5*(f.vlan&vlanMask) + 7*f.iface +
+		uint16(f.ttl)<<5 + uint16(f.Flags&(decode.Egress|decode.Ingress))
+}
+
+// PathOf is [Frame.Path] for a packet.
+func PathOf(p *decode.Packet) uint16 {
+	var f Frame
+	f.Set(p)
+	return f.Path()
 }
 
 // IsShortIPv4 reports whether Route is all that the batch holds of the frame's addresses.
-func (f *Frame) IsShortIPv4() bool { return f.vlan != whole && !f.Has(decode.IPv6) }
+func (f *Frame) IsShortIPv4() bool { return f.vlan&whole == 0 && !f.Has(decode.IPv6) }
 
 // IsManagement is [decode.Packet.IsManagement].
 func (f *Frame) IsManagement() bool {

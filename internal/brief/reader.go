@@ -4,7 +4,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 	"github.com/roce-pcap/roce-pcap/internal/span"
 )
 
@@ -56,7 +55,7 @@ func (r *Reader) read(b *Batch, first, most int) (int, error) {
 	if r.buffered != nil {
 		if n, run := r.buffered.Buffered(r.spans[:most]); n > 0 {
 			// The core that had the batch last must give it up, which takes as long as a dozen frames.
-			prefetch.ToWrite(b.Frames[min(first+2*runLength, len(b.Frames)):min(first+2*runLength+n, len(b.Frames))])
+			b.askToWrite(first+2*runLength, n)
 			r.shorten(&run, n, b, first)
 			return n, nil
 		}
@@ -139,7 +138,7 @@ func (e *entry) learn(k key, p *decode.Packet) {
 	var f Frame
 	f.Set(p)
 	*e = entry{key: k, Shape: f.Shape, unread: p.Flags & (decode.HasAETH | decode.HasRETH | decode.ICRCChecked)}
-	e.ttl, e.vlan, e.iface = p.TTL, p.VLAN, p.Interface
+	e.vlan &^= whole
 	e.networkAt, e.bthAt = macsSize+typeSize, macsSize+bth4At
 	if p.Has(decode.IPv6) {
 		e.bthAt = macsSize + bth6At
