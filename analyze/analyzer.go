@@ -85,7 +85,7 @@ func (a *Analyzer) add(p *decode.Packet, likely *half) Mark {
 
 func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	op := traits[p.Opcode]
-	if h == nil || h.retired {
+	if h == nil || h.has(retired) {
 		h = a.table.find(p)
 	}
 	if h == nil {

@@ -18,7 +18,7 @@ const groupSize = 16
 // group is some frames in a row, on their way to being added.
 type group struct {
 	frames []brief.Frame
-	first  int // the index of frames[0] in the batch
+	first  int              // the index of frames[0] in the batch
 	halves [groupSize]*half // those with the hashes, as the table was a few groups earlier
 	odd    [groupSize]uint8 // the first odds are the frames that need more of their halves than most
 	odds   int
@@ -98,7 +98,6 @@ func (h *half) askForOdd(f *brief.Frame) {
 		prefetch.Value(h.peer)
 	}
 	if f.Marking&decode.CE == decode.CE || f.Opcode == bth.CNP {
-		prefetch.Value(h.class)
 		prefetch.Value(h.trouble)
 		prefetch.Value(h.loop)
 		prefetch.Value(h.flow)

@@ -36,9 +36,9 @@ type classCount struct {
 // countClass adds to the half's class what it has carried since the last call.
 // Doing so for each packet would touch one more cache line.
 func (h *half) countClass() {
-	if h.class != nil {
-		h.class.frames += h.frames - h.classed.frames
-		h.class.bytes += h.bytes - h.classed.bytes
+	if h.classKey != noClass {
+		c := &h.flow.classes[h.class]
+		c.frames, c.bytes = c.frames+h.frames-h.classed.frames, c.bytes+h.bytes-h.classed.bytes
 	}
 	h.classed.frames, h.classed.bytes = h.frames, h.bytes
 }
@@ -67,26 +67,27 @@ func (k classKey) pcp() stats.Maybe[uint8] {
 	return stats.Maybe[uint8]{Value: pcp, Known: tagged}
 }
 
-func (f *flow) class(key classKey, p *decode.Packet) *classCount {
-	for _, c := range f.classes {
-		if c.key == key {
-			return c
+// class returns the index of a class, which begins with p if it is new.
+func (f *flow) class(key classKey, p *decode.Packet) uint8 {
+	for i := range f.classes {
+		if f.classes[i].key == key {
+			return uint8(i)
 		}
 	}
 	if len(f.classes) < maxClasses {
-		f.classes = append(f.classes, &classCount{key: key, first: p.Frame})
+		f.classes = append(f.classes, classCount{key: key, first: p.Frame})
 	}
-	return f.classes[len(f.classes)-1]
+	return uint8(len(f.classes) - 1)
 }
 
 // uses reports whether the flow has sent anything with that DSCP.
 func (f *flow) uses(dscp uint8) bool {
-	return slices.ContainsFunc(f.classes, func(c *classCount) bool { return c.key.dscp() == dscp })
+	return slices.ContainsFunc(f.classes, func(c classCount) bool { return c.key.dscp() == dscp })
 }
 
 // classRows returns the flow's classes by role, the commonest first.
 func (f *flow) classRows() []Class {
-	counts := slices.SortedStableFunc(slices.Values(f.classes), func(x, y *classCount) int {
+	counts := slices.SortedStableFunc(slices.Values(f.classes), func(x, y classCount) int {
 		return cmp.Or(cmp.Compare(x.key.role(), y.key.role()), cmp.Compare(y.frames, x.frames))
 	})
 	rows := make([]Class, len(counts))

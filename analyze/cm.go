@@ -103,7 +103,7 @@ func (a *Analyzer) connect(toServer *flow, serverQP uint32, request *handshake, 
 		return
 	}
 	x, y := a.fresh(toServer, serverQP), a.fresh(toServer.reverse, request.qp)
-	if x.retired {
+	if x.has(retired) {
 		return // both ends named one queue pair
 	}
 	x.cm, y.cm, x.last, y.last = connected, connected, now, now

@@ -26,7 +26,7 @@ func (a *Analyzer) isCopy(h *half, p *decode.Packet, op trait) bool {
 	if s != nil && !p.PSN.Before(s.next) {
 		return false
 	}
-	if s != nil && p.PSN == s.cursor && !h.doubled {
+	if s != nil && p.PSN == s.cursor && !h.has(doubled) {
 		return false
 	}
 	twin := a.history.find(h, p.PSN, func(s *sighting) bool {
@@ -35,7 +35,7 @@ func (a *Analyzer) isCopy(h *half, p *decode.Packet, op trait) bool {
 	if twin == nil || !a.isTwin(h, p, s, twin) {
 		return false
 	}
-	twin.copied, h.doubled = true, true
+	twin.copied, h.pending = true, h.pending|doubled
 	h.troubled().copies++
 	a.countCopy(p)
 	// A switch that marks a packet shows the mark only on its way out.
@@ -58,13 +58,13 @@ func (a *Analyzer) isTwin(h *half, p *decode.Packet, s *sequence, twin *sighting
 	switch {
 	case p.IPID != 0 && h.idBits != 0:
 		// The ID wraps within milliseconds, so among many CNPs or resends one will match by chance.
-		byChance := (s == nil || s.isAwaited()) && !h.doubled
+		byChance := (s == nil || s.isAwaited()) && !h.has(doubled)
 		return apart < firstCopyWindow || apart < provenCopyWindow && !byChance
-	case brief.PathOf(p) != twin.path && !twin.copied && (h.doubled || !s.isAwaited()):
+	case brief.PathOf(p) != twin.path && !twin.copied && (h.has(doubled) || !s.isAwaited()):
 		return apart < copyWindow
 	case twin.copied:
-		return h.doubled && brief.PathOf(p) != twin.path && apart < firstCopyWindow && !s.isAwaited()
-	case h.doubled:
+		return h.has(doubled) && brief.PathOf(p) != twin.path && apart < firstCopyWindow && !s.isAwaited()
+	case h.has(doubled):
 		return apart < copyWindow && uint64(twin.ordinal) <= 2*h.trouble.copies+2
 	case apart >= firstCopyWindow || twin.ordinal > 2:
 		return false

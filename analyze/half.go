@@ -21,7 +21,7 @@ type flow struct {
 	longest  uint16 // of the frames that nothing had cut
 	goodICRC bool
 	reverse  *flow
-	classes  []*classCount
+	classes  []classCount
 
 	srcMAC, dstMAC       decode.MAC
 	hasMAC, v1, reliable bool
@@ -57,18 +57,14 @@ type half struct {
 	news      decode.Flags // a packet with any of these has more to tell
 	lastID    uint16       // the IPv4 ID of the latest packet
 
-	doubled     bool // mirror copies have been seen
-	connection  bool // it has carried more than CNPs and management datagrams
-	indexed     bool // it is in the pairing index
-	timing      bool // timedPSN and timedAt are valid
-	spanUnsure  bool // its newest request is a READ whose span depends on a path MTU not yet seen
-	dataInDoubt bool // its READ data has a hole that a new request would settle
-	recovering  bool // its rate has not come back since the last CNP
-	retired     bool
-	pairedBy    pairedBy
+	connection bool // it has carried more than CNPs and management datagrams
+	timing     bool // timedPSN and timedAt are valid
+	recovering bool // its rate has not come back since the last CNP
+	pending    pending
+	pairedBy   pairedBy
+	qp         uint32
 
 	flow     *flow
-	qp       uint32
 	lastPSN  bth.PSN // of the latest answer or datagram
 	timedPSN bth.PSN
 	timedAt  int64
@@ -79,8 +75,8 @@ type half struct {
 	reads   *reads // the READs that it asked for; nil if none
 	loop    *loop  // nil until a mark or a CNP
 
-	// class is that of the latest packet. It lacks the frames and bytes counted here since classed.
-	class     *classCount
+	// class indexes the flow's classes, for the latest packet. That one lacks the frames and bytes counted here since classed.
+	class     uint8
 	classed   struct{ frames, bytes uint64 }
 	trouble   *trouble
 	start     int64
@@ -91,6 +87,19 @@ type half struct {
 	anchors   [2]uint16 // its buckets in the pairing index
 	attempts  uint32    // at pairing
 }
+
+// pending holds the reasons why a half's next packet has more to do than be counted.
+type pending uint8
+
+const (
+	doubled     pending = 1 << iota // mirror copies have been seen
+	indexed                         // it is in the pairing index
+	spanUnsure                      // its newest request is a READ whose span depends on a path MTU not yet seen
+	dataInDoubt                     // its READ data has a hole that a new request would settle
+	retired
+)
+
+func (h *half) has(reason pending) bool { return h.pending&reason != 0 }
 
 // trouble holds the counts that stay zero on a healthy half.
 type trouble struct {

@@ -95,7 +95,7 @@ func (t tracker) skip(at arrival, p *decode.Packet) Mark {
 		if !t.skipReadData(o, traits[p.Opcode]) {
 			return 0
 		}
-	case t.h.spanUnsure:
+	case t.h.has(spanUnsure):
 		last := t.h.reads.newest
 		o.kind, o.from, o.readLength = provisional, last.psn, last.length
 		t.addHole(o)

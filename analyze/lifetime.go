@@ -93,7 +93,7 @@ func (a *Analyzer) retire(h *half) {
 			f.latest = nil
 		}
 		a.holes -= end.requests.openHoles() + end.responses.openHoles()
-		end.retired = true
+		end.pending |= retired
 	}
 	a.book.closed.add(h)
 }
@@ -111,7 +111,7 @@ func (h *half) ends() []*half {
 // Calling it now and then keeps memory bounded over days.
 func (a *Analyzer) Expire(before int64) {
 	for _, h := range a.table.halves {
-		if !h.retired && !slices.ContainsFunc(h.ends(), func(end *half) bool { return end.last >= before }) {
+		if !h.has(retired) && !slices.ContainsFunc(h.ends(), func(end *half) bool { return end.last >= before }) {
 			a.retire(h)
 		}
 	}

@@ -88,7 +88,7 @@ func (h *half) newestResponse() bth.PSN {
 
 func (x *pairing) insert(h *half) {
 	if h.requests.started {
-		h.indexed, h.anchors = true, [2]uint16{bucketOf(h.requests.first), bucketOf(h.requests.first)}
+		h.pending, h.anchors = h.pending|indexed, [2]uint16{bucketOf(h.requests.first), bucketOf(h.requests.first)}
 		x.add(h, h.anchors[0])
 		x.move(h)
 	}
@@ -129,10 +129,10 @@ func (x *pairing) remove(h *half, bucket uint16) {
 
 // forget takes a half out of the index.
 func (x *pairing) forget(h *half) {
-	if h.indexed {
+	if h.has(indexed) {
 		x.dropSecondAnchor(h)
 		x.remove(h, h.anchors[0])
-		h.indexed = false
+		h.pending &^= indexed
 	}
 	if key := (portKey{h.flow, h.port}); x.guesses[key] == h {
 		delete(x.guesses, key)

@@ -101,7 +101,9 @@ func (a *Analyzer) measureRunUp(sender *half, w *rateWatch) {
 	}
 }
 
-func (h *half) isDueForRecoveryCheck() bool { return h.recovering && h.frames%recoveryWindow == 0 }
+func (h *half) isDueForRecoveryCheck() bool {
+	return h.frames%recoveryWindow|one(!h.recovering) == 0 // one branch, which is seldom taken
+}
 
 func (h *half) checkRecovery(at int64) {
 	w := &h.loop.rate

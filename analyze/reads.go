@@ -83,7 +83,7 @@ func (h *half) widen(low, high bth.PSN) (bth.PSN, bth.PSN) {
 	if len(r.open) > 0 && r.open[0].psn.Before(low) {
 		low = r.open[0].psn
 	}
-	if h.spanUnsure {
+	if h.has(spanUnsure) {
 		high = later(high, r.newest.end(h.mtuFloor))
 	}
 	return low, high
@@ -104,7 +104,9 @@ func (h *half) noteRead(p *decode.Packet, isNewest bool) {
 	}
 	list.open = slices.Insert(list.open, at, r)
 	if isNewest {
-		list.newest, h.spanUnsure = r, !r.isSure(h)
+		if list.newest, h.pending = r, h.pending&^spanUnsure; !r.isSure(h) {
+			h.pending |= spanUnsure
+		}
 	}
 }
 
@@ -130,11 +132,11 @@ func (a *Analyzer) setMTU(h *half, floor uint16, exact bool) {
 		return
 	}
 	s := &h.requests
-	if r := h.reads.newest; h.spanUnsure && r.isSure(h) {
+	if r := h.reads.newest; h.has(spanUnsure) && r.isSure(h) {
 		if s.cursor == s.next {
 			s.cursor = r.end(h.mtuFloor)
 		}
-		s.next, h.spanUnsure = r.end(h.mtuFloor), false
+		s.next, h.pending = r.end(h.mtuFloor), h.pending&^spanUnsure
 	}
 	if s.doubts != nil {
 		a.track(h, s).dropHoles(func(o *hole) bool {
@@ -177,7 +179,7 @@ func (a *Analyzer) addReadData(h *half, p *decode.Packet, op trait) (mark Mark) 
 		mark = MarkLate | MarkNotable
 	}
 	if s.doubts != nil && !s.calm {
-		requester.dataInDoubt = true
+		requester.pending |= dataInDoubt
 	}
 	if novel && op.is(continues) && (requester.requests.doubts != nil || p.PSN.After(requester.requests.next)) {
 		a.track(requester, &requester.requests).spanHoles(p.PSN, p.PSN.Add(1))

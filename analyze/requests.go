@@ -43,7 +43,7 @@ func (a *Analyzer) addRequest(h *half, p *decode.Packet, op trait) (mark Mark) {
 	if op.message == readMessage && novel {
 		h.noteRead(p, isNewest)
 	} else if isNewest {
-		h.spanUnsure = false
+		h.pending &^= spanUnsure
 	}
 	if isNewest {
 		a.noteNewest(h, p, op)
@@ -56,11 +56,11 @@ func (a *Analyzer) noteNewest(h *half, p *decode.Packet, op trait) {
 	if !h.timing && (p.Has(decode.AckRequest) || op.message >= readMessage) {
 		h.timing, h.timedPSN, h.timedAt = true, p.PSN, p.Time
 	}
-	if h.indexed {
+	if h.has(indexed) {
 		a.pairing.move(h)
-	} else if h.dataInDoubt && h.peer != nil {
+	} else if h.has(dataInDoubt) && h.peer != nil {
 		// A requester that moves on has had the READ data so far, unless it retries after all.
-		h.dataInDoubt = false
+		h.pending &^= dataInDoubt
 		if data := h.peer.responses; data != nil {
 			a.confirm(h.peer, data, data.next, p)
 		}

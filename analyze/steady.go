@@ -79,7 +79,7 @@ func (h *half) staysInClass(f *brief.Frame, r role) bool {
 
 // isBusy reports whether a half's next data packet has more to do than be counted.
 func (h *half) isBusy() bool {
-	return h.retired || h.indexed || h.doubled || h.spanUnsure || h.dataInDoubt || h.pairedBy == byGuess
+	return h.pending != 0 || h.pairedBy == byGuess
 }
 
 // admit returns the sequence that f carries on, or nil if f is not steady.

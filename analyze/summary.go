@@ -87,7 +87,7 @@ func (a *Analyzer) settle() map[*flow]*flowSum {
 	var copies [2]half
 	for _, h := range a.table.halves {
 		h.countClass()
-		if h.retired || h.peer != nil && h.peer.id < h.id {
+		if h.has(retired) || h.peer != nil && h.peer.id < h.id {
 			continue
 		}
 		ends := h.snapshot(&copies).ends()

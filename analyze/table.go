@@ -110,13 +110,13 @@ func (t *table) put(f *flow, qp uint32) *half {
 
 // compact forgets retired halves, and sizes the slots for those that remain.
 func (t *table) compact() {
-	t.halves = slices.DeleteFunc(t.halves, func(h *half) bool { return h.retired })
+	t.halves = slices.DeleteFunc(t.halves, func(h *half) bool { return h.has(retired) })
 	old := t.slots
 	t.used = len(t.halves)
 	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(hashing.Room(t.used)*t.used*3/2))))
 	mask := uint64(len(t.slots) - 1)
 	for _, s := range old {
-		if s.half == nil || s.half.retired {
+		if s.half == nil || s.half.has(retired) {
 			continue
 		}
 		i := s.hash
