@@ -36,27 +36,36 @@ func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
 
 func halfIDOf(hosts uint64, qp uint32) uint64 { return hashing.Mix(hosts^salt2, uint64(qp)^salt1) | 1 }
 
-// identify sets the halfID of each frame.
-func (r *frameRun) identify() {
-	for i := range r.Frames {
-		if f := &r.Frames[i]; f.IsShortIPv4() {
-			r.halves[i] = halfIDOf(f.Route, f.DestQP)
-		} else {
-			src, dst := r.Addresses(i)
-			r.halves[i] = halfID(src, dst, f.DestQP)
-		}
-	}
-}
-
-// identity returns that of frame i. It leaves the AETH out if some point's snap length cut it off.
-func (r *frameRun) identity(i int, withAETH bool) uint64 {
-	f, half := &r.Frames[i], r.halves[i]
-	if withAETH && f.Has(decode.HasAETH) {
-		syndrome, msn := r.AETH(i)
-		half ^= hashing.Mix(uint64(msn)<<8|uint64(syndrome)^salt2, salt1)
-	}
+func identity(half uint64, f *brief.Frame) uint64 {
 	header := uint64(f.PSN)<<24 | uint64(f.Opcode)<<16 | uint64(f.IPID)
 	return hashing.Mix(hashing.Mix(half^salt3, header^salt0), salt2)
+}
+
+// identify sets the halfID and the identity of each frame. The AETH is left out if some point's snap length cut it off.
+func (r *frameRun) identify(withAETH bool) {
+	frames, others := r.frames(), uint(0)
+	for i := range frames {
+		f := &frames[i]
+		half := halfIDOf(f.Route, f.DestQP)
+		r.halves[i], r.keys[i] = half, identity(half, f)
+		if !f.IsShortIPv4() || f.Has(decode.HasAETH) {
+			r.others[others%runLength] = uint16(i)
+			others++
+		}
+	}
+	for _, i := range r.others[:others] {
+		f := &frames[i]
+		if !f.IsShortIPv4() {
+			src, dst := r.Addresses(int(i))
+			r.halves[i] = halfID(src, dst, f.DestQP)
+		}
+		half := r.halves[i]
+		if withAETH && f.Has(decode.HasAETH) {
+			syndrome, msn := r.AETH(int(i))
+			half ^= hashing.Mix(uint64(msn)<<8|uint64(syndrome)^salt2, salt1)
+		}
+		r.keys[i] = identity(half, f)
+	}
 }
 
 // hosts is an ordered pair of hosts.

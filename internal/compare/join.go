@@ -95,28 +95,24 @@ func (j *join) run(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// fetch returns a stream's next few sightings, or none at its end. A sighting leads to
-// a stop, and the stop to a leg, so it asks for each of them one call before the next.
+// fetchLength is how many sightings' state is asked for at a time.
+const fetchLength = 16
+
+// fetch returns a stream's next few sightings, or none at its end. It asks for what the next ones will need.
 func (j *join) fetch(st *stream) []sighting {
 	if len(st.rest) == 0 && !st.refill() {
 		return nil
 	}
-	prefetch.Slice(runOf(st.rest, 3))
-	var stops [fetchLength]*stop
+	prefetch.Slice(runOf(st.rest, 4))
 	var halves [fetchLength]*half
 	var legs [fetchLength]*leg
-	for i, ahead := 0, runOf(st.rest, 2); i < len(ahead); i++ {
+	ahead := runOf(st.rest, 1)
+	for i := range ahead[:min(len(ahead), fetchLength)] {
 		if s := &ahead[i]; s.half >= 0 {
-			stops[i], halves[i] = j.stopOf(s), &j.halves[s.half]
+			halves[i], legs[i] = &j.halves[s.half], j.stopOf(s).out
 		}
 	}
-	prefetch.Each(stops[:], 0)
 	prefetch.Each(halves[:], 0)
-	for i, ahead := 0, runOf(st.rest, 1); i < len(ahead); i++ {
-		if s := &ahead[i]; s.half >= 0 {
-			legs[i] = j.stopOf(s).out
-		}
-	}
 	prefetch.Each(legs[:], 0)
 	prefetch.Each(legs[:], prefetch.LineSize)
 	run := runOf(st.rest, 0)

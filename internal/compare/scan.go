@@ -14,35 +14,29 @@ import (
 // runLength is long enough for the analyzer to ask for memory ahead, and short enough to stay in the core's cache.
 const runLength = 512
 
-// fetchLength is how many packets' state is asked for at a time.
-const fetchLength = 32
-
-// frameRun is some frames in a row, with the mark and the halfID of each.
+// frameRun is some frames in a row, with the mark, the halfID and the identity of each.
 type frameRun struct {
 	brief.Batch
-	marks   [runLength]analyze.Mark
-	halves  [runLength]uint64
+	marks        [runLength]analyze.Mark
+	halves, keys [runLength]uint64
+	// others is room to list the frames that need more than most.
+	// Loops that call nothing are much the faster, so those get a loop of their own.
+	others  [runLength]uint16
 	scratch decode.Packet
 }
+
+// frames is Frames, with a length that the compiler knows to fit the arrays.
+func (r *frameRun) frames() []brief.Frame { return r.Frames[:min(len(r.Frames), runLength)] }
 
 // compared reports whether frame i is RoCE and selected.
 func (r *frameRun) compared(i int) bool {
 	return r.Frames[i].DestQP != brief.NotRoCE && r.marks[i]&analyze.MarkUnselected == 0
 }
 
-// halvesAhead returns the halfIDs to fetch on reaching frame i, a multiple of fetchLength.
-func (r *frameRun) halvesAhead(i int) []uint64 {
-	from := i + fetchLength
-	if i == 0 {
-		from = 0
-	}
-	return r.halves[min(from, len(r.Frames)):min(i+2*fetchLength, len(r.Frames))]
-}
-
 // packet returns all of frame i, valid until the next call.
 func (r *frameRun) packet(i int) *decode.Packet { return r.Packet(i, &r.scratch) }
 
-// scan visits up to limit frames, with the marks of analyzer unless that is nil.
+// scan visits up to limit frames, with the marks of analyzer unless that is nil, and not yet identified.
 // It reports whether the source ended; the end of ctx is not an error.
 //
 // The points already keep the cores busy, so unlike an analysis of one point it
@@ -61,7 +55,6 @@ func scan(ctx context.Context, source capture.Source, decoder *decode.Decoder, l
 			}
 			analyzer.AddBatch(&r.Batch, r.marks[:])
 		}
-		r.identify()
 		visit(r)
 	}
 	if errors.Is(err, io.EOF) {

@@ -86,6 +86,7 @@ func (p *path) startStream(ctx context.Context, point int) *stream {
 				st.full <- batch
 				batch = (<-st.empty)[:0]
 			}
+			prefetch.ToWrite(batch[len(batch):][:len(r.Frames)])
 			batch = d.appendRun(batch, r)
 		})
 		if len(batch) > 0 {
@@ -107,48 +108,73 @@ type describer struct {
 
 // appendRun wants a batch with room for the whole run.
 func (d *describer) appendRun(batch []sighting, r *frameRun) []sighting {
-	for i := range r.Frames {
-		if i%fetchLength == 0 {
-			d.path.index.fetch(r.halvesAhead(i))
-			prefetch.ToWrite(batch[min(len(batch)+2*fetchLength, cap(batch)):min(len(batch)+3*fetchLength, cap(batch))])
+	for i := 0; i < len(r.Frames); i++ {
+		fresh, others := d.describe(batch[len(batch):cap(batch)], r, i)
+		for _, at := range others {
+			fresh[int(at)-i].describeRest(r, int(at))
 		}
-		if r.compared(i) {
-			batch = batch[:len(batch)+1]
-			d.describe(&batch[len(batch)-1], r, i)
-		} else if p := r.Whole(i); p != nil && p.Kind == decode.Pause && d.ordinal > 0 {
+		d.place(fresh)
+		if batch, i = batch[:len(batch)+len(fresh)], i+len(fresh); i == len(r.Frames) {
+			break
+		}
+		if p := r.Whole(i); p != nil && p.Kind == decode.Pause && d.ordinal > 0 {
 			batch = append(batch, sighting{time: d.now, half: pauseFrame, point: d.point})
 		}
 	}
 	return batch
 }
 
-func (d *describer) describe(s *sighting, r *frameRun, i int) {
-	f, mark := &r.Frames[i], r.marks[i]
-	d.ordinal++
-	steady, sure := d.steps.steady(d.ordinal, f.Time)
-	d.now = d.survey.clock.at(steady)
-	s.time, s.ordinal, s.point, s.half = d.now, d.ordinal, d.point, untracked
-	if known := d.path.index.find(r.halves[i]); known != nil {
-		s.half = *known
+// describe begins a sighting in space for each compared frame in a row, from first.
+// It also returns the indexes of the frames that have more to describe.
+func (d *describer) describe(space []sighting, r *frameRun, first int) (fresh []sighting, others []uint16) {
+	const rare = decode.HasAETH | decode.ICRCChecked | decode.ICRCWrong | decode.Overlay
+	frames, n, listed := r.frames(), 0, uint(0)
+	for i := max(first, 0); i < len(frames) && r.compared(i); i, n = i+1, n+1 {
+		f, s := &frames[i], &space[n]
+		s.time, s.key, s.frame, s.psn, s.size, s.port = f.Time, r.keys[i], f.ID, f.PSN, f.Size, f.SrcPort
+		s.ordinal = r.halves[i] // until it is placed
+		s.traits, s.class, s.point = when(f.Has(decode.Tagged), tagged), opcodeClasses[f.Opcode], d.point
+		s.tos, s.outerDSCP, s.syndrome = f.Marking.TOS(), 0, 0
+		s.pcp, _ = f.Marking.PCP()
+		if r.marks[i] != 0 || f.Has(rare) || f.Payload == 0 || s.class == datagram {
+			r.others[listed%runLength] = uint16(i)
+			listed++
+		}
 	}
-	s.frame, s.class = f.ID, classOf(f)
-	s.psn, s.size, s.port, s.syndrome = f.PSN, f.Size, f.SrcPort, 0
-	s.tos, s.outerDSCP = f.Marking.TOS(), 0
-	s.pcp, _ = f.Marking.PCP()
-	s.traits = when(f.Has(decode.Tagged), tagged) | when(f.Opcode.Operation() == bth.ReadRequest, readRequest)
-	s.key = r.identity(i, !d.survey.omitAETH)
-	if !sure || mark != 0 {
-		s.traits |= when(!sure, unsure) | when(mark&analyze.MarkTrimmed != 0, trimmed) | when(mark&analyze.MarkCopy != 0, mirrorCopy)
+	return space[:n], r.others[:listed]
+}
+
+// place gives fresh sightings their halves, their ordinals and their times on the shared clock.
+func (d *describer) place(fresh []sighting) {
+	if len(fresh) == 0 {
+		return
 	}
-	if f.Has(decode.HasAETH | decode.ICRCChecked | decode.ICRCWrong | decode.Overlay) {
-		s.describeRest(r, i)
+	if len(d.survey.steps) > 0 {
+		for i := range fresh {
+			steady, sure := d.steps.steady(d.ordinal+uint64(i)+1, fresh[i].time)
+			fresh[i].time, fresh[i].traits = steady, fresh[i].traits|when(!sure, unsure)
+		}
 	}
+	clock, index, ordinal := d.survey.clock, d.path.index, d.ordinal
+	for i := range fresh {
+		s := &fresh[i]
+		s.half = untracked
+		if known := index.find(s.ordinal); known != nil {
+			s.half = *known
+		}
+		ordinal++
+		s.time, s.ordinal = clock.at(s.time), ordinal
+	}
+	d.ordinal, d.now = ordinal, fresh[len(fresh)-1].time
 }
 
 // describeRest adds what only some frames have.
 func (s *sighting) describeRest(r *frameRun, i int) {
-	f := &r.Frames[i]
+	f, mark := &r.Frames[i], r.marks[i]
+	s.class = classOf(f)
 	s.syndrome, _ = r.AETH(i)
+	s.traits |= when(f.Opcode.Operation() == bth.ReadRequest, readRequest) |
+		when(mark&analyze.MarkTrimmed != 0, trimmed) | when(mark&analyze.MarkCopy != 0, mirrorCopy)
 	s.traits |= when(f.Has(decode.HasAETH), hasAETH)
 	if f.Has(decode.ICRCWrong) {
 		s.traits |= icrcWrong

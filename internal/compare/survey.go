@@ -12,6 +12,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 )
 
 // Bounds on one point's survey. Packets of halves and host pairs past them are unjudged.
@@ -123,7 +124,10 @@ func (s *survey) replay(ctx context.Context, visit func(*frameRun)) error {
 	if s.marked {
 		analyzer = analyze.New(s.options)
 	}
-	ended, err := scan(ctx, source, decode.NewDecoder(decode.Options{Port: s.options.Port}), s.frames, analyzer, visit)
+	ended, err := scan(ctx, source, decode.NewDecoder(decode.Options{Port: s.options.Port}), s.frames, analyzer, func(r *frameRun) {
+		r.identify(!s.omitAETH)
+		visit(r)
+	})
 	if ended {
 		return fmt.Errorf("%s: it has shrunk since it was first read; compare a copy", source.Inputs()[0].Name)
 	}
@@ -140,11 +144,9 @@ func (h *seenHalf) mirrored() bool {
 
 func (s *survey) note(r *frameRun) {
 	s.frames += uint64(len(r.Frames))
-	for i, mark := range r.marks[:len(r.Frames)] {
-		if i%fetchLength == 0 {
-			s.halves.fetch(r.halvesAhead(i))
-		}
-		if mark&(analyze.MarkCopy|analyze.MarkUnselected|analyze.MarkTrimmed) != 0 {
+	r.identify(true)
+	for i := s.noteUsual(r, 0); i < len(r.Frames); i = s.noteUsual(r, i+1) {
+		if r.marks[i]&(analyze.MarkCopy|analyze.MarkUnselected|analyze.MarkTrimmed) != 0 {
 			s.marked = true
 		}
 		if r.compared(i) {
@@ -152,6 +154,44 @@ func (s *survey) note(r *frameRun) {
 		}
 	}
 }
+
+// noteUsual is noteSighting for the frames from first on that only add to a known half. It returns the index of the next.
+func (s *survey) noteUsual(r *frameRun, first int) (next int) {
+	if len(s.opening) < openingKeys {
+		return first
+	}
+	frames, end := r.frames(), s.end
+	for next = max(first, 0); next < len(frames); next++ {
+		f, key := &frames[next], r.keys[next]
+		slot := s.halves.locate(r.halves[next])
+		half := &slot.value
+		if slot.id == 0 || r.marks[next] != 0 || f.Time < end || key < s.threshold || key < half.threshold || f.Opcode == bth.CNP || lacksAETH(f) {
+			break
+		}
+		end = f.Time
+		half.last, half.bytes = end, half.bytes+uint64(f.Size)
+		half.noteID(f.IPID)
+	}
+	s.sightings, s.end = s.sightings+uint64(next-first), end
+	return next
+}
+
+func (h *seenHalf) noteID(id uint16) {
+	h.variesID, h.ipID = h.variesID || id != h.ipID && h.ipID != 0, id
+}
+
+// lacksAETH reports whether f is a response that was captured without the AETH that it had.
+func lacksAETH(f *brief.Frame) bool { return aethFlags[f.Opcode]&^f.Flags != 0 }
+
+// aethFlags has HasAETH for the opcodes of such responses, and is never written.
+var aethFlags = func() (table [256]decode.Flags) {
+	for i, c := range opcodeClasses {
+		if opcode := bth.Opcode(i); (c == acknowledgement || c == readData) && opcode.Transport() != bth.RD && opcode.Extensions()&bth.AETH != 0 {
+			table[i] = decode.HasAETH
+		}
+	}
+	return table
+}()
 
 func (s *survey) noteSighting(r *frameRun, i int) {
 	p := &r.Frames[i]
@@ -175,17 +215,13 @@ func (s *survey) noteSighting(r *frameRun, i int) {
 	}
 	half.last = p.Time
 	half.bytes += uint64(p.Size)
-	class := classOf(p)
-	if class == notification { // they repeat, and may number their IP IDs apart
+	if p.Opcode == bth.CNP { // they repeat, and may number their IP IDs apart
 		return
 	}
-	half.variesID = half.variesID || p.IPID != half.ipID && half.ipID != 0
-	half.ipID = p.IPID
-	if (class == acknowledgement || class == readData) && !p.Has(decode.HasAETH) && p.Opcode.Transport() != bth.RD {
-		s.cutAETH = s.cutAETH || p.Opcode.Extensions()&bth.AETH != 0
-	}
+	half.noteID(p.IPID)
+	s.cutAETH = s.cutAETH || lacksAETH(p)
 
-	key := r.identity(i, true)
+	key := r.keys[i]
 	if len(s.opening) < openingKeys {
 		s.opening = append(s.opening, key)
 	}
@@ -300,7 +336,7 @@ func resample(ctx context.Context, surveys []*survey) error {
 					continue
 				}
 				ordinal++
-				half, key := s.halves.find(id), r.identity(i, !s.omitAETH)
+				half, key := s.halves.find(id), r.keys[i]
 				if half != nil && r.Frames[i].Opcode != bth.CNP && r.marks[i]&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
 					s.sample(key, r.packet(i), half, ordinal)
 				}

@@ -4,7 +4,6 @@ import (
 	"iter"
 
 	"github.com/roce-pcap/roce-pcap/internal/hashing"
-	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
 // table maps a halfID, which is already a hash, to a value that it holds in
@@ -30,18 +29,6 @@ func (t *table[T]) find(id uint64) *T {
 		return &s.value
 	}
 	return nil
-}
-
-// fetch asks for the slots of up to twice fetchLength ids.
-func (t *table[T]) fetch(ids []uint64) {
-	if t.count == 0 {
-		return
-	}
-	var wanted [2 * fetchLength]*slot[T]
-	for i, id := range ids {
-		wanted[i] = &t.slots[id>>1&uint64(len(t.slots)-1)]
-	}
-	prefetch.Each(wanted[:len(ids)], 0)
 }
 
 func (t *table[T]) locate(id uint64) *slot[T] {
