@@ -39,14 +39,6 @@ func (b *Batch) AskFor(first, n int) {
 	}
 }
 
-// askToWrite is AskFor for the core that fills them.
-func (b *Batch) askToWrite(first, n int) {
-	if end := min(first+n, len(b.Frames)); first < end {
-		prefetch.ToWrite(b.Frames[first:end])
-		prefetch.ToWrite(b.extra[first:end])
-	}
-}
-
 // setWhole makes frame i stand for a whole packet.
 func (b *Batch) setWhole(i, packet int) {
 	f, p := &b.Frames[i], &b.whole[packet]

@@ -54,8 +54,6 @@ func (r *Reader) Fill(b *Batch, n int) (err error) {
 func (r *Reader) read(b *Batch, first, most int) (int, error) {
 	if r.buffered != nil {
 		if n, run := r.buffered.Buffered(r.spans[:most]); n > 0 {
-			// The core that had the batch last must give it up, which takes as long as a dozen frames.
-			b.askToWrite(first+2*runLength, n)
 			r.shorten(&run, n, b, first)
 			return n, nil
 		}

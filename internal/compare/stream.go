@@ -7,7 +7,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
 // sighting is what the join needs of one packet at one point.
@@ -86,7 +85,6 @@ func (p *path) startStream(ctx context.Context, point int) *stream {
 				st.full <- batch
 				batch = (<-st.empty)[:0]
 			}
-			prefetch.ToWrite(batch[len(batch):][:len(r.Frames)])
 			batch = d.appendRun(batch, r)
 		})
 		if len(batch) > 0 {

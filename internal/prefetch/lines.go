@@ -10,7 +10,4 @@ import "unsafe"
 func read(start unsafe.Pointer, size uintptr)
 
 //go:noescape
-func write(start unsafe.Pointer, size uintptr)
-
-//go:noescape
 func each(pointers unsafe.Pointer, count int, offset uintptr)

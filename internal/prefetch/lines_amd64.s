@@ -1,28 +1,16 @@
 #include "textflag.h"
 
-// LINES repeats an instruction with AX at each cache line of CX bytes from AX.
-#define LINES(instruction) \
-	ADDQ AX, CX   \
-	ANDQ $-64, AX \
-line:             \
-	instruction   \
-	ADDQ $64, AX  \
-	CMPQ AX, CX   \
-	JCS  line
-
-// The assembler has no name for PREFETCHW (AX).
-#define PREFETCHW_AX BYTE $0x0f; BYTE $0x0d; BYTE $0x08
-
 TEXT ·read(SB), NOSPLIT, $0-16
 	MOVQ start+0(FP), AX
 	MOVQ size+8(FP), CX
-	LINES(PREFETCHT0 (AX))
-	RET
+	ADDQ AX, CX
+	ANDQ $-64, AX
 
-TEXT ·write(SB), NOSPLIT, $0-16
-	MOVQ start+0(FP), AX
-	MOVQ size+8(FP), CX
-	LINES(PREFETCHW_AX)
+line:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	CMPQ       AX, CX
+	JCS        line
 	RET
 
 TEXT ·each(SB), NOSPLIT, $0-24

@@ -1,25 +1,16 @@
 #include "textflag.h"
 
-// LINES gives a hint for each cache line of R1 bytes from R0.
-#define LINES(hint) \
-	ADD  R0, R1     \
-	AND  $-64, R0   \
-line:               \
-	PRFM (R0), hint \
-	ADD  $64, R0    \
-	CMP  R1, R0     \
-	BLO  line
-
 TEXT ·read(SB), NOSPLIT, $0-16
 	MOVD start+0(FP), R0
 	MOVD size+8(FP), R1
-	LINES(PLDL1KEEP)
-	RET
+	ADD  R0, R1
+	AND  $-64, R0
 
-TEXT ·write(SB), NOSPLIT, $0-16
-	MOVD start+0(FP), R0
-	MOVD size+8(FP), R1
-	LINES(PSTL1KEEP)
+line:
+	PRFM (R0), PLDL1KEEP
+	ADD  $64, R0
+	CMP  R1, R0
+	BLO  line
 	RET
 
 TEXT ·each(SB), NOSPLIT, $0-24

@@ -5,5 +5,4 @@ package prefetch
 import "unsafe"
 
 func read(unsafe.Pointer, uintptr)      {}
-func write(unsafe.Pointer, uintptr)     {}
 func each(unsafe.Pointer, int, uintptr) {}

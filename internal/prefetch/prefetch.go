@@ -22,13 +22,6 @@ func Slice[T any](s []T) {
 	}
 }
 
-// ToWrite asks for the elements of s, and takes them away from any other core.
-func ToWrite[T any](s []T) {
-	if len(s) > 0 {
-		write(unsafe.Pointer(&s[0]), uintptr(len(s))*unsafe.Sizeof(s[0]))
-	}
-}
-
 // Each asks for the cache line that lies offset bytes past each pointer. Any may be nil.
 func Each[T any](pointers []*T, offset uintptr) {
 	if len(pointers) > 0 {

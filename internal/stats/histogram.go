@@ -29,21 +29,33 @@ type Bucket struct {
 const (
 	longestSample     = int64(24 * time.Hour) // longer ones rank as this
 	significantDigits = 2
+	rankBits          = 8 // the leading bits that those digits keep apart
 )
 
 // Histogram collects durations. The zero value is ready, and takes about 40 kB from its first sample.
 type Histogram struct {
 	counts   *hdrhistogram.Histogram
 	min, max int64
+	// Samples in a row are often alike. These many, all in the rank of latest, are not yet in counts.
+	latest, waiting int64
 }
 
 // Add takes one sample. A negative one, which only a faulty clock gives, ranks as 0.
 func (h *Histogram) Add(ns int64) {
 	if h.counts == nil {
-		*h = Histogram{hdrhistogram.New(1, longestSample, significantDigits), ns, ns}
+		*h = Histogram{counts: hdrhistogram.New(1, longestSample, significantDigits), min: ns, max: ns}
 	}
 	h.min, h.max = min(h.min, ns), max(h.max, ns)
-	_ = h.counts.RecordValue(min(max(ns, 0), longestSample)) // fails only out of range
+	if ns = min(max(ns, 0), longestSample); (ns^h.latest)>>max(bits.Len64(uint64(ns))-rankBits, 0) != 0 {
+		h.flush()
+		h.latest = ns
+	}
+	h.waiting++
+}
+
+func (h *Histogram) flush() {
+	_ = h.counts.RecordValues(h.latest, h.waiting) // fails only out of range
+	h.waiting = 0
 }
 
 // Distribution returns nil if there is no sample.
@@ -51,6 +63,7 @@ func (h *Histogram) Distribution() *Distribution {
 	if h.counts == nil {
 		return nil
 	}
+	h.flush()
 	at := func(percent float64) int64 { return min(max(h.counts.ValueAtPercentile(percent), h.min), h.max) }
 	d := &Distribution{Count: uint64(h.counts.TotalCount()), Min: h.min, P50: at(50), P99: at(99), Max: h.max}
 	for _, bar := range h.counts.Distribution() {
