@@ -57,7 +57,7 @@ func New(options Options) *Analyzer {
 // Add takes the next frame, in order of capture, and keeps no reference to it.
 func (a *Analyzer) Add(p *decode.Packet) Mark { return a.add(p, nil) }
 
-// add takes a frame, and the half that had its hash a moment ago, or nil.
+// add takes a frame, and the half that had its hash a moment ago, or nil. The 64 bits of that hash are trusted.
 func (a *Analyzer) add(p *decode.Packet, likely *half) Mark {
 	a.totals.Frames++
 	a.clock.tick(p, a.totals.Frames)

@@ -12,14 +12,14 @@ import (
 // This file and steady.go make batches fast, and must not make them differ from Add.
 // A test holds the two to equal results, and BenchmarkAdd shows the gain.
 
-// groupSize is how many frames go through each step of a batch together.
+// groupSize is how many frames go through each step of a batch together. Half or twice as many are slower.
 const groupSize = 16
 
 // group is some frames in a row, on their way to being added.
 type group struct {
 	frames []brief.Frame
 	first  int              // the index of frames[0] in the batch
-	halves [groupSize]*half // those with the hashes, as the table was a few groups earlier
+	halves [groupSize]*half // those with the frames' hashes, as the table was two groups earlier
 	odd    [groupSize]uint8 // the first odds are the frames that need more of their halves than most
 	odds   int
 }
@@ -45,8 +45,8 @@ func (a *Analyzer) AddAll(packets []decode.Packet, marks []Mark) {
 
 // AddBatch is AddAll for the form in which this module reads captures. Other programs have no use for it.
 //
-// A frame leads to a slot, the slot to a half, and the half to its peer and its place in the history.
-// With many connections each is a wait for memory, so each is asked for one group before it is needed.
+// A frame leads to a half, and the half to its peer and its rarer state. With many
+// connections each is a wait for memory, so each is asked for one group before it is needed.
 func (a *Analyzer) AddBatch(b *brief.Batch, marks []Mark) {
 	clear(marks[:min(len(marks), len(b.Frames))])
 	groups := &a.batching.groups

@@ -7,7 +7,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
@@ -25,8 +27,7 @@ func decoded(s scenario.Scenario, point, limit int) (packets []decode.Packet) {
 	return packets
 }
 
-func TestAddAllAgreesWithAdd(t *testing.T) {
-	var scenarios []scenario.Scenario
+func troubledScenarios() (scenarios []scenario.Scenario) {
 	for _, incident := range scenario.Incidents() {
 		scenarios = append(scenarios, incident.Scenario)
 	}
@@ -38,18 +39,38 @@ func TestAddAllAgreesWithAdd(t *testing.T) {
 			scenarios = append(scenarios, s)
 		}
 	}
-	for i, s := range scenarios {
-		packets := decoded(s, i%len(s.Points), 10_000)
-		batched, single := analyze.New(analyze.Options{}), analyze.New(analyze.Options{})
-		marks := make([]analyze.Mark, len(packets))
-		batched.AddAll(packets, marks)
+	return scenarios
+}
+
+// addShort gives an analyzer as many frames as there are marks, in the short form and in batches of many lengths.
+func addShort(source capture.Source, a *analyze.Analyzer, marks []analyze.Mark) {
+	defer source.Close()
+	reader, batch := brief.NewReader(source, decode.NewDecoder(decode.Options{})), &brief.Batch{}
+	for size := 1; len(marks) > 0; size = size*7%500 + 1 {
+		_ = reader.Fill(batch, min(size, len(marks))) // the frames were read once before
+		a.AddBatch(batch, marks)
+		marks = marks[len(batch.Frames):]
+	}
+}
+
+func TestBatchesAgreeWithAdd(t *testing.T) {
+	for i, s := range troubledScenarios() {
+		point := i % len(s.Points)
+		packets := decoded(s, point, 10_000)
+		single, whole, short := analyze.New(analyze.Options{}), analyze.New(analyze.Options{}), analyze.New(analyze.Options{})
+		wholeMarks, shortMarks := make([]analyze.Mark, len(packets)), make([]analyze.Mark, len(packets))
+		whole.AddAll(packets, wholeMarks)
+		addShort(s.Source(point), short, shortMarks)
 		for n := range packets {
-			if mark := single.Add(&packets[n]); mark != marks[n] {
-				t.Fatalf("scenario %d, frame %d: marked %q alone and %q in a batch", i, n+1, mark, marks[n])
+			if mark := single.Add(&packets[n]); mark != wholeMarks[n] || mark != shortMarks[n] {
+				t.Fatalf("scenario %d, frame %d: marked %q alone, and %q and %q in batches", i, n+1, mark, wholeMarks[n], shortMarks[n])
 			}
 		}
-		if want, got := asJSON(t, single.Result()), asJSON(t, batched.Result()); want != got {
-			t.Fatalf("scenario %d: %s", i, cmp.Diff(want, got))
+		want := asJSON(t, single.Result())
+		for _, batched := range []*analyze.Analyzer{whole, short} {
+			if got := asJSON(t, batched.Result()); want != got {
+				t.Fatalf("scenario %d: %s", i, cmp.Diff(want, got))
+			}
 		}
 	}
 }

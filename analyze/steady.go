@@ -8,7 +8,7 @@ import (
 
 // addSteady takes frames for as long as they are the commonest kinds: data and ACKs that come in order,
 // marked like the packet before, on a connection with nothing pending. It returns how many it took.
-// It trusts that a half with a frame's 64-bit hash is the frame's.
+// first is the index of frames[0] in b.
 func (a *Analyzer) addSteady(b *brief.Batch, first int, frames []brief.Frame, halves []*half) (taken int) {
 	if a.totals.Frames == 0 || a.selection != nil {
 		return 0
@@ -24,7 +24,9 @@ func (a *Analyzer) addSteady(b *brief.Batch, first int, frames []brief.Frame, ha
 		}
 		var syndrome bth.Syndrome
 		s, op := &h.requests, traits[f.Opcode]
-		if op.flags&^continues != request|reliable|full || f.IsOdd() || f.Payload != h.pathMTU || h.classKey != classKey(f.Marking) || !s.started || !s.inOrder(f.PSN) {
+		// admit has nothing to do for the FIRST and MIDDLE packets of requests, so they are spared the call.
+		if op.flags&^continues != request|reliable|full || f.IsOdd() || f.Payload != h.pathMTU ||
+			h.classKey != classKey(f.Marking) || !s.started || !s.inOrder(f.PSN) {
 			if op.is(answer) {
 				if syndrome, _ = b.AETH(first + taken); !a.admitACK(h, f, syndrome) {
 					break
@@ -77,7 +79,7 @@ func (h *half) staysInClass(f *brief.Frame, r role) bool {
 	return h.classKey == classKey(f.Marking)|classKey(r)<<roleShift && f.Marking.TOS()&decode.CE != decode.CE
 }
 
-// isBusy reports whether a half's next data packet has more to do than be counted.
+// isBusy reports whether a half's next packet has more to do than be counted.
 func (h *half) isBusy() bool {
 	return h.pending != 0 || h.pairedBy == byGuess
 }

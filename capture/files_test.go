@@ -125,6 +125,10 @@ type frame struct {
 	Direction capture.Direction
 }
 
+func frameOf(r *capture.Record) frame {
+	return frame{r.ID.Number(), r.Time, string(r.Data), r.Length, r.Interface, r.LinkType, r.Direction}
+}
+
 func drain(tb testing.TB, source capture.Source) (frames []frame) {
 	tb.Helper()
 	for {
@@ -134,7 +138,7 @@ func drain(tb testing.TB, source capture.Source) (frames []frame) {
 			return frames
 		case !errors.Is(err, capture.ErrIdle):
 			must(tb, err)
-			frames = append(frames, frame{r.ID.Number(), r.Time, string(r.Data), r.Length, r.Interface, r.LinkType, r.Direction})
+			frames = append(frames, frameOf(r))
 		}
 	}
 }

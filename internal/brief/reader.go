@@ -23,6 +23,8 @@ type Reader struct {
 	buffered buffered // nil if the source is not
 	decoder  *decode.Decoder
 	icrc     bth.ICRC
+	// strangers counts the frames since the last plain one. In a mirror's tunnel none is, and looking would only cost time.
+	strangers int
 
 	// The present run.
 	spans      [runLength]span.Span
@@ -74,7 +76,7 @@ func (r *Reader) read(b *Batch, first, most int) (int, error) {
 // shorten makes frames of a run's n spans.
 func (r *Reader) shorten(run *capture.Record, n int, b *Batch, first int) {
 	tried, ipv6 := 0, false
-	if run.LinkType == capture.LinkEthernet {
+	if run.LinkType == capture.LinkEthernet && r.strangers < runLength {
 		tried = r.within(run, n, headers4Size)
 	}
 	if r.putOffs = 0; tried > 0 {
@@ -84,6 +86,9 @@ func (r *Reader) shorten(run *capture.Record, n int, b *Batch, first int) {
 		} else {
 			r.recognise4(run, b.Frames[first:][:tried])
 		}
+	}
+	if int(r.putOffs) < tried {
+		r.strangers = 0
 	}
 	record := *run
 	for i := range r.putOffs {
@@ -127,6 +132,9 @@ func (r *Reader) decode(record *capture.Record, b *Batch, i int) (p *decode.Pack
 		b.whole = append(b.whole, decode.Packet{})
 	}
 	plain = r.decoder.DecodePlain(record, &b.whole[at])
+	if r.strangers = min(r.strangers+1, runLength); plain {
+		r.strangers = 0
+	}
 	b.setWhole(i, at)
 	return &b.whole[at], plain
 }

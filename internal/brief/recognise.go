@@ -65,7 +65,7 @@ func (r *Reader) putOff(index int, k key) {
 	r.putOffs++
 }
 
-// origin is the part of a key that a whole run has in common.
+// originOf returns the part of a key that a whole run has in common.
 func originOf(run *capture.Record) uint64 {
 	return uint64(run.Interface)<<32 | uint64(run.Direction)<<48
 }

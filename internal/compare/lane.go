@@ -85,7 +85,7 @@ type leg struct {
 	// It is 0 unless the downstream capture began among them, and then endless until a new packet arrives.
 	inStep int64
 	gaps   []gap
-	_      [32]byte // makes it whole cache lines, so that it starts at one
+	_      [40]byte // makes it whole cache lines, so that it starts at one
 }
 
 // order follows the packets of a leg as they go in and come out.

@@ -127,7 +127,7 @@ func (d *describer) appendRun(batch []sighting, r *frameRun) []sighting {
 func (d *describer) describe(space []sighting, r *frameRun, first int) (fresh []sighting, others []uint16) {
 	const rare = decode.HasAETH | decode.ICRCChecked | decode.ICRCWrong | decode.Overlay
 	frames, n, listed := r.frames(), 0, uint(0)
-	for i := max(first, 0); i < len(frames) && r.compared(i); i, n = i+1, n+1 {
+	for i := first; i < len(frames) && r.compared(i); i, n = i+1, n+1 {
 		f, s := &frames[i], &space[n]
 		s.time, s.key, s.frame, s.psn, s.size, s.port = f.Time, r.keys[i], f.ID, f.PSN, f.Size, f.SrcPort
 		s.ordinal = r.halves[i] // until it is placed

@@ -161,7 +161,7 @@ func (s *survey) noteUsual(r *frameRun, first int) (next int) {
 		return first
 	}
 	frames, end := r.frames(), s.end
-	for next = max(first, 0); next < len(frames); next++ {
+	for next = first; next < len(frames); next++ {
 		f, key := &frames[next], r.keys[next]
 		slot := s.halves.locate(r.halves[next])
 		half := &slot.value

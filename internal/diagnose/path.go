@@ -24,6 +24,8 @@ type pathPoint struct {
 	name string
 	// byHosts holds its flows without their VNI, as the hops have them.
 	byHosts map[analyze.Route]*analyze.Flow
+	// losses holds its loss events in the same way.
+	losses map[analyze.Route][]analyze.Event
 	// missed counts the packets that passed it unrecorded, by its own evidence or the other points'.
 	missed uint64
 }
@@ -57,7 +59,7 @@ func hostsOnly(r analyze.Route) analyze.Route { return analyze.Route{Src: r.Src,
 func newPathJudge(r *compare.Result, expect Expect) *pathJudge {
 	j := &pathJudge{Result: r, routes: map[analyze.Route]*journey{}}
 	for i, result := range r.Points {
-		p := &pathPoint{judge: newJudge(result, expect), name: r.Names[i], byHosts: map[analyze.Route]*analyze.Flow{}}
+		p := &pathPoint{judge: newJudge(result, expect), name: r.Names[i], byHosts: map[analyze.Route]*analyze.Flow{}, losses: lossesOf(result)}
 		j.points = append(j.points, p)
 		for k := range result.Flows {
 			if route := hostsOnly(result.Flows[k].Route); p.byHosts[route] == nil {

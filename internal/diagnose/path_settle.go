@@ -185,16 +185,23 @@ func partOf(whole *analyze.Tally, part analyze.Tally, events []analyze.Event) *a
 	return &part
 }
 
+func lossesOf(r *analyze.Result) map[analyze.Route][]analyze.Event {
+	losses := map[analyze.Route][]analyze.Event{}
+	for _, e := range r.Events {
+		if route := hostsOnly(e.Route); e.Kind == analyze.Loss {
+			losses[route] = append(losses[route], e)
+		}
+	}
+	return losses
+}
+
 // unjudgedLoss returns a point's losses that lay towards another point, at a time when no hop could judge them.
 func (t *journey) unjudgedLoss(p *pathPoint) []analyze.Event {
 	if p.byHosts[t.route].Incidents[analyze.Loss] == nil {
 		return nil
 	}
 	var events []analyze.Event
-	for _, e := range p.Events {
-		if e.Kind != analyze.Loss || hostsOnly(e.Route) != t.route {
-			continue
-		}
+	for _, e := range p.losses[t.route] {
 		faces := func(c crossing) bool {
 			return e.Side == analyze.After && c.up == p || e.Side == analyze.Before && c.down == p
 		}

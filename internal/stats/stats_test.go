@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -30,6 +31,42 @@ func TestPercentilesAreWithinOnePercent(t *testing.T) {
 		if b.Count != uint64(to-from) {
 			t.Errorf("bucket %+v holds %d samples", b, to-from)
 		}
+	}
+}
+
+func TestTheOrderOfSamplesDoesNotMatter(t *testing.T) {
+	dice := rand.New(rand.NewPCG(2, 2))
+	var rising, mixed stats.Histogram
+	var samples []int64
+	for ns := int64(-3); ns < 1<<50; ns += dice.Int64N(max(ns/100, 3)) {
+		samples = append(samples, ns)
+		if rising.Add(ns); len(samples)%1000 == 0 {
+			rising.Distribution()
+		}
+	}
+	for _, i := range dice.Perm(len(samples)) {
+		mixed.Add(samples[i])
+	}
+	if got, want := rising.Distribution(), mixed.Distribution(); !reflect.DeepEqual(got, want) || got.Count != uint64(len(samples)) {
+		t.Errorf("in order %+v, and mixed %+v", got, want)
+	}
+}
+
+func TestKnownNumbers(t *testing.T) {
+	data, err := json.Marshal([]any{stats.Some[int64](math.MinInt64), stats.Some[uint8](255), stats.Some(0.5)})
+	if want := `[-9223372036854775808,255,0.5]`; err != nil || string(data) != want {
+		t.Errorf("got %s, %v", data, err)
+	}
+}
+
+func BenchmarkHistogram(b *testing.B) {
+	for name, step := range map[string]int64{"like samples": 1, "unlike samples": 1 << 14} {
+		b.Run(name, func(b *testing.B) {
+			var h stats.Histogram
+			for i := int64(0); b.Loop(); i++ {
+				h.Add(1<<20 + i%64*step)
+			}
+		})
 	}
 }
 

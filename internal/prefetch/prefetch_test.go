@@ -1,0 +1,26 @@
+package prefetch_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/roce-pcap/roce-pcap/internal/prefetch"
+)
+
+func TestAskingChangesNothing(t *testing.T) {
+	want := slices.Repeat([]byte("abc"), 100)
+	got := slices.Clone(want)
+	allocations := testing.AllocsPerRun(1, func() {
+		for n := range got {
+			prefetch.Slice(got[n:])
+			prefetch.Slice(got[:n])
+		}
+		prefetch.Value((*[200]byte)(got))
+		prefetch.Value((*[200]byte)(nil))
+		prefetch.Each([]*byte{&got[0], nil}, 1<<20)
+		prefetch.Each([]*byte{}, 0)
+	})
+	if allocations != 0 || !slices.Equal(got, want) {
+		t.Errorf("%v allocations, and left %q", allocations, got)
+	}
+}
