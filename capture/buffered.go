@@ -10,24 +10,24 @@ import (
 
 // Buffered is Next for the frames that are already in the buffer, as many as fit in spans,
 // and several times as fast. It leaves anything unusual to Next, so it may find none.
-// The record describes them all: its Data is the buffer, and IDs count up from its ID.
+// It sets run to describe them all: its Data is the buffer, and IDs count up from its ID.
 // They are valid until the next call of either method. Package brief looks for this one.
-func (f *file) Buffered(spans []span.Span) (n int, run Record) {
-	return f.bufferedBefore(spans, math.MaxInt64)
+func (f *file) Buffered(spans []span.Span, run *Record) (n int) {
+	return f.bufferedBefore(spans, run, math.MaxInt64)
 }
 
 // Buffered is that of a file, while only one covers the present moment.
-func (m *merge) Buffered(spans []span.Span) (n int, run Record) {
+func (m *merge) Buffered(spans []span.Span, run *Record) (n int) {
 	if !m.given || len(m.ready) != 1 || len(m.stale) > 0 {
-		return 0, run
+		return 0
 	} else if len(m.waiting) > 0 {
-		return m.ready[0].bufferedBefore(spans, m.waiting[0].time)
+		return m.ready[0].bufferedBefore(spans, run, m.waiting[0].time)
 	}
-	return m.ready[0].Buffered(spans)
+	return m.ready[0].Buffered(spans, run)
 }
 
 // bufferedBefore stops at a frame of that time or later, unless the time is the last of all.
-func (f *file) bufferedBefore(spans []span.Span, time int64) (n int, run Record) {
+func (f *file) bufferedBefore(spans []span.Span, run *Record, time int64) (n int) {
 	buffer, end, header := f.buffer[:f.end], f.pos, pcapRecordSize
 	if f.ng != nil {
 		n, end = f.packetSpans(spans, buffer)
@@ -41,14 +41,13 @@ func (f *file) bufferedBefore(spans []span.Span, time int64) (n int, run Record)
 		}
 	}
 	if n == 0 {
-		return 0, run
+		return 0
 	}
-	f.record.Time = spans[n-1].Time
-	run = f.record
-	run.Data, run.ID = buffer, f.lastID+1
+	*run = f.record
+	run.Data, run.ID, f.record.Time = buffer, f.lastID+1, spans[n-1].Time
 	f.pos, f.lastID = end, f.lastID+FrameID(n)
 	f.input.Frames += uint64(n)
-	return n, run
+	return n
 }
 
 func pcapSpans(spans []span.Span, buffer []byte, pos int, tick int64) (n, end int) {

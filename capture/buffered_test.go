@@ -16,7 +16,7 @@ import (
 
 type buffered interface {
 	capture.Source
-	Buffered(spans []span.Span) (int, capture.Record)
+	Buffered(spans []span.Span, run *capture.Record) int
 }
 
 // drainInRuns is drain by way of Buffered. It also returns how many frames came that way.
@@ -24,7 +24,8 @@ func drainInRuns(tb testing.TB, source buffered) (frames []frame, inRuns int) {
 	tb.Helper()
 	var spans [7]span.Span
 	for {
-		n, run := source.Buffered(spans[:])
+		var run capture.Record
+		n := source.Buffered(spans[:], &run)
 		for i, s := range spans[:n] {
 			id := run.ID + capture.FrameID(i)
 			frames = append(frames, frame{id.Number(), s.Time, string(s.In(run.Data)), s.Lengths.Wire(), run.Interface, run.LinkType, run.Direction})

@@ -12,7 +12,7 @@ const runLength = 64
 
 // buffered is a source that can also give the frames that it has already read, many at a time.
 type buffered interface {
-	Buffered(spans []span.Span) (n int, run capture.Record)
+	Buffered(spans []span.Span, run *capture.Record) (n int)
 }
 
 // Reader fills batches from a source. The decoder is shown every frame that could change what it knows.
@@ -23,13 +23,17 @@ type Reader struct {
 	buffered buffered // nil if the source is not
 	decoder  *decode.Decoder
 	icrc     bth.ICRC
-	// strangers counts the frames since the last plain one. In a mirror's tunnel none is, and looking would only cost time.
+
+	// These count the frames since the last run, and since the last plain one. Some captures
+	// have none, such as a TAP's halves and a mirror's tunnel, and looking would only cost time.
+	singles   uint
 	strangers int
 
-	// The present run.
-	spans      [runLength]span.Span
-	unfinished [runLength]unfinished
-	putOffs    uint
+	// The present run, and its frame that is being decoded.
+	run, record capture.Record
+	spans       [runLength]span.Span
+	unfinished  [runLength]unfinished
+	putOffs     uint
 }
 
 // NewReader returns a reader that has read nothing.
@@ -54,17 +58,19 @@ func (r *Reader) Fill(b *Batch, n int) (err error) {
 
 // read fills in from one to most frames, from the one at index first, unless the source fails.
 func (r *Reader) read(b *Batch, first, most int) (int, error) {
-	if r.buffered != nil {
-		if n, run := r.buffered.Buffered(r.spans[:most]); n > 0 {
-			r.shorten(&run, n, b, first)
+	if r.buffered != nil && (r.singles < 2 || r.singles%runLength == 0) {
+		if n := r.buffered.Buffered(r.spans[:most], &r.run); n > 0 {
+			r.singles = 0
+			r.shorten(&r.run, n, b, first)
 			return n, nil
 		}
 	}
+	r.singles++
 	record, err := r.source.Next()
 	if err != nil {
 		return 0, err
 	}
-	if lengths, ok := span.LengthsOf(uint32(len(record.Data)), record.Length); ok {
+	if lengths, ok := span.LengthsOf(uint32(len(record.Data)), record.Length); ok && r.strangers < runLength {
 		r.spans[0] = span.Span{Time: record.Time, Lengths: lengths}
 		r.shorten(record, 1, b, first)
 	} else {
@@ -90,7 +96,6 @@ func (r *Reader) shorten(run *capture.Record, n int, b *Batch, first int) {
 	if int(r.putOffs) < tried {
 		r.strangers = 0
 	}
-	record := *run
 	for i := range r.putOffs {
 		u := &r.unfinished[i]
 		s, at := &r.spans[u.index], first+u.index
@@ -98,14 +103,12 @@ func (r *Reader) shorten(run *capture.Record, n int, b *Batch, first int) {
 		if known.key == u.key && f.DestQP > managementQP && r.finish(known, s.In(run.Data), f, &b.extra[at]) {
 			continue
 		}
-		r.narrow(run, u.index, &record)
-		if p, plain := r.decode(&record, b, at); plain && p.Has(decode.IPv6) == ipv6 && !p.Has(decode.Shortened) {
+		if p, plain := r.decode(r.narrow(run, u.index), b, at); plain && p.Has(decode.IPv6) == ipv6 && !p.Has(decode.Shortened) {
 			known.learn(u.key, p)
 		}
 	}
 	for i := tried; i < n; i++ {
-		r.narrow(run, i, &record)
-		r.decode(&record, b, first+i)
+		r.decode(r.narrow(run, i), b, first+i)
 	}
 }
 
@@ -117,10 +120,12 @@ func (r *Reader) within(run *capture.Record, n, size int) int {
 	return n
 }
 
-// narrow makes a copy of the run's record that of its span i.
-func (r *Reader) narrow(run *capture.Record, i int, record *capture.Record) {
-	s := &r.spans[i]
-	record.Data, record.Time, record.Length, record.ID = s.In(run.Data), s.Time, s.Lengths.Wire(), run.ID+capture.FrameID(i)
+// narrow returns the record of a run's span i, valid until the next call.
+func (r *Reader) narrow(run *capture.Record, i int) *capture.Record {
+	s, one := &r.spans[i], &r.record
+	one.Data, one.Time, one.Length, one.ID = s.In(run.Data), s.Time, s.Lengths.Wire(), run.ID+capture.FrameID(i)
+	one.Interface, one.LinkType, one.Direction = run.Interface, run.LinkType, run.Direction
+	return one
 }
 
 // decode gives frame i a whole packet.
