@@ -25,8 +25,8 @@ func (a *Analyzer) addSteady(b *brief.Batch, first int, frames []brief.Frame, ha
 		var syndrome bth.Syndrome
 		s, op := &h.requests, traits[f.Opcode]
 		// admit has nothing to do for the FIRST and MIDDLE packets of requests, so they are spared the call.
-		if op.flags&^continues != request|reliable|full || f.IsOdd() || f.Payload != h.pathMTU ||
-			h.classKey != classKey(f.Marking) || !s.started || !s.inOrder(f.PSN) {
+		if op.flags&^continues != request|reliable|full || f.Has(decode.AckRequest) || f.Payload != h.pathMTU ||
+			!h.staysInClass(f, data) || !s.started || !s.inOrder(f.PSN) {
 			if op.is(answer) {
 				if syndrome, _ = b.AETH(first + taken); !a.admitACK(h, f, syndrome) {
 					break

@@ -41,17 +41,13 @@ type Shape struct {
 	Marking               Marking
 	Opcode                bth.Opcode
 	ttl                   uint8
-	vlan, iface           uint16 // vlan also has the two bits below
+	vlan, iface           uint16 // vlan also has the bit whole
 }
 
 const (
 	vlanMask = 1<<12 - 1
 	whole    = 1 << 12 // the frame is not short
-	odd      = 1 << 13
 )
-
-// IsOdd reports whether the frame has no payload, is marked CE, or asks for or holds an acknowledgement.
-func (s *Shape) IsOdd() bool { return s.vlan&odd != 0 }
 
 // Set copies p's fields, but for its Route, into a frame that is not short.
 func (f *Frame) Set(p *decode.Packet) {
@@ -59,9 +55,6 @@ func (f *Frame) Set(p *decode.Packet) {
 	f.Payload, f.Size, f.Length, f.Flags = p.Payload, p.Size, p.Length, p.Flags
 	f.Marking, f.Opcode, f.ttl, f.vlan, f.iface = MarkingOf(p), p.Opcode, p.TTL, p.VLAN&vlanMask|whole, p.Interface
 	f.macs[0], f.macs[1], f.macs[2] = le.Uint32(p.DstMAC[:]), uint32(le.Uint16(p.DstMAC[4:]))|uint32(le.Uint16(p.SrcMAC[:]))<<16, le.Uint32(p.SrcMAC[2:])
-	if p.Payload == 0 || p.ECN() == decode.CE || p.Has(decode.HasAETH|decode.AckRequest) {
-		f.vlan |= odd
-	}
 }
 
 // Path folds together what changes as a packet crosses a switch or router.

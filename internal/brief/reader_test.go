@@ -101,7 +101,7 @@ func checkFrame(tb testing.TB, b *brief.Batch, i int, want *decode.Packet) {
 	var set brief.Frame
 	set.Set(want)
 	syndrome, msn := b.AETH(i)
-	if f.Route != brief.RouteOf(&want.Src, &want.Dst, want.Tunnel) || f.Path() != set.Path() || f.IsOdd() != set.IsOdd() ||
+	if f.Route != brief.RouteOf(&want.Src, &want.Dst, want.Tunnel) || f.Path() != set.Path() ||
 		f.Marking != set.Marking || f.IsManagement() != want.IsManagement() || syndrome != want.Syndrome || msn != want.MSN {
 		tb.Fatalf("frame %d is %+v, from %+v", want.Frame, f, want)
 	}

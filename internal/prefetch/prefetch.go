@@ -8,14 +8,7 @@ import "unsafe"
 // LineSize is the bytes that a processor fetches at a time, or a part of them.
 const LineSize = 64
 
-// Value asks for all of *p, unless p is nil.
-func Value[T any](p *T) {
-	if p != nil {
-		read(unsafe.Pointer(p), unsafe.Sizeof(*p))
-	}
-}
-
-// Slice asks for the elements of s, to read them.
+// Slice asks for the elements of s.
 func Slice[T any](s []T) {
 	if len(s) > 0 {
 		read(unsafe.Pointer(&s[0]), uintptr(len(s))*unsafe.Sizeof(s[0]))

@@ -15,8 +15,6 @@ func TestAskingChangesNothing(t *testing.T) {
 			prefetch.Slice(got[n:])
 			prefetch.Slice(got[:n])
 		}
-		prefetch.Value((*[200]byte)(got))
-		prefetch.Value((*[200]byte)(nil))
 		prefetch.Each([]*byte{&got[0], nil}, 1<<20)
 		prefetch.Each([]*byte{}, 0)
 	})
