@@ -127,6 +127,9 @@ func runOf(all []sighting, n int) []sighting {
 
 // takeInOrder takes sightings by time until one of the runs is used up. It returns that run's index and its point.
 func (j *join) takeInOrder(runs [][]sighting) (spent int, point uint8) {
+	if len(runs) == 2 {
+		return j.takeFromTwo((*[2][]sighting)(runs))
+	}
 	var at [MaxPoints]int
 	for {
 		next, s := 0, &runs[0][at[0]]
@@ -141,6 +144,25 @@ func (j *join) takeInOrder(runs [][]sighting) (spent int, point uint8) {
 				runs[i] = runs[i][at[i]:]
 			}
 			return next, s.point
+		}
+	}
+}
+
+// takeFromTwo is takeInOrder with half the work.
+func (j *join) takeFromTwo(runs *[2][]sighting) (spent int, point uint8) {
+	for x, y := 0, 0; ; {
+		if a, b := &runs[0][x], &runs[1][y]; b.time < a.time {
+			j.take(b)
+			if y++; y == len(runs[1]) {
+				runs[0] = runs[0][x:]
+				return 1, b.point
+			}
+		} else {
+			j.take(a)
+			if x++; x == len(runs[0]) {
+				runs[1] = runs[1][y:]
+				return 0, a.point
+			}
 		}
 	}
 }

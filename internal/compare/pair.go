@@ -24,7 +24,11 @@ func (j *join) recentOf(s *sighting) (slot *pairing, key uint64) {
 func (j *join) arrive(h *half, l *leg, s *sighting) {
 	n := l.lane
 	recent, key := j.recentOf(s)
-	if at := j.twinOf(h, l, s); at != 0 {
+	at := j.room.bucket(slotOf(s, n.up)).first
+	if at != 0 && !l.isInTurn(&j.room.slots[at], s) {
+		at = j.twinOf(h, l, s, at)
+	}
+	if at != 0 {
 		w := &j.room.slots[at]
 		if !h.unique && w.class.sequenced() {
 			l.keepStep(w)
@@ -46,20 +50,27 @@ func (j *join) arrive(h *half, l *leg, s *sighting) {
 	}
 }
 
+// isInTurn reports whether w is s's twin beyond doubt, as nearly all are: the next of its leg, and in the usual time.
+func (l *leg) isInTurn(w *waiter, s *sighting) bool {
+	n := l.lane
+	return w.isCopyOf(s, n) && s.class != notification && w.turn == l.order.arrived+1 && w.turn > 1 &&
+		s.time-w.time >= -n.early && s.time-w.time <= min(n.slow, n.late)
+}
+
 // copies are the waiters that an arrival could be, by where they stand in the leg's order.
 type copies struct {
 	// next is the first one after the last match, and behind the last one before it.
 	next, behind ref
 }
 
-// twinOf chooses among the waiters with s's identity. Identical copies are
+// twinOf chooses among the waiters with s's identity, from the first of their bucket.
+// Identical copies are
 // paired by order, since delay can exceed the time between them. Time only
 // sets aside a copy that is far too old when a fresh one waits too.
-func (j *join) twinOf(h *half, l *leg, s *sighting) ref {
+func (j *join) twinOf(h *half, l *leg, s *sighting, first ref) ref {
 	n, order := l.lane, l.orderOf(s)
 	late := max(n.late, 2*order.delay)
 	var fresh, stale copies
-	first := j.room.bucket(slotOf(s, n.up)).first
 	found := 0
 	for at, steps := first, 0; at != 0 && steps < maxSearch; at, steps = j.room.slots[at].next, steps+1 {
 		w := &j.room.slots[at]
