@@ -9,6 +9,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
@@ -53,25 +54,65 @@ func addShort(source capture.Source, a *analyze.Analyzer, marks []analyze.Mark) 
 	}
 }
 
+// agreesWithAdd holds a way to add packets in batches to the marks and the result that they have one by one.
+func agreesWithAdd(t *testing.T, number int, packets []decode.Packet, add func(*analyze.Analyzer, []analyze.Mark)) {
+	t.Helper()
+	single, batched, marks := analyze.New(analyze.Options{}), analyze.New(analyze.Options{}), make([]analyze.Mark, len(packets))
+	add(batched, marks)
+	for n := range packets {
+		if mark := single.Add(&packets[n]); mark != marks[n] {
+			t.Fatalf("scenario %d, frame %d: marked %q alone and %q in a batch", number, n+1, mark, marks[n])
+		}
+	}
+	if want, got := asJSON(t, single.Result()), asJSON(t, batched.Result()); want != got {
+		t.Fatalf("scenario %d: %s", number, cmp.Diff(want, got))
+	}
+}
+
 func TestBatchesAgreeWithAdd(t *testing.T) {
 	for i, s := range troubledScenarios() {
 		point := i % len(s.Points)
 		packets := decoded(s, point, 10_000)
-		single, whole, short := analyze.New(analyze.Options{}), analyze.New(analyze.Options{}), analyze.New(analyze.Options{})
-		wholeMarks, shortMarks := make([]analyze.Mark, len(packets)), make([]analyze.Mark, len(packets))
-		whole.AddAll(packets, wholeMarks)
-		addShort(s.Source(point), short, shortMarks)
-		for n := range packets {
-			if mark := single.Add(&packets[n]); mark != wholeMarks[n] || mark != shortMarks[n] {
-				t.Fatalf("scenario %d, frame %d: marked %q alone, and %q and %q in batches", i, n+1, mark, wholeMarks[n], shortMarks[n])
-			}
+		agreesWithAdd(t, i, packets, func(a *analyze.Analyzer, marks []analyze.Mark) { a.AddAll(packets, marks) })
+		agreesWithAdd(t, i, packets, func(a *analyze.Analyzer, marks []analyze.Mark) { addShort(s.Source(point), a, marks) })
+	}
+}
+
+// withOddities changes a packet now and then in a way that the simulator does not. Half-way, the ACKs take another path.
+func withOddities(packets []decode.Packet, random *rand.Rand) (odd []decode.Packet) {
+	for n, p := range packets {
+		if p.Opcode == bth.Acknowledge && n > len(packets)/2 {
+			p.TTL--
 		}
-		want := asJSON(t, single.Result())
-		for _, batched := range []*analyze.Analyzer{whole, short} {
-			if got := asJSON(t, batched.Result()); want != got {
-				t.Fatalf("scenario %d: %s", i, cmp.Diff(want, got))
-			}
+		switch random.IntN(400) {
+		case 0:
+			p.Flags |= decode.ICRCChecked | decode.ICRCWrong
+		case 1:
+			p.Flags |= decode.ICRCChecked
+		case 2:
+			p.Flags |= decode.Shortened
+		case 3:
+			p.Flags |= decode.Overlay
+		case 4:
+			p.Flags ^= decode.AckRequest
+		case 5:
+			p.Length++
+		case 6:
+			p.TOS ^= 1 << random.IntN(8)
+		case 7:
+			p.Time -= random.Int64N(1000)
 		}
+		if odd = append(odd, p); p.Opcode == bth.Acknowledge && random.IntN(20) == 0 {
+			odd = append(odd, p)
+		}
+	}
+	return odd
+}
+
+func TestBatchesAgreeWithAddOnOddPackets(t *testing.T) {
+	for i, s := range troubledScenarios() {
+		packets := withOddities(decoded(s, 0, 5000), rand.New(rand.NewPCG(uint64(i), 3)))
+		agreesWithAdd(t, i, packets, func(a *analyze.Analyzer, marks []analyze.Mark) { a.AddAll(packets, marks) })
 	}
 }
 

@@ -2,6 +2,7 @@ package brief_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
@@ -66,6 +68,19 @@ func fileOf(tb testing.TB, records []capture.Record) []byte {
 
 func open(tb testing.TB, file []byte) capture.Source {
 	source, err := capture.Open(tb.Context(), []string{"-"}, capture.Options{Stdin: bytes.NewReader(file)})
+	must(tb, err)
+	tb.Cleanup(func() { _ = source.Close() })
+	return source
+}
+
+func save(tb testing.TB, records []capture.Record) string {
+	name := filepath.Join(tb.TempDir(), "frames.pcapng")
+	must(tb, os.WriteFile(name, fileOf(tb, records), 0o600))
+	return name
+}
+
+func openFile(tb testing.TB, name string) capture.Source {
+	source, err := capture.Open(tb.Context(), []string{name}, capture.Options{})
 	must(tb, err)
 	tb.Cleanup(func() { _ = source.Close() })
 	return source
@@ -190,6 +205,29 @@ func TestNearTwinsAreToldApart(t *testing.T) {
 	}
 }
 
+func TestTheTwoSpecialQueuePairsAreNeverShort(t *testing.T) {
+	for _, records := range framings() {
+		decoder, known := decode.NewDecoder(decode.Options{}), len(records)
+		for _, r := range records[:known] {
+			var p decode.Packet
+			if r.LinkType = capture.LinkEthernet; !decoder.DecodePlain(&r, &p) || p.Opcode == bth.CNP {
+				continue
+			}
+			r.Data = slices.Clone(r.Data)
+			at := bytes.Index(r.Data, binary.BigEndian.AppendUint32([]byte{0xff, 0xff}, p.DestQP)) // after the partition key
+			binary.BigEndian.PutUint32(r.Data[at+2:], uint32(len(records)%2))
+			records = append(records, r)
+		}
+		var b brief.Batch
+		must(t, brief.NewReader(openFile(t, save(t, records)), decoder).Fill(&b, len(records)))
+		for i := known; i < len(records); i++ {
+			if b.Whole(i) == nil {
+				t.Fatalf("frame %d to QP %d is short", i+1, b.Frames[i].DestQP)
+			}
+		}
+	}
+}
+
 func TestMixedFramings(t *testing.T) {
 	records, random := slices.Concat(framings()...), rand.New(rand.NewPCG(7, 8))
 	random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
@@ -223,15 +261,11 @@ func FuzzReader(f *testing.F) {
 }
 
 func BenchmarkReader(b *testing.B) {
-	name := filepath.Join(b.TempDir(), "headers.pcapng")
-	must(b, os.WriteFile(name, fileOf(b, slices.Repeat(traffic(false, 100, 96), 200)), 0o600))
+	name := save(b, slices.Repeat(traffic(false, 100, 96), 200))
 	run := func(label string, read func(capture.Source, *decode.Decoder)) {
 		b.Run(label, func(b *testing.B) {
 			for b.Loop() {
-				source, err := capture.Open(b.Context(), []string{name}, capture.Options{})
-				must(b, err)
-				read(source, decode.NewDecoder(decode.Options{}))
-				must(b, source.Close())
+				read(openFile(b, name), decode.NewDecoder(decode.Options{}))
 			}
 		})
 	}
