@@ -42,16 +42,21 @@ func identity(half uint64, f *brief.Frame) uint64 {
 }
 
 // identify sets the halfID and the identity of each frame. The AETH is left out if some point's snap length cut it off.
-func (r *frameRun) identify(withAETH bool) {
+// It asks for the halves' slots in soon, unless that is nil, a few at a time, so that they come while it works.
+func (r *frameRun) identify(withAETH bool, soon *table[seenHalf]) {
 	frames, others := r.frames(), uint(0)
-	for i := range frames {
-		f := &frames[i]
-		half := halfIDOf(f.Route, f.DestQP)
-		r.halves[i], r.keys[i] = half, identity(half, f)
-		if !f.IsShortIPv4() || f.Has(decode.HasAETH) {
-			r.others[others%runLength] = uint16(i)
-			others++
+	for from := 0; from < len(frames); from += slotsAtOnce {
+		to := min(from+slotsAtOnce, len(frames))
+		for i := from; i < to; i++ {
+			f := &frames[i]
+			half := halfIDOf(f.Route, f.DestQP)
+			r.halves[i], r.keys[i] = half, identity(half, f)
+			if !f.IsShortIPv4() || f.Has(decode.HasAETH) {
+				r.others[others%runLength] = uint16(i)
+				others++
+			}
 		}
+		soon.askFor(r.halves[from:to])
 	}
 	for _, i := range r.others[:others] {
 		f := &frames[i]

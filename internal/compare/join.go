@@ -108,8 +108,8 @@ func (j *join) fetch(st *stream) []sighting {
 	var legs [fetchLength]*leg
 	ahead := runOf(st.rest, 1)
 	for i := range ahead[:min(len(ahead), fetchLength)] {
-		if s := &ahead[i]; s.half >= 0 {
-			halves[i], legs[i] = &j.halves[s.half], j.stopOf(s).out
+		if s := &ahead[i]; s.is(leaves | arrives) {
+			halves[i], legs[i] = &j.halves[s.half], &j.legs[s.leg]
 		}
 	}
 	prefetch.Each(halves[:], 0)
@@ -181,17 +181,16 @@ func (j *join) take(s *sighting) {
 		return
 	}
 	h := &j.halves[s.half]
-	stop := j.stopOf(s)
-	if s.is(mirrorCopy) && stop.mirrored {
+	if s.is(mirrorCopy) && s.is(mirrored) {
 		return
 	}
-	if stop.out != nil {
-		j.send(h, stop.out, s)
+	if s.is(leaves) {
+		j.send(h, &j.legs[s.leg], s)
 	}
-	if stop.strange {
+	if s.is(strange) {
 		j.elsewhere(h, int(s.point))
 	}
-	if stop.in != nil || s.class == acknowledgement || s.class == readData {
+	if s.is(arrives) || s.class == acknowledgement || s.class == readData {
 		j.holdBack(s)
 	}
 }
@@ -213,8 +212,11 @@ func (j *join) release() {
 	s := j.oldestHeld()
 	j.head++
 	h := &j.halves[s.half]
-	if l := j.stopOf(s).in; l != nil {
-		j.arrive(h, l, s)
+	switch s.traits & (arrives | leaves) {
+	case arrives:
+		j.arrive(h, &j.legs[s.leg], s)
+	case arrives | leaves:
+		j.arrive(h, j.stopOf(s).in, s)
 	}
 	if s.class == acknowledgement || s.class == readData {
 		for _, requester := range h.answers {
@@ -318,7 +320,7 @@ func (h *half) isEcho(l *leg, s *sighting) bool {
 	if s.is(mirrorCopy) {
 		return h.distinct(s) || s.key == l.lastKey && s.class != notification
 	}
-	return s.key == l.lastKey && s.class != notification && h.stops[s.point].mirrored
+	return s.key == l.lastKey && s.class != notification && s.is(mirrored)
 }
 
 // distinct reports whether no other transmission has s's identity.

@@ -53,7 +53,7 @@ type edge struct {
 // flow keeps a Flow.
 type flow struct {
 	Flow
-	matchedBy, lostBy [classes]uint64 // the legs count the matches of sequenced classes
+	matchedBy, lostBy [classes]uint64 // the matches of the commonest classes are left to the legs
 	legs              []*leg
 }
 
@@ -100,16 +100,15 @@ type gap struct {
 	frame    capture.FrameID
 }
 
-func (n *lane) addLeg(h *half, pair hosts, by string) *leg {
+func (n *lane) addLeg(l *leg, h *half, pair hosts, by string) {
 	f := n.flows[pair]
 	if f == nil {
 		f = &flow{Flow: Flow{Route: pair.route(), DirectionBy: by}}
 		n.flows[pair] = f
 	}
-	l := &leg{lane: n, flow: f, Connection: Connection{DestQP: h.qp}}
+	*l = leg{lane: n, flow: f, Connection: Connection{DestQP: h.qp}}
 	l.order.delay, l.cnps.delay = n.usual, n.usual
 	f.legs = append(f.legs, l)
-	return l
 }
 
 func (n *lane) overLimit() {
@@ -185,7 +184,7 @@ func (l *leg) matched(w *waiter, s *sighting, timed bool) {
 	}
 	if w.class.sequenced() {
 		l.sequenced++
-	} else {
+	} else if w.class != acknowledgement {
 		f.matchedBy[w.class]++
 	}
 	if w.class != notification {

@@ -17,7 +17,8 @@ type path struct {
 	reordered bool
 	links     []*link
 	halves    []half
-	stops     []stop       // of all halves in a row, so that a packet finds its own without its half
+	stops     []stop // of all halves in a row, so that a packet finds its own without its half
+	legs      []leg
 	index     table[int32] // into halves, by halfID
 	// group and tied give each point a number, equal among points whose clocks
 	// are related at all, and among those related by traffic both ways.
@@ -51,10 +52,11 @@ type half struct {
 
 // stop is a half's business at one point: the leg that ends there, and the one that starts there.
 type stop struct {
-	in, out  *leg
-	mirrored bool // its mirror copies there are left out
-	// strange says that a neighbouring point never saw it.
-	strange bool
+	in, out *leg
+	// leg indexes path.legs for out, or else for in.
+	leg int32
+	// traits are those that it gives to each of its sightings.
+	traits traits
 }
 
 func newPath(points []*survey) *path {
@@ -239,8 +241,10 @@ func (p *path) planHalves(courses map[hosts]course) {
 			ids = append(ids, id)
 		}
 	}
+	stopsMade := len(ids)
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
+	p.legs = make([]leg, 0, stopsMade-len(ids)) // never grows, so pointers into it last
 	p.halves, p.stops = make([]half, len(ids)), make([]stop, len(ids)*len(p.points))
 	routes := make([]hosts, len(ids))
 	for i, id := range ids {
@@ -256,24 +260,36 @@ func (p *path) planHalves(courses map[hosts]course) {
 			}
 			course := courses[seen.route.hosts]
 			routes[i], h.qp, h.forward, h.unique = seen.route.hosts, seen.qp, course.forward, h.unique || seen.variesID
-			h.stops[at].mirrored = seen.mirrored()
+			h.stops[at].traits = when(seen.mirrored(), mirrored)
 			if previous >= 0 && p.group[previous] == p.group[at] && p.passesOver(previous, at, seen) {
 				up, down := previous, at
 				if !h.forward {
 					up, down = down, up
 				}
-				l := p.laneBetween(up, down).addLeg(h, routes[i], course.by)
+				l := p.addLeg(&h.stops[up], &h.stops[down])
+				p.laneBetween(up, down).addLeg(l, h, routes[i], course.by)
 				l.balanced = seen.bytes == p.points[previous].halves.find(id).bytes
-				h.stops[up].out, h.stops[down].in = l, l
 			}
 			previous = at
 		}
 		for at := range h.stops {
 			in, out := p.unshared(h, at)
-			h.stops[at].strange = in != nil || out != nil
+			h.stops[at].traits |= when(in != nil || out != nil, strange)
 		}
 	}
 	p.pairHalves(routes)
+}
+
+// addLeg puts a blank leg between two stops.
+func (p *path) addLeg(up, down *stop) *leg {
+	at := int32(len(p.legs))
+	p.legs = p.legs[:at+1]
+	up.out, up.leg, up.traits = &p.legs[at], at, up.traits|leaves
+	down.in, down.traits = up.out, down.traits|arrives
+	if down.out == nil {
+		down.leg = at
+	}
+	return up.out
 }
 
 // passesOver reports whether a half that the points between two others never

@@ -16,6 +16,7 @@ type sighting struct {
 	ordinal uint64
 	frame   capture.FrameID
 	half    int32 // an index into path.halves, or one of the values below
+	leg     int32 // as in its stop
 	psn     bth.PSN
 	size    uint16
 	port    uint16
@@ -45,6 +46,12 @@ const (
 	hasAETH
 	mirrorCopy
 	unsure // near a clock step, so its time may be wrong by the whole step
+
+	// These come from its stop.
+	leaves   // a leg starts there
+	arrives  // a leg ends there
+	mirrored // its half's mirror copies there are left out
+	strange  // a neighbouring point never saw its half
 )
 
 func (s *sighting) is(t traits) bool { return s.traits&t != 0 }
@@ -142,7 +149,7 @@ func (d *describer) describe(space []sighting, r *frameRun, first int) (fresh []
 	return space[:n], r.others[:listed]
 }
 
-// place gives fresh sightings their halves, their ordinals and their times on the shared clock.
+// place gives fresh sightings their halves and stops, their ordinals and their times on the shared clock.
 func (d *describer) place(fresh []sighting) {
 	if len(fresh) == 0 {
 		return
@@ -159,6 +166,8 @@ func (d *describer) place(fresh []sighting) {
 		s.half = untracked
 		if known := index.find(s.ordinal); known != nil {
 			s.half = *known
+			stop := d.path.stopOf(s)
+			s.leg, s.traits = stop.leg, s.traits|stop.traits
 		}
 		ordinal++
 		s.time, s.ordinal = clock.at(s.time), ordinal

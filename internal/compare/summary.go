@@ -88,7 +88,9 @@ func (f *flow) row() Flow {
 	row, matchedBy := f.Flow, f.matchedBy
 	for _, l := range f.legs {
 		matchedBy[request] += l.sequenced // which is in the same role as readData
+		matchedBy[acknowledgement] += l.Matched - l.sequenced
 	}
+	matchedBy[acknowledgement] -= matchedBy[datagram] + matchedBy[management]
 	for _, role := range []analyze.Role{analyze.RoleData, analyze.RoleACK, analyze.RoleCNP, analyze.RoleCM} {
 		kind := Kind{Role: role}
 		for c := range classes {

@@ -125,7 +125,7 @@ func (s *survey) replay(ctx context.Context, visit func(*frameRun)) error {
 		analyzer = analyze.New(s.options)
 	}
 	ended, err := scan(ctx, source, decode.NewDecoder(decode.Options{Port: s.options.Port}), s.frames, analyzer, func(r *frameRun) {
-		r.identify(!s.omitAETH)
+		r.identify(!s.omitAETH, nil)
 		visit(r)
 	})
 	if ended {
@@ -144,7 +144,7 @@ func (h *seenHalf) mirrored() bool {
 
 func (s *survey) note(r *frameRun) {
 	s.frames += uint64(len(r.Frames))
-	r.identify(true)
+	r.identify(true, &s.halves)
 	for i := s.noteUsual(r, 0); i < len(r.Frames); i = s.noteUsual(r, i+1) {
 		if r.marks[i]&(analyze.MarkCopy|analyze.MarkUnselected|analyze.MarkTrimmed) != 0 {
 			s.marked = true

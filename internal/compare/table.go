@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/roce-pcap/roce-pcap/internal/hashing"
+	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
 // table maps a halfID, which is already a hash, to a value that it holds in
@@ -29,6 +30,21 @@ func (t *table[T]) find(id uint64) *T {
 		return &s.value
 	}
 	return nil
+}
+
+const slotsAtOnce = 32
+
+// askFor prefetches the slots of up to slotsAtOnce ids. t may be nil.
+func (t *table[T]) askFor(ids []uint64) {
+	if t == nil || t.count == 0 {
+		return
+	}
+	var wanted [slotsAtOnce]*slot[T]
+	slots := t.slots
+	for i, id := range ids[:min(len(ids), slotsAtOnce)] {
+		wanted[i] = &slots[id>>1&uint64(len(slots)-1)]
+	}
+	prefetch.Each(wanted[:len(ids)], 0)
 }
 
 func (t *table[T]) locate(id uint64) *slot[T] {

@@ -34,39 +34,45 @@ const (
 
 // Histogram collects durations. The zero value is ready, and takes about 40 kB from its first sample.
 type Histogram struct {
-	counts   *hdrhistogram.Histogram
+	// ranks counts samples by their leading rankBits, which is much quicker than to record each in the library.
+	ranks    []uint64
 	min, max int64
-	// Samples in a row are often alike. These many, all in the rank of latest, are not yet in counts.
-	latest, waiting int64
+}
+
+func rankOf(ns int64) int {
+	shift := max(bits.Len64(uint64(ns))-rankBits, 0)
+	return shift<<(rankBits-1) + int(ns>>shift)
+}
+
+// leastOf is the shortest duration of a rank.
+func leastOf(rank int) int64 {
+	shift := max(rank>>(rankBits-1)-1, 0)
+	return int64(rank-shift<<(rankBits-1)) << shift
 }
 
 // Add takes one sample. A negative one, which only a faulty clock gives, ranks as 0.
 func (h *Histogram) Add(ns int64) {
-	if h.counts == nil {
-		*h = Histogram{counts: hdrhistogram.New(1, longestSample, significantDigits), min: ns, max: ns}
+	if h.ranks == nil {
+		*h = Histogram{make([]uint64, rankOf(longestSample)+1), ns, ns}
 	}
 	h.min, h.max = min(h.min, ns), max(h.max, ns)
-	if ns = min(max(ns, 0), longestSample); (ns^h.latest)>>max(bits.Len64(uint64(ns))-rankBits, 0) != 0 {
-		h.flush()
-		h.latest = ns
-	}
-	h.waiting++
-}
-
-func (h *Histogram) flush() {
-	_ = h.counts.RecordValues(h.latest, h.waiting) // fails only out of range
-	h.waiting = 0
+	h.ranks[rankOf(min(max(ns, 0), longestSample))]++
 }
 
 // Distribution returns nil if there is no sample.
 func (h *Histogram) Distribution() *Distribution {
-	if h.counts == nil {
+	if h.ranks == nil {
 		return nil
 	}
-	h.flush()
-	at := func(percent float64) int64 { return min(max(h.counts.ValueAtPercentile(percent), h.min), h.max) }
-	d := &Distribution{Count: uint64(h.counts.TotalCount()), Min: h.min, P50: at(50), P99: at(99), Max: h.max}
-	for _, bar := range h.counts.Distribution() {
+	counts := hdrhistogram.New(1, longestSample, significantDigits)
+	for rank, count := range h.ranks {
+		if count > 0 {
+			_ = counts.RecordValues(leastOf(rank), int64(count)) // fails only out of range
+		}
+	}
+	at := func(percent float64) int64 { return min(max(counts.ValueAtPercentile(percent), h.min), h.max) }
+	d := &Distribution{Count: uint64(counts.TotalCount()), Min: h.min, P50: at(50), P99: at(99), Max: h.max}
+	for _, bar := range counts.Distribution() {
 		if bar.Count == 0 {
 			continue
 		}

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"math"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"testing"
+	"time"
+
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -34,21 +36,18 @@ func TestPercentilesAreWithinOnePercent(t *testing.T) {
 	}
 }
 
-func TestTheOrderOfSamplesDoesNotMatter(t *testing.T) {
+func TestPercentilesAreTheLibrarys(t *testing.T) {
 	dice := rand.New(rand.NewPCG(2, 2))
-	var rising, mixed stats.Histogram
-	var samples []int64
-	for ns := int64(-3); ns < 1<<50; ns += dice.Int64N(max(ns/100, 3)) {
-		samples = append(samples, ns)
-		if rising.Add(ns); len(samples)%1000 == 0 {
-			rising.Distribution()
+	for ns := int64(1); ns < int64(24*time.Hour); ns += 1 + dice.Int64N(ns/4+1) {
+		var h stats.Histogram
+		library := hdrhistogram.New(1, int64(24*time.Hour), 2)
+		for _, sample := range []int64{0, ns, ns, int64(24 * time.Hour)} {
+			h.Add(sample)
+			_ = library.RecordValue(sample)
 		}
-	}
-	for _, i := range dice.Perm(len(samples)) {
-		mixed.Add(samples[i])
-	}
-	if got, want := rising.Distribution(), mixed.Distribution(); !reflect.DeepEqual(got, want) || got.Count != uint64(len(samples)) {
-		t.Errorf("in order %+v, and mixed %+v", got, want)
+		if got, want := h.Distribution().P50, min(library.ValueAtPercentile(50), int64(24*time.Hour)); got != want {
+			t.Fatalf("the median around %d is %d, and in the library %d", ns, got, want)
+		}
 	}
 }
 
@@ -60,14 +59,18 @@ func TestKnownNumbers(t *testing.T) {
 }
 
 func BenchmarkHistogram(b *testing.B) {
-	for name, step := range map[string]int64{"like samples": 1, "unlike samples": 1 << 14} {
-		b.Run(name, func(b *testing.B) {
-			var h stats.Histogram
-			for i := int64(0); b.Loop(); i++ {
-				h.Add(1<<20 + i%64*step)
-			}
-		})
-	}
+	b.Run("ranks", func(b *testing.B) {
+		var h stats.Histogram
+		for i := int64(0); b.Loop(); i++ {
+			h.Add(i % 4096)
+		}
+	})
+	b.Run("library", func(b *testing.B) {
+		h := hdrhistogram.New(1, int64(24*time.Hour), 2)
+		for i := int64(0); b.Loop(); i++ {
+			_ = h.RecordValue(i % 4096)
+		}
+	})
 }
 
 func TestTheUnknownIsNull(t *testing.T) {
