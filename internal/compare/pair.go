@@ -64,9 +64,8 @@ type copies struct {
 }
 
 // twinOf chooses among the waiters with s's identity, from the first of their bucket.
-// Identical copies are
-// paired by order, since delay can exceed the time between them. Time only
-// sets aside a copy that is far too old when a fresh one waits too.
+// Identical copies are paired by order, since delay can exceed the time between them.
+// Time only sets aside a copy that is far too old when a fresh one waits too.
 func (j *join) twinOf(h *half, l *leg, s *sighting, first ref) ref {
 	n, order := l.lane, l.orderOf(s)
 	late := max(n.late, 2*order.delay)

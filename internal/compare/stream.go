@@ -141,7 +141,7 @@ func (d *describer) describe(space []sighting, r *frameRun, first int) (fresh []
 		s.traits, s.class, s.point = when(f.Has(decode.Tagged), tagged), opcodeClasses[f.Opcode], d.point
 		s.tos, s.outerDSCP, s.syndrome = f.Marking.TOS(), 0, 0
 		s.pcp, _ = f.Marking.PCP()
-		if r.marks[i] != 0 || f.Has(rare) || f.Payload == 0 || s.class == datagram {
+		if r.marks[i] != 0 || f.Has(rare) || f.Opcode.Operation() == bth.ReadRequest || s.class == datagram {
 			r.others[listed%runLength] = uint16(i)
 			listed++
 		}

@@ -229,7 +229,7 @@ func (s *survey) noteSighting(r *frameRun, i int) {
 		return
 	}
 	if half.threshold = half.route.threshold; key < s.threshold || key < half.threshold {
-		s.sample(key, r.packet(i), half, s.sightings)
+		s.sample(r, i, half, s.sightings)
 		s.thin()
 	}
 }
@@ -251,12 +251,14 @@ func (s *survey) addHalf(id uint64, p *decode.Packet) *seenHalf {
 	return s.halves.add(id, half)
 }
 
-func (s *survey) sample(key uint64, p *decode.Packet, half *seenHalf, ordinal uint64) {
+func (s *survey) sample(r *frameRun, i int, half *seenHalf, ordinal uint64) {
+	key := r.keys[i]
 	first, known := s.samples[key]
 	route := half.route
 	if !known {
+		p := r.packet(i)
 		first = sample{time: p.Time, ordinal: ordinal, frame: p.Frame, route: route, ttl: p.TTL, hasMSN: p.Has(decode.HasAETH)}
-		first.once = half.variesID || opcodeClasses[p.Opcode] == datagram && !p.IsManagement()
+		first.once = half.variesID || classOf(&r.Frames[i]) == datagram
 		if key < route.threshold {
 			if route.kept++; route.kept > routeSamples {
 				route.threshold, route.kept = route.threshold/2, route.kept/2
@@ -338,7 +340,7 @@ func resample(ctx context.Context, surveys []*survey) error {
 				ordinal++
 				half, key := s.halves.find(id), r.keys[i]
 				if half != nil && r.Frames[i].Opcode != bth.CNP && r.marks[i]&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
-					s.sample(key, r.packet(i), half, ordinal)
+					s.sample(r, i, half, ordinal)
 				}
 			}
 		})

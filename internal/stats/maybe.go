@@ -1,10 +1,7 @@
 // Package stats holds the small summaries that results are made of.
 package stats
 
-import (
-	"encoding/json"
-	"strconv"
-)
+import "encoding/json"
 
 // Maybe is a value that may be unknown, which JSON shows as null. The zero Maybe is unknown.
 type Maybe[T any] struct {
@@ -19,12 +16,6 @@ func Some[T any](value T) Maybe[T] { return Maybe[T]{Value: value, Known: true} 
 func (m Maybe[T]) MarshalJSON() ([]byte, error) {
 	if !m.Known {
 		return []byte("null"), nil
-	}
-	switch value := any(m.Value).(type) { // a report has tens of thousands of these
-	case int64:
-		return strconv.AppendInt(make([]byte, 0, 24), value, 10), nil
-	case uint8:
-		return strconv.AppendUint(nil, uint64(value), 10), nil
 	}
 	return json.Marshal(m.Value)
 }
