@@ -6,6 +6,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
 // Nothing here judges a header. A frame's bytes are sorted, as if it were plain, into those that the decoder's
@@ -78,11 +79,20 @@ func isIPv6(frame []byte) bool {
 	return le.Uint16(frame[macsSize:]) == typeIPv6
 }
 
+// askAhead prefetches the frames that will be written after f, which is number i of its run. The analysis last read them,
+// on another core, and each would be a long wait. A run of one asks for nothing, or each frame would be asked for many times.
+func askAhead(f *Frame, i int) {
+	if uint(i)%prefetch.Group == 1 {
+		prefetch.AheadToWrite(f, 2*prefetch.Group)
+	}
+}
+
 // recognise4 fills in a frame for each of the run's first spans, as if it were IPv4. The buffer must have headers4Size bytes from each.
 func (r *Reader) recognise4(run *capture.Record, frames []Frame) {
 	origin := originOf(run)
 	for i := range frames {
 		s, f := &r.spans[i&(runLength-1)], &frames[i]
+		askAhead(f, i)
 		at := uint(s.At)
 		link := (*[headers4Size]byte)(run.Data[at : at+headers4Size : at+headers4Size])
 		f.Time, f.ID = s.Time, run.ID+capture.FrameID(i)
@@ -116,6 +126,7 @@ func (r *Reader) recognise6(run *capture.Record, frames []Frame, b *Batch, first
 	origin, addresses := originOf(run), b.addresses[first:][:len(frames)]
 	for i := range frames {
 		s, f := &r.spans[i&(runLength-1)], &frames[i]
+		askAhead(f, i)
 		at := uint(s.At)
 		link := (*[headers6Size]byte)(run.Data[at : at+headers6Size : at+headers6Size])
 		f.Time, f.ID = s.Time, run.ID+capture.FrameID(i)

@@ -24,3 +24,30 @@ pointer:
 	DECQ       CX
 	JNE        pointer
 	RET
+
+#define FOUR(step, i) step(i); step(i+1); step(i+2); step(i+3)
+#define GROUP(step) FOUR(step, 0); FOUR(step, 4); FOUR(step, 8); FOUR(step, 12)
+
+#define TWO_LINES(i) MOVQ (8*(i))(SI), AX; PREFETCHT0 (AX); PREFETCHT0 64(AX)
+
+TEXT ·twoLines(SB), NOSPLIT, $0-8
+	MOVQ pointers+0(FP), SI
+	GROUP(TWO_LINES)
+	RET
+
+#define READ(i) PREFETCHT0 (64*(i))(AX)
+
+TEXT ·readGroup(SB), NOSPLIT, $0-16
+	MOVQ start+0(FP), AX
+	ADDQ offset+8(FP), AX
+	GROUP(READ)
+	RET
+
+// This is PREFETCHW (64*i)(AX), which the assembler does not know.
+#define WRITE(i) BYTE $0x0f; BYTE $0x0d; BYTE $0x88; LONG $(64*(i))
+
+TEXT ·writeGroup(SB), NOSPLIT, $0-16
+	MOVQ start+0(FP), AX
+	ADDQ offset+8(FP), AX
+	GROUP(WRITE)
+	RET

@@ -21,3 +21,17 @@ func Each[T any](pointers []*T, offset uintptr) {
 		each(unsafe.Pointer(&pointers[0]), len(pointers), offset)
 	}
 }
+
+// Group is how many pointers or lines the functions below take. A fixed number needs no loop, whose end would be mispredicted.
+const Group = 16
+
+// TwoLines asks for the first two cache lines behind each pointer. Any may be nil.
+func TwoLines[T any](pointers *[Group]*T) { twoLines(unsafe.Pointer(pointers)) }
+
+// Ahead asks for a group of lines, from that many elements past p. They need not exist.
+func Ahead[T any](p *T, elements uintptr) { readGroup(unsafe.Pointer(p), elements*unsafe.Sizeof(*p)) }
+
+// AheadToWrite is Ahead for lines that will be written, which it takes from any core that has a copy.
+func AheadToWrite[T any](p *T, elements uintptr) {
+	writeGroup(unsafe.Pointer(p), elements*unsafe.Sizeof(*p))
+}

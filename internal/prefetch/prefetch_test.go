@@ -17,6 +17,11 @@ func TestAskingChangesNothing(t *testing.T) {
 		}
 		prefetch.Each([]*byte{&got[0], nil}, 1<<20)
 		prefetch.Each([]*byte{}, 0)
+		prefetch.TwoLines(&[prefetch.Group]*byte{&got[0], nil})
+		for _, elements := range []uintptr{0, 1 << 30} {
+			prefetch.Ahead(&got[0], elements)
+			prefetch.AheadToWrite(&got[0], elements)
+		}
 	})
 	if allocations != 0 || !slices.Equal(got, want) {
 		t.Errorf("%v allocations, and left %q", allocations, got)
