@@ -26,7 +26,6 @@ type Analyzer struct {
 	clock    clock
 	timeline timeline
 	table    table
-	history  *history
 	pairing  pairing
 	cm       handshakes
 	pauses   pauses
@@ -37,6 +36,8 @@ type Analyzer struct {
 
 	ackLatency, ceToCNP, cnpInterval stats.Histogram
 	latencyPaused, latencyUnpaused   stats.Spread
+
+	history history // last, so that the garbage collector need not scan it
 }
 
 // New returns an Analyzer that has seen nothing.
@@ -48,7 +49,6 @@ func New(options Options) *Analyzer {
 		options:   options,
 		selection: newSelection(options),
 		table:     newTable(),
-		history:   &history{},
 		pairing:   newPairing(),
 		book:      newBook(options.Rows),
 	}
@@ -115,9 +115,11 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 		mark |= a.follow(h, p, op)
 	}
 	h.path = f.Path()
-	seen := a.history.add(h.id, p.PSN)
+	seen := a.history.add(h)
 	seen.set(h, &f)
-	seen.syndrome, seen.marked = p.Syndrome, isMarked(p)
+	if seen.syndrome = p.Syndrome; isMarked(p) {
+		seen.flags |= wasMarked
+	}
 	h.noteID(p.IPID)
 	if isMarked(p) {
 		a.addMark(h, p, op)
@@ -166,7 +168,10 @@ func (h *half) count(p *brief.Frame) {
 }
 
 func (h *half) noteID(id uint16) {
-	h.idBits, h.lastID = h.idBits|(id^h.lastID), id
+	if !h.idVaries {
+		h.idVaries = id != h.lastID
+	}
+	h.lastID = id
 }
 
 // follow hands a packet to the tracker of its transport.

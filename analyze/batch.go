@@ -8,24 +8,35 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
-// This file and steady.go make batches fast, and must not make them differ from Add.
+// This file and the steady ones make batches fast, and must not make them differ from Add.
 // A test holds the two to equal results, and BenchmarkAdd shows the gain.
 
-// groupSize is how many frames go through each step of a batch together. Half or twice as many are slower.
-const groupSize = 16
+const (
+	// groupSize is how many frames are prefetched for at a time. More would overflow the core's queue of misses.
+	groupSize = prefetch.Group
+	// blockSize is how many frames are looked up at a time.
+	blockSize = 4 * groupSize
+	// framesAhead is how far ahead frames are prefetched: past those being looked up.
+	framesAhead = 3 * blockSize
+)
+
+// likelyHalves holds, for the frames of this block and the next, the half that had each one's hash, or nil.
+type likelyHalves [2 * blockSize]*half
+
+func (l *likelyHalves) of(frame int) *half { return l[uint(frame)%uint(len(l))] }
 
 // batching is the space that batches need.
 type batching struct {
-	halves  [2][groupSize]*half // of this group and the next
+	steady  steady
+	halves  likelyHalves
 	wrapped brief.Batch
 	scratch decode.Packet
-	unused  sequence // stands in for that of an ACK, which has none
 }
 
 // AddAll is Add for a run of frames, and faster. If marks is not nil, it gets the mark of each.
 func (a *Analyzer) AddAll(packets []decode.Packet, marks []Mark) {
 	b := &a.batching.wrapped
-	for some := range slices.Chunk(packets, 16*groupSize) {
+	for some := range slices.Chunk(packets, 4*blockSize) {
 		b.Wrap(some)
 		a.AddBatch(b, marks)
 		marks = marks[min(len(marks), len(some)):]
@@ -38,39 +49,53 @@ func (a *Analyzer) AddAll(packets []decode.Packet, marks []Mark) {
 // With many connections each frame's half is a wait for memory, so it is asked for one group before it is needed.
 func (a *Analyzer) AddBatch(b *brief.Batch, marks []Mark) {
 	clear(marks[:min(len(marks), len(b.Frames))])
-	group := func(first int) []brief.Frame {
-		return b.Frames[min(first, len(b.Frames)):min(first+groupSize, len(b.Frames))]
-	}
-	halves, next := &a.batching.halves[0], &a.batching.halves[1]
-	a.findHalves(group(0), halves)
-	for first := 0; first < len(b.Frames); first, halves, next = first+groupSize, next, halves {
-		b.AskFor(first+5*groupSize, groupSize)
-		a.findHalves(group(first+groupSize), next)
-		for i, frames := 0, group(first); i < len(frames); i++ {
-			if i += a.addSteady(b, first+i, frames[i:], halves[i:]); i == len(frames) {
+	x := &a.batching
+	a.findHalves(b.Frames, 0)
+	a.startSteady(0, len(b.Frames))
+	for i := 0; i < len(b.Frames); {
+		if i%blockSize == 0 {
+			a.findHalves(b.Frames, i+blockSize)
+			b.AskForExtra(i+blockSize, blockSize)
+		}
+		next := i + groupSize
+		prefetch.TwoLines((*[groupSize]*half)(x.halves[uint(next)%uint(len(x.halves)):]))
+		prefetch.Ahead(&b.Frames[i], framesAhead)
+		for next = min(next, len(b.Frames)); i < next; i++ {
+			var checkRecovery bool
+			if i, checkRecovery = a.addData(b.Frames[:min(next, x.steady.end)], i); checkRecovery {
+				x.halves.of(i).checkRecovery(x.steady.now)
+			} else if i == next {
 				break
-			}
-			if mark := a.add(b.Packet(first+i, &a.batching.scratch), halves[i]); marks != nil {
-				marks[first+i] = mark
+			} else if !a.addACK(b, i) {
+				a.endSteady(i)
+				if mark := a.add(b.Packet(i, &x.scratch), x.halves.of(i)); marks != nil {
+					marks[i] = mark
+				}
+				a.startSteady(i+1, len(b.Frames))
 			}
 		}
 	}
+	a.endSteady(len(b.Frames))
 }
 
-// findHalves finds the half with the hash of each frame of a group, or nil, and asks for its first two cache lines.
-func (a *Analyzer) findHalves(frames []brief.Frame, halves *[groupSize]*half) {
-	var found [groupSize]*half
-	slots, mask, seed := a.table.slots, uint64(len(a.table.slots)-1), a.table.seed
-	frames = frames[:min(len(frames), groupSize)]
-	for i := range frames {
+// findHalves looks up the block of frames that starts at index first.
+func (a *Analyzer) findHalves(frames []brief.Frame, first int) {
+	slots, seed := a.table.slots, a.table.seed
+	if first >= len(frames) || len(slots) == 0 {
+		return
+	}
+	var found [blockSize]*half // a store to the stack needs no word to the garbage collector
+	mask := uint64(len(slots) - 1)
+	frames = frames[first:]
+	for i := range min(len(frames), len(found)) {
 		hash := seed.hash(frames[i].Route, frames[i].DestQP)
 		s := &slots[hash&mask]
-		for at := hash + 1; s.hash != hash && s.half != nil; at++ {
-			s = &slots[at&mask]
+		if s.hash != hash {
+			for at := hash + 1; s.hash != hash && s.half != nil; at++ {
+				s = &slots[at&mask]
+			}
 		}
 		found[i] = s.half
 	}
-	*halves = found
-	prefetch.Each(found[:len(frames)], 0)
-	prefetch.Each(found[:len(frames)], prefetch.LineSize)
+	copy(a.batching.halves[first%len(a.batching.halves):], found[:])
 }

@@ -35,12 +35,12 @@ func (a *Analyzer) isCopy(h *half, p *decode.Packet, op trait) bool {
 	if twin == nil || !a.isTwin(h, p, s, twin) {
 		return false
 	}
-	twin.copied, h.pending = true, h.pending|doubled
+	twin.flags, h.pending = twin.flags|wasCopied, h.pending|doubled
 	h.troubled().copies++
 	a.countCopy(p)
 	// A switch that marks a packet shows the mark only on its way out.
-	if isMarked(p) && !twin.marked {
-		twin.marked = true
+	if isMarked(p) && !twin.has(wasMarked) {
+		twin.flags |= wasMarked
 		a.addMark(h, p, op)
 	}
 	return true
@@ -56,13 +56,13 @@ func (a *Analyzer) countCopy(p *decode.Packet) {
 func (a *Analyzer) isTwin(h *half, p *decode.Packet, s *sequence, twin *sighting) bool {
 	apart := max(p.Time-twin.time, twin.time-p.Time)
 	switch {
-	case p.IPID != 0 && h.idBits != 0:
+	case p.IPID != 0 && h.idVaries:
 		// The ID wraps within milliseconds, so among many CNPs or resends one will match by chance.
 		byChance := (s == nil || s.isAwaited()) && !h.has(doubled)
 		return apart < firstCopyWindow || apart < provenCopyWindow && !byChance
-	case brief.PathOf(p) != twin.path && !twin.copied && (h.has(doubled) || !s.isAwaited()):
+	case brief.PathOf(p) != twin.path && !twin.has(wasCopied) && (h.has(doubled) || !s.isAwaited()):
 		return apart < copyWindow
-	case twin.copied:
+	case twin.has(wasCopied):
 		return h.has(doubled) && brief.PathOf(p) != twin.path && apart < firstCopyWindow && !s.isAwaited()
 	case h.has(doubled):
 		return apart < copyWindow && uint64(twin.ordinal) <= 2*h.trouble.copies+2

@@ -48,12 +48,12 @@ type half struct {
 	peer      *half
 	responses *sequence // the READ data that it carries; nil if none
 	id        uint32    // tells halves apart in the history
+	sighted   uint32    // the number of its latest sighting there
 	classKey  classKey
 	pathMTU   uint16       // 0 until known
 	mtuFloor  uint16       // the path MTU is at least this
 	longest   uint16       // of its frames that nothing had cut
 	path      uint16       // of a recent packet
-	idBits    uint16       // of the IPv4 ID that have changed from one packet to the next
 	news      decode.Flags // a packet with any of these has more to tell
 	lastID    uint16       // the IPv4 ID of the latest packet
 
@@ -62,9 +62,10 @@ type half struct {
 	recovering bool // its rate has not come back since the last CNP
 	pending    pending
 	pairedBy   pairedBy
-	qp         uint32
+	idVaries   bool // the IPv4 ID has changed from one packet to the next
 
 	flow     *flow
+	qp       uint32
 	lastPSN  bth.PSN // of the latest answer or datagram
 	timedPSN bth.PSN
 	timedAt  int64

@@ -201,7 +201,7 @@ func (a *Analyzer) answerFit(h *half, p *decode.Packet) fit {
 	switch {
 	case (message == atomicMessage) != (p.Opcode.Operation() == bth.AtomicAcknowledge), message == readMessage:
 		return nearFit
-	case sent.asksACK || message == atomicMessage:
+	case sent.has(askedForACK) || message == atomicMessage:
 		return askedFit
 	}
 	return exactFit

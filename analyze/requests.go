@@ -129,7 +129,7 @@ func (a *Analyzer) acknowledge(requester *half, p *decode.Packet) {
 
 // stopTiming takes the latency of the request that is being timed, if a response with that PSN covers it.
 func (a *Analyzer) stopTiming(requester *half, psn bth.PSN, at int64) {
-	if !requester.timing || psn.Before(requester.timedPSN) {
+	if !requester.isTimedBy(psn) {
 		return
 	}
 	requester.timing = false

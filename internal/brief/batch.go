@@ -31,10 +31,9 @@ func (b *Batch) Wrap(packets []decode.Packet) {
 	}
 }
 
-// AskFor prefetches up to n frames, from index first.
-func (b *Batch) AskFor(first, n int) {
-	if end := min(first+n, len(b.Frames)); first < end {
-		prefetch.Slice(b.Frames[first:end])
+// AskForExtra prefetches what the batch holds beside up to n frames, from index first.
+func (b *Batch) AskForExtra(first, n int) {
+	if end := min(first+n, len(b.extra)); first < end {
 		prefetch.Slice(b.extra[first:end])
 	}
 }
