@@ -90,7 +90,7 @@ func (r *Reader) shorten(run *capture.Record, n int, b *Batch, first int) {
 			tried = r.within(run, tried, headers6Size)
 			r.recognise6(run, b.Frames[first:][:tried], b, first)
 		} else {
-			r.recognise4(run, b.Frames[first:][:tried])
+			r.recognise4Fast(run, b.Frames[first:][:tried])
 		}
 	}
 	if int(r.putOffs) < tried {
@@ -148,7 +148,10 @@ func (r *Reader) decode(record *capture.Record, b *Batch, i int) (p *decode.Pack
 func (e *entry) learn(k key, p *decode.Packet) {
 	var f Frame
 	f.Set(p)
-	*e = entry{key: k, Shape: f.Shape, unread: p.Flags & (decode.HasAETH | decode.HasRETH | decode.ICRCChecked)}
+	*e = entry{key: k, Shape: f.Shape, putOffTo: managementQP}
+	if p.Has(decode.HasAETH | decode.HasRETH | decode.ICRCChecked) {
+		e.putOffTo = NotRoCE
+	}
 	e.vlan &^= whole
 	e.networkAt, e.bthAt = macsSize+typeSize, macsSize+bth4At
 	if p.Has(decode.IPv6) {

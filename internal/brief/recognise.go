@@ -41,16 +41,18 @@ type key struct{ link, ip, udp, bth uint64 }
 type entry struct {
 	key
 	Shape
-	// unread is 0 if nothing but the fixed fields need be read of such a frame.
-	unread                    decode.Flags
+	// A frame is put off if its queue pair is at most this: any, if more than the fixed fields must be read.
+	putOffTo                  uint32
 	networkAt, bthAt, extraAt uint8
 }
 
 // entryBits sizes the table of entries. A new one takes the place of any in its slot.
 const entryBits = 9
 
+// golden is 2^64 over the golden ratio, which spreads similar keys.
+const golden = 0x9e3779b97f4a7c15
+
 func (r *Reader) entry(k key) *entry {
-	const golden = 0x9e3779b97f4a7c15
 	return &r.entries[(k.link+k.ip+k.udp+k.bth)*golden>>(64-entryBits)]
 }
 
@@ -79,15 +81,19 @@ func isIPv6(frame []byte) bool {
 	return le.Uint16(frame[macsSize:]) == typeIPv6
 }
 
+// framesAhead is how far ahead frames are prefetched.
+const framesAhead = 2 * prefetch.Group
+
 // askAhead prefetches the frames that will be written after f, which is number i of its run. The analysis last read them,
 // on another core, and each would be a long wait. A run of one asks for nothing, or each frame would be asked for many times.
 func askAhead(f *Frame, i int) {
 	if uint(i)%prefetch.Group == 1 {
-		prefetch.AheadToWrite(f, 2*prefetch.Group)
+		prefetch.AheadToWrite(f, framesAhead)
 	}
 }
 
 // recognise4 fills in a frame for each of the run's first spans, as if it were IPv4. The buffer must have headers4Size bytes from each.
+// recognise_amd64.s does the same, and must change with it.
 func (r *Reader) recognise4(run *capture.Record, frames []Frame) {
 	origin := originOf(run)
 	for i := range frames {
@@ -114,7 +120,7 @@ func (r *Reader) recognise4(run *capture.Record, frames []Frame) {
 			bth:  uint64(le.Uint32(n[bth4At:])) | origin,                              // to the partition
 		}
 		known := r.entry(k)
-		if f.Shape = known.Shape; known.key != k || known.unread != 0 || f.DestQP <= managementQP {
+		if f.Shape = known.Shape; known.key != k || f.DestQP <= known.putOffTo {
 			r.putOff(i, k)
 		}
 	}
@@ -152,7 +158,7 @@ func (r *Reader) recognise6(run *capture.Record, frames []Frame, b *Batch, first
 			bth:  uint64(le.Uint32(n[bth6At:])) | origin,
 		}
 		known := r.entry(k)
-		if f.Shape = known.Shape; known.key != k || known.unread != 0 || f.DestQP <= managementQP {
+		if f.Shape = known.Shape; known.key != k || f.DestQP <= known.putOffTo {
 			r.putOff(i, k)
 		}
 		f.Route = RouteOf(src, dst, 0)
