@@ -15,7 +15,7 @@ import (
 // Batches are long enough that handing one over costs little, and few enough to stay in the caches.
 const (
 	batchSize = 4096
-	batches   = 4
+	batches   = 8
 	// firstBatch is the size of the first; each next doubles, so that a small capture needs little memory.
 	firstBatch = 64
 )
@@ -27,6 +27,7 @@ type Feed struct {
 	held       *brief.Batch
 	inputs     chan []capture.Input
 	stop       context.CancelFunc
+	turns      turns
 	// Set before full is closed.
 	err         error
 	interrupted bool
@@ -58,7 +59,7 @@ func (f *Feed) read(ctx context.Context, source capture.Source, reader *brief.Re
 	for size := firstBatch; (err == nil || errors.Is(err, capture.ErrIdle)) && ctx.Err() == nil; size = min(2*size, batchSize) {
 		batch = <-f.free
 		err = reader.Fill(batch, size)
-		f.full <- batch
+		f.turns.pass(f.full, batch, len(f.free))
 	}
 	if f.interrupted = ctx.Err() != nil && !errors.Is(err, io.EOF); !f.interrupted && !errors.Is(err, io.EOF) {
 		f.err = err
@@ -76,7 +77,7 @@ func (f *Feed) Inputs() []capture.Input {
 // at the end. A batch is empty if a live source has gone quiet.
 func (f *Feed) Next() *brief.Batch {
 	if f.held != nil {
-		f.free <- f.held
+		f.turns.pass(f.free, f.held, len(f.full))
 	}
 	f.held = <-f.full
 	return f.held
