@@ -23,6 +23,8 @@ const (
 var errFailOn = errors.New("a finding reached the --fail-on severity")
 
 func main() {
+	delayFirstCollection()
+
 	// The first signal asks the command to finish with what it has; a second one ends it.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
