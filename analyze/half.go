@@ -48,7 +48,7 @@ type half struct {
 	peer      *half
 	responses *sequence // the READ data that it carries; nil if none
 	id        uint32    // tells halves apart in the history
-	sighted   uint32    // the number of its latest sighting there
+	sighted   trail     // its latest sightings there
 	classKey  classKey
 	pathMTU   uint16       // 0 until known
 	mtuFloor  uint16       // the path MTU is at least this

@@ -10,17 +10,28 @@ import (
 // history remembers the latest packets, so that a NAK, a resend or a copy can
 // find the packet that it refers to. Older ones are overwritten.
 //
-// A search walks back through its half's own sightings, which costs a packet one link and no wait for
-// memory. Only when searches take more steps than packets pass are the sightings indexed by PSN.
+// A search walks back through its half's own sightings, which costs a packet no wait for memory.
+// Only when searches take more steps than packets pass are the sightings indexed by PSN.
 type history struct {
-	count    uint64 // the number of the latest sighting; links hold the low 32 bits of such numbers
+	count    uint64 // the number of the latest sighting
 	indexed  uint64 // the count when the index was last brought up to date
 	searched uint64 // the count at the latest search
 	steps    uint64 // that walks may still take
 
-	heads [historySize]uint32 // by bucket, the number of its latest indexed sighting
+	heads [historySize]link // by bucket, its latest indexed sighting
 	ring  [historySize]sighting
 }
+
+// link is the low bits of a sighting's number. A very old one can pass for a recent sighting,
+// which costs a search some steps, but cannot mislead it: that is then another half's, or one that it has tried.
+type link uint16
+
+// trail is two links of a half, the newer in the low bits. With both, a walk waits for two sightings at a time.
+type trail uint32
+
+func (t trail) then(number uint64) trail { return t<<16 | trail(link(number)) }
+func (t trail) newer() link              { return link(t) }
+func (t trail) older() link              { return link(t >> 16) }
 
 const (
 	// historySize is 1.4 ms of 4 KiB frames at 400 Gb/s. More would push the connections out of the core's cache.
@@ -35,13 +46,13 @@ type sighting struct {
 	frame    capture.FrameID
 	half     uint32
 	psn      bth.PSN
-	before   uint32 // the number of its half's sighting before it
+	before   trail  // its half's sightings before it
 	ordinal  uint32 // how many packets its half had carried, itself included
 	payload  uint32 // and how many bytes of payload, modulo 2^32
 	ipID     uint16
 	size     uint16
 	path     uint16 // differs between copies taken at two places
-	earlier  uint16 // once it is indexed, how far back the sighting before it in its bucket lies
+	earlier  link   // the sighting before it in its bucket, once it is indexed
 	flags    sightFlags
 	opcode   bth.Opcode
 	syndrome bth.Syndrome
@@ -61,7 +72,8 @@ func (s *sighting) has(flag sightFlags) bool { return s.flags&flag != 0 }
 func (y *history) add(h *half) *sighting {
 	n := y.count + 1
 	s := &y.ring[n%historySize]
-	y.count, h.sighted, s.before = n, uint32(n), h.sighted
+	y.count, s.before = n, h.sighted
+	h.sighted = h.sighted.then(n)
 	return s
 }
 
@@ -72,55 +84,56 @@ func (s *sighting) set(h *half, p *brief.Frame) {
 	s.path, s.flags, s.opcode, s.syndrome = h.path, sightFlags(p.Flags&decode.AckRequest), p.Opcode, 0
 }
 
-// age is how many sightings followed the one with that number.
-func (y *history) age(n uint32) uint64 { return uint64(uint32(y.count) - n) }
-
-// holds reports whether that sighting was made, and is not yet overwritten.
-func (y *history) holds(n uint32) bool { return y.age(n) < min(y.count, historySize) }
+// age is how many sightings followed one.
+func (y *history) age(l link) uint64 { return uint64(link(y.count) - l) }
 
 // find returns the half's latest packet with that PSN for which match holds, or nil.
 func (y *history) find(h *half, psn bth.PSN, match func(*sighting) bool) *sighting {
 	y.steps, y.searched = min(y.steps+y.count-y.searched, historySize), y.count
-	n := h.sighted
-	for unindexed := min(y.count-y.indexed, historySize); y.age(n) < unindexed; y.steps-- {
-		s := &y.ring[n%historySize]
-		if y.steps == 0 {
+	unindexed := min(y.count-y.indexed, historySize)
+	for at, next := h.sighted.newer(), h.sighted.older(); ; y.steps-- {
+		s := &y.ring[at%historySize]
+		switch {
+		case y.age(at) >= historySize || s.half != h.id:
+			return nil
+		case y.age(at) >= unindexed:
+			return y.lookUp(h, psn, match)
+		case y.steps == 0:
 			y.index(unindexed)
-			break
-		} else if s.half != h.id {
-			return nil // the numbers have come round since its last packet
-		} else if s.psn == psn && match(s) {
+			return y.lookUp(h, psn, match)
+		case s.psn == psn && match(s):
 			return s
 		}
-		n = s.before
+		at, next = next, s.before.older()
 	}
-	if !y.holds(n) {
-		return nil
-	}
-	n = *y.bucket(h.id, psn)
-	for left := maxChain; left > 0 && y.holds(n); left-- {
-		s := &y.ring[n%historySize]
+}
+
+// lookUp is find among the indexed sightings.
+func (y *history) lookUp(h *half, psn bth.PSN, match func(*sighting) bool) *sighting {
+	at := *y.bucket(h.id, psn)
+	for left := maxChain; left > 0 && y.age(at) < historySize; left-- {
+		s := &y.ring[at%historySize]
 		if s.half == h.id && s.psn == psn && match(s) {
 			return s
 		}
-		n -= uint32(s.earlier)
+		at = s.earlier
 	}
 	return nil
 }
 
 // index puts that many of the latest sightings in their buckets.
 func (y *history) index(sightings uint64) {
-	for n, last := uint32(y.count-sightings), uint32(y.count); n != last; {
-		n++
-		s := &y.ring[n%historySize]
+	for at, last := link(y.count-sightings), link(y.count); at != last; {
+		at++
+		s := &y.ring[at%historySize]
 		head := y.bucket(s.half, s.psn)
-		s.earlier, *head = uint16(min(n-*head, historySize)), n
+		s.earlier, *head = *head, at
 	}
 	y.indexed = y.count
 }
 
 // bucket keeps a half's successive PSNs side by side, where they share cache lines.
-func (y *history) bucket(half uint32, psn bth.PSN) *uint32 {
+func (y *history) bucket(half uint32, psn bth.PSN) *link {
 	const spread = 0x9e3779b1
 	return &y.heads[(half*spread>>8+uint32(psn))%historySize]
 }

@@ -15,14 +15,13 @@ func TestHistoryFindsTheLatestMatch(t *testing.T) {
 	for _, test := range []struct {
 		name          string
 		halves, oneIn int // a search follows one packet in so many
-		start         uint64
 		indexes       bool
 	}{
-		{"many halves and rare searches", 1000, 200, 0, false},
-		{"many halves and constant searches", 1000, 1, 0, true},
-		{"one half and rare searches", 1, 5000, 0, true},
-		{"a few halves", 5, 20, 0, true},
-		{"numbers that pass 32 bits", 50, 10, 1<<32 - historySize, true},
+		{"many halves and rare searches", 1000, 200, false},
+		{"many halves and constant searches", 1000, 1, true},
+		{"one half and rare searches", 1, 5000, true},
+		{"a few halves", 5, 20, true},
+		{"halves so quiet that their links come round", 20_000, 1, true},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			type packet struct {
@@ -30,10 +29,10 @@ func TestHistoryFindsTheLatestMatch(t *testing.T) {
 				psn    bth.PSN
 				opcode bth.Opcode
 			}
-			random, y := rand.New(rand.NewPCG(1, 2)), &history{count: test.start}
+			random, y := rand.New(rand.NewPCG(1, 2)), &history{}
 			halves, next, latest := make([]half, test.halves), make([]bth.PSN, test.halves), map[packet]capture.FrameID{}
 			found, missed := 0, 0
-			for frame := capture.FrameID(1); frame < 3*historySize; frame++ {
+			for frame := capture.FrameID(1); frame < 10*historySize; frame++ {
 				i := random.IntN(test.halves)
 				halves[i].id, next[i] = uint32(i+1), next[i].Add(1)
 				if random.IntN(20) == 0 {
@@ -44,7 +43,7 @@ func TestHistoryFindsTheLatestMatch(t *testing.T) {
 				if latest[p] = frame; random.IntN(test.oneIn) != 0 {
 					continue
 				}
-				p.psn = p.psn.Add(-random.IntN(3 * historySize / test.halves / 2))
+				p.psn = p.psn.Add(-random.IntN(2 + 3*historySize/test.halves/2))
 				want := latest[p]
 				if frame-want >= historySize {
 					want = 0
@@ -69,7 +68,7 @@ func TestHistoryFindsTheLatestMatch(t *testing.T) {
 func TestHistoryIgnoresALinkThatHasComeRound(t *testing.T) {
 	y, quiet, busy := &history{}, &half{id: 1}, &half{id: 2}
 	y.add(quiet).set(quiet, &brief.Frame{PSN: 7})
-	y.count += 1<<32 - 1
+	y.count += 1<<16 - 1
 	y.add(busy).set(busy, &brief.Frame{PSN: 7})
 	if s := y.find(quiet, 7, func(*sighting) bool { return true }); s != nil {
 		t.Errorf("found %+v", s)
