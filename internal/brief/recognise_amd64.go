@@ -8,6 +8,8 @@ import (
 )
 
 // The assembler sees the layouts of this package's types only.
+//
+//nolint:unused // recognise_amd64.s uses them
 const (
 	spanTime, spanAt, spanLengths = unsafe.Offsetof(span.Span{}.Time), unsafe.Offsetof(span.Span{}.At), unsafe.Offsetof(span.Span{}.Lengths)
 	spanSize                      = unsafe.Sizeof(span.Span{})
