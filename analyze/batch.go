@@ -52,7 +52,7 @@ func (a *Analyzer) AddBatch(b *brief.Batch, marks []Mark) {
 	x := &a.batching
 	a.findHalves(b.Frames, 0)
 	a.startSteady(0, len(b.Frames))
-	for i := 0; i < len(b.Frames); {
+	for i := 0; i < len(b.Frames); i += groupSize {
 		if i%blockSize == 0 {
 			a.findHalves(b.Frames, i+blockSize)
 			b.AskForExtra(i+blockSize, blockSize)
@@ -60,22 +60,37 @@ func (a *Analyzer) AddBatch(b *brief.Batch, marks []Mark) {
 		next := i + groupSize
 		prefetch.TwoLines((*[groupSize]*half)(x.halves[uint(next)%uint(len(x.halves)):]))
 		prefetch.Ahead(&b.Frames[i], framesAhead)
-		for next = min(next, len(b.Frames)); i < next; i++ {
-			var checkRecovery bool
-			if i, checkRecovery = a.addData(b.Frames[:min(next, x.steady.end)], i); checkRecovery {
-				x.halves.of(i).checkRecovery(x.steady.now)
-			} else if i == next {
-				break
-			} else if !a.addACK(b, i) {
-				a.endSteady(i)
-				if mark := a.add(b.Packet(i, &x.scratch), x.halves.of(i)); marks != nil {
-					marks[i] = mark
-				}
-				a.startSteady(i+1, len(b.Frames))
-			}
+		if a.selection == nil {
+			a.addGroup(b, i, min(next, len(b.Frames)), marks)
+		} else {
+			a.addSingly(b, i, min(next, len(b.Frames)), marks)
 		}
 	}
 	a.endSteady(len(b.Frames))
+}
+
+// addGroup takes the frames from index i up to end, and the steady ones the short way.
+func (a *Analyzer) addGroup(b *brief.Batch, i, end int, marks []Mark) {
+	x := &a.batching
+	for ; i < end; i++ {
+		var checkRecovery bool
+		if i, checkRecovery = a.addData(b.Frames[:min(end, x.steady.end)], i); checkRecovery {
+			x.halves.of(i).checkRecovery(x.steady.now)
+		} else if i < end && !a.addACK(b, i) {
+			a.addSingly(b, i, i+1, marks)
+		}
+	}
+}
+
+// addSingly takes the frames from index i up to end as Add does, between two steady stretches.
+func (a *Analyzer) addSingly(b *brief.Batch, i, end int, marks []Mark) {
+	x := &a.batching
+	for a.endSteady(i); i < end; i++ {
+		if mark := a.add(b.Packet(i, &x.scratch), x.halves.of(i)); marks != nil {
+			marks[i] = mark
+		}
+	}
+	a.startSteady(end, len(b.Frames))
 }
 
 // findHalves looks up the block of frames that starts at index first.

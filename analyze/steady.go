@@ -16,7 +16,7 @@ type steady struct {
 
 // startSteady starts a stretch at one index of a batch, which may last up to another.
 func (a *Analyzer) startSteady(start, end int) {
-	if a.totals.Frames == 0 || a.selection != nil {
+	if a.totals.Frames == 0 {
 		end = start
 	} else if a.clock.resolution > 1 {
 		end = min(end, start+unexamined(a.totals.Frames))
