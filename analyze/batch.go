@@ -50,11 +50,11 @@ func (a *Analyzer) AddAll(packets []decode.Packet, marks []Mark) {
 func (a *Analyzer) AddBatch(b *brief.Batch, marks []Mark) {
 	clear(marks[:min(len(marks), len(b.Frames))])
 	x := &a.batching
-	a.findHalves(b.Frames, 0)
+	a.findHalves(b, 0)
 	a.startSteady(0, len(b.Frames))
 	for i := 0; i < len(b.Frames); i += groupSize {
 		if i%blockSize == 0 {
-			a.findHalves(b.Frames, i+blockSize)
+			a.findHalves(b, i+blockSize)
 			b.AskForExtra(i+blockSize, blockSize)
 		}
 		next := i + groupSize
@@ -93,15 +93,28 @@ func (a *Analyzer) addSingly(b *brief.Batch, i, end int, marks []Mark) {
 	a.startSteady(end, len(b.Frames))
 }
 
-// findHalves looks up the block of frames that starts at index first.
-func (a *Analyzer) findHalves(frames []brief.Frame, first int) {
-	slots, seed := a.table.slots, a.table.seed
-	if first >= len(frames) || len(slots) == 0 {
+// findHalves looks up the block of frames that starts at index first, unless the reader has, in the table as it is now.
+func (a *Analyzer) findHalves(b *brief.Batch, first int) {
+	if first >= len(b.Frames) {
+		return
+	}
+	block := a.batching.halves[first%len(a.batching.halves):][:blockSize]
+	if found, ok := b.Note.(*foundHalves); ok && b.Noted && found.in == a.table.shared {
+		rest := found.halves[first+copy(block, found.halves[first:]):]
+		prefetch.Slice(rest[:min(len(rest), blockSize)])
+		return
+	}
+	a.table.findBlock(b.Frames[first:], block)
+}
+
+// findBlock gives the half with the hash of each frame, or nil, up to blockSize.
+func (d *directory) findBlock(frames []brief.Frame, halves []*half) {
+	slots, seed := d.slots, d.seed
+	if len(slots) == 0 {
 		return
 	}
 	var found [blockSize]*half // a store to the stack needs no word to the garbage collector
 	mask := uint64(len(slots) - 1)
-	frames = frames[first:]
 	for i := range min(len(frames), len(found)) {
 		hash := seed.hash(frames[i].Route, frames[i].DestQP)
 		s := &slots[hash&mask]
@@ -112,5 +125,5 @@ func (a *Analyzer) findHalves(frames []brief.Frame, first int) {
 		}
 		found[i] = s.half
 	}
-	copy(a.batching.halves[first%len(a.batching.halves):], found[:])
+	copy(halves, found[:])
 }

@@ -2,6 +2,7 @@ package analyze_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -44,11 +45,16 @@ func troubledScenarios() (scenarios []scenario.Scenario) {
 }
 
 // addShort gives an analyzer as many frames as there are marks, in the short form and in batches of many lengths.
+// The halves of some batches are looked up beforehand.
 func addShort(source capture.Source, a *analyze.Analyzer, marks []analyze.Mark) {
 	defer source.Close()
 	reader, batch := brief.NewReader(source, decode.NewDecoder(decode.Options{})), &brief.Batch{}
+	help := analyze.Lookahead(a)
 	for size := 1; len(marks) > 0; size = size*7%500 + 1 {
 		_ = reader.Fill(batch, min(size, len(marks))) // the frames were read once before
+		if size%3 == 0 {
+			help(batch)
+		}
 		a.AddBatch(batch, marks)
 		marks = marks[len(batch.Frames):]
 	}
@@ -116,11 +122,15 @@ func TestBatchesAgreeWithAddOnOddPackets(t *testing.T) {
 	}
 }
 
-func BenchmarkAdd(b *testing.B) {
-	packets := decoded(scenario.Scenario{
+func thousandWriters() []decode.Packet {
+	return decoded(scenario.Scenario{
 		Hops: scenario.Path(2), Points: []scenario.Point{{Snap: 128}},
 		Flows: []scenario.Flow{{Connections: 1000, MTU: 4096, Work: scenario.Work{Ops: []scenario.Op{scenario.Write}, Size: 1 << 16, Messages: 12}}},
 	}, 0, 200_000)
+}
+
+func BenchmarkAdd(b *testing.B) {
+	packets := thousandWriters()
 	b.Run("one by one", func(b *testing.B) {
 		for b.Loop() {
 			a := analyze.New(analyze.Options{})
@@ -134,4 +144,25 @@ func BenchmarkAdd(b *testing.B) {
 			analyze.New(analyze.Options{}).AddAll(packets, nil)
 		}
 	})
+}
+
+// BenchmarkLookahead times only what is left for the analysis's own core.
+func BenchmarkLookahead(b *testing.B) {
+	packets, batch := thousandWriters(), &brief.Batch{}
+	for _, name := range []string{"alone", "helped"} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				a := analyze.New(analyze.Options{})
+				help := analyze.Lookahead(a)
+				for some := range slices.Chunk(packets, 4096) {
+					b.StopTimer()
+					if batch.Wrap(some); name == "helped" {
+						help(batch)
+					}
+					b.StartTimer()
+					a.AddBatch(batch, nil)
+				}
+			}
+		})
+	}
 }

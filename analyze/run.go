@@ -16,11 +16,13 @@ const excerptAttachment = "excerpt"
 // another. If ctx ends first, it returns what was read, marked as interrupted.
 func Run(ctx context.Context, source capture.Source, options Options) (*Result, error) {
 	decoder := decode.NewDecoder(decode.Options{Port: options.Port})
-	packets := feed.Start(ctx, source, decoder)
+	ahead := &lookahead{}
+	packets := feed.Start(ctx, source, decoder, ahead.find)
 	a := New(options)
 	a.Prepare(packets.Inputs())
 	for batch := packets.Next(); batch != nil; batch = packets.Next() {
 		a.AddBatch(batch, nil)
+		ahead.offer(&a.table, a.totals.Frames)
 	}
 	if err := packets.Close(); err != nil {
 		return nil, err

@@ -13,13 +13,19 @@ import (
 // table finds the half that a packet belongs to. It is open-addressed, since a
 // Go map keyed on 40 bytes costs as much as all the rest of a packet's analysis.
 type table struct {
-	slots  []slot // a power of two
+	directory
+	shared *directory // the same, if another goroutine may be reading its slots
 	used   int
-	seed   seed
 	halves []*half // in order of first sight; retired ones linger until compact
 	flows  map[flowKey]*flow
 	order  []*flow
 	lastID uint32
+}
+
+// directory is the part of a table that leads from a hash to a half.
+type directory struct {
+	slots []slot // a power of two
+	seed  seed
 }
 
 type slot struct {
@@ -30,7 +36,7 @@ type slot struct {
 const minSlots = 64
 
 func newTable() table {
-	return table{slots: make([]slot, minSlots), seed: seed{rand.Uint64(), rand.Uint64()}, flows: map[flowKey]*flow{}}
+	return table{directory: directory{make([]slot, minSlots), seed{rand.Uint64(), rand.Uint64()}}, flows: map[flowKey]*flow{}}
 }
 
 // seed is random, so that no input can aim for collisions.
@@ -91,10 +97,15 @@ func (t *table) addFlow(key flowKey) *flow {
 	return f
 }
 
+// share sets shared to a directory that will never change.
+func (t *table) share() { t.shared = &directory{t.slots, t.seed} }
+
 // put makes a new half, which takes the place of any with the same name.
 func (t *table) put(f *flow, qp uint32) *half {
 	if hashing.Room(t.used)*t.used >= len(t.slots) || len(t.halves) > 2*t.used+minSlots {
 		t.compact()
+	} else if t.shared != nil {
+		t.slots, t.shared = slices.Clone(t.slots), nil
 	}
 	t.lastID++
 	h := &half{flow: f, qp: qp, id: t.lastID, classKey: noClass, mtuFloor: minPathMTU}
@@ -112,7 +123,7 @@ func (t *table) put(f *flow, qp uint32) *half {
 func (t *table) compact() {
 	t.halves = slices.DeleteFunc(t.halves, func(h *half) bool { return h.has(retired) })
 	old := t.slots
-	t.used = len(t.halves)
+	t.used, t.shared = len(t.halves), nil
 	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(hashing.Room(t.used)*t.used*3/2))))
 	mask := uint64(len(t.slots) - 1)
 	for _, s := range old {

@@ -11,6 +11,9 @@ import (
 // Batch is some frames in a row. The zero value is empty.
 type Batch struct {
 	Frames []Frame
+	// Note is for the batch's user. It is about these frames only if Noted is set, and otherwise space to use again.
+	Note  any
+	Noted bool
 	// extra has a word for each frame: the index of its whole packet, or else its AETH or DMA length, if any.
 	extra     []uint32
 	addresses [][2]decode.Addr // of each short IPv6 frame; empty before the first
@@ -20,6 +23,7 @@ type Batch struct {
 // reset makes room for n frames.
 func (b *Batch) reset(n int) {
 	b.Frames, b.extra, b.whole = slices.Grow(b.Frames[:0], n)[:n], slices.Grow(b.extra[:0], n)[:n], b.whole[:0]
+	b.Noted = false
 }
 
 // Wrap makes b a batch of packets that are already decoded. It keeps the slice.

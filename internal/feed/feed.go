@@ -18,6 +18,8 @@ const (
 	batches   = 8
 	// firstBatch is the size of the first; each next doubles, so that a small capture needs little memory.
 	firstBatch = 64
+	// lead is how many batches must wait for the caller before the reader has time to spare.
+	lead = 2
 )
 
 // Feed yields a source's frames in batches. The source and the decoder belong
@@ -34,7 +36,8 @@ type Feed struct {
 }
 
 // Start begins reading. When ctx ends, the feed ends with what it has read.
-func Start(ctx context.Context, source capture.Source, decoder *decode.Decoder) *Feed {
+// While the reader is ahead, it calls help on each batch, which can take some work off the caller's core.
+func Start(ctx context.Context, source capture.Source, decoder *decode.Decoder, help func(*brief.Batch)) *Feed {
 	ctx, stop := context.WithCancel(ctx)
 	f := &Feed{
 		full: make(chan *brief.Batch, batches), free: make(chan *brief.Batch, batches),
@@ -43,11 +46,11 @@ func Start(ctx context.Context, source capture.Source, decoder *decode.Decoder) 
 	for range batches {
 		f.free <- &brief.Batch{}
 	}
-	go f.read(ctx, source, brief.NewReader(source, decoder))
+	go f.read(ctx, source, brief.NewReader(source, decoder), help)
 	return f
 }
 
-func (f *Feed) read(ctx context.Context, source capture.Source, reader *brief.Reader) {
+func (f *Feed) read(ctx context.Context, source capture.Source, reader *brief.Reader, help func(*brief.Batch)) {
 	defer close(f.full)
 	batch := <-f.free
 	err := reader.Fill(batch, 1)
@@ -58,7 +61,9 @@ func (f *Feed) read(ctx context.Context, source capture.Source, reader *brief.Re
 	f.full <- batch
 	for size := firstBatch; (err == nil || errors.Is(err, capture.ErrIdle)) && ctx.Err() == nil; size = min(2*size, batchSize) {
 		batch = <-f.free
-		err = reader.Fill(batch, size)
+		if err = reader.Fill(batch, size); len(f.full) >= lead {
+			help(batch)
+		}
 		f.turns.pass(f.full, batch, len(f.free))
 	}
 	if f.interrupted = ctx.Err() != nil && !errors.Is(err, io.EOF); !f.interrupted && !errors.Is(err, io.EOF) {
