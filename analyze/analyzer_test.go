@@ -20,7 +20,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
-	"github.com/roce-pcap/roce-pcap/internal/script"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/script"
 )
 
 func analyzeFile(t *testing.T, name string) *analyze.Result {

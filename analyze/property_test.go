@@ -12,8 +12,8 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
@@ -56,13 +56,13 @@ func lossAlarms(t scenario.PointTruth) []string {
 	if t.LossesBefore.Most+t.LossesAfter.Most == 0 {
 		return nil
 	}
-	return []string{diagnose.PacketLoss}
+	return []string{rules.PacketLoss}
 }
 
 // evidentLoss asks for packet-loss where the capture proves one, and for some alarm where anything was resent.
 func evidentLoss(t scenario.PointTruth) []string {
 	if t.Losses > 0 {
-		return []string{diagnose.PacketLoss}
+		return []string{rules.PacketLoss}
 	}
 	return anyResend(t)
 }
@@ -71,7 +71,7 @@ func anyResend(t scenario.PointTruth) []string {
 	if t.ResentRequests.Evident == 0 {
 		return nil
 	}
-	return []string{diagnose.PacketLoss, diagnose.RetransmitTimeout, diagnose.Reordering, diagnose.NoResponse, diagnose.UnexplainedResend}
+	return []string{rules.PacketLoss, rules.RetransmitTimeout, rules.Reordering, rules.NoResponse, rules.UnexplainedResend}
 }
 
 func properties() []property {
@@ -79,25 +79,25 @@ func properties() []property {
 		{"healthy", func(dice, *scenario.Scenario) {}, always(), always()},
 		{"joined-late", dice.windows, always(), always()},
 		{"look-alike", dice.lookAlike, always(), always()},
-		{"mirror-copies", dice.mirrorCopies, always(diagnose.MirrorDuplicates), always()},
-		{"capture-drops", dice.captureDrops, always(diagnose.CaptureLoss), always()},
+		{"mirror-copies", dice.mirrorCopies, always(rules.MirrorDuplicates), always()},
+		{"capture-drops", dice.captureDrops, always(rules.CaptureLoss), always()},
 		{"isolated-loss", dice.isolatedLoss, lossAlarms, evidentLoss},
 		{"isolated-loss-and-capture-drops", func(d dice, s *scenario.Scenario) {
 			d.isolatedLoss(s)
 			d.captureDrops(s)
-		}, func(t scenario.PointTruth) []string { return append(lossAlarms(t), diagnose.CaptureLoss) }, evidentLoss},
+		}, func(t scenario.PointTruth) []string { return append(lossAlarms(t), rules.CaptureLoss) }, evidentLoss},
 		{"reordering", dice.reordering, func(t scenario.PointTruth) []string {
-			return append(lossAlarms(t), diagnose.Reordering)
+			return append(lossAlarms(t), rules.Reordering)
 		}, anyResend},
-		{"receiver-not-ready", dice.notReady, always(diagnose.ReceiverNotReady), func(t scenario.PointTruth) []string {
-			return []string{diagnose.ReceiverNotReady}[:min(1, t.NAKRNR)]
+		{"receiver-not-ready", dice.notReady, always(rules.ReceiverNotReady), func(t scenario.PointTruth) []string {
+			return []string{rules.ReceiverNotReady}[:min(1, t.NAKRNR)]
 		}},
 		{"heavy-loss", dice.heavyLoss, lossAlarms, evidentLoss},
 		{"lost-acks", dice.lostACKs, lossAlarms, anyResend},
 		{"adaptive-routing", dice.adaptiveRouting, always(), always()},
-		{"unreliable", dice.unreliable, always(diagnose.UnexplainedGap), always()},
+		{"unreliable", dice.unreliable, always(rules.UnexplainedGap), always()},
 		{"working-dcqcn", dice.congestion, always(), always()},
-		{"obeyed-pause", dice.pauses, always(diagnose.PFCWithoutECN), always()},
+		{"obeyed-pause", dice.pauses, always(rules.PFCWithoutECN), always()},
 	}
 }
 
@@ -161,24 +161,24 @@ func wrongPairs(r *analyze.Result, ledger *scenario.Ledger) (wrong []string) {
 
 func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth, ledger *scenario.Ledger) (wrong []string) {
 	var alarms []string
-	for _, f := range diagnose.Capture(r, diagnose.Expect{}) {
+	for _, f := range rules.Capture(r, rules.Expect{}) {
 		if f.Severity != finding.Info && !slices.Contains(alarms, f.ID) {
 			alarms = append(alarms, f.ID)
 		}
 	}
 	may := p.may(truth)
 	if ledger.Timeouts > 0 {
-		may = append(may, diagnose.RetransmitTimeout)
+		may = append(may, rules.RetransmitTimeout)
 	}
 	if ledger.Failed > 0 {
-		may = append(may, diagnose.NoResponse)
+		may = append(may, rules.NoResponse)
 	}
 	if truth.RoCEFrames == 0 {
-		may = append(may, diagnose.NoRoCE)
+		may = append(may, rules.NoRoCE)
 	}
 	if p.tangled() && slices.ContainsFunc(alarms, func(id string) bool { return slices.Contains(may, id) }) {
 		// These may stand beside the true alarm, for a resend whose cause or successors never came here.
-		may = append(may, diagnose.UnexplainedResend, diagnose.Reordering)
+		may = append(may, rules.UnexplainedResend, rules.Reordering)
 	}
 	for _, id := range alarms {
 		if !slices.Contains(may, id) {

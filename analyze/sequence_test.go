@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/internal/script"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/script"
 )
 
 func play(text string, options analyze.Options) *analyze.Result {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/oracle"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/oracle"
 )
 
 // blocks keeps each Write apart.

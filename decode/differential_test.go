@@ -21,7 +21,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/decode/pfc"
-	"github.com/roce-pcap/roce-pcap/internal/oracle"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/oracle"
 )
 
 func committedCaptures(t *testing.T) []string {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
-	"github.com/roce-pcap/roce-pcap/internal/sample"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
 )
 
 // keeper returns how many bytes of a frame the filter keeps.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/net/bpf"
 
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/sample"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
 )
 
 // blockingReader behaves as libpcap's RDMA module does: a read waits for ever,

@@ -7,8 +7,8 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 func analyzeCommand() command {
@@ -88,7 +88,7 @@ func (a *analyzeFlags) source(ctx context.Context, source capture.Source) (*repo
 	expect := a.expect.expect()
 	r := &report.Report{
 		Command: "analyze", Result: result,
-		Findings: diagnose.Capture(result, expect), Legs: diagnose.Loop(result),
+		Findings: rules.Capture(result, expect), Legs: rules.Loop(result),
 	}
 	return r, a.counters.apply(r, expect)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 func compareCommand() command {
@@ -74,7 +74,7 @@ func (a *analyzeFlags) points(ctx context.Context, points []compare.Point) (*rep
 		return nil, err
 	}
 	expect := a.expect.expect()
-	r := &report.Report{Command: "compare", Findings: diagnose.Path(result, expect), Legs: diagnose.PathLoop(result)}
+	r := &report.Report{Command: "compare", Findings: rules.Path(result, expect), Legs: rules.PathLoop(result)}
 	r.Hops, r.Bypasses, r.PathInterrupted = result.Hops, result.Bypasses, result.Interrupted
 	for i, name := range result.Names {
 		r.Points = append(r.Points, report.Point{Name: name, Result: result.Points[i]})

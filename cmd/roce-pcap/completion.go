@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 func completionCommand() command {
@@ -72,7 +72,7 @@ func offerFor(synopsis string) offer {
 		return offer{devices: true}
 	case has("FINDING"):
 		var ids []string
-		for _, rule := range diagnose.Rules() {
+		for _, rule := range rules.Rules() {
 			ids = append(ids, rule.ID)
 		}
 		return offer{words: ids}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 func snapshotCommand() command {
@@ -66,7 +66,7 @@ func setupCountersDiff(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		r := &report.Report{Command: "counters diff", Findings: diagnose.Counters(parties, diagnose.Expect{}), CountersPart: report.NewCountersPart(parties)}
+		r := &report.Report{Command: "counters diff", Findings: rules.Counters(parties, rules.Expect{}), CountersPart: report.NewCountersPart(parties)}
 		r.AllCounters = *all
 		return output.write(ctx, r)
 	}

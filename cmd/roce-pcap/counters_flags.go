@@ -11,8 +11,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // counterFlags are --counters and its companions, on analyze and compare.
@@ -78,7 +78,7 @@ func (c *counterFlags) addAddress(spec string) error {
 
 // apply reconciles the dumps, and the snapshots stored in the captures, with
 // r.Captures(). It adds its rows and findings to r, and settles those already there.
-func (c *counterFlags) apply(r *report.Report, expect diagnose.Expect) error {
+func (c *counterFlags) apply(r *report.Report, expect rules.Expect) error {
 	var points []reconcile.Point
 	given := slices.Clone(c.given)
 	for _, point := range r.Captures() {
@@ -109,7 +109,7 @@ func (c *counterFlags) apply(r *report.Report, expect diagnose.Expect) error {
 		}
 	}
 	placed := reconcile.All(given, points)
-	r.Findings = diagnose.WithCounters(r.Findings, placed, points, expect)
+	r.Findings = rules.WithCounters(r.Findings, placed, points, expect)
 	var parties []*counters.Party
 	for _, p := range placed {
 		parties = append(parties, p.Party)

@@ -8,28 +8,28 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // profile is a usual design of a RoCE fabric's classes.
 type profile struct {
 	name   string
-	expect diagnose.Expect
+	expect rules.Expect
 }
 
 // profiles are named for what they expect, since vendors' defaults differ between products and releases.
 func profiles() []profile {
 	return []profile{
-		{"dscp26", diagnose.Expect{DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}, ECT: true}},
-		{"dscp24", diagnose.Expect{DSCP: []int{24}, PCP: []int{3}, CNPDSCP: []int{48}, ECT: true}},
-		{"pcp3", diagnose.Expect{PCP: []int{3}, ECT: true}},
-		{"lossy", diagnose.Expect{ECT: true}},
+		{"dscp26", rules.Expect{DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}, ECT: true}},
+		{"dscp24", rules.Expect{DSCP: []int{24}, PCP: []int{3}, CNPDSCP: []int{48}, ECT: true}},
+		{"pcp3", rules.Expect{PCP: []int{3}, ECT: true}},
+		{"lossy", rules.Expect{ECT: true}},
 	}
 }
 
 // expectFlags say how the fabric is meant to be set up.
 type expectFlags struct {
-	given, profile diagnose.Expect
+	given, profile rules.Expect
 }
 
 func addExpectFlags(flags *pflag.FlagSet) *expectFlags {
@@ -41,12 +41,12 @@ func addExpectFlags(flags *pflag.FlagSet) *expectFlags {
 	flags.Var(singleValue(&e.profile, parseProfile), "profile",
 		"expect the design `NAME`: dscp26 or dscp24 (with priority 3, CNPs at 48, ECT), pcp3 (with ECT) or lossy (ECT alone)")
 	flags.Var(singleValue(&e.given.StormAfter, parsePositive), "storm-after",
-		fmt.Sprintf("an unbroken pause of `TIME` is a storm (default %v)", diagnose.DefaultStormAfter))
+		fmt.Sprintf("an unbroken pause of `TIME` is a storm (default %v)", rules.DefaultStormAfter))
 	return e
 }
 
 // expect returns the profile, overridden by the single flags.
-func (e *expectFlags) expect() diagnose.Expect {
+func (e *expectFlags) expect() rules.Expect {
 	x := e.given
 	or := func(given, usual []int) []int {
 		if given == nil {
@@ -59,7 +59,7 @@ func (e *expectFlags) expect() diagnose.Expect {
 	return x
 }
 
-func parseProfile(name string) (diagnose.Expect, error) {
+func parseProfile(name string) (rules.Expect, error) {
 	var names []string
 	for _, p := range profiles() {
 		if p.name == name {
@@ -68,7 +68,7 @@ func parseProfile(name string) (diagnose.Expect, error) {
 		names = append(names, p.name)
 	}
 	slices.Sort(names)
-	return diagnose.Expect{}, fmt.Errorf("want one of %s", strings.Join(names, ", "))
+	return rules.Expect{}, fmt.Errorf("want one of %s", strings.Join(names, ", "))
 }
 
 func parseDSCP(s string) (int, error) {

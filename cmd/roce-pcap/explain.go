@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 func explainCommand() command {
@@ -29,13 +29,13 @@ func explain(_ context.Context, ids []string) error {
 	page := report.NewPage(styleOf(os.Stdout))
 	if len(ids) == 0 {
 		var rows [][]string
-		for _, rule := range diagnose.Rules() {
+		for _, rule := range rules.Rules() {
 			rows = append(rows, []string{rule.ID, rule.Title})
 		}
 		page.Table([]string{"Finding", "Meaning"}, rows)
 	}
 	for _, id := range ids {
-		rule, found := diagnose.Lookup(strings.ReplaceAll(strings.ToLower(id), "_", "-"))
+		rule, found := rules.Lookup(strings.ReplaceAll(strings.ToLower(id), "_", "-"))
 		if !found {
 			return usagef("there is no finding %q; '%s explain' lists them", id, program)
 		}

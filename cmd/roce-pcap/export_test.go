@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/roce-pcap/roce-pcap/internal/fleet/fabric"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/fabric"
 )
 
 // needTool skips the test if a program is not installed, but fails it in CI.

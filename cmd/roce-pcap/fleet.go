@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 func fleetCommand() command {
@@ -68,5 +68,5 @@ func runFleet(ctx context.Context, paths []string, by fleet.Measure, output *out
 		}
 		return fmt.Errorf("%s: %s", first.File, first.Why)
 	}
-	return output.write(ctx, &report.Report{Command: "fleet", Findings: diagnose.Fleet(merged), FleetPart: report.FleetPart{Fleet: merged}})
+	return output.write(ctx, &report.Report{Command: "fleet", Findings: rules.Fleet(merged), FleetPart: report.FleetPart{Fleet: merged}})
 }

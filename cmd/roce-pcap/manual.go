@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 func manCommand() command {
@@ -59,7 +59,7 @@ func manual(listed []command) string {
 		p.command(c)
 	}
 	p.write(".SH FINDINGS\n.B %s explain\nsays what each means, how it is decided and what to check.", program)
-	for _, rule := range diagnose.Rules() {
+	for _, rule := range rules.Rules() {
 		p.write(".TP 24\n.B %s\n%s", rule.ID, rule.Title)
 	}
 	p.write(".SH EXIT STATUS")

@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/capture/live"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/recorder"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/watch"
 )
 
@@ -91,8 +91,8 @@ func addWatchFlags(flags *pflag.FlagSet) *watchFlags {
 }
 
 func parseTrigger(id string) (string, error) {
-	if !slices.Contains(diagnose.LiveIDs(), id) {
-		return "", fmt.Errorf("want a finding that one live capture can give: %s", strings.Join(diagnose.LiveIDs(), ", "))
+	if !slices.Contains(rules.LiveIDs(), id) {
+		return "", fmt.Errorf("want a finding that one live capture can give: %s", strings.Join(rules.LiveIDs(), ", "))
 	}
 	return id, nil
 }
@@ -215,7 +215,7 @@ func saveTriggered(file *recorder.Reserved, trigger *watch.Trigger, last *watch.
 }
 
 func watchReport(last *watch.Update) *report.Report {
-	r := &report.Report{Command: "watch", Result: last.Result, Legs: diagnose.Loop(last.Result)}
+	r := &report.Report{Command: "watch", Result: last.Result, Legs: rules.Loop(last.Result)}
 	for _, f := range last.Findings {
 		r.Findings = append(r.Findings, f.Finding)
 	}

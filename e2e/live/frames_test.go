@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/roce-pcap/roce-pcap/internal/sample"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
 )
 
 // The kernel lifts the outer tag off frames that arrive, and leaves it in those that are sent.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/google/gopacket/pcapgo"
 
-	"github.com/roce-pcap/roce-pcap/internal/sample"
-	"github.com/roce-pcap/roce-pcap/internal/veth"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/veth"
 )
 
 // patience bounds every wait. It is only ever used up by a failure.

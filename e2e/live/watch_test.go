@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/sample"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
 )
 
 // sendTransfer plays both directions of a transfer at the near end, as a mirror port would, and returns how many frames that took.

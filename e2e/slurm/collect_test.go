@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/fleet/fabric"
-	"github.com/roce-pcap/roce-pcap/internal/veth"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/fabric"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/veth"
 )
 
 // Each node captures for real, on a veth pair and an RDMA device of its own,

@@ -9,8 +9,8 @@ import (
 	"strconv"
 
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
-	"github.com/roce-pcap/roce-pcap/internal/fleet/fabric"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/fabric"
 )
 
 const (

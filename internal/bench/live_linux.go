@@ -16,8 +16,8 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/human"
-	"github.com/roce-pcap/roce-pcap/internal/sample"
-	"github.com/roce-pcap/roce-pcap/internal/veth"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/veth"
 )
 
 // tcpdumpTimeout is how long tcpdump leaves its last frames in the kernel's buffer, and a margin.

@@ -18,10 +18,10 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/evidence"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
@@ -64,14 +64,14 @@ func reportOn(t *testing.T, options analyze.Options, points ...opener) *report.R
 		source := must(points[0](t.Context()))
 		defer source.Close()
 		r.Result = must(analyze.Run(t.Context(), source, options))
-		r.Findings = diagnose.Capture(r.Result, diagnose.Expect{})
+		r.Findings = rules.Capture(r.Result, rules.Expect{})
 	} else {
 		var named []compare.Point
 		for i, open := range points {
 			named = append(named, compare.Point{Name: fmt.Sprint(i), Open: open})
 		}
 		result := must(compare.Run(t.Context(), named, options))
-		r.Hops, r.Findings = result.Hops, diagnose.Path(result, diagnose.Expect{})
+		r.Hops, r.Findings = result.Hops, rules.Path(result, rules.Expect{})
 		for i, name := range result.Names {
 			r.Points = append(r.Points, report.Point{Name: name, Result: result.Points[i]})
 		}
@@ -92,8 +92,8 @@ func alarms(r *report.Report) []string {
 	var list []string
 	// These rest on the absence of frames, of which an excerpt says nothing.
 	absences := []string{
-		diagnose.NoRoCE, diagnose.NoCommonTraffic, diagnose.CaptureLoss, diagnose.OneDirection,
-		diagnose.UnexplainedGap, diagnose.UnexplainedResend, diagnose.PFCWithoutECN, diagnose.CNPLost,
+		rules.NoRoCE, rules.NoCommonTraffic, rules.CaptureLoss, rules.OneDirection,
+		rules.UnexplainedGap, rules.UnexplainedResend, rules.PFCWithoutECN, rules.CNPLost,
 	}
 	for _, f := range r.Findings {
 		if len(f.Hop) > 0 {

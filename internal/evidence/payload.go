@@ -6,7 +6,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // stripped copies a frame's headers. A corrupted frame is blanked instead: cut
@@ -35,7 +35,7 @@ func (f *frame) blank() {
 func (e *Exhibits) keepWitnesses() {
 	for _, s := range e.subjects {
 		for _, k := range s.keys {
-			if s.finding >= 0 && e.report.Findings[s.finding].ID == diagnose.ICRCError {
+			if s.finding >= 0 && e.report.Findings[s.finding].ID == rules.ICRCError {
 				e.placeOf(k).frame().reseal()
 			}
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // analyse keeps every event, so that none goes unchecked.
@@ -20,7 +20,7 @@ func (e *Exhibits) analyse(ctx context.Context, point int, frames []*frame) (*an
 }
 
 func diagnoseAlone(r *analyze.Result) []finding.Finding {
-	return diagnose.Capture(r, diagnose.Expect{})
+	return rules.Capture(r, rules.Expect{})
 }
 
 func (e *Exhibits) compare(ctx context.Context, frames [][]*frame) ([]compare.Hop, []finding.Finding, error) {
@@ -34,7 +34,7 @@ func (e *Exhibits) compare(ctx context.Context, frames [][]*frame) ([]compare.Ho
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return nil, nil, err
 	}
-	return result.Hops, diagnose.Path(result, diagnose.Expect{}), nil
+	return result.Hops, rules.Path(result, rules.Expect{}), nil
 }
 
 // replay is a source that gives the frames of an excerpt, as its file will.

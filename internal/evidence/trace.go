@@ -6,8 +6,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 const (
@@ -42,7 +42,7 @@ func (e *Exhibits) Traces() []report.Trace {
 
 // aboutSequence lists the findings that a comparison makes from frames which no event of one point holds.
 func aboutSequence(id string) bool {
-	return slices.Contains([]string{diagnose.PacketLoss, diagnose.Reordering, diagnose.MTUBlackHole, diagnose.NoResponse}, id)
+	return slices.Contains([]string{rules.PacketLoss, rules.Reordering, rules.MTUBlackHole, rules.NoResponse}, id)
 }
 
 // toPlot returns the key frames at a point: those of one event if there is one.

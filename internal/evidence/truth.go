@@ -7,8 +7,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // truth is what the whole inputs show. An excerpt is sound if it shows nothing more.
@@ -111,7 +111,7 @@ func (t *truth) hopsAgree(hops []compare.Hop) bool {
 // that rests on flags or counters, or on the absence of frames.
 func (t *truth) canShow(f finding.Finding) bool {
 	onAbsence := []string{
-		diagnose.CaptureLoss, diagnose.UnexplainedGap, diagnose.UnexplainedResend, diagnose.OneDirection, diagnose.PFCWithoutECN, diagnose.CNPLost,
+		rules.CaptureLoss, rules.UnexplainedGap, rules.UnexplainedResend, rules.OneDirection, rules.PFCWithoutECN, rules.CNPLost,
 	}
 	return !slices.Contains(onAbsence, f.ID) && (len(t.points) > 1 || shows(t.alone[0], f))
 }
@@ -119,7 +119,7 @@ func (t *truth) canShow(f finding.Finding) bool {
 // within reports whether every alarm among found that blames the network or a host is among those known.
 func within(found, known []finding.Finding) bool {
 	aboutTheFile := []string{
-		diagnose.CaptureLoss, diagnose.UnexplainedGap, diagnose.OneDirection, diagnose.MirrorDuplicates, diagnose.NoRoCE, diagnose.NoCommonTraffic,
+		rules.CaptureLoss, rules.UnexplainedGap, rules.OneDirection, rules.MirrorDuplicates, rules.NoRoCE, rules.NoCommonTraffic,
 	}
 	return !slices.ContainsFunc(found, func(f finding.Finding) bool {
 		return f.Severity != finding.Info && !slices.Contains(aboutTheFile, f.ID) && !shows(known, f)

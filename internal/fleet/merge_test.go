@@ -12,12 +12,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
-	"github.com/roce-pcap/roce-pcap/internal/fleet/fabric"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/fabric"
 )
 
 func TestWhatBothEndsSawCountsOnce(t *testing.T) {
@@ -27,7 +27,7 @@ func TestWhatBothEndsSawCountsOnce(t *testing.T) {
 	if whole.Totals.Losses != truth.Losses || truth.Losses == 0 {
 		t.Fatalf("%d losses, want %d", whole.Totals.Losses, truth.Losses)
 	}
-	if c := whole.Causes[0]; c.Worst.ID != diagnose.PacketLoss || c.Cases != 3 || c.Count != truth.Losses || c.Hosts[0] != "node3" {
+	if c := whole.Causes[0]; c.Worst.ID != rules.PacketLoss || c.Cases != 3 || c.Count != truth.Losses || c.Hosts[0] != "node3" {
 		t.Errorf("the first cause is %+v, want %d losses on three pairs, node3 first", c, truth.Losses)
 	}
 	if p := whole.Pairs[0]; p.To != "node3" || p.SeenAt != "both ends" || whole.Hosts[0].Name != "node3" {
@@ -38,7 +38,7 @@ func TestWhatBothEndsSawCountsOnce(t *testing.T) {
 		if r.Totals.Losses != truth.Losses || r.Hosts[0].Reports != 0 || r.Hosts[0].XOFF.Known {
 			t.Errorf("totals %+v, worst host %+v", r.Totals, r.Hosts[0])
 		}
-		wantNamed(t, r, diagnose.SuspectHost, "10.0.0.3")
+		wantNamed(t, r, rules.SuspectHost, "10.0.0.3")
 	})
 	t.Run("given twice", func(t *testing.T) {
 		files := save(t, nodes)
@@ -120,7 +120,7 @@ func TestOddMarkings(t *testing.T) {
 		{"the fabric remarks all, and one host has no report", remarked, 1, nil},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			wantNamed(t, merge(t, simulate(t, test.streams...)[test.silent:]), diagnose.MarkingOutlier, test.want...)
+			wantNamed(t, merge(t, simulate(t, test.streams...)[test.silent:]), rules.MarkingOutlier, test.want...)
 		})
 	}
 }
@@ -131,11 +131,11 @@ func TestCNPBalance(t *testing.T) {
 	if b := healthy.CNP; b.Covered != 1 || b.Flows != 1 || b.Sent == 0 || b.Sent != b.Arrived || b.Marks != healthy.Totals.Marks {
 		t.Errorf("a healthy balance is %+v", b)
 	}
-	wantNamed(t, healthy, diagnose.CNPLost)
+	wantNamed(t, healthy, rules.CNPLost)
 
 	marked.Back = []scenario.Fault{{Do: scenario.Drop, Kinds: scenario.CNPs}}
 	nodes := simulate(t, marked)
-	wantNamed(t, merge(t, nodes), diagnose.CNPLost, "node1", "node2")
+	wantNamed(t, merge(t, nodes), rules.CNPLost, "node1", "node2")
 
 	dropping := *nodes[0].Result
 	dropping.Totals.CaptureDropped = stats.Some[uint64](100)
@@ -145,7 +145,7 @@ func TestCNPBalance(t *testing.T) {
 		"a capture that drops":    {{nodes[0].Origin, &dropping}, nodes[1]},
 	} {
 		r := merge(t, partial)
-		if r.CNP.Covered != 0 || r.CNP.Flows != 1 || len(named(r, diagnose.CNPLost)) > 0 {
+		if r.CNP.Covered != 0 || r.CNP.Flows != 1 || len(named(r, rules.CNPLost)) > 0 {
 			t.Errorf("with %s the balance is %+v", name, r.CNP)
 		}
 	}
@@ -216,7 +216,7 @@ func TestUnusableFilesAreNamedAndTheRestMerged(t *testing.T) {
 		if len(r.Reports) != 2 || len(r.Unreadable) != 1 || r.Unreadable[0].File != bad || !strings.Contains(r.Unreadable[0].Why, why) {
 			t.Errorf("%d reports and %+v, want two and one that says %q", len(r.Reports), r.Unreadable, why)
 		}
-		if !finding.Reaches(diagnose.Fleet(r), finding.Warning) {
+		if !finding.Reaches(rules.Fleet(r), finding.Warning) {
 			t.Errorf("%s: no warning", why)
 		}
 	}
@@ -242,9 +242,9 @@ func TestSchema1StillOpens(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := mergeFiles(t, files)
-	wantNamed(t, r, diagnose.SuspectHost, "node3")
-	wantNamed(t, r, diagnose.NodeMissing, "node5")
-	wantNamed(t, r, diagnose.MarkingOutlier, "node4")
+	wantNamed(t, r, rules.SuspectHost, "node3")
+	wantNamed(t, r, rules.NodeMissing, "node5")
+	wantNamed(t, r, rules.MarkingOutlier, "node4")
 	want := fleet.Counts{Frames: 4256, Bytes: 4281116, Losses: 15, Resends: 153, Marks: 8, CNPs: 8}
 	if r.Totals != want || len(r.Unreadable) > 0 || r.Reports[0].Addresses[0] != netip.MustParseAddr("10.0.0.1") {
 		t.Errorf("totals %+v, want %+v; unreadable: %v", r.Totals, want, r.Unreadable)

@@ -12,11 +12,11 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/collect"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
-	"github.com/roce-pcap/roce-pcap/internal/fleet/fabric"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/fabric"
 )
 
 // replay is a capture held in memory.
@@ -73,7 +73,7 @@ func save(t *testing.T, nodes []node) []string {
 	var files []string
 	dir := t.TempDir()
 	for i, n := range nodes {
-		r := &report.Report{Command: fleet.CommandAnalyze, Result: n.Result, Findings: diagnose.Capture(n.Result, diagnose.Expect{})}
+		r := &report.Report{Command: fleet.CommandAnalyze, Result: n.Result, Findings: rules.Capture(n.Result, rules.Expect{})}
 		r.Finish("test")
 		text, err := collect.Encode(r, n.Origin)
 		files = append(files, filepath.Join(dir, fmt.Sprintf("r%d.json", i+1)))
@@ -101,7 +101,7 @@ func merge(t *testing.T, nodes []node) *fleet.Result {
 // named returns the hosts of the findings with that ID that are warnings or worse.
 func named(r *fleet.Result, id string) []string {
 	var hosts []string
-	for _, f := range diagnose.Fleet(r) {
+	for _, f := range rules.Fleet(r) {
 		if f.ID == id && f.Severity != finding.Info {
 			hosts = append(hosts, f.Hosts...)
 		}

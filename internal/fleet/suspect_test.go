@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
-	"github.com/roce-pcap/roce-pcap/internal/fleet/fabric"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/fabric"
 )
 
 func ring(n, sick int) []fabric.Stream {
@@ -82,7 +82,7 @@ func TestSuspects(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			r := merge(t, simulate(t, test.streams...))
-			wantNamed(t, r, diagnose.SuspectHost, test.want...)
+			wantNamed(t, r, rules.SuspectHost, test.want...)
 			if test.doubt != "" && (len(r.Suspects) != 1 || !strings.Contains(r.Suspects[0].Doubt, test.doubt)) {
 				t.Errorf("suspects %+v, want one with a doubt about %q", r.Suspects, test.doubt)
 			}
@@ -113,9 +113,9 @@ func TestEvenLossNamesNobody(t *testing.T) {
 			}
 			r := merge(t, []node{{fleet.Origin{Host: "spine"}, &analyze.Result{Flows: flows}}})
 			if sick == 0 {
-				wantNamed(t, r, diagnose.SuspectHost)
+				wantNamed(t, r, rules.SuspectHost)
 			} else {
-				wantNamed(t, r, diagnose.SuspectHost, "10.0.0.2")
+				wantNamed(t, r, rules.SuspectHost, "10.0.0.2")
 			}
 		}
 	}
@@ -142,7 +142,7 @@ func TestScatteredBadPairsNameNobody(t *testing.T) {
 		for _, n := range test.want {
 			want = append(want, fabric.Name(n))
 		}
-		wantNamed(t, merge(t, nodes), diagnose.SuspectHost, want...)
+		wantNamed(t, merge(t, nodes), rules.SuspectHost, want...)
 	}
 }
 
@@ -180,7 +180,7 @@ func TestIncast(t *testing.T) {
 			if got := len(r.Incast) == 1 && r.Incast[0].Host == "node1" && len(r.Incast[0].Senders) == 4; got != test.target || !got && len(r.Incast) > 0 {
 				t.Errorf("incast targets %+v, want node1: %v", r.Incast, test.target)
 			}
-			if got := len(named(r, diagnose.Incast)) > 0; got != test.alarm {
+			if got := len(named(r, rules.Incast)) > 0; got != test.alarm {
 				t.Errorf("a warning: %v, want %v", got, test.alarm)
 			}
 		})

@@ -8,10 +8,10 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // chain is a diagram that says where a fault lies: places, and the stretches between them.
@@ -57,7 +57,7 @@ func concerns(f finding.Finding, route analyze.Route) bool {
 
 // lossChain shows on which side of the one capture point packets were lost.
 func lossChain(r *report.Report, f finding.Finding) *chain {
-	if r.Result == nil || f.ID != diagnose.PacketLoss {
+	if r.Result == nil || f.ID != rules.PacketLoss {
 		return nil
 	}
 	for _, flow := range r.Flows {
@@ -85,14 +85,14 @@ func lossChain(r *report.Report, f finding.Finding) *chain {
 
 // loopChain shows which leg of congestion control is broken.
 func loopChain(r *report.Report, f finding.Finding) *chain {
-	if f.ID != diagnose.NotECT && f.ID != diagnose.CEWithoutCNP && f.ID != diagnose.CNPIgnored {
+	if f.ID != rules.NotECT && f.ID != rules.CEWithoutCNP && f.ID != rules.CNPIgnored {
 		return nil
 	}
-	leg := func(l diagnose.Leg, name, failure string) link {
+	leg := func(l rules.Leg, name, failure string) link {
 		switch l.State {
-		case diagnose.Working:
+		case rules.Working:
 			return link{working, name, []string{l.Why}}
-		case diagnose.Broken:
+		case rules.Broken:
 			return link{broken, failure, []string{l.Why}}
 		}
 		return link{unknown, name, []string{string(l.State) + ": " + l.Why}}
@@ -120,12 +120,12 @@ func pathChain(r *report.Report) *chain {
 // faultsOver names the faults that lie on a hop, and those that may: on a longer stretch, or in a capture.
 func faultsOver(r *report.Report, hop int) (on, around []string) {
 	for _, f := range r.Findings {
-		if len(f.Hop) != 2 || f.Severity == finding.Info || f.ID == diagnose.NoCommonTraffic || f.ID == diagnose.CaptureLoss {
+		if len(f.Hop) != 2 || f.Severity == finding.Info || f.ID == rules.NoCommonTraffic || f.ID == rules.CaptureLoss {
 			continue
 		}
 		first := slices.IndexFunc(r.Hops, func(h compare.Hop) bool { return h.From == f.Hop[0] })
 		last := slices.IndexFunc(r.Hops, func(h compare.Hop) bool { return h.To == f.Hop[1] })
-		if first == hop && last == hop && f.ID != diagnose.UnexplainedGap {
+		if first == hop && last == hop && f.ID != rules.UnexplainedGap {
 			on = append(on, f.ID)
 		} else if first <= hop && hop <= last {
 			around = append(around, f.ID)

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // page is what page.html lays out.
@@ -135,11 +135,11 @@ func relatedSections(f finding.Finding) []string {
 		anchors = append(anchors, "counters")
 	}
 	switch f.ID {
-	case diagnose.NotECT, diagnose.QoSMismatch, diagnose.QoSInconsistent, diagnose.DCBXMismatch, diagnose.OverlayHidesECN,
-		diagnose.DSCPRemarked, diagnose.PCPRemarked, diagnose.ECNCleared:
+	case rules.NotECT, rules.QoSMismatch, rules.QoSInconsistent, rules.DCBXMismatch, rules.OverlayHidesECN,
+		rules.DSCPRemarked, rules.PCPRemarked, rules.ECNCleared:
 		return append(anchors, "classes", "fleet")
-	case diagnose.CEWithoutCNP, diagnose.CNPIgnored, diagnose.CNPLost,
-		diagnose.PFCStorm, diagnose.PFCIgnored, diagnose.PFCWrongPriority, diagnose.PFCWithoutECN, diagnose.GlobalPause:
+	case rules.CEWithoutCNP, rules.CNPIgnored, rules.CNPLost,
+		rules.PFCStorm, rules.PFCIgnored, rules.PFCWrongPriority, rules.PFCWithoutECN, rules.GlobalPause:
 		return append(anchors, "timeline", "congestion", "fleet")
 	}
 	return append(anchors, "timeline", "fleet")

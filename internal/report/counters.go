@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // CountersPart is what counters add to a report.
@@ -62,9 +62,9 @@ func counterVerdict(r *Report, v *Verdict) {
 		v.Limits = append(v.Limits, fmt.Sprintf("Traffic outside the capture: it holds %s of the packets in %s.",
 			human.Percent(row.Observed.Value, row.Delta.Value), row.Evidence()))
 	}
-	if len(r.Findings) > 0 && strings.HasPrefix(r.Findings[0].Summary, diagnose.LostOrLate) {
-		rule, _ := diagnose.Lookup(diagnose.PacketLoss)
-		v.Headline = strings.Replace(v.Headline, rule.Title, diagnose.LostOrLate, 1)
+	if len(r.Findings) > 0 && strings.HasPrefix(r.Findings[0].Summary, rules.LostOrLate) {
+		rule, _ := rules.Lookup(rules.PacketLoss)
+		v.Headline = strings.Replace(v.Headline, rule.Title, rules.LostOrLate, 1)
 	}
 	if len(r.Counted) == 0 || len(r.Captures()) > 0 {
 		return
@@ -125,7 +125,7 @@ func writeCounters(page *Page, r *Report) {
 	pauses := oneEndOfEachLink(r.CounterPauses)
 	shown := pauses[:r.counterLimit(page, len(pauses), maxCountedLines)]
 	for _, p := range shown {
-		page.Paragraph(Plain, "  ", diagnose.PauseSentence(p))
+		page.Paragraph(Plain, "  ", rules.PauseSentence(p))
 	}
 	writeMoreCounters(page, r, len(pauses)-len(shown))
 }

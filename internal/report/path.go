@@ -8,9 +8,9 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // PathPart is what compare adds to a report.
@@ -56,7 +56,7 @@ func standingOf(hop *compare.Hop, findings []finding.Finding) (ink Ink, mark, st
 		if len(f.Hop) != 2 || f.Hop[0] != hop.From || f.Hop[1] != hop.To {
 			continue
 		}
-		doubt := f.ID == diagnose.UnexplainedGap || f.ID == diagnose.PartialAnalysis
+		doubt := f.ID == rules.UnexplainedGap || f.ID == rules.PartialAnalysis
 		if doubt {
 			ink, mark, state = Yellow, " ? ", "UNSURE"
 		} else if f.Severity != finding.Info {
@@ -122,7 +122,7 @@ func writeHops(page *Page, r *Report) {
 				counts, relative = append(counts, directionRow(name, d)), relative || d.DelayRelative
 			}
 			for _, c := range d.Changes {
-				changes = append(changes, []string{name, c.Text(), diagnose.CountRole(c.Packets, c.Role)})
+				changes = append(changes, []string{name, c.Text(), rules.CountRole(c.Packets, c.Role)})
 			}
 		}
 	}
@@ -213,7 +213,7 @@ func pathVerdict(r *Report, v *Verdict) {
 	}
 	if len(r.Findings) > 0 && r.Findings[0].Severity != finding.Info && len(r.Findings[0].Hop) == 2 {
 		worst := r.Findings[0]
-		if rule, _ := diagnose.Lookup(worst.ID); strings.HasPrefix(v.Headline, rule.Title) {
+		if rule, _ := rules.Lookup(worst.ID); strings.HasPrefix(v.Headline, rule.Title) {
 			v.Headline = fmt.Sprintf("%s (hop %s -> %s)%s", rule.Title, worst.Hop[0], worst.Hop[1], v.Headline[len(rule.Title):])
 		}
 	}

@@ -3,8 +3,8 @@ package report
 
 import (
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // Schema is the version of the JSON report. Fields may be added within a version.
@@ -23,7 +23,7 @@ type Report struct {
 
 	// Result and Legs come from analyze.
 	*analyze.Result
-	Legs []diagnose.Legs `json:"legs,omitempty"`
+	Legs []rules.Legs `json:"legs,omitempty"`
 	// Points come from compare, in path order.
 	Points []Point `json:"points,omitempty"`
 	PathPart

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -33,13 +33,13 @@ func writeLoop(page *Page, r *Report) {
 			"or marks are set further on and their CNPs never get back here.")
 		return
 	}
-	active := slices.DeleteFunc(slices.Clone(r.Legs), func(l diagnose.Legs) bool {
-		return l.Mark.State != diagnose.Working && l.CNP.State != diagnose.Working
+	active := slices.DeleteFunc(slices.Clone(r.Legs), func(l rules.Legs) bool {
+		return l.Mark.State != rules.Working && l.CNP.State != rules.Working
 	})
 	shown := page.rowsShown(len(active), loopsShown)
 	for _, legs := range active[:shown] {
 		page.Paragraph(Plain, "  ", "Data "+legs.Name())
-		for i, leg := range []diagnose.Leg{legs.ECT, legs.Mark, legs.CNP, legs.Rate} {
+		for i, leg := range []rules.Leg{legs.ECT, legs.Mark, legs.CNP, legs.Rate} {
 			name := []string{"sender sets ECT", "switch marks CE", "CNP comes back", "sender slows"}[i]
 			page.Paragraph(legInk(leg.State), fmt.Sprintf("    %-16s %-12s ", name, leg.State), leg.Why)
 		}
@@ -54,8 +54,8 @@ func writeLoop(page *Page, r *Report) {
 	}
 }
 
-func legInk(state diagnose.LegState) Ink {
-	return map[diagnose.LegState]Ink{diagnose.Working: Green, diagnose.Broken: Red}[state]
+func legInk(state rules.LegState) Ink {
+	return map[rules.LegState]Ink{rules.Working: Green, rules.Broken: Red}[state]
 }
 
 func writeTiming(page *Page, name string, d *stats.Distribution, resolution int64) {

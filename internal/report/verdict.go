@@ -7,9 +7,9 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // The levels of a verdict with no warning.
@@ -58,7 +58,7 @@ func alarmTitles(findings []finding.Finding) []string {
 	var ids, titles []string
 	for _, f := range findings {
 		if f.Severity != finding.Info && !slices.Contains(ids, f.ID) {
-			rule, _ := diagnose.Lookup(f.ID)
+			rule, _ := rules.Lookup(f.ID)
 			ids, titles = append(ids, f.ID), append(titles, rule.Title)
 		}
 	}
@@ -74,7 +74,7 @@ func blindness(r *analyze.Result) string {
 		return "this file is only an excerpt"
 	case r.Totals.PairedConnections > 0:
 		return ""
-	case len(diagnose.OneWay(r)) > 0:
+	case len(rules.OneWay(r)) > 0:
 		return "only one direction was captured"
 	}
 	return "there is no paired reliable connection whose ACKs could prove delivery"
@@ -107,7 +107,7 @@ func scopeOf(p Point) string {
 func trustIn(r *analyze.Result) string {
 	t := &r.Totals
 	directions := "both directions"
-	switch oneWay := len(diagnose.OneWay(r)); {
+	switch oneWay := len(rules.OneWay(r)); {
 	case oneWay > 0 && t.PairedConnections == 0:
 		directions = "one direction only"
 	case oneWay > 0:

@@ -12,8 +12,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 const (
@@ -36,7 +36,7 @@ type Source interface {
 // Config steers a watch.
 type Config struct {
 	Analysis analyze.Options
-	Expect   diagnose.Expect
+	Expect   rules.Expect
 	// Interval is the time between updates.
 	Interval time.Duration
 	// Count ends the watch after that many frames; 0 for no limit.
@@ -135,7 +135,7 @@ func (w *watcher) read(show func(*Update) error) error {
 			return err
 		}
 		if look {
-			w.Trigger.consider(diagnose.Capture(w.result(), w.Expect), false)
+			w.Trigger.consider(rules.Capture(w.result(), w.Expect), false)
 		}
 		if due.Load() {
 			due.Store(false)
@@ -178,10 +178,10 @@ func (w *watcher) update(final bool) *Update {
 	u.Elapsed, u.Rates = u.Time.Sub(w.began), ratesBetween(w.totals, u.Result.Totals, u.Time.Sub(w.last))
 	w.last, w.totals = u.Time, u.Result.Totals
 
-	findings := diagnose.Capture(u.Result, w.Expect)
+	findings := rules.Capture(u.Result, w.Expect)
 	finding.Sort(findings)
 	if !final { // the traffic may be yet to start
-		findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.ID == diagnose.NoRoCE })
+		findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.ID == rules.NoRoCE })
 	}
 	u.Findings, u.Changes = w.tracker.follow(findings, u.Time, final)
 	if w.Trigger != nil {

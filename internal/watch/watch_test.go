@@ -11,9 +11,9 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
-	"github.com/roce-pcap/roce-pcap/internal/sample"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
 )
 
 // replay is a source that needs no stopping.
@@ -41,7 +41,7 @@ func TestWatchFindsWhatAnalyzeFinds(t *testing.T) {
 		t.Fatal(err)
 	}
 	// A small ring that never fires has the watch judge many times on the way.
-	got := run(t, transfer.Source(0), Config{Trigger: NewTrigger([]string{diagnose.FatalNAK}, 1<<18, time.Hour)})
+	got := run(t, transfer.Source(0), Config{Trigger: NewTrigger([]string{rules.FatalNAK}, 1<<18, time.Hour)})
 	if got.Result.Totals != want.Totals || want.Totals.LossesBefore != 3 || got.Fired != nil {
 		t.Errorf("watch has %+v and fired on %v; analyze has %+v", got.Result.Totals, got.Fired, want.Totals)
 	}
@@ -49,7 +49,7 @@ func TestWatchFindsWhatAnalyzeFinds(t *testing.T) {
 
 func TestTriggerKeepsBothSidesOfTheFirstLoss(t *testing.T) {
 	const ringSize = 1 << 20
-	trigger := NewTrigger([]string{diagnose.PacketLoss}, ringSize, time.Hour)
+	trigger := NewTrigger([]string{rules.PacketLoss}, ringSize, time.Hour)
 	last := run(t, sample.Transfer(4000, 1000, 3000).Source(0), Config{Trigger: trigger})
 	if last.Fired == nil || last.Result.Totals.LossesBefore != 1 {
 		t.Fatalf("it ended with %+v, and fired on %v", last.Result.Totals, last.Fired)
@@ -159,7 +159,7 @@ func TestMemoryStaysFlatOverDays(t *testing.T) {
 }
 
 func TestNoTrafficIsAFindingOnlyAtTheEnd(t *testing.T) {
-	isNoRoCE := func(f Tracked) bool { return f.ID == diagnose.NoRoCE }
+	isNoRoCE := func(f Tracked) bool { return f.ID == rules.NoRoCE }
 	enough := errors.New("enough")
 	last, err := Run(replay{quiet{}}, Config{Interval: time.Millisecond}, func(u *Update) error {
 		if slices.ContainsFunc(u.Findings, isNoRoCE) {

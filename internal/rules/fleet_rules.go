@@ -1,4 +1,4 @@
-package diagnose
+package rules
 
 // The finding IDs that only fleet gives.
 const (

@@ -1,4 +1,4 @@
-package diagnose
+package rules
 
 func captureRules() []Rule {
 	return []Rule{{

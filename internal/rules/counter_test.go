@@ -1,4 +1,4 @@
-package diagnose_test
+package rules_test
 
 import (
 	"regexp"
@@ -8,8 +8,8 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // countedParties reads "NAME=dump", in which "+N" is a counter that rose by N and "[x>y]" is x before and y after.
@@ -105,14 +105,14 @@ func TestCountersAlone(t *testing.T) {
 		{"files swapped", []string{"a=[1790000010>1790000000]\nout_of_buffer: [9>2]"}, "counter-reset", "dated before"},
 		{"perhaps a gauge", []string{"a=x_a: [9>2]\nx_b: +1\nx_c: +1"}, "i:counter-reset", ""},
 	} {
-		findings := diagnose.Counters(countedParties(t, c.parties...), diagnose.Expect{PCP: []int{3}})
+		findings := rules.Counters(countedParties(t, c.parties...), rules.Expect{PCP: []int{3}})
 		if got := countedIDs(findings); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 			continue
 		}
 		for _, f := range findings {
 			text := f.Summary + " " + strings.Join(f.Details, " ") + " " + f.Next
-			if _, documented := diagnose.Lookup(f.ID); !documented || f.Count == 0 || f.Next == "" || len(f.Evidence.Counters) == 0 || !strings.Contains(text, c.says) {
+			if _, documented := rules.Lookup(f.ID); !documented || f.Count == 0 || f.Next == "" || len(f.Evidence.Counters) == 0 || !strings.Contains(text, c.says) {
 				t.Errorf("%s: want evidence, a next step and %q in %+v", c.name, c.says, f)
 			}
 		}

@@ -1,4 +1,4 @@
-package diagnose_test
+package rules_test
 
 import (
 	"fmt"
@@ -10,9 +10,9 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
-	"github.com/roce-pcap/roce-pcap/internal/oracle"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/oracle"
 )
 
 // checkFilters runs each finding's filter in tshark, which must show the first frame of its evidence.
@@ -27,7 +27,7 @@ func checkFilters(t *testing.T, file string) {
 		t.Fatal(err)
 	}
 	var done []string
-	for _, f := range diagnose.Capture(r, diagnose.Expect{DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}}) {
+	for _, f := range rules.Capture(r, rules.Expect{DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}}) {
 		if slices.Contains(done, f.ID) {
 			continue
 		}

@@ -1,5 +1,5 @@
-// Package diagnose judges finished results. It holds every rule, with the text that explains it.
-package diagnose
+// Package rules judges finished results. It holds every rule, with the text that explains it.
+package rules
 
 import (
 	"slices"

@@ -1,4 +1,4 @@
-package diagnose_test
+package rules_test
 
 import (
 	"fmt"
@@ -14,8 +14,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
 	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -41,7 +41,7 @@ func withCounters(result *analyze.Result, parties []*counters.Party) []finding.F
 		given = append(given, reconcile.Given{Party: party})
 	}
 	points := []reconcile.Point{{Result: result}}
-	return diagnose.WithCounters(diagnose.Capture(result, diagnose.Expect{}), reconcile.All(given, points), points, diagnose.Expect{})
+	return rules.WithCounters(rules.Capture(result, rules.Expect{}), reconcile.All(given, points), points, rules.Expect{})
 }
 
 // The kernel's own counters, from either end, add no alarm to a capture from either end.
@@ -64,7 +64,7 @@ func TestSoftRoCECountersAgree(t *testing.T) {
 		for _, point := range []string{"a", "b"} {
 			result := countedResult(t, filepath.Join("softroce", run.Name(), point))
 			for _, parties := range [][]*counters.Party{{party("a")}, {party("b")}, {party("a"), party("b")}} {
-				want := countedIDs(diagnose.Capture(result, diagnose.Expect{}))
+				want := countedIDs(rules.Capture(result, rules.Expect{}))
 				if strings.HasPrefix(run.Name(), "uc-loss") && point == "b" && parties[len(parties)-1].Point == "b" {
 					want = strings.Replace(want, "unexplained-gap", "packet-loss", 1)
 				}
@@ -99,7 +99,7 @@ func TestMismatch(t *testing.T) {
 		"sent_pkts +50 rcvd_pkts +800\n[1790000000>1790000009]": true,
 	} {
 		ids := countedIDs(withCounters(result, countedParties(t, "=link rxe0/1 "+text)))
-		if strings.Contains(ids, diagnose.CounterMismatch) != want {
+		if strings.Contains(ids, rules.CounterMismatch) != want {
 			t.Errorf("%s: got %s", text, ids)
 		}
 	}
@@ -137,7 +137,7 @@ func TestCountersSettle(t *testing.T) {
 		{"CNPs that the capture missed", noCNP, "rcvd_pkts +480 np_cnp_sent +9", "i:ce-without-cnp", "did send 9 CNPs"},
 		{"no CNP by either account", noCNP, "rcvd_pkts +480 np_cnp_sent 9", "ce-without-cnp", ""},
 	} {
-		findings := slices.DeleteFunc(withCounters(c.result, countedParties(t, "=link x/1 "+c.text)), func(f finding.Finding) bool { return f.ID == diagnose.OneDirection })
+		findings := slices.DeleteFunc(withCounters(c.result, countedParties(t, "=link x/1 "+c.text)), func(f finding.Finding) bool { return f.ID == rules.OneDirection })
 		if got := countedIDs(findings); got != c.want || !strings.Contains(fmt.Sprint(findings[0].Details), c.says) {
 			t.Errorf("%s: got %q, want %q with %q: %+v", c.name, got, c.want, c.says, findings)
 		}
@@ -154,7 +154,7 @@ func TestPauseUnseen(t *testing.T) {
 		{"softroce/ud-clean/a", "rx_prio3_pause: 9", false},
 		{"modelled/pfc-bursts/tap", "rx_prio3_pause: +9", false},
 	} {
-		if ids := countedIDs(withCounters(countedResult(t, c.capture), countedParties(t, "="+c.text))); strings.Contains(ids, diagnose.PFCUnseen) != c.want {
+		if ids := countedIDs(withCounters(countedResult(t, c.capture), countedParties(t, "="+c.text))); strings.Contains(ids, rules.PFCUnseen) != c.want {
 			t.Errorf("%s with %q: got %q", c.capture, c.text, ids)
 		}
 	}

@@ -1,4 +1,4 @@
-package diagnose
+package rules
 
 func transportRules() []Rule {
 	return []Rule{{

@@ -1,4 +1,4 @@
-package diagnose_test
+package rules_test
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/diagnose"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
@@ -148,11 +148,11 @@ func TestPathFindings(t *testing.T) {
 			for _, set := range c.setups {
 				set(&s)
 			}
-			found := diagnose.Path(comparedPoints(t, s), diagnose.Expect{})
+			found := rules.Path(comparedPoints(t, s), rules.Expect{})
 			var ids, texts []string
 			for _, f := range found {
 				ids, texts = append(ids, placedID(f)), slices.Concat(texts, []string{f.Summary}, f.Details, []string{f.Next})
-				if _, known := diagnose.Lookup(f.ID); !known || f.Next == "" {
+				if _, known := rules.Lookup(f.ID); !known || f.Next == "" {
 					t.Errorf("%s has no rule, or no next check", f.ID)
 				}
 			}
@@ -168,13 +168,13 @@ func TestPathFindings(t *testing.T) {
 func TestPathLoop(t *testing.T) {
 	s := acrossPoints("a", "leaf", "b")
 	s.Hops[2].Forward.Faults = []scenario.Fault{{Do: scenario.MarkCE, Kinds: scenario.Data, OneIn: 3, From: 2 * time.Millisecond}}
-	legs := diagnose.PathLoop(comparedPoints(t, s))[0]
-	if !strings.HasSuffix(legs.Mark.Why, "on the hop from leaf to b") || legs.CNP.State != diagnose.Working || legs.Rate.State != diagnose.Working {
+	legs := rules.PathLoop(comparedPoints(t, s))[0]
+	if !strings.HasSuffix(legs.Mark.Why, "on the hop from leaf to b") || legs.CNP.State != rules.Working || legs.Rate.State != rules.Working {
 		t.Errorf("a loop that works: %+v", legs)
 	}
 	s.Hops[1].Reverse.Faults = []scenario.Fault{{Do: scenario.Drop, Kinds: scenario.CNPs}}
-	legs = diagnose.PathLoop(comparedPoints(t, s))[0]
-	if legs.CNP.State != diagnose.Broken || !strings.Contains(legs.CNP.Why, "the hop from leaf to a dropped") || legs.Rate.State != diagnose.Idle {
+	legs = rules.PathLoop(comparedPoints(t, s))[0]
+	if legs.CNP.State != rules.Broken || !strings.Contains(legs.CNP.Why, "the hop from leaf to a dropped") || legs.Rate.State != rules.Idle {
 		t.Errorf("lost CNPs: %+v", legs)
 	}
 }
