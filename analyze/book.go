@@ -87,11 +87,12 @@ func (b *book) add(f *flow, e Event, newConnection bool) {
 	}
 	b.events++
 	list := &b.faults
-	if !e.Kind.isFault() || e.Kind == Reordering && e.NAKs == 0 {
+	if e.isDoubt() {
 		list = &b.doubts
 	}
-	if len(*list) < b.rows {
-		*list = append(*list, e)
+	if n := len(*list); n < b.rows || compareEvents(e, (*list)[n-1]) < 0 {
+		at, _ := slices.BinarySearchFunc(*list, e, compareEvents)
+		*list = slices.Insert((*list)[:min(n, b.rows-1)], at, e)
 	}
 
 	key := tallyKey{f, e.Kind}
@@ -141,9 +142,29 @@ func addKnown(s *stats.Spread, sample stats.Maybe[int64]) {
 	}
 }
 
-// list returns the events that fit, faults before doubts, in order of time.
-func (b *book) list() []Event {
-	events := append(append([]Event{}, b.faults...), b.doubts[:min(len(b.doubts), b.rows-len(b.faults))]...)
-	slices.SortStableFunc(events, func(x, y Event) int { return cmp.Compare(x.Time, y.Time) })
+// list returns the events that fit.
+func (b *book) list() []Event { return firstEvents(slices.Concat(b.faults, b.doubts), b.rows) }
+
+// firstEvents keeps the earliest events, faults before doubts, and puts them in order of time.
+// The outcome does not depend on their order, so the lists of several analyzers can be joined with it.
+func firstEvents(events []Event, rows int) []Event {
+	slices.SortFunc(events, func(x, y Event) int {
+		return cmp.Or(cmp.Compare(one(x.isDoubt()), one(y.isDoubt())), compareEvents(x, y))
+	})
+	events = append([]Event{}, events[:min(len(events), rows)]...)
+	slices.SortFunc(events, compareEvents)
 	return events
+}
+
+// isDoubt reports whether the event cost nothing, or may be only the capture's doing.
+func (e *Event) isDoubt() bool { return !e.Kind.isFault() || e.Kind == Reordering && e.NAKs == 0 }
+
+func compareEvents(x, y Event) int {
+	if x.Time != y.Time {
+		return cmp.Compare(x.Time, y.Time)
+	}
+	return cmp.Or(x.Src.Compare(y.Src), x.Dst.Compare(y.Dst), cmp.Compare(x.Tunnel, y.Tunnel), cmp.Compare(x.DestQP, y.DestQP),
+		cmp.Compare(x.PeerQP.Value, y.PeerQP.Value), cmp.Compare(x.PSN, y.PSN), cmp.Compare(y.Kind, x.Kind),
+		cmp.Compare(x.Frames.Resend.Number, y.Frames.Resend.Number), cmp.Compare(x.Frames.NAK.Number, y.Frames.NAK.Number),
+		cmp.Compare(x.Frames.Packet.Number, y.Frames.Packet.Number))
 }

@@ -200,3 +200,34 @@ func (t *Traffic) countNAK(s bth.Syndrome) {
 	t.NAKRNR += one(s.IsRNR())
 	t.NAKFatal += one(s.IsFatal())
 }
+
+// newHalf returns a half that has seen nothing. Its id orders the halves of a table.
+func newHalf(f *flow, qp, id uint32) *half {
+	return &half{
+		flow: f, qp: qp, id: id, classKey: noClass, mtuFloor: minPathMTU,
+		news: decode.ICRCChecked | decode.ICRCWrong | decode.Shortened | decode.Overlay,
+	}
+}
+
+// roundTrips sums up the times from the half's requests to their answers.
+func (h *half) roundTrips() stats.Spread { return h.latency }
+
+// mtu returns the path MTU, or 0 if no packet has shown it.
+func (h *half) mtu() uint16 { return h.pathMTU }
+
+// hasRequests reports whether the half has carried any request.
+func (h *half) hasRequests() bool { return h.requests.started }
+
+// runUp looks that many PSNs back from the half's newest data. It returns when
+// that packet passed and the payload since, if it is still remembered.
+func (a *Analyzer) runUp(h *half, back int) (from int64, payload uint64, ok bool) {
+	s := &h.requests
+	if h.responses != nil && (!s.started || h.responses.sentAt > s.sentAt) {
+		s = h.responses
+	}
+	seen := a.history.latest(h, s.next.Add(-1-back), s.carries())
+	if seen == nil {
+		return 0, 0, false
+	}
+	return seen.time, uint64(uint32(h.payload) - seen.payload), true
+}
