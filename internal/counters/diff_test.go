@@ -6,17 +6,17 @@ import (
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
-	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
+	"github.com/roce-pcap/roce-pcap/internal/formats"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 func tryDiff(t *testing.T, name, before, after string) ([]*counters.Party, error) {
 	t.Helper()
-	first, err := dump.Parse("before", []byte(before))
+	first, err := formats.ParseDumps("before", []byte(before))
 	if err != nil {
 		t.Fatal(err)
 	}
-	second, err := dump.Parse("after", []byte(after))
+	second, err := formats.ParseDumps("after", []byte(after))
 	if err != nil {
 		t.Fatal(err)
 	}

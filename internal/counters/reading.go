@@ -1,6 +1,6 @@
 // Package counters gives NIC and switch counters a meaning, and works out how far they moved.
 //
-// Package host takes a [Snapshot] of the running machine, package dump turns
+// Package host takes a [Snapshot] of the running machine, package formats turns
 // saved text into a [Dump], [Diff] makes rows of two dumps, and package
 // reconcile sets those rows beside a capture.
 package counters
@@ -81,6 +81,7 @@ type Reading struct {
 	Value   uint64
 	Quality Quality
 	Home    Home
+	Line    int       // in the file; 0 in a snapshot
 	Time    time.Time // zero if the dump does not say
 	// Cleared is the switch's own words for when it last zeroed the counter.
 	Cleared string

@@ -1,4 +1,4 @@
-package dump
+package formats
 
 import (
 	"regexp"
@@ -7,6 +7,21 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 )
+
+// namedValues is any list of names and values. The parser gives it the lines that no other format takes.
+var namedValues = &Format{Name: "name: value lists", Kind: Counters, JSON: (*parser).plainObject}
+
+// plainObject reads a JSON object of names and values, or of devices that each have one.
+func (p *parser) plainObject(o object) bool {
+	p.block++
+	found := false
+	eachValue(o, nil, func(path []string, cell string) {
+		if len(path) == 1 || len(path) == 2 && deviceName.MatchString(path[0]) {
+			found = p.entry(strings.Join(path, " "), cell, true) || found
+		}
+	})
+	return found
+}
 
 var (
 	// looseEntry matches a name with no spaces and its value, apart by anything but a colon.

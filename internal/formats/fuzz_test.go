@@ -1,11 +1,11 @@
-package dump_test
+package formats_test
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
-	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
+	"github.com/roce-pcap/roce-pcap/internal/formats"
 )
 
 // fuzzFormat starts from the samples of one format. Whatever is read must have distinct keys and not have moved from itself.
@@ -14,7 +14,7 @@ func fuzzFormat(f *testing.F, seeds ...string) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		dumps, err := dump.Parse("file", data)
+		dumps, err := formats.ParseDumps("file", data)
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "file: ") {
 				t.Errorf("the error does not name the file: %v", err)

@@ -1,4 +1,4 @@
-package dump_test
+package formats_test
 
 import (
 	"fmt"
@@ -11,13 +11,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
-	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
+	"github.com/roce-pcap/roce-pcap/internal/formats"
 )
 
 // sample returns a file of testdata/counters. The layouts there are the tools' own, and the values invented.
 func sample(t testing.TB, name string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join("../../../testdata/counters", name))
+	data, err := os.ReadFile(filepath.Join("../../testdata/counters", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func sample(t testing.TB, name string) string {
 
 func parse(t *testing.T, text string) []counters.Dump {
 	t.Helper()
-	dumps, err := dump.Parse("file", []byte(text))
+	dumps, err := formats.ParseDumps("file", []byte(text))
 	if err != nil {
 		t.Fatalf("%v, in\n%s", err, text)
 	}
@@ -208,7 +208,7 @@ func TestRefusals(t *testing.T) {
 		`{"format":"roce-pcap-counters"}`:  "lacks the format",
 		`{"format":"roce-pcap-counters","version":2,"sets":"new"}`: "version 2",
 	} {
-		if _, err := dump.Parse("x.txt", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), "x.txt: ") || !strings.Contains(err.Error(), want) {
+		if _, err := formats.ParseDumps("x.txt", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), "x.txt: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package dump_test
+package formats_test
 
 import (
 	"bytes"

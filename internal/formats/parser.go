@@ -1,7 +1,6 @@
-package dump
+package formats
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -14,12 +13,17 @@ import (
 
 // parser reads the lines of one host.
 type parser struct {
-	all   *collection
-	out   *collector
-	lines []line
-	next  int // index of the line after the one being read
+	file    *File
+	formats []*Format
+	all     *collection
+	out     *collector
+	lines   []line
+	next    int // index of the line after the one being read
 
 	scope
+	// open is the format whose output is being read, and read its reader.
+	open *Format
+	read reader
 	// block numbers the commands and titles, within which a repeated name is another counter.
 	block int
 	time  time.Time // from the last date line
@@ -28,6 +32,7 @@ type parser struct {
 
 // scope is what the last command and title said of the lines that follow.
 type scope struct {
+	typed  string // the command
 	device string
 	port   int
 	home   counters.Home
@@ -37,8 +42,6 @@ type scope struct {
 	labelled bool
 	titled   bool
 	cleared  string
-	table    *table
-	branch   string // of an NVUE tree
 	pending  string // a path or name whose value is on the next line
 }
 
@@ -59,8 +62,7 @@ func (p *parser) run() error {
 		} else if isJSON {
 			continue
 		}
-		_ = p.pendingValue(text) || p.date(text) || p.rdmaRecord(raw) || p.title(text) ||
-			p.switchTable(text) || p.nvueLine(text) || p.listEntry(text) || p.label(text)
+		_ = p.pendingValue(text) || p.date(text) || p.echoedCommand(text) || p.offer(text) || p.label(text)
 	}
 	if p.all.readings > MaxReadings {
 		return fmt.Errorf("over %s counters, which is more than one dump may hold", human.Number(MaxReadings))
@@ -74,6 +76,38 @@ func (p *parser) run() error {
 	return nil
 }
 
+// detect returns the format whose output the line opens, if any.
+func (p *parser) detect(text string) *Format {
+	for _, format := range p.formats {
+		if format.Detect != nil && format.Detect(p, text) {
+			return format
+		}
+	}
+	return nil
+}
+
+// offer gives a line to the format whose output it is part of, and failing that takes it for a name and a value.
+func (p *parser) offer(text string) bool {
+	if format := p.detect(text); format != nil && format != p.open {
+		p.open, p.read = format, format.Parse(p)
+	}
+	switch format := p.open; {
+	case format != nil && p.read(text):
+		p.file.note(format)
+	case p.listEntry(text):
+		p.file.note(namedValues)
+	default:
+		return false
+	}
+	return true
+}
+
+// line returns the line being read, with its spaces.
+func (p *parser) line() line { return p.lines[p.next-1] }
+
+// host names the host that printed it, if the file says.
+func (p *parser) host() string { return p.out.Host }
+
 // emit keeps a reading of a format that cannot be mistaken for anything else.
 func (p *parser) emit(key counters.Key, home counters.Home, cell string) {
 	p.out.certain = true
@@ -85,12 +119,12 @@ func (p *parser) reading(key counters.Key, home counters.Home, cell string) coun
 	if !ok {
 		p.unread()
 	}
-	return counters.Reading{Key: key, Value: value, Quality: quality, Home: home, Time: p.time, Cleared: p.cleared}
+	return counters.Reading{Key: key, Value: value, Quality: quality, Home: home, Line: p.line().number, Time: p.time, Cleared: p.cleared}
 }
 
 // unread notes that the current line looks like counters and gave none.
 func (p *parser) unread() {
-	number := p.lines[p.next-1].number
+	number := p.line().number
 	if n := len(p.out.unread); n == 0 || p.out.unread[n-1] != number {
 		p.out.unread = append(p.out.unread, number)
 	}
@@ -101,12 +135,11 @@ var (
 	deviceArgument = regexp.MustCompile(`(?:infiniband/|\blink +)([\w.-]+)/(?:(?:ports/)?(\d{1,3})\b)?|show_counters.* -d *([\w.-]+)|\binterface +([\w./-]+) +(?:qos|counters)`)
 	// deviceName matches the usual names of netdevs, RDMA devices and switch ports.
 	deviceName = regexp.MustCompile(`^(?:(?:eth|en[ops]|enP|em|bond|ib|rdma|swp|rxe|irdma|roce[ps]|roceo|(?:mlx[45]|ionic|hns|erdma)_(?:bond_)?|bnxt_re|Ethernet)\d[\w./]*|enx[0-9a-f]{12})$`)
-	listTitle  = regexp.MustCompile(`^(?:(NIC|PHY) statistics|Standard stats for (\S+)|Port (\d{1,3}) (?:hw )?counters) ?:?$`)
 )
 
 // command starts afresh, with the device that the command names.
 func (p *parser) command(text string) {
-	p.scope = scope{}
+	p.scope, p.open = scope{typed: text}, nil
 	p.block++
 	for _, m := range ethtoolCommand.FindAllStringSubmatch(text, -1) {
 		p.netdevs = append(p.netdevs, m[1])
@@ -127,47 +160,21 @@ func (p *parser) command(text string) {
 	}
 }
 
+// echoedCommand reads a command that a script printed with no prompt.
+func (p *parser) echoedCommand(text string) bool {
+	isCommand := strings.Contains(text, "ethtool ") && ethtoolCommand.MatchString(text) || strings.HasPrefix(text, "nv show ")
+	if isCommand {
+		p.command(text)
+	}
+	return isCommand
+}
+
 func (p *parser) date(text string) bool {
 	t, ok := parseTime(text)
 	if ok {
 		p.time = t
 	}
 	return ok
-}
-
-// title reads the line that starts a list, or that says when a switch cleared its counters.
-func (p *parser) title(text string) bool {
-	if _, when, ok := strings.Cut(text, "Last cached time"); ok {
-		p.cleared = strings.TrimSpace(when)
-		return true
-	}
-	m := listTitle.FindStringSubmatch(text)
-	if m == nil {
-		// A script may echo its commands with no prompt.
-		isCommand := strings.Contains(text, "ethtool ") && ethtoolCommand.MatchString(text) || strings.HasPrefix(text, "nv show ")
-		if isCommand {
-			p.command(text)
-		}
-		return isCommand
-	}
-	p.block++
-	next := scope{netdevs: p.netdevs, titled: true, home: counters.NetdevHome}
-	switch {
-	case m[3] != "":
-		next.home = counters.RDMAHome
-		next.port, _ = strconv.Atoi(m[3])
-		if p.labelled || p.home == counters.RDMAHome {
-			next.device = p.device
-		}
-	case len(p.netdevs) > 0:
-		next.device, next.netdevs = cmp.Or(m[2], p.netdevs[0]), p.netdevs[1:]
-	case p.labelled:
-		next.device = cmp.Or(m[2], p.device)
-	default:
-		next.device = m[2]
-	}
-	p.scope = next
-	return true
 }
 
 // label reads a line such as "=== eth0 ===", by which a loop names the device whose counters follow.
@@ -177,7 +184,7 @@ func (p *parser) label(text string) bool {
 		return false
 	}
 	p.block++
-	p.scope = scope{labelled: true, netdevs: p.netdevs}
+	p.scope, p.open = scope{typed: p.typed, labelled: true, netdevs: p.netdevs}, nil
 	p.device, p.port = splitPort(words[len(words)-1])
 	return true
 }

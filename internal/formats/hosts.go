@@ -1,4 +1,4 @@
-package dump
+package formats
 
 import (
 	"cmp"
@@ -22,6 +22,8 @@ var (
 	remoteShell = regexp.MustCompile(`\bssh +(?:-[ilopFJ] *\S+ +|-\w+ +)*(?:[\w.-]+@)?(\w[\w.-]*) +\S`)
 	// hostPrefix matches the lines of pdsh, clush and "srun -l", and of grep over several files.
 	hostPrefix = regexp.MustCompile(`^(?: *(\d+)|(\w[\w.-]*)):(?: (.*)|(link .*|/sys/.*|\w+: .*))?$`)
+	// rankPrefix matches what torchrun and "mpirun --tag-output" put before a rank's lines.
+	rankPrefix = regexp.MustCompile(`^\[(?:(?:rank|default)(\d+)\]|\d+,(\d+)\]<std(?:out|err)>): ?`)
 	// hostTitle matches the line that ansible or pssh prints before a host's output.
 	hostTitle = regexp.MustCompile(`^([\w.-]+) \| (?:CHANGED|SUCCESS) \| rc=0 >>|^(?:\[\d+\] \d\d:\d\d:\d\d )?\[SUCCESS\] ([\w.-]+)`)
 	// boxedHost matches the line that dshbak and "clush -b" put between two rules.
@@ -102,6 +104,11 @@ func titleHost(lines []line, i int) string {
 
 // cutHostPrefix tells "node1: rx_packets: 5" from "rx_packets: 5" and from "eth0: rx_packets: 5".
 func cutHostPrefix(text string) (host, rest string, ok bool) {
+	if strings.HasPrefix(text, "[") {
+		if m := rankPrefix.FindStringSubmatch(text); m != nil {
+			return m[1] + m[2], text[len(m[0]):], true
+		}
+	}
 	if !strings.Contains(text, ":") {
 		return "", "", false
 	}

@@ -1,16 +1,14 @@
-package dump
+package formats
 
 import (
 	"bytes"
+	"io"
 	"regexp"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
-	utf16 "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // line is one cleaned line. Its spaces at both ends are kept.
@@ -19,29 +17,9 @@ type line struct {
 	number int
 }
 
-// toUTF8 undoes the encodings that Windows tools save in.
-func toUTF8(data []byte) []byte {
-	var from encoding.Encoding
-	// ASCII in UTF-16 has a zero in every other byte. A file that is so only in
-	// part, as after PowerShell's ">>", is served by dropping the zeros.
-	isUTF16 := func(bom string, zero int) bool {
-		return len(data) >= 2 && len(data)%2 == 0 && (string(data[:2]) == bom || data[zero] == 0) && data[len(data)-2+zero] == 0
-	}
-	switch {
-	case bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")), bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")):
-		from = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
-	case isUTF16("\xff\xfe", 1):
-		from = utf16.UTF16(utf16.LittleEndian, utf16.UseBOM)
-	case isUTF16("\xfe\xff", 0):
-		from = utf16.UTF16(utf16.BigEndian, utf16.UseBOM)
-	default:
-		for _, junk := range []string{"\x00", "\xff\xfe", "\xfe\xff"} {
-			data = bytes.ReplaceAll(data, []byte(junk), nil)
-		}
-		return data
-	}
-	decoded, _ := from.NewDecoder().Bytes(data) // these decoders replace what they cannot read
-	return decoded
+// Decode returns r's text as UTF-8. It is UTF-16 if a byte order mark says so.
+func Decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, encoding.BOMOverride(transform.Nop))
 }
 
 var (
@@ -58,14 +36,11 @@ var (
 func cleanLines(data []byte) []line {
 	var lines []line
 	number := 0
-	for raw := range bytes.Lines(toUTF8(data)) {
+	for raw := range bytes.Lines(data) {
 		number++
-		if !utf8.Valid(raw) {
-			raw, _ = charmap.Windows1252.NewDecoder().Bytes(raw)
-		}
 		// A lone carriage return ends a line on an old Mac, and a pager's prompt in a log.
 		for text := range strings.SplitSeq(strings.TrimRight(string(raw), "\r\n"), "\r") {
-			lines = append(lines, line{cleanLine(text), number})
+			lines = append(lines, line{CleanLine(text), number})
 		}
 	}
 	stripMargin(lines, stamps)
@@ -76,7 +51,8 @@ func cleanLines(data []byte) []line {
 	return lines
 }
 
-func cleanLine(text string) string {
+// CleanLine removes colour codes, pager prompts, mail quoting and control characters from one line.
+func CleanLine(text string) string {
 	if strings.ContainsAny(text, "\x1b^") || strings.Contains(text, "ESC[") {
 		text = escapes.ReplaceAllString(text, "")
 	}
@@ -101,7 +77,7 @@ func plainRunes(text string) string {
 			out = out[:max(len(out)-1, 0)]
 		case r == '\t':
 			out = append(out, r)
-		case unicode.IsSpace(r):
+		case unicode.IsSpace(r), r == unicode.ReplacementChar:
 			out = append(out, ' ')
 		case r == '“', r == '”':
 			out = append(out, '"')

@@ -1,12 +1,22 @@
-package dump
+package formats
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 )
+
+var rdmaStatistic = &Format{
+	Name: "rdma statistic", Kind: Counters,
+	Detect: func(_ *parser, text string) bool {
+		return strings.Contains(text, "link ") && rdmaLink.MatchString(text)
+	},
+	Parse: func(p *parser) reader { return func(string) bool { return p.rdmaRecord(p.line().text) } },
+	JSON:  (*parser).rdmaObject,
+}
 
 var (
 	rdmaLink  = regexp.MustCompile(`^\s*(?:\d+: )?link +([\w.-]+/\d+)(?:[ \\]|$)`)
@@ -18,9 +28,6 @@ const minWrapWidth = 40
 
 // rdmaRecord reads one port or counter set of "rdma statistic", on one line, on many, or wrapped.
 func (p *parser) rdmaRecord(raw string) bool {
-	if !strings.Contains(raw, "link ") {
-		return false
-	}
 	m := rdmaLink.FindStringSubmatch(raw)
 	if m == nil {
 		return false
@@ -43,7 +50,7 @@ func (p *parser) rdmaRecord(raw string) bool {
 		}
 		more := rdmaFields(text)
 		cut := len(words) > 0 && len(more) > 0 && len(previous) >= minWrapWidth && !strings.HasSuffix(previous, " ") && text[0] != ' '
-		if !continuesRecord(text, words, more, cut) {
+		if !continuesRecord(text, words, more, cut) || p.detect(strings.TrimSpace(text)) != nil {
 			break
 		}
 		if cut && len(words[len(words)-1]) < maxName && isCutWord(words[len(words)-1], more) {
@@ -63,7 +70,7 @@ func isNumber(word string) bool { return strings.Trim(word, "0123456789,.'-") ==
 
 // continuesRecord reports whether a line, whose words are more, belongs to the record so far.
 func continuesRecord(text string, words, more []string, cut bool) bool {
-	if len(more) == 0 || !rdmaWords.MatchString(text) || rdmaLink.MatchString(text) || strings.Trim(text, "- ") == "" || tableHeading(more) != nil {
+	if len(more) == 0 || !rdmaWords.MatchString(text) || strings.Trim(text, "- ") == "" {
 		return false
 	}
 	if len(words) > 0 && !isNumber(words[len(words)-1]) {
@@ -130,4 +137,30 @@ func counterName(words []string) string {
 		return last
 	}
 	return strings.Join(words, " ")
+}
+
+// rdmaObject reads one port or counter set of "rdma -j statistic".
+func (p *parser) rdmaObject(o object) bool {
+	if o["ifname"] == nil {
+		return false
+	}
+	key := counters.Key{Device: scalar(o["ifname"])}
+	port, _, _ := parseValue(scalar(o["port"]))
+	key.Port = int(min(port, math.MaxUint16))
+	if o["state"] != nil || o["mtu"] != nil { // "rdma -j link" or "ip -j link"
+		if netdev := scalar(o["netdev"]); netdev != "" {
+			p.out.Ports = append(p.out.Ports, counters.Port{Device: key.Device, Port: key.Port, Netdev: netdev})
+		}
+		return true
+	}
+	if o["cntn"] != nil {
+		key.Set = counters.BoundSet(scalar(o["cntn"]))
+	}
+	eachValue(o, nil, func(path []string, cell string) {
+		if !slices.Contains([]string{"ifname", "ifindex", "port", "cntn", "pid", "comm", "lqpn", "mrn"}, path[0]) {
+			key.Name = strings.Join(path, "/")
+			p.emit(key, counters.RDMAHome, cell)
+		}
+	})
+	return true
 }

@@ -1,4 +1,4 @@
-package dump
+package formats
 
 import (
 	"maps"
@@ -12,16 +12,21 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 )
 
+var gnmic = &Format{Name: "gnmic", Kind: Counters, JSON: (*parser).gnmicObject}
+
 // maxTags bounds the tags of one event. A counter has a handful.
 const maxTags = 64
 
 // gnmicObject reads one event of "gnmic --format event", or one message of its default format.
-func (p *parser) gnmicObject(o object) {
+func (p *parser) gnmicObject(o object) bool {
+	if o["updates"] == nil && o["values"] == nil {
+		return false
+	}
 	tags := map[string]string{}
 	if given, ok := o["tags"].(object); ok {
 		if len(given) > maxTags {
 			p.unread()
-			return
+			return true
 		}
 		for name, value := range given {
 			tags[clip(name)] = clip(scalar(value))
@@ -53,6 +58,7 @@ func (p *parser) gnmicObject(o object) {
 			eachValue(values[name], []string{clip(scalar(o["prefix"])), clip(scalar(u["Path"]))}, keep)
 		}
 	}
+	return true
 }
 
 var (

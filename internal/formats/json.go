@@ -1,12 +1,10 @@
-package dump
+package formats
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"regexp"
 	"slices"
 	"sort"
@@ -94,29 +92,16 @@ func (p *parser) jsonDocument(raw json.RawMessage) error {
 		items = []any{document}
 	}
 	for _, item := range items {
-		switch o, _ := item.(object); {
-		case o["ifname"] != nil:
-			p.rdmaObject(o)
-		case o["updates"] != nil, o["values"] != nil:
-			p.gnmicObject(o)
-		case o["findings"] == nil: // a report of ours is no dump
-			p.treeObject(o)
+		o, _ := item.(object)
+		if o["findings"] != nil { // a report of ours is no dump
+			continue
 		}
-	}
-	return nil
-}
-
-func (p *parser) snapshot(raw []byte) error {
-	snapshot, err := counters.ParseSnapshot(raw)
-	if err != nil {
-		return err
-	}
-	d := snapshot.Dump()
-	out := p.all.host(d.Host)
-	out.Recorded, out.certain = true, out.certain || len(d.Readings) > 0
-	out.Ports = append(out.Ports, d.Ports...)
-	for _, r := range d.Readings {
-		out.add(r, noBlock)
+		for _, format := range p.formats {
+			if format.JSON != nil && format.JSON(p, o) {
+				p.file.note(format)
+				break
+			}
+		}
 	}
 	return nil
 }
@@ -147,45 +132,4 @@ func eachValue(value any, path []string, visit func(path []string, cell string))
 	} else if _, _, ok := parseValue(scalar(value)); ok && len(path) > 0 {
 		visit(path, scalar(value))
 	}
-}
-
-// rdmaObject reads one port or counter set of "rdma -j statistic".
-func (p *parser) rdmaObject(o object) {
-	key := counters.Key{Device: scalar(o["ifname"])}
-	port, _, _ := parseValue(scalar(o["port"]))
-	key.Port = int(min(port, math.MaxUint16))
-	if o["state"] != nil || o["mtu"] != nil { // "rdma -j link" or "ip -j link"
-		if netdev := scalar(o["netdev"]); netdev != "" {
-			p.out.Ports = append(p.out.Ports, counters.Port{Device: key.Device, Port: key.Port, Netdev: netdev})
-		}
-		return
-	}
-	if o["cntn"] != nil {
-		key.Set = counters.BoundSet(scalar(o["cntn"]))
-	}
-	eachValue(o, nil, func(path []string, cell string) {
-		if !slices.Contains([]string{"ifname", "ifindex", "port", "cntn", "pid", "comm", "lqpn", "mrn"}, path[0]) {
-			key.Name = strings.Join(path, "/")
-			p.emit(key, counters.RDMAHome, cell)
-		}
-	})
-}
-
-// treeObject reads the JSON of NVUE and of SONiC's queuestat, and a plain object of names and values.
-func (p *parser) treeObject(o object) {
-	p.block++
-	eachValue(o, nil, func(path []string, cell string) {
-		switch {
-		case nvueBranch.MatchString(path[0]):
-			p.emit(counters.Key{Device: p.device, Name: strings.Join(path, "/")}, counters.SwitchHome, cell)
-		case len(path) == 3 && strings.HasPrefix(path[0], "Ethernet"):
-			// Named as in the table, so that the two forms can be compared.
-			name := cmp.Or(map[string]string{
-				"totalpacket": "Counter/pkts", "totalbytes": "Counter/bytes", "droppacket": "Drop/pkts", "dropbytes": "Drop/bytes",
-			}[path[2]], path[2])
-			p.emit(counters.Key{Device: path[0], Queue: path[1], Name: name}, counters.SwitchHome, cell)
-		case len(path) == 1, len(path) == 2 && deviceName.MatchString(path[0]):
-			p.entry(strings.Join(path, " "), cell, true)
-		}
-	})
 }

@@ -1,0 +1,116 @@
+package formats
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// collection gathers a file's readings by host.
+type collection struct {
+	byHost   map[string]*collector
+	order    []*collector
+	readings int
+}
+
+func (c *collection) host(name string) *collector {
+	if c.byHost[name] == nil {
+		c.byHost[name] = &collector{all: c, Dump: counters.Dump{Host: name}}
+		c.order = append(c.order, c.byHost[name])
+	}
+	return c.byHost[name]
+}
+
+// dumps returns the hosts that have counters. What came before the only host was named is that host's too.
+func (c *collection) dumps(file string) []counters.Dump {
+	hosts := slices.DeleteFunc(c.order, func(h *collector) bool { return !h.certain || len(h.Readings) == 0 })
+	if len(hosts) == 2 && hosts[0].Host == "" {
+		hosts[0].absorb(hosts[1])
+		hosts = hosts[:1]
+	}
+	var dumps []counters.Dump
+	for _, h := range hosts {
+		h.File = file
+		dumps = append(dumps, h.finish())
+	}
+	return dumps
+}
+
+// collector gathers one host's readings.
+type collector struct {
+	counters.Dump
+	all   *collection
+	slots map[counters.Key]slot
+	// certain says that some reading cannot have been a stray line of prose.
+	certain  bool
+	replaced int
+	overlong int
+	unread   []int // line numbers
+}
+
+// slot is where a key was last seen.
+type slot struct{ index, block, repeats int }
+
+// add keeps a reading. A key seen before is a later reading of the same counter, unless
+// nothing names its device or it came in the same block, a list whose names repeat.
+func (c *collector) add(r counters.Reading, block int) {
+	if len(r.Device)+len(r.Queue)+len(r.Set)+len(r.Name) > maxName {
+		c.overlong++
+		return
+	}
+	if c.slots == nil {
+		c.slots = map[counters.Key]slot{}
+	}
+	base := r.Key
+	if s, seen := c.slots[base]; seen && (r.Device == "" || block != noBlock && block == s.block) {
+		s.repeats++
+		r.Repeat, c.slots[base] = s.repeats, s
+	} else if seen {
+		c.slots[base] = slot{s.index, block, 0}
+	}
+	if s, seen := c.slots[r.Key]; seen {
+		old := &c.Readings[s.index]
+		// A switch's telemetry is a stream, whose latest sample is the one meant.
+		if old.Value != r.Value && (r.Home != counters.SwitchHome || r.Time.Equal(old.Time)) {
+			c.replaced++
+		}
+		if r.Time.IsZero() || !r.Time.Before(old.Time) {
+			*old = r
+		}
+		return
+	}
+	if c.all.readings++; c.all.readings <= MaxReadings {
+		c.slots[r.Key] = slot{len(c.Readings), block, 0}
+		c.Readings = append(c.Readings, r)
+	}
+}
+
+// noBlock is the block of a reading whose key is complete.
+const noBlock = -1
+
+func (c *collector) absorb(other *collector) {
+	c.Host, c.Recorded = other.Host, other.Recorded
+	c.Ports, c.Notes = append(c.Ports, other.Ports...), append(c.Notes, other.Notes...)
+	c.replaced, c.unread = c.replaced+other.replaced, append(c.unread, other.unread...)
+	c.all.readings -= len(other.Readings)
+	for _, r := range other.Readings {
+		c.add(r, noBlock)
+	}
+}
+
+func (c *collector) finish() counters.Dump {
+	if c.replaced > 0 {
+		c.Notes = append(c.Notes, human.Count(c.replaced, "value")+" gave way to a later reading of the same counter; "+
+			"if the file holds several hosts, save each apart")
+	}
+	if c.overlong > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("left out %s with a name of over %d bytes", human.Count(c.overlong, "counter"), maxName))
+	}
+	if len(c.unread) > 0 {
+		c.Notes = append(c.Notes, fmt.Sprintf("%s among the counters could not be read, the first being line %d",
+			human.Count(len(c.unread), "line"), c.unread[0]))
+	}
+	return c.Dump
+}

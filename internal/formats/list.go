@@ -1,0 +1,31 @@
+package formats
+
+import (
+	"slices"
+	"strings"
+)
+
+// list is every format. Of two that detect one line, the earlier has it.
+var list = slices.Concat(counterFormats, ticketFormats)
+
+var counterFormats = []*Format{
+	snapshot,
+	rdmaStatistic,
+	ethtool,
+	sonicCounters,
+	nvueRoCE,
+	nxosPFC,
+	gnmic,
+	namedValues,
+}
+
+// Names lists the formats of one kind, for help and error messages.
+func Names(kind Kind) string {
+	var names []string
+	for _, format := range list {
+		if format.Kind == kind {
+			names = append(names, format.Name)
+		}
+	}
+	return strings.Join(names, ", ")
+}

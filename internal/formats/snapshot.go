@@ -1,0 +1,22 @@
+package formats
+
+import "github.com/roce-pcap/roce-pcap/internal/counters"
+
+// snapshot is what "counters snapshot" writes. It is decoded whole, and so is not offered objects.
+var snapshot = &Format{Name: "snapshot", Kind: Counters}
+
+func (p *parser) snapshot(raw []byte) error {
+	stored, err := counters.ParseSnapshot(raw)
+	if err != nil {
+		return err
+	}
+	p.file.note(snapshot)
+	d := stored.Dump()
+	out := p.all.host(d.Host)
+	out.Recorded, out.certain = true, out.certain || len(d.Readings) > 0
+	out.Ports = append(out.Ports, d.Ports...)
+	for _, r := range d.Readings {
+		out.add(r, noBlock)
+	}
+	return nil
+}
