@@ -2,8 +2,6 @@ package analyze
 
 import (
 	"github.com/roce-pcap/roce-pcap/decode"
-	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/brief"
 )
 
 // This file is where packets enter the trackers of time.
@@ -17,14 +15,8 @@ type halfTime struct{}
 // flowTime is a flow's share of it.
 type flowTime struct{}
 
-// passMiddle takes an in-order MIDDLE packet, unless it has more to tell and must go to timeData. It is inlined.
+// passMiddle takes an in-order MIDDLE packet, unless it has more to tell and must go to timePacket. It is inlined.
 func (h *half) passMiddle(at int64, size uint16) bool { return true }
-
-// timeData takes an in-order request or READ response that shows no upper-layer protocol.
-func (a *Analyzer) timeData(h *half, f *brief.Frame) {}
-
-// timeAnswer takes an ACK or NAK that h carries.
-func (a *Analyzer) timeAnswer(h *half, at int64, psn bth.PSN, syndrome bth.Syndrome, msn uint32) {}
 
 // timePacket takes any RoCE packet but a mirror copy, once its sequence has been followed.
 func (a *Analyzer) timePacket(h *half, p *decode.Packet, mark Mark) {}
