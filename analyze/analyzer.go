@@ -33,6 +33,7 @@ type Analyzer struct {
 	book     book
 	holes    int // open in all sequences together
 	batching batching
+	time     timeState
 
 	ackLatency, ceToCNP, cnpInterval stats.Histogram
 	latencyPaused, latencyUnpaused   stats.Spread
@@ -114,6 +115,7 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	if mark == 0 || h.expects(p, op) || !h.flow.distrusts(p) {
 		mark |= a.follow(h, p, op)
 	}
+	a.timePacket(h, p, mark)
 	h.path = f.Path()
 	seen := a.history.add(h)
 	seen.set(h, &f)

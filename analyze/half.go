@@ -32,6 +32,7 @@ type flow struct {
 	queuePairs           uint64
 	latest               *half // the queue pair that began last
 
+	time    flowTime
 	loop    *flowLoop // nil until a mark or a CNP
 	retired *flowSum  // what halves that are gone had counted
 }
@@ -71,6 +72,7 @@ type half struct {
 	timedAt  int64
 	messages [messageKinds]uint64
 
+	time    halfTime
 	checked uint64
 	latency stats.Spread
 	reads   *reads // the READs that it asked for; nil if none
