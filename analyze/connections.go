@@ -71,7 +71,7 @@ func (c *connections) add(h *half) {
 
 // requestRank is higher on the side of a connection that sent more requests.
 func (h *half) requestRank() uint64 {
-	rank := one(h.requests.started)
+	rank := one(h.hasRequests())
 	for _, count := range h.messages[sendMessage:] {
 		rank += count
 	}
@@ -100,7 +100,7 @@ func (h *half) row() *Connection {
 		Route: h.flow.key.route(), Transport: transportName(h.transport), DstQP: h.qp, SrcPort: h.port,
 		PairedBy: [...]string{byGuess: "psn", byPSN: "psn", byCM: "cm"}[h.pairedBy],
 		CM:       [...]string{connected: "connected", disconnected: "disconnected"}[h.cm],
-		PathMTU:  stats.Maybe[int]{Value: int(h.pathMTU), Known: h.pathMTU != 0},
+		PathMTU:  stats.Maybe[int]{Value: int(h.mtu()), Known: h.mtu() != 0},
 		Start:    h.last,
 	}
 	if h.peer != nil {
@@ -113,7 +113,7 @@ func (h *half) row() *Connection {
 		}
 		c.Frames += end.frames
 		c.add(end.traffic())
-		c.ACKLatency.Merge(end.latency)
+		c.ACKLatency.Merge(end.roundTrips())
 		if end.trouble == nil {
 			continue
 		}

@@ -83,17 +83,13 @@ func (a *Analyzer) watchRate(sender *half, p *decode.Packet) {
 }
 
 func (a *Analyzer) measureRunUp(sender *half, w *rateWatch) {
-	s := &sender.requests
-	if sender.responses != nil && (!s.started || sender.responses.sentAt > s.sentAt) {
-		s = sender.responses
-	}
 	windows := 0
 	for back := longRunUp; back >= shortRunUp && windows < 2; back /= 2 {
-		from := a.history.latest(sender, s.next.Add(-1-back), s.carries())
-		if from == nil || from.time < w.Start-w.quiet {
+		from, payload, ok := a.runUp(sender, back)
+		if !ok || from < w.Start-w.quiet {
 			continue
 		}
-		rate := bitRate(uint64(uint32(sender.payload)-from.payload), sender.last-from.time)
+		rate := bitRate(payload, sender.last-from)
 		if windows++; windows == 1 {
 			w.RateBefore = rate
 		}

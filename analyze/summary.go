@@ -30,17 +30,14 @@ func (s *flowSum) add(h *half) {
 	s.Traffic.add(h.traffic())
 	s.frames += h.frames
 	s.last = max(s.last, h.last)
-	s.latency.Merge(h.latency)
+	s.latency.Merge(h.roundTrips())
 }
 
 // Result returns the facts as if the capture ended now. It leaves the Analyzer
 // as it was, so questions that are open now may still get another answer.
 // What only the source and the decoder know is added by [Result.Describe].
 func (a *Analyzer) Result() *Result {
-	book, holes, strays := a.book, a.holes, a.pairing.strays
-	defer func() { a.book, a.holes, a.pairing.strays = book, holes, strays }()
-	a.book, a.pairing.strays = book.clone(), nil
-
+	defer a.trial()()
 	sums := a.settle()
 	a.recordUnanswered(math.MaxInt64)
 	r := &Result{
@@ -90,10 +87,7 @@ func (a *Analyzer) settle() map[*flow]*flowSum {
 		if h.has(retired) || h.peer != nil && h.peer.id < h.id {
 			continue
 		}
-		ends := h.snapshot(&copies).ends()
-		for _, end := range ends {
-			a.finish(end, a.clock.latest)
-		}
+		ends := a.settled(h, &copies).ends()
 		for _, end := range ends {
 			if sum := sums[end.flow]; sum != nil {
 				sum.add(end)
@@ -104,36 +98,6 @@ func (a *Analyzer) settle() map[*flow]*flowSum {
 	}
 	*a.timeline.now = now
 	return sums
-}
-
-// snapshot returns a connection that can be finished without disturbing h. It may use the space in copies.
-func (h *half) snapshot(copies *[2]half) *half {
-	ends := h.ends()
-	if !slices.ContainsFunc(ends, (*half).isDisturbed) {
-		return h
-	}
-	for i, end := range ends {
-		c := &copies[i]
-		*c = *end
-		c.requests = end.requests.clone()
-		if end.responses != nil {
-			responses := end.responses.clone()
-			c.responses = &responses
-		}
-		if end.trouble != nil {
-			trouble := *end.trouble
-			trouble.incidents = slices.Clone(trouble.incidents)
-			c.trouble = &trouble
-		}
-		if end.peer != nil {
-			c.peer = &copies[len(ends)-1-i]
-		}
-	}
-	return &copies[0]
-}
-
-func (h *half) isDisturbed() bool {
-	return h.requests.doubts != nil || h.responses != nil && h.responses.doubts != nil || h.trouble != nil && h.trouble.stray.frame != 0
 }
 
 func (a *Analyzer) summariseFlows(r *Result, sums map[*flow]*flowSum) {

@@ -108,8 +108,7 @@ func (t *table) put(f *flow, qp uint32) *half {
 		t.slots, t.shared = slices.Clone(t.slots), nil
 	}
 	t.lastID++
-	h := &half{flow: f, qp: qp, id: t.lastID, classKey: noClass, mtuFloor: minPathMTU}
-	h.news = decode.ICRCChecked | decode.ICRCWrong | decode.Shortened | decode.Overlay
+	h := newHalf(f, qp, t.lastID)
 	s, hash := t.slotOf(f, qp)
 	if s.half == nil {
 		t.used++
