@@ -195,9 +195,17 @@ type Connection struct {
 type FrameRef struct {
 	Input  int    `json:"input"` // index into Capture.Inputs
 	Number uint64 `json:"number"`
+	// Time is when the frame passed, on the capture's clock; 0 if it was not kept.
+	Time int64 `json:"time_ns,omitempty"`
 }
 
 func refOf(id capture.FrameID) FrameRef { return FrameRef{Input: id.Input(), Number: id.Number()} }
+
+func refAt(id capture.FrameID, time int64) FrameRef {
+	return FrameRef{Input: id.Input(), Number: id.Number(), Time: time}
+}
+
+func refTo(p *decode.Packet) FrameRef { return refAt(p.Frame, p.Time) }
 
 // Timeline holds counts over equal steps of time. Its slices have one length.
 type Timeline struct {

@@ -254,7 +254,7 @@ func (f *file) Close() error {
 	if f.closer == nil {
 		return nil
 	}
-	if len(f.buffer) == bufferSize {
+	if len(f.buffer) == bufferSize && !f.borrowed {
 		f.shared.spare = append(f.shared.spare, f.buffer)
 	}
 	closer := f.closer

@@ -203,7 +203,7 @@ func checkSane(t *testing.T, file []byte) {
 			t.Fatalf("%+v in %+v", f, input)
 		}
 	}
-	runsAgree(t, file, "-")
+	blocksAgree(t, file, "-")
 }
 
 func TestEveryByteDamaged(t *testing.T) {

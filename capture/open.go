@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ const maxInputs = 1 << (64 - frameNumberBits)
 type Options struct {
 	// Stdin is read for the name "-". It defaults to os.Stdin, and is not closed.
 	Stdin io.Reader
+	// Paths gives, for some names, the file to open in their place. Errors and inputs keep the name.
+	Paths map[string]string
 	// Progress, if set, is called from Open and Next about once per buffer, with
 	// the bytes read and expected, as stored. total is 0 if it is not known.
 	Progress func(done, total int64)
@@ -32,7 +35,7 @@ func Open(ctx context.Context, names []string, options Options) (Source, error) 
 	if len(names) == 0 || len(names) > maxInputs {
 		return nil, fmt.Errorf("%d capture files were named; 1 to %d can be read", len(names), maxInputs)
 	}
-	origins, total, err := locate(names, options.Stdin)
+	origins, total, err := locate(names, options)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +62,8 @@ func (f *file) named(err error) error {
 }
 
 // locate returns the distinct files behind names and their total size, or 0 if one is a pipe.
-func locate(names []string, stdin io.Reader) (origins []origin, total int64, err error) {
+func locate(names []string, options Options) (origins []origin, total int64, err error) {
+	stdin := options.Stdin
 	if stdin == nil {
 		stdin = os.Stdin
 	}
@@ -68,14 +72,15 @@ func locate(names []string, stdin io.Reader) (origins []origin, total int64, err
 	stdinAt, sized := slices.Index(names, "-"), true
 	for i, name := range names {
 		found := origin{name: name, index: len(origins)}
-		if name == "-" {
+		path := cmp.Or(options.Paths[name], name)
+		if path == "-" {
 			if i == stdinAt {
 				found.open = func() (io.ReadCloser, error) { return io.NopCloser(stdin), nil }
 				origins, sized = append(origins, found), false
 			}
 			continue
 		}
-		info, err := os.Stat(name)
+		info, err := os.Stat(path)
 		if err == nil && info.IsDir() {
 			err = errors.New("it is a directory; name the capture files in it")
 		}
@@ -88,7 +93,7 @@ func locate(names []string, stdin io.Reader) (origins []origin, total int64, err
 		}
 		seen[key] = append(seen[key], info)
 		found.regular = info.Mode().IsRegular()
-		found.open = func() (io.ReadCloser, error) { return os.Open(name) }
+		found.open = func() (io.ReadCloser, error) { return os.Open(path) }
 		origins, total, sized = append(origins, found), total+info.Size(), sized && found.regular
 	}
 	if !sized {

@@ -6,6 +6,11 @@ import (
 	"unicode/utf8"
 )
 
+// Is reports whether a file that starts with head is uncompressed pcap or pcapng.
+func Is(head []byte) bool {
+	return len(head) >= 4 && (isPcap(head) || le.Uint32(head) == blockSection)
+}
+
 // notACapture says what a file that starts with head is, where it can tell.
 func notACapture(head []byte) error {
 	const (

@@ -27,7 +27,7 @@ const (
 
 // isPause reports whether err interrupts reading without ending the input.
 func isPause(err error) bool {
-	return errors.Is(err, ErrIdle) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	return errors.Is(err, errFull) || errors.Is(err, ErrIdle) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // stream yields a file's bytes, decompressed. It opens the file at the first

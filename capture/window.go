@@ -18,7 +18,13 @@ type window struct {
 	base   int64 // the stream offset of buffer[0]
 	owed   int64 // bytes that skip has yet to discard
 	err    error // what ended the source
+
+	borrowed bool // the buffer is a caller's
+	full     bool // and holds records of theirs, so nothing may move in it
 }
+
+// errFull says that reading on must wait for another buffer.
+var errFull = errors.New("the buffer is in use")
 
 func (w *window) unread() []byte { return w.buffer[w.pos:w.end] }
 
@@ -51,7 +57,12 @@ func (w *window) fill(n int) error {
 		if w.err != nil {
 			return w.err
 		}
-		w.makeRoom(n)
+		if w.full {
+			return errFull
+		}
+		if size := max(n, bufferSize); w.pos > 0 || size > len(w.buffer) {
+			w.swap(w.buffer, size)
+		}
 		read, err := w.source.Read(w.buffer[w.end:])
 		w.end += read
 		owed := w.owed
@@ -65,15 +76,14 @@ func (w *window) fill(n int) error {
 	return nil
 }
 
-// makeRoom moves what is unread to the start of a buffer of at least n bytes.
-func (w *window) makeRoom(n int) {
-	if w.pos == 0 && n <= len(w.buffer) {
-		return
-	}
-	unread := w.unread()
-	if n > len(w.buffer) {
-		w.buffer = make([]byte, max(n, bufferSize))
+// swap moves what is unread to the start of a buffer, or of a new one if that has
+// fewer than size bytes or too few for it. It returns the buffer that was in use.
+func (w *window) swap(buffer []byte, size int) (old []byte) {
+	old, unread := w.buffer, w.unread()
+	if size = max(size, len(unread)); size > len(buffer) {
+		buffer = make([]byte, size)
 	}
 	w.base += int64(w.pos)
-	w.pos, w.end = 0, copy(w.buffer, unread)
+	w.buffer, w.pos, w.end = buffer, 0, copy(buffer, unread)
+	return old
 }

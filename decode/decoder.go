@@ -1,7 +1,10 @@
 package decode
 
 import (
+	"cmp"
+
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
 )
 
 // Options adjusts a [Decoder]. The zero value is ready to use.
@@ -10,8 +13,9 @@ type Options struct {
 }
 
 // A Decoder decodes the frames of one capture point, in order. It follows the
-// mirror sessions among them, and is not safe for concurrent use.
+// mirror sessions among them, and is not safe for concurrent use; see [Block] for that.
 type Decoder struct {
+	port      uint16
 	walker    walker
 	mirrors   mirrorTable
 	inspector *walker // made on first use
@@ -19,25 +23,26 @@ type Decoder struct {
 
 // NewDecoder returns a decoder that has seen no frame.
 func NewDecoder(options Options) *Decoder {
-	return &Decoder{walker: newWalker(options.Port)}
+	port := cmp.Or(options.Port, bth.UDPPort)
+	return &Decoder{port: port, walker: walker{port: port}}
 }
 
 // Decode overwrites p with what r holds, and checks the ICRC of a whole packet.
 // An odd frame is not an error: p.Kind says what it is. It allocates only for
 // p.Control's first use and for a mirror session's first frame.
-func (d *Decoder) Decode(r *capture.Record, p *Packet) { d.DecodePlain(r, p) }
-
-// DecodePlain is Decode, and also reports whether the frame is plain: RoCEv2 straight on
-// Ethernet with at most one tag, with nothing odd in its headers, and no management datagram.
-func (d *Decoder) DecodePlain(r *capture.Record, p *Packet) bool {
+func (d *Decoder) Decode(r *capture.Record, p *Packet) {
 	w := &d.walker
-	if w.shortcut(r, p) {
-		return true
+	if w.copies = w.copies[:0]; !w.shortcut(r, p) {
+		w.walk(r, p)
 	}
-	w.walk(r, p)
 	for i := range w.copies {
 		d.mirrors.add(&w.copies[i], r.Time, p)
 	}
+}
+
+// DecodePlain is Decode.
+func (d *Decoder) DecodePlain(r *capture.Record, p *Packet) bool {
+	d.Decode(r, p)
 	return false
 }
 
@@ -58,11 +63,10 @@ type Layout struct {
 // Layout takes r apart again, more slowly than Decode and without counting it.
 func (d *Decoder) Layout(r *capture.Record) Layout {
 	if d.inspector == nil {
-		d.inspector = new(newWalker(d.walker.port))
-		d.inspector.tracing = true
+		d.inspector = &walker{port: d.port, tracing: true}
 	}
 	w := d.inspector
-	w.trace = Layout{}
+	w.trace, w.copies = Layout{}, w.copies[:0]
 	w.walk(r, &w.scratch)
 	w.trace.HeaderEnd = min(w.headerEnd, len(r.Data))
 	return w.trace

@@ -24,7 +24,7 @@ func plainWrite() decode.Packet {
 		Time: epoch, Frame: 1, Kind: decode.RoCE,
 		Flags: decode.HasMAC | decode.AckRequest | decode.HasRETH | decode.ICRCChecked,
 		Src:   hostA4.As16(), Dst: hostB4.As16(), SrcMAC: macA, DstMAC: macB,
-		Opcode: bth.WriteOnly, DestQP: 0x123456, PSN: 0xfedcba, DMALength: 101,
+		Opcode: bth.WriteOnly, DestQP: 0x123456, PSN: 0xfedcba, DMALength: 101, Address: write().Address, RKey: write().RKey,
 		ICRC:    binary.LittleEndian.Uint32(packet[len(packet)-4:]),
 		Payload: 101, Size: 164, Length: 178, SrcPort: 49152, IPID: 0x1234, TOS: 0x6a, TTL: 64,
 	}
@@ -44,6 +44,7 @@ func TestWrappings(t *testing.T) {
 			want := plainWrite()
 			w.adjust(&want)
 			d.Decode(w.record(), &got)
+			want.Mirror = uint8(len(d.Mirrors()))
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
@@ -74,7 +75,7 @@ func TestCutAtEveryByte(t *testing.T) {
 				want := whole
 				want.Flags, want.ICRC = want.Flags&^decode.ICRCChecked, 0
 				if size < at+28 {
-					want.Flags, want.DMALength = want.Flags&^decode.HasRETH, 0
+					want.Flags, want.DMALength, want.Address, want.RKey = want.Flags&^decode.HasRETH, 0, 0, 0
 				}
 				if byMirror {
 					want.Flags, want.Length = want.Flags|decode.Shortened, got.Length

@@ -2,7 +2,7 @@ package decode
 
 // maxMirrors is the most sessions that are followed. Frames of further ones are
 // decoded all the same, with the capture's timestamps.
-const maxMirrors = 256
+const maxMirrors = 255
 
 // Mirror describes one mirror session.
 type Mirror struct {
@@ -48,12 +48,14 @@ type mirrorKey struct {
 type mirrorCopy struct {
 	mirrorKey
 	stamp       stamp
+	packet      int32 // its index in a block
 	sequence    uint32
 	hasSequence bool
 }
 
 type session struct {
 	key      mirrorKey
+	number   uint8 // as in [Packet.Mirror]
 	frames   uint64
 	sequence sequence
 	clock    *clock // nil without timestamps; sessions of one switch share it
@@ -65,7 +67,7 @@ type mirrorTable struct {
 	latest   *session
 }
 
-// add accounts for one copy, and sets p.Time from it if its clock is usable.
+// add accounts for one copy, sets p.Mirror, and sets p.Time if its clock is usable.
 func (t *mirrorTable) add(c *mirrorCopy, captured int64, p *Packet) {
 	s := t.latest
 	if s == nil || s.key != c.mirrorKey {
@@ -75,6 +77,10 @@ func (t *mirrorTable) add(c *mirrorCopy, captured int64, p *Packet) {
 		t.latest = s
 	}
 	s.frames++
+	// The innermost tunnel saw the packet itself. A timestamp tag names no switch, and counts only without a tunnel.
+	if p.Mirror == 0 || c.source != (Addr{}) {
+		p.Mirror = s.number
+	}
 	if c.hasSequence {
 		s.sequence.add(c.sequence)
 	}
@@ -89,7 +95,7 @@ func (t *mirrorTable) find(c *mirrorCopy, captured int64) *session {
 	if s := t.byKey[c.mirrorKey]; s != nil || len(t.sessions) == maxMirrors {
 		return s
 	}
-	s := &session{key: c.mirrorKey}
+	s := &session{key: c.mirrorKey, number: uint8(len(t.sessions) + 1)}
 	if c.stamp.unit != unitNone {
 		s.clock = t.clockFor(c, captured)
 	}
@@ -115,7 +121,7 @@ func (t *mirrorTable) clockFor(c *mirrorCopy, captured int64) *clock {
 	return newClock(c.stamp, captured)
 }
 
-// Mirrors describes the mirror sessions seen so far, in order of appearance, up to 256.
+// Mirrors describes the mirror sessions seen so far, in order of appearance, up to 255.
 func (d *Decoder) Mirrors() []Mirror {
 	mirrors := make([]Mirror, 0, len(d.mirrors.sessions))
 	for _, s := range d.mirrors.sessions {

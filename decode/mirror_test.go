@@ -44,7 +44,7 @@ func TestSessionsAreCapped(t *testing.T) {
 	for session := range uint32(300) {
 		d.Decode(record(erspan2(0, session, writeFrame())), &p)
 	}
-	if len(d.Mirrors()) != 256 || p.Kind != decode.RoCE {
+	if len(d.Mirrors()) != 255 || p.Kind != decode.RoCE {
 		t.Errorf("%d sessions, last kind %d", len(d.Mirrors()), p.Kind)
 	}
 }

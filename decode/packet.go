@@ -3,6 +3,7 @@
 package decode
 
 import (
+	"encoding/binary"
 	"net/netip"
 
 	"github.com/roce-pcap/roce-pcap/capture"
@@ -22,6 +23,8 @@ const (
 	Clipped                 // captured too short to tell, or RoCE cut inside its BTH
 	Malformed               // its own headers contradict each other
 	UnknownLink             // of a link type that is not decoded
+	// ICMPError quotes a RoCE packet, which Src, Dst, DestQP, PSN, Size and SrcPort then describe.
+	ICMPError
 )
 
 // Flags are the yes-or-no facts about a frame.
@@ -37,7 +40,7 @@ const (
 	Mirrored                     // carried in a mirror tunnel
 	AckRequest                   // the BTH asks for an acknowledgement
 	HasAETH                      // Syndrome and MSN were captured
-	HasRETH                      // DMALength was captured
+	HasRETH                      // Address, RKey and DMALength were captured
 	// ICRCChecked says that the whole packet was captured, so ICRC is valid.
 	ICRCChecked
 	ICRCWrong // implies ICRCChecked
@@ -48,6 +51,7 @@ const (
 	MirrorCut // the mirror's header says that it cut the copy
 	Egress    // the mirror or link header says the frame was leaving
 	Ingress   // the mirror or link header says the frame was arriving
+	HasHead   // the packet starts a reliable SEND, and some of its payload was captured
 )
 
 // Addr is an IPv6 address or GID. An IPv4 address is held in its mapped form,
@@ -68,7 +72,7 @@ const (
 	CE     = 3
 )
 
-// Packet is one decoded frame. It holds no part of the captured bytes, and is
+// Packet is one decoded frame. It refers to none of the captured bytes, and is
 // kept to two cache lines because one core fills it and another reads it.
 // Everything describes the innermost frame unless it says otherwise.
 type Packet struct {
@@ -79,10 +83,12 @@ type Packet struct {
 
 	// Valid if Kind is RoCE. Src and Dst are also set for other IP packets, and are otherwise zero.
 	Src, Dst  Addr
+	Address   uint64 // the remote virtual address
+	RKey      uint32
+	DMALength uint32
 	Tunnel    uint32 // the overlay's VNI; 0 without one
 	DestQP    uint32
 	PSN       bth.PSN
-	DMALength uint32
 	MSN       uint32
 	ICRC      uint32
 	Payload   uint16 // bytes of user data, from the length fields
@@ -98,22 +104,38 @@ type Packet struct {
 	// Valid for every Kind.
 	Kind           Kind
 	Flags          Flags
-	SrcMAC, DstMAC MAC
+	DstMAC, SrcMAC MAC
 	VLAN           uint16
 	PCP            uint8
-	Length         uint16 // the frame's recorded wire length, without mirror or overlay headers
-	Interface      uint16 // as in the record
+	// Mirror is 1 more than the index in [Decoder.Mirrors] of the session that copied the frame; 0 if none did.
+	Mirror    uint8
+	Length    uint16 // the frame's recorded wire length, without mirror or overlay headers
+	Interface uint16 // as in the record
 
-	// Control is valid if Kind is Pause or LLDP, or [Packet.IsManagement].
+	// Control is valid if Kind is Pause, LLDP or ICMPError, with HasHead, or if [Packet.IsManagement].
 	// The next decode into this Packet overwrites it.
 	Control *Control
 }
 
-// Control holds the bodies of the rare frames that steer the others.
+// HeadSize is the most bytes that are kept of a SEND's payload: an NVMe command.
+const HeadSize = 64
+
+// Control holds the bodies of the frames that steer the others.
 type Control struct {
+	HeadSize uint8
+	Head     [HeadSize]byte // see [Packet.Head]
+
 	Pause pfc.Frame
 	CM    bth.CM // its Kind is 0 for other management classes, or if the MAD header was cut off
 	DCBX  DCBX
+	ICMP  ICMP
+}
+
+// ICMP is what a router or host said about a packet that it would not take.
+type ICMP struct {
+	Router      Addr
+	Cause, Code uint8
+	MTU         uint32 // of the next hop, if the packet was too big
 }
 
 // DCBX is what an LLDP frame announces about lossless operation (IEEE 802.1Qaz).
@@ -143,4 +165,19 @@ func (p *Packet) ECN() uint8 { return p.TOS & 3 }
 // IsManagement reports whether a RoCE packet is a datagram to queue pair 1.
 func (p *Packet) IsManagement() bool {
 	return p.DestQP == managementQP && p.Opcode.Transport() == bth.UD
+}
+
+// Head returns what was captured of the first [HeadSize] bytes of a reliable SEND, where
+// storage protocols keep their headers. It is nil for any other packet.
+func (p *Packet) Head() []byte {
+	if !p.Has(HasHead) {
+		return nil
+	}
+	return p.Control.Head[:p.Control.HeadSize]
+}
+
+// Path folds together what changes as a packet crosses a switch or router.
+func (p *Packet) Path() uint16 {
+	return binary.LittleEndian.Uint16(p.SrcMAC[4:]) + 3*binary.LittleEndian.Uint16(p.DstMAC[4:]) + 5*p.VLAN + 7*p.Interface +
+		uint16(p.TTL)<<5 + uint16(p.Flags&(Egress|Ingress))
 }

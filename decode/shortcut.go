@@ -16,37 +16,70 @@ const (
 	low24                = 1<<24 - 1
 )
 
-// shortcut decodes the frame that fills most captures, without the walk's calls
-// and bookkeeping: Ethernet, at most one tag, a plain IP header, UDP, and a BTH
-// with nothing odd about it. For any other it returns false, and p is undefined.
-// It reads whole words, and stores each field as soon as it has it, which keeps
-// the rest in registers. FuzzShortcut holds it to the walk's results;
-// BenchmarkShortcut shows its worth.
+// leastPlain is the fewest bytes of a frame that the shortcut takes: room for a tag, IPv4, UDP and a BTH.
+const leastPlain = ethernetSize + 4 + ipv4Size + udpSize + bth.Size
+
+// shortcut decodes the frame that fills most captures, without the walk's calls and
+// bookkeeping: Ethernet, at most one tag, a plain IP header, UDP, and a BTH with nothing odd
+// about it, bare or in ERSPAN. For any other it returns false, and p is undefined.
+// FuzzShortcut holds it to the walk's results; BenchmarkShortcut shows its worth.
 func (w *walker) shortcut(r *capture.Record, p *Packet) bool {
-	const least = ethernetSize + 4 + ipv4Size + udpSize + bth.Size
 	data := r.Data
-	if r.LinkType != capture.LinkEthernet || len(data) < least || int(r.Length) < len(data) || r.Length > math.MaxUint16 {
+	if r.LinkType != capture.LinkEthernet || len(data) < leastPlain || int(r.Length) < len(data) || r.Length > math.MaxUint16 {
 		return false
 	}
-	head := (*[least]byte)(data)
 	p.Time, p.Frame, p.Interface, p.Length = r.Time, r.ID, r.Interface, uint16(r.Length)
+	p.Flags, p.VLAN, p.PCP, p.Mirror = HasMAC, 0, 0, 0
+	if be16(data[12:]) == typeIPv4 && data[ethernetSize+9] == protocolGRE {
+		return w.shortcutERSPAN(data, p)
+	}
+	if r.Direction != 0 {
+		p.Flags |= directionFlag(r.Direction)
+	}
+	return w.plain(data, p)
+}
+
+// shortcutERSPAN takes off an untagged IPv4 tunnel of ERSPAN II or III.
+func (w *walker) shortcutERSPAN(data []byte, p *Packet) bool {
+	const greAt, erspanAt = ethernetSize + ipv4Size, ethernetSize + ipv4Size + 8
+	head := (*[erspanAt + erspan3Size]byte)(data)
+	first, gre := binary.BigEndian.Uint64(head[ethernetSize:]), be32(head[greAt:])
+	if first&ipv4Shape != plainIPv4 || gre != greSequence<<16|typeERSPAN && gre != greSequence<<16|typeERSPAN3 {
+		return false
+	}
+	w.copies = append(w.copies, mirrorCopy{})
+	c := &w.copies[len(w.copies)-1]
+	c.sequence, c.hasSequence, c.packet = be32(head[greAt+4:]), true, w.index
+	c.source.setIPv4(head[ethernetSize+12:])
+	c.destination.setIPv4(head[ethernetSize+16:])
+	h := readERSPAN(head[erspanAt:], c)
+	inner, end := erspanAt+h.size, min(int(p.Length), ethernetSize+int(uint16(first>>32)))
+	if data = data[:min(len(data), end)]; h.size > 0 && h.frameType == erspanEthernet && len(data) >= inner+leastPlain {
+		p.Length, p.Flags, p.VLAN, p.PCP = uint16(end-inner), HasMAC|Mirrored|h.flags, h.vlan, h.pcp
+		if w.plain(data[inner:], p) {
+			return true
+		}
+	}
+	w.copies = w.copies[:len(w.copies)-1]
+	return false
+}
+
+// plain reads a frame of at least leastPlain bytes, and adds to what p says of its record and mirror.
+// It reads whole words, and stores each field as soon as it has it, which keeps the rest in registers.
+func (w *walker) plain(data []byte, p *Packet) bool {
+	head := (*[leastPlain]byte)(data)
 	p.DstMAC = MAC(head[:6])
 	p.SrcMAC = MAC(head[6:12])
-	p.Kind, p.Tunnel, p.OuterTOS = RoCE, 0, 0
-	p.Syndrome, p.DMALength, p.MSN, p.ICRC = 0, 0, 0, 0
-	flags := HasMAC
-	if r.Direction != 0 {
-		flags |= directionFlag(r.Direction)
-	}
+	p.Address, p.RKey, p.DMALength, p.Tunnel, p.MSN, p.ICRC = 0, 0, 0, 0, 0, 0
+	p.Kind, p.OuterTOS, p.Syndrome = RoCE, 0, 0
+	flags := p.Flags
 
-	network, etherType, ip := ethernetSize, be16(head[12:]), (*[least - ethernetSize - 4]byte)(head[ethernetSize:])
+	network, etherType, ip := ethernetSize, be16(head[12:]), (*[leastPlain - ethernetSize - 4]byte)(head[ethernetSize:])
 	if etherType == typeVLAN {
 		tag := be16(head[14:])
 		p.VLAN, p.PCP = tag&0xfff, uint8(tag>>13)
-		network, etherType, ip = ethernetSize+4, be16(head[16:]), (*[least - ethernetSize - 4]byte)(head[ethernetSize+4:])
+		network, etherType, ip = ethernetSize+4, be16(head[16:]), (*[leastPlain - ethernetSize - 4]byte)(head[ethernetSize+4:])
 		flags |= Tagged
-	} else {
-		p.VLAN, p.PCP = 0, 0
 	}
 
 	var at, size int // of the BTH, and from the IP header to the ICRC's end
@@ -82,15 +115,15 @@ func (w *walker) shortcut(r *capture.Record, p *Packet) bool {
 		return false
 	}
 	p.Payload = uint16(payload)
-	if s.aeth|s.reth == 0 && end > len(data) && end <= int(p.Length) {
+	if s.aeth|s.reth == 0 && !startsSend[base>>56] && end > len(data) && end <= int(p.Length) {
 		return true
 	}
-	return w.shortcutTail(data, p, network, at)
+	return w.plainTail(data, p, network, at)
 }
 
-// shortcutTail reads what only some frames have: an extension header, a cut, or an ICRC.
-func (w *walker) shortcutTail(data []byte, p *Packet, network, at int) bool {
-	s, end, wire := &shapes[p.Opcode], network+int(p.Size), int(p.Length)
+// plainTail reads what only some frames have: an extension header, a cut, or an ICRC.
+func (w *walker) plainTail(data []byte, p *Packet, network, at int) bool {
+	end, wire := network+int(p.Size), int(p.Length)
 	if end <= len(data) {
 		if p.ICRC = binary.LittleEndian.Uint32(data[end-bth.ICRCSize:]); p.ICRC != w.icrc.Sum(data[network:end-bth.ICRCSize], at-network) {
 			return false
@@ -101,13 +134,36 @@ func (w *walker) shortcutTail(data []byte, p *Packet, network, at int) bool {
 		w.cuts.length = wire
 		p.Flags |= Shortened
 	}
-	if aeth := at + int(s.aeth); aeth != at && aeth+4 <= len(data) {
-		word := be32(data[aeth : aeth+4])
+	p.readExtensions(data[at:min(end-bth.ICRCSize, len(data))])
+	return true
+}
+
+// startsSend is indexed by opcode, and never written.
+var startsSend = func() (table [256]bool) {
+	for _, transport := range []bth.Transport{bth.RC, bth.XRC} {
+		for _, operation := range []bth.Opcode{bth.SendFirst, bth.SendOnly, bth.SendOnlyImmediate, bth.SendOnlyInvalidate} {
+			table[bth.Opcode(transport)|operation] = true
+		}
+	}
+	return table
+}()
+
+// readExtensions takes what follows the BTH from held, which runs from the BTH to at most the ICRC.
+// The packet's Opcode and Payload must be set.
+func (p *Packet) readExtensions(held []byte) {
+	s := &shapes[p.Opcode]
+	switch aeth, reth, payload := int(s.aeth), int(s.reth), int(s.headers); {
+	case aeth != 0 && aeth+4 <= len(held):
+		word := be32(held[aeth:])
 		p.Syndrome, p.MSN = bth.Syndrome(word>>24), word&low24
 		p.Flags |= HasAETH
-	} else if reth := at + int(s.reth); reth != at && reth+16 <= len(data) {
-		p.DMALength = be32(data[reth+12 : reth+16])
+	case reth != 0 && reth+16 <= len(held):
+		h := (*[16]byte)(held[reth:])
+		p.Address, p.RKey, p.DMALength = binary.BigEndian.Uint64(h[:]), be32(h[8:]), be32(h[12:])
 		p.Flags |= HasRETH
+	case startsSend[p.Opcode] && payload < len(held) && p.Payload > 0:
+		c := p.control()
+		c.HeadSize = uint8(copy(c.Head[:min(p.Payload, HeadSize)], held[payload:]))
+		p.Flags |= HasHead
 	}
-	return true
 }

@@ -31,12 +31,12 @@ func commonFrames() (frames [][]byte) {
 // shortcutAgrees reports whether the shortcut took the frame.
 func shortcutAgrees(t *testing.T, r *capture.Record) bool {
 	short, long := decode.NewDecoder(decode.Options{}), decode.NewDecoder(decode.Options{})
-	got := decode.Packet{Tunnel: 1, DMALength: 1, MSN: 1, ICRC: 1, IPID: 1, Syndrome: 1, OuterTOS: 1, Flags: 0xffff, VLAN: 1, PCP: 1, Src: decode.Addr{1}}
+	got := decode.Packet{Address: 1, RKey: 1, Mirror: 1, Tunnel: 1, DMALength: 1, MSN: 1, ICRC: 1, IPID: 1, Syndrome: 1, OuterTOS: 1, Flags: 0xffff, VLAN: 1, PCP: 1, Src: decode.Addr{1}}
 	if !short.Shortcut(r, &got) {
 		return false
 	}
 	var want decode.Packet
-	if long.Walk(r, &want); got != want || short.Cuts() != long.Cuts() {
+	if long.Walk(r, &want); !cmp.Equal(got, want) || short.Cuts() != long.Cuts() {
 		t.Fatalf("frame %x (-walk +shortcut):\n%s", r.Data, cmp.Diff(want, got))
 	}
 	return true

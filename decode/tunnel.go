@@ -73,7 +73,8 @@ func (w *walker) enterMirror(at int, c *mirrorCopy) bool {
 }
 
 func (w *walker) addCopy(c *mirrorCopy) {
-	if len(w.copies) < cap(w.copies) {
+	if w.copied++; w.copied <= maxTunnels+1 {
+		c.packet = w.index
 		w.copies = append(w.copies, *c)
 	}
 }
@@ -185,49 +186,64 @@ func (w *walker) undecodedMirror() Kind {
 	return w.other("mirror or GRE payload of an unknown type")
 }
 
-// erspan reads a type II or III header, which start alike.
+// What an ERSPAN III header says that it carries.
+const (
+	erspanEthernet = 0
+	erspanIP       = 2
+)
+
+// erspanHeader is what ERSPAN says about the frame that it carries.
+type erspanHeader struct {
+	size           int // 0 for an unknown version
+	flags          Flags
+	vlan           uint16 // with pcp, zero unless Tagged
+	pcp, frameType uint8
+}
+
+// readERSPAN reads a whole type II or III header, which start alike, and fills in the session.
+func readERSPAN(h []byte, c *mirrorCopy) erspanHeader {
+	const wasTagged = 2 // type II's encapsulation: the tag was taken off
+	e := erspanHeader{flags: MirrorCut * Flags(h[2]>>2&1)}
+	c.session = uint32(be16(h[2:]) & 0x3ff)
+	var tagged bool
+	switch h[0] >> 4 {
+	case 1:
+		c.kind, e.size, tagged = mirrorERSPAN2, erspan2Size, h[2]>>3&3 == wasTagged
+	case 2:
+		c.kind, c.engine, c.stamp = mirrorERSPAN3, uint8(be16(h[10:])>>4&0x3f), erspanStamp(be32(h[4:]), h[11]>>1&3)
+		e.size, e.frameType = erspan3Size+erspan3Subheader*int(h[11]&1), h[10]>>2&0x1f
+		e.flags |= [...]Flags{Ingress, Egress}[h[11]>>3&1]
+		// Type III does not say whether there was a tag. Switches fill in the
+		// port's VLAN for untagged frames too, but then leave the priority zero.
+		tagged = h[2]>>5 != 0
+	}
+	if tagged {
+		e.flags, e.vlan, e.pcp = e.flags|Tagged, be16(h)&0xfff, h[2]>>5
+	}
+	return e
+}
+
 func (w *walker) erspan(at int, c *mirrorCopy) Kind {
 	h := w.header(at, erspan2Size)
+	if h != nil && h[0]>>4 == 2 {
+		h = w.header(at, erspan3Size)
+	}
 	if h == nil {
 		return Clipped
 	}
-	const (
-		wasTagged     = 2 // type II's encapsulation: the tag was taken off
-		frameEthernet = 0
-		frameIP       = 2
-	)
-	version, vlan, pcp := h[0]>>4, be16(h)&0xfff, h[2]>>5
-	c.session = uint32(be16(h[2:]) & 0x3ff)
-	flags := MirrorCut * Flags(h[2]>>2&1)
-	inner, frameType, tagged := at+erspan2Size, byte(frameEthernet), h[2]>>3&3 == wasTagged
-	switch version {
-	case 1:
-		c.kind = mirrorERSPAN2
-	case 2:
-		if h = w.header(at, erspan3Size); h == nil {
-			return Clipped
-		}
-		c.kind, c.engine, c.stamp = mirrorERSPAN3, uint8(be16(h[10:])>>4&0x3f), erspanStamp(be32(h[4:]), h[11]>>1&3)
-		inner, frameType = at+erspan3Size+erspan3Subheader*int(h[11]&1), h[10]>>2&0x1f
-		// Type III does not say whether there was a tag. Switches fill in the
-		// port's VLAN for untagged frames too, but then leave the priority zero.
-		tagged = pcp != 0
-		flags |= [...]Flags{Ingress, Egress}[h[11]>>3&1]
-	default:
+	e := readERSPAN(h, c)
+	if e.size == 0 {
 		return w.undecodedMirror()
 	}
-	if !w.enterMirror(inner, c) {
+	if !w.enterMirror(at+e.size, c) {
 		return w.tooDeep()
 	}
-	w.p.Flags |= flags
-	if tagged {
-		w.setTag(vlan, pcp)
-	}
-	switch frameType {
-	case frameEthernet:
-		return w.ethernet(inner)
-	case frameIP:
-		return w.ip(inner)
+	w.p.Flags, w.p.VLAN, w.p.PCP = w.p.Flags|e.flags, e.vlan, e.pcp
+	switch e.frameType {
+	case erspanEthernet:
+		return w.ethernet(at + e.size)
+	case erspanIP:
+		return w.ip(at + e.size)
 	}
 	return w.undecodedMirror()
 }

@@ -24,7 +24,10 @@ type walker struct {
 	headerEnd int  // where the last header that was read ends
 	fragment  bool // only the first fragment of an IP packet is here
 	depth     int  // tunnels entered
-	copies    []mirrorCopy
+	copied    int  // mirror headers passed
+
+	index  int32        // of the packet in its block
+	copies []mirrorCopy // for the caller to account for, and to clear
 
 	port  uint16
 	icrc  bth.ICRC
@@ -36,20 +39,13 @@ type walker struct {
 	scratch Packet // for decoding whose result is not wanted
 }
 
-func newWalker(port uint16) walker {
-	if port == 0 {
-		port = bth.UDPPort
-	}
-	return walker{port: port, copies: make([]mirrorCopy, 0, maxTunnels+1)}
-}
-
 func (w *walker) walk(r *capture.Record, p *Packet) {
 	control := p.Control
 	*p = Packet{}
 	p.Time, p.Frame, p.Interface, p.Control = r.Time, r.ID, r.Interface, control
 	p.Flags = directionFlag(r.Direction)
 	w.p, w.data, w.wire = p, r.Data, max(int(min(r.Length, math.MaxInt32)), len(r.Data))
-	w.frame, w.headerEnd, w.depth, w.fragment, w.copies = 0, 0, 0, false, w.copies[:0]
+	w.frame, w.headerEnd, w.depth, w.copied, w.fragment = 0, 0, 0, 0, false
 	if r.LinkType == capture.LinkEthernet {
 		p.Kind = w.ethernet(0)
 	} else {
@@ -93,12 +89,14 @@ func (w *walker) other(protocol string) Kind {
 }
 
 // control returns the packet's Control, which it allocates on first need.
-func (w *walker) control() *Control {
-	if w.p.Control == nil {
-		w.p.Control = new(Control)
+func (p *Packet) control() *Control {
+	if p.Control == nil {
+		p.Control = new(Control)
 	}
-	return w.p.Control
+	return p.Control
 }
+
+func (w *walker) control() *Control { return w.p.control() }
 
 func be16(b []byte) uint16 { return binary.BigEndian.Uint16(b) }
 func be32(b []byte) uint32 { return binary.BigEndian.Uint32(b) }

@@ -1,0 +1,65 @@
+package decode
+
+import (
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+)
+
+// A Block holds the packets of some records in a row. It lets several goroutines
+// share the work of one [Decoder]: each calls [Decoder.Parse] on a Block of its own, and the
+// blocks then pass through [Decoder.Commit] one at a time, in the records' order.
+// The zero value is ready, and may be used again with the same Decoder.
+type Block struct {
+	Packets []Packet
+
+	walker  walker
+	assumed cutModel // what was known of cuts when the walker began
+}
+
+// Parse does the part of [Decoder.Decode] that does not depend on earlier frames.
+// Any number of calls may run beside each other, and beside the Decoder's other methods.
+func (d *Decoder) Parse(records []capture.Record, b *Block) {
+	w := &b.walker
+	w.port, w.copies, w.hints, b.assumed = d.port, w.copies[:0], hintCounts{}, w.cuts
+	packets := slices.Grow(b.Packets[:0], len(records))[:len(records)]
+	for i := range records {
+		if w.index = int32(i); !w.shortcut(&records[i], &packets[i]) {
+			w.walk(&records[i], &packets[i])
+		}
+	}
+	b.Packets = packets
+}
+
+// Commit makes the parsed packets what Decode would have made them.
+func (d *Decoder) Commit(records []capture.Record, b *Block) {
+	w := &b.walker
+	// The cuts seen so far decide whether an ICRC counts as wrong. They seldom change after the first frames.
+	if b.assumed != d.walker.cuts {
+		w.cuts = d.walker.cuts
+		d.Parse(records, b)
+	}
+	d.walker.cuts = w.cuts
+	d.walker.hints.add(&w.hints)
+	for i := range w.copies {
+		c := &w.copies[i]
+		d.mirrors.add(c, records[c.packet].Time, &b.Packets[c.packet])
+	}
+}
+
+// add takes the counts of the frames that followed.
+func (c *hintCounts) add(other *hintCounts) {
+	c.links.merge(other.links)
+	c.ports.merge(other.ports)
+	c.undecodedMirror += other.undecodedMirror
+	c.tooDeep += other.tooDeep
+	c.encrypted += other.encrypted
+	c.notRoCE += other.notRoCE
+}
+
+func (h *histogram) merge(other histogram) {
+	for value, count := range other {
+		h.add(value)
+		(*h)[value] += count - 1
+	}
+}

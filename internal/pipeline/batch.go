@@ -1,0 +1,58 @@
+package pipeline
+
+import (
+	"errors"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+)
+
+// Batch is some frames in a row, as many as one read brought. It is never empty.
+type Batch struct {
+	Records []capture.Record
+	decode.Block
+	// Shares is for [Stages.Order] to fill: for each shard, indexes into Packets.
+	Shares [][]int32
+
+	buffer []byte // holds the records' data
+	parsed bool
+}
+
+// blockSource can hand over its read buffer, which spares copying each frame.
+type blockSource interface {
+	ReadBlock(records []capture.Record, buffer []byte, most int) ([]capture.Record, []byte, error)
+}
+
+// A batch is long enough that handing it over costs little, and short enough to stay in a core's cache.
+const (
+	mostRecords = 4096
+	mostCopied  = 128 << 10 // bytes
+)
+
+// read fills the batch. It may have records also if there is an error.
+func (b *Batch) read(source capture.Source) (err error) {
+	if blocks, ok := source.(blockSource); ok {
+		b.Records, b.buffer, err = blocks.ReadBlock(b.Records[:0], b.buffer, mostRecords)
+	} else {
+		err = b.copyFrom(source)
+	}
+	if errors.Is(err, capture.ErrIdle) {
+		return nil
+	}
+	return err
+}
+
+func (b *Batch) copyFrom(source capture.Source) error {
+	b.Records, b.buffer = b.Records[:0], b.buffer[:0]
+	for len(b.Records) < mostRecords && len(b.buffer) < mostCopied {
+		r, err := source.Next()
+		if err != nil {
+			return err
+		}
+		// If the buffer moves as it grows, the earlier records keep the old one.
+		at := len(b.buffer)
+		b.buffer, b.Records = append(b.buffer, r.Data...), append(b.Records, *r)
+		b.Records[len(b.Records)-1].Data = b.buffer[at:len(b.buffer):len(b.buffer)]
+	}
+	return nil
+}
