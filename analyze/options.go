@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"strings"
 	"time"
+
+	"github.com/roce-pcap/roce-pcap/decode"
 )
 
 // Defaults for the [Options] left at zero.
@@ -34,6 +36,10 @@ type Options struct {
 	QPs []uint32
 	// From and To keep the frames in [From, To).
 	From, To Moment
+
+	// Observe, if set, is shown every frame that [Run] reads, some at a time, in order and before
+	// their analysis. It must neither change nor keep them. If it fails, so does Run.
+	Observe func([]decode.Packet) error
 }
 
 // Moment is a time of day, or else an offset from the first frame. The zero value sets no bound.

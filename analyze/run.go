@@ -2,10 +2,11 @@ package analyze
 
 import (
 	"context"
+	"errors"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
-	"github.com/roce-pcap/roce-pcap/internal/feed"
+	"github.com/roce-pcap/roce-pcap/internal/pipeline"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -16,15 +17,18 @@ const excerptAttachment = "excerpt"
 // another. If ctx ends first, it returns what was read, marked as interrupted.
 func Run(ctx context.Context, source capture.Source, options Options) (*Result, error) {
 	decoder := decode.NewDecoder(decode.Options{Port: options.Port})
-	ahead := &lookahead{}
-	packets := feed.Start(ctx, source, decoder, ahead.find)
 	a := New(options)
-	a.Prepare(packets.Inputs())
-	for batch := packets.Next(); batch != nil; batch = packets.Next() {
-		a.AddBatch(batch, nil)
-		ahead.offer(&a.table, a.totals.Frames)
-	}
-	if err := packets.Close(); err != nil {
+	err := pipeline.Run(ctx, source, decoder, pipeline.Stages{Begin: a.Prepare, Order: func(b *pipeline.Batch) error {
+		if options.Observe != nil {
+			if err := options.Observe(b.Packets); err != nil {
+				return err
+			}
+		}
+		a.AddAll(b.Packets, nil)
+		return nil
+	}})
+	interrupted := err != nil && errors.Is(err, ctx.Err())
+	if err != nil && !interrupted {
 		return nil, err
 	}
 	inputs := source.Inputs()
@@ -33,7 +37,7 @@ func Run(ctx context.Context, source capture.Source, options Options) (*Result, 
 	}
 	r := a.Result()
 	r.Describe(inputs, decoder)
-	r.Capture.Interrupted = packets.Interrupted()
+	r.Capture.Interrupted = interrupted
 	return r, nil
 }
 
