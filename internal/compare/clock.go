@@ -101,9 +101,9 @@ func (e envelope) slopeAt(t float64) float64 {
 	return 0
 }
 
-// fitClock fits the anchors to which way gives a direction: +1 if they pass the
+// fitClock fits the anchors to which direction gives a sign: +1 if they pass the
 // first point first, and -1 if the second.
-func fitClock(anchors []anchor, way func(anchor) int, resolution int64) fit {
+func fitClock(anchors []anchor, direction func(anchor) int, resolution int64) fit {
 	if len(anchors) == 0 {
 		return fit{}
 	}
@@ -111,7 +111,7 @@ func fitClock(anchors []anchor, way func(anchor) int, resolution int64) fit {
 	var forward, reverse []dot
 	for _, x := range anchors {
 		d := dot{float64(x.a.time - f.origin), float64(x.lag() - f.offset)}
-		if w := way(x); w > 0 {
+		if w := direction(x); w > 0 {
 			forward = append(forward, d)
 		} else if w < 0 {
 			reverse = append(reverse, dot{d.t, -d.lag})

@@ -3,6 +3,7 @@ package compare
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,31 +31,35 @@ type Point struct {
 // Run compares from two to [MaxPoints] points, given in path order. If ctx ends
 // first, the result covers what was read, and says that it was interrupted.
 func Run(ctx context.Context, points []Point, options analyze.Options) (*Result, error) {
-	return run(ctx, points, options, maxWaiting)
+	return run(ctx, points, options, maxUnmatched)
 }
 
-func run(ctx context.Context, points []Point, options analyze.Options, waitingLimit int) (*Result, error) {
+func run(ctx context.Context, points []Point, options analyze.Options, unmatchedLimit int) (*Result, error) {
 	if len(points) < 2 || len(points) > MaxPoints {
 		return nil, fmt.Errorf("%d capture points: a comparison takes 2 to %d", len(points), MaxPoints)
 	}
-	surveys := make([]*survey, len(points))
+	inputs := make([]*input, len(points))
 	for i, point := range points {
-		surveys[i] = &survey{point: point, options: options}
+		inputs[i] = &input{Point: point, options: options}
 	}
-	if err := each(ctx, surveys, (*survey).read); err != nil {
+	if err := each(ctx, inputs, (*input).survey); err != nil {
 		return nil, err
+	}
+	var surveys []*survey
+	for _, in := range inputs {
+		surveys = append(surveys, in.points...)
 	}
 	result := &Result{Interrupted: ctx.Err() != nil}
 	if result.Interrupted {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), interruptGrace)
 		defer cancel()
-	} else if err := resample(ctx, surveys); err != nil {
+	} else if err := resample(ctx, inputs, surveys); err != nil {
 		return nil, err
 	}
 
 	path := newPath(surveys)
-	join := newJoin(path, waitingLimit)
+	join := newJoin(path, unmatchedLimit)
 	if err := join.run(ctx); err != nil {
 		return nil, err
 	}
@@ -62,7 +67,7 @@ func run(ctx context.Context, points []Point, options analyze.Options, waitingLi
 	result.Reordered = path.reordered
 	result.Hops, result.Bypasses = path.hops(max(rowsOf(options), minFlows))
 	for _, s := range path.points {
-		result.Names = append(result.Names, s.point.Name)
+		result.Names = append(result.Names, s.name)
 		result.Points = append(result.Points, s.result)
 	}
 	return result, nil
@@ -75,11 +80,15 @@ func rowsOf(options analyze.Options) int {
 	return analyze.DefaultRows
 }
 
-// each runs do on all the surveys at once.
-func each(ctx context.Context, surveys []*survey, do func(*survey, context.Context) error) error {
+// mostAtOnce bounds the inputs that are analysed side by side, since each holds an analyzer's memory.
+const mostAtOnce = 4
+
+// each runs do on all the inputs, a few at a time.
+func each(ctx context.Context, inputs []*input, do func(*input, context.Context) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, s := range surveys {
-		group.Go(func() error { return do(s, ctx) })
+	group.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
+	for _, in := range inputs {
+		group.Go(func() error { return do(in, ctx) })
 	}
 	return group.Wait()
 }

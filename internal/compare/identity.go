@@ -2,11 +2,11 @@ package compare
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/hashing"
 )
 
@@ -24,53 +24,20 @@ const (
 
 // halfID identifies half a connection: the packets from one host to one queue pair. It is never 0.
 func halfID(src, dst *decode.Addr, qp uint32) uint64 {
-	if pair, ok := brief.IPv4Route(src, dst); ok {
-		return halfIDOf(pair, qp)
-	}
 	from := hashing.Mix(word(src[:8])^salt0, word(src[8:])^salt1)
 	to := hashing.Mix(word(dst[:8])^salt2, word(dst[8:])^salt3)
-	return halfIDOf(hashing.Mix(from^salt1, to^salt0), qp)
+	return hashing.Mix(from^bits.RotateLeft64(to, 1), uint64(qp)^salt1) | 1
 }
 
 func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
 
-func halfIDOf(hosts uint64, qp uint32) uint64 { return hashing.Mix(hosts^salt2, uint64(qp)^salt1) | 1 }
-
-func identity(half uint64, f *brief.Frame) uint64 {
-	header := uint64(f.PSN)<<24 | uint64(f.Opcode)<<16 | uint64(f.IPID)
+// identity leaves the AETH out if some point's snap length cut it off.
+func identity(half uint64, p *decode.Packet, withAETH bool) uint64 {
+	if withAETH && p.Has(decode.HasAETH) {
+		half ^= hashing.Mix(uint64(p.MSN)<<8|uint64(p.Syndrome)^salt2, salt1)
+	}
+	header := uint64(p.PSN)<<24 | uint64(p.Opcode)<<16 | uint64(p.IPID)
 	return hashing.Mix(hashing.Mix(half^salt3, header^salt0), salt2)
-}
-
-// identify sets the halfID and the identity of each frame. The AETH is left out if some point's snap length cut it off.
-// It asks for the halves' slots in soon, unless that is nil, a few at a time, so that they come while it works.
-func (r *frameRun) identify(withAETH bool, soon *table[seenHalf]) {
-	frames, others := r.frames(), uint(0)
-	for from := 0; from < len(frames); from += slotsAtOnce {
-		to := min(from+slotsAtOnce, len(frames))
-		for i := from; i < to; i++ {
-			f := &frames[i]
-			half := halfIDOf(f.Route, f.DestQP)
-			r.halves[i], r.keys[i] = half, identity(half, f)
-			if !f.IsShortIPv4() || f.Has(decode.HasAETH) {
-				r.others[others%runLength] = uint16(i)
-				others++
-			}
-		}
-		soon.askFor(r.halves[from:to])
-	}
-	for _, i := range r.others[:others] {
-		f := &frames[i]
-		if !f.IsShortIPv4() {
-			src, dst := r.Addresses(int(i))
-			r.halves[i] = halfID(src, dst, f.DestQP)
-		}
-		half := r.halves[i]
-		if withAETH && f.Has(decode.HasAETH) {
-			syndrome, msn := r.AETH(int(i))
-			half ^= hashing.Mix(uint64(msn)<<8|uint64(syndrome)^salt2, salt1)
-		}
-		r.keys[i] = identity(half, f)
-	}
 }
 
 // hosts is an ordered pair of hosts.
@@ -93,9 +60,9 @@ const (
 	classes
 )
 
-func classOf(f *brief.Frame) class {
-	c := opcodeClasses[f.Opcode]
-	if c == datagram && f.IsManagement() {
+func classOf(p *decode.Packet) class {
+	c := opcodeClasses[p.Opcode]
+	if c == datagram && p.IsManagement() {
 		return management
 	}
 	return c

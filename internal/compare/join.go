@@ -9,7 +9,6 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/hashing"
-	"github.com/roce-pcap/roce-pcap/internal/prefetch"
 )
 
 const (
@@ -19,7 +18,7 @@ const (
 	edgeMargin = int64(10 * time.Millisecond)
 	// congestionMemory is how long a CE mark or a pause frame is taken to show congestion.
 	congestionMemory = int64(100 * time.Microsecond)
-	// maxSearch bounds the waiters looked at in one search, against inputs that repeat one PSN for ever.
+	// maxSearch bounds the unmatched packets looked at in one search, against inputs that repeat one PSN for ever.
 	maxSearch = 4096
 )
 
@@ -31,8 +30,8 @@ const (
 // at the end, or when there is no more room, is judged.
 type join struct {
 	*path
-	room *room
-	now  int64
+	backlog *backlog
+	now     int64
 
 	held       []sighting // a ring
 	head, tail int
@@ -56,7 +55,7 @@ func newJoin(p *path, limit int) *join {
 			}
 		}
 	}
-	j.room = newRoom(limit)
+	j.backlog = newBacklog(limit)
 	j.held = make([]sighting, firstBuckets)
 	return j
 }
@@ -64,107 +63,37 @@ func newJoin(p *path, limit int) *join {
 // never is a time before all others, from which any other can still be subtracted.
 const never = math.MinInt64 / 4
 
+// run takes the points' sightings in order of time.
 func (j *join) run(ctx context.Context) error {
-	streams := make([]*stream, len(j.points))
-	for i := range streams {
-		streams[i] = j.startStream(ctx, i)
+	var all []*stream
+	for i := range j.points {
+		all = append(all, j.startStream(ctx, i))
 	}
-	var runs [][]sighting // the next few sightings of each point that has any left
-	for _, st := range streams {
-		if run := j.fetch(st); len(run) > 0 {
-			runs = append(runs, run)
+	open := slices.DeleteFunc(slices.Clone(all), func(st *stream) bool { return !st.refill() })
+	for len(open) > 0 {
+		next := open[0]
+		for _, st := range open[1:] {
+			if st.batch[st.at].time < next.batch[next.at].time {
+				next = st
+			}
 		}
-	}
-	for len(runs) > 0 {
-		spent, point := j.takeInOrder(runs)
-		if runs[spent] = j.fetch(streams[point]); len(runs[spent]) > 0 {
+		j.take(&next.batch[next.at])
+		if next.at++; next.at < len(next.batch) || next.refill() {
 			continue
 		}
 		// An interrupt ends the streams at different times. What one holds past another's end is left out.
-		if runs = slices.Delete(runs, spent, spent+1); ctx.Err() != nil {
+		if open = slices.DeleteFunc(open, func(st *stream) bool { return st == next }); ctx.Err() != nil {
 			break
 		}
 	}
 	var errs []error
-	for _, st := range streams {
+	for _, st := range all {
 		for st.refill() { // lets its goroutine end
 		}
 		errs = append(errs, st.err)
 	}
 	j.finish(ctx.Err() != nil)
 	return errors.Join(errs...)
-}
-
-// fetchLength is how many sightings' state is asked for at a time.
-const fetchLength = 16
-
-// fetch returns a stream's next few sightings, or none at its end. It asks for what the next ones will need.
-func (j *join) fetch(st *stream) []sighting {
-	if len(st.rest) == 0 && !st.refill() {
-		return nil
-	}
-	prefetch.Slice(runOf(st.rest, 4))
-	var halves [fetchLength]*half
-	var legs [fetchLength]*leg
-	ahead := runOf(st.rest, 1)
-	for i := range ahead[:min(len(ahead), fetchLength)] {
-		if s := &ahead[i]; s.is(leaves | arrives) {
-			halves[i], legs[i] = &j.halves[s.half], &j.legs[s.leg]
-		}
-	}
-	prefetch.Each(halves[:], 0)
-	prefetch.Each(legs[:], 0)
-	prefetch.Each(legs[:], prefetch.LineSize)
-	run := runOf(st.rest, 0)
-	st.rest = st.rest[len(run):]
-	return run
-}
-
-// runOf returns the nth fetchLength sightings, or as many as there are.
-func runOf(all []sighting, n int) []sighting {
-	return all[min(n*fetchLength, len(all)):min((n+1)*fetchLength, len(all))]
-}
-
-// takeInOrder takes sightings by time until one of the runs is used up. It returns that run's index and its point.
-func (j *join) takeInOrder(runs [][]sighting) (spent int, point uint8) {
-	if len(runs) == 2 {
-		return j.takeFromTwo((*[2][]sighting)(runs))
-	}
-	var at [MaxPoints]int
-	for {
-		next, s := 0, &runs[0][at[0]]
-		for i := 1; i < len(runs); i++ {
-			if other := &runs[i][at[i]]; other.time < s.time {
-				next, s = i, other
-			}
-		}
-		j.take(s)
-		if at[next]++; at[next] == len(runs[next]) {
-			for i := range runs {
-				runs[i] = runs[i][at[i]:]
-			}
-			return next, s.point
-		}
-	}
-}
-
-// takeFromTwo is takeInOrder with half the work.
-func (j *join) takeFromTwo(runs *[2][]sighting) (spent int, point uint8) {
-	for x, y := 0, 0; ; {
-		if a, b := &runs[0][x], &runs[1][y]; b.time < a.time {
-			j.take(b)
-			if y++; y == len(runs[1]) {
-				runs[0] = runs[0][x:]
-				return 1, b.point
-			}
-		} else {
-			j.take(a)
-			if x++; x == len(runs[0]) {
-				runs[1] = runs[1][y:]
-				return 0, a.point
-			}
-		}
-	}
 }
 
 func (j *join) take(s *sighting) {
@@ -228,15 +157,15 @@ func (j *join) release() {
 // neighbours returns the lanes that end and start at a point, for traffic that runs that way. Either may be nil.
 func (p *path) neighbours(point int, forward bool) (in, out *lane) {
 	// The first links are those between neighbours, in order.
-	way := 1
+	direction := 1
 	if forward {
-		way = 0
+		direction = 0
 	}
 	if point > 0 {
-		in = p.links[point-1].lanes[way]
+		in = p.links[point-1].lanes[direction]
 	}
 	if point < len(p.points)-1 {
-		out = p.links[point].lanes[way]
+		out = p.links[point].lanes[direction]
 	}
 	if forward {
 		return in, out
@@ -287,8 +216,8 @@ func slotOfPSN(half int32, psn bth.PSN, upstream int) uint32 {
 	return uint32(hashing.Mix((uint64(half)<<32|uint64(psn)<<8|uint64(upstream))^salt0, salt1))
 }
 
-// strayOf hashes a stray alike at all points.
-func strayOf(s *sighting) uint32 { return uint32(s.key >> 16) }
+// arrivalSlot hashes an unmatched arrival alike at all points.
+func arrivalSlot(s *sighting) uint32 { return uint32(s.key >> 16) }
 
 // send lets a packet wait for its downstream twin.
 func (j *join) send(h *half, l *leg, s *sighting) {
@@ -326,9 +255,9 @@ func (h *half) isEcho(l *leg, s *sighting) bool {
 // distinct reports whether no other transmission has s's identity.
 func (h *half) distinct(s *sighting) bool { return h.unique && s.class != notification }
 
-func (j *join) admit(s *sighting, hash uint32, state state) *waiter {
-	if j.room.full() {
+func (j *join) admit(s *sighting, hash uint32, state state) *unmatched {
+	if j.backlog.full() {
 		j.evict()
 	}
-	return j.room.add(s, hash, state)
+	return j.backlog.add(s, hash, state)
 }

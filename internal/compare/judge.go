@@ -10,63 +10,63 @@ func (j *join) finish(interrupted bool) {
 	for j.head < j.tail {
 		j.release()
 	}
-	for at := j.room.oldest; at != 0; {
-		paired := j.explain(at)
-		next := j.room.slots[at].newer
+	for at := j.backlog.oldest; at != 0; {
+		paired := j.matchLate(at)
+		next := j.backlog.slots[at].newer
 		if paired {
-			j.room.remove(at)
+			j.backlog.remove(at)
 		}
 		at = next
 	}
-	for j.room.oldest != 0 {
-		j.judge(&j.room.slots[j.room.oldest], interrupted)
-		j.room.remove(j.room.oldest)
+	for j.backlog.oldest != 0 {
+		j.judge(&j.backlog.slots[j.backlog.oldest], interrupted)
+		j.backlog.remove(j.backlog.oldest)
 	}
 }
 
-// evict makes room by settling the oldest waiter before its time.
+// evict makes room by settling the oldest unmatched packet before its time.
 func (j *join) evict() {
-	at := j.room.oldest
-	if !j.explain(at) {
-		j.judge(&j.room.slots[at], true)
+	at := j.backlog.oldest
+	if !j.matchLate(at) {
+		j.judge(&j.backlog.slots[at], true)
 	}
-	j.room.remove(at)
+	j.backlog.remove(at)
 }
 
-// explain holds a waiter against the strays, and reports whether one of them is its twin.
-func (j *join) explain(at ref) (paired bool) {
-	w := &j.room.slots[at]
-	if w.has(stray) {
+// matchLate looks for a sent packet among the unmatched arrivals, and reports whether its twin was there.
+func (j *join) matchLate(at ref) (paired bool) {
+	w := &j.backlog.slots[at]
+	if w.has(onlyDownstream) {
 		return false
 	}
 	h := &j.halves[w.half]
 	l := h.stops[w.point].out
 	if w.time < l.lane.opens && !h.distinct(&w.sighting) {
-		return false // a stray could as well be its resend
+		return false // an unmatched arrival could as well be its resend
 	}
-	found := j.strayFor(h, l, w)
+	found := j.arrivalFor(h, l, w)
 	if found == 0 {
 		return false
 	}
-	s := &j.room.slots[found]
+	s := &j.backlog.slots[found]
 	if int(s.point) != l.lane.down {
 		w.state |= proven
-		j.room.unlist(s)
+		j.backlog.unlist(s)
 		return false
 	}
 	l.matched(w, &s.sighting, h.distinct(&w.sighting))
 	if !h.distinct(&w.sighting) && w.class <= datagram && s.time-w.time > l.lane.slow {
 		l.reordered(w, &s.sighting)
 	}
-	j.room.remove(found)
+	j.backlog.remove(found)
 	return true
 }
 
-// judge says what became of a waiter that has no twin. early says that the captures have not been read to their end.
-func (j *join) judge(w *waiter, early bool) {
+// judge says what became of a packet that has no twin. early says that the captures have not been read to their end.
+func (j *join) judge(w *unmatched, early bool) {
 	h := &j.halves[w.half]
-	if w.has(stray) {
-		h.stops[w.point].in.lane.stray(w)
+	if w.has(onlyDownstream) {
+		h.stops[w.point].in.lane.onlyDownstream(w)
 		return
 	}
 	l := h.stops[w.point].out
@@ -92,15 +92,15 @@ func (j *join) judge(w *waiter, early bool) {
 	}
 }
 
-// settled reports whether a waiter can no longer arrive or be acknowledged:
+// settled reports whether an unmatched packet can no longer arrive or be acknowledged:
 // its connection has gone past it, and long enough ago.
-func (j *join) settled(l *leg, w *waiter) bool {
+func (j *join) settled(l *leg, w *unmatched) bool {
 	age := j.now - w.time
 	return w.turn < l.orderOf(&w.sighting).arrived && age > 2*l.lane.late && (w.has(resent) || age > settleTime)
 }
 
-// nearStep reports whether a waiter's twin may have been given a time on the wrong side of a clock step.
-func (n *lane) nearStep(w *waiter) bool {
+// nearStep reports whether an unmatched packet's twin may have been given a time on the wrong side of a clock step.
+func (n *lane) nearStep(w *unmatched) bool {
 	for _, doubt := range n.doubts {
 		if w.time >= doubt.from-n.late && w.time <= doubt.to+n.late {
 			return true

@@ -28,10 +28,10 @@ func TestSoftRoCECapturesAgreeWithTheirLedgers(t *testing.T) {
 			}
 			a, b, did := load(t, folder, "a"), load(t, folder, "b"), ledger.Switch
 			hop := mustRun(t, files{a, b}.points()).Hops[0]
-			for way, d := range map[string]Direction{"a_to_b": hop.Forward, "b_to_a": hop.Reverse} {
+			for direction, d := range map[string]Direction{"a_to_b": hop.Forward, "b_to_a": hop.Reverse} {
 				// A drop before the first packet that arrived lies outside the window.
-				if dropped := did["dropped_"+way]; d.Lost+d.Unjudged != dropped || d.Matched != did["frames_"+way]-dropped || d.Duplicated > 0 {
-					t.Errorf("%s: %+v and %d unjudged; the switch did %v", way, d.Counts, d.Unjudged, did)
+				if dropped := did["dropped_"+direction]; d.Lost+d.Unjudged != dropped || d.Matched != did["frames_"+direction]-dropped || d.Duplicated > 0 {
+					t.Errorf("%s: %+v and %d unjudged; the switch did %v", direction, d.Counts, d.Unjudged, did)
 				}
 			}
 			if got := hop.Forward.Reordered + hop.Reverse.Reordered; got != did["swapped"] {

@@ -57,7 +57,7 @@ type flow struct {
 	legs              []*leg
 }
 
-// leg is one half connection on one lane. What every packet needs fills its first two cache lines.
+// leg is one half connection on one lane.
 type leg struct {
 	lane    *lane
 	flow    *flow
@@ -85,7 +85,6 @@ type leg struct {
 	// It is 0 unless the downstream capture began among them, and then endless until a new packet arrives.
 	inStep int64
 	gaps   []gap
-	_      [40]byte // makes it whole cache lines, so that it starts at one
 }
 
 // order follows the packets of a leg as they go in and come out.
@@ -123,7 +122,7 @@ func (n *lane) elsewhere() {
 	}
 }
 
-func (n *lane) stray(w *waiter) {
+func (n *lane) onlyDownstream(w *unmatched) {
 	if w.ordinal > n.first.down && w.ordinal < n.last.down {
 		n.OnlyDownstream++
 	} else {
@@ -141,7 +140,7 @@ func (l *leg) orderOf(s *sighting) *order {
 const endless = math.MaxInt64
 
 // keepStep takes the twin of a packet that a resend could pass for.
-func (l *leg) keepStep(w *waiter) {
+func (l *leg) keepStep(w *unmatched) {
 	switch {
 	case l.order.arrived == 0 && w.turn > 1 && w.has(resent):
 		l.inStep = endless
@@ -150,11 +149,11 @@ func (l *leg) keepStep(w *waiter) {
 	}
 }
 
-// outOfStep reports whether a waiter's twin may have been paired with another round's copy.
-func (l *leg) outOfStep(w *waiter) bool { return w.turn < l.inStep && w.has(repeat|resent) }
+// outOfStep reports whether an unmatched packet's twin may have been paired with another round's copy.
+func (l *leg) outOfStep(w *unmatched) bool { return w.turn < l.inStep && w.has(repeat|resent) }
 
 // arrived books a pair that was made in the downstream point's order.
-func (l *leg) arrived(w *waiter, s *sighting) {
+func (l *leg) arrived(w *unmatched, s *sighting) {
 	l.matched(w, s, true)
 	order := l.orderOf(s)
 	if w.turn < order.arrived {
@@ -170,7 +169,7 @@ func (l *leg) arrived(w *waiter, s *sighting) {
 }
 
 // matched books a pair. timed says that the two are surely the same transmission.
-func (l *leg) matched(w *waiter, s *sighting, timed bool) {
+func (l *leg) matched(w *unmatched, s *sighting, timed bool) {
 	n, f := l.lane, l.flow
 	n.widen(w, s)
 	if timed && (w.traits|s.traits)&unsure == 0 {
@@ -207,7 +206,7 @@ func (l *leg) matched(w *waiter, s *sighting, timed bool) {
 	}
 }
 
-func (n *lane) widen(w *waiter, s *sighting) {
+func (n *lane) widen(w *unmatched, s *sighting) {
 	if n.Matched++; n.Matched == 1 {
 		n.first = edge{w.ordinal, s.ordinal, w.time}
 	} else if w.ordinal < n.first.up || s.ordinal < n.first.down {
@@ -220,7 +219,7 @@ func (n *lane) widen(w *waiter, s *sighting) {
 	n.OtherPath, n.awaited = n.OtherPath+n.awaited, 0
 }
 
-func (l *leg) notePort(w *waiter) {
+func (l *leg) notePort(w *unmatched) {
 	l.ports = l.ports || l.SrcPort != w.port && l.Matched+l.Lost > 0
 	l.SrcPort = w.port
 }
@@ -266,7 +265,7 @@ func refOf(id capture.FrameID) analyze.FrameRef {
 	return analyze.FrameRef{Input: id.Input(), Number: id.Number()}
 }
 
-func (l *leg) reordered(w *waiter, s *sighting) {
+func (l *leg) reordered(w *unmatched, s *sighting) {
 	l.flow.Reordered++
 	l.Reordered++
 	l.example(Reordered, w, s.frame)
@@ -274,24 +273,24 @@ func (l *leg) reordered(w *waiter, s *sighting) {
 
 func (l *leg) duplicated(upstream capture.FrameID, s *sighting) {
 	l.flow.Duplicated++
-	w := waiter{sighting: *s}
+	w := unmatched{sighting: *s}
 	w.frame = upstream
 	l.example(Duplicated, &w, s.frame)
 }
 
-func (l *leg) stranded(w *waiter) {
+func (l *leg) stranded(w *unmatched) {
 	l.flow.Stranded++
 	l.example(Stranded, w, 0)
 }
 
-func (l *leg) missed(w *waiter) {
+func (l *leg) missed(w *unmatched) {
 	l.flow.CaptureMissed++
 	l.largest = max(l.largest, w.size)
 	l.example(Missed, w, l.passedBy(w))
 }
 
 // lost books a loss. Losses come in the upstream point's order.
-func (l *leg) lost(w *waiter) {
+func (l *leg) lost(w *unmatched) {
 	n, f := l.lane, l.flow
 	f.lostBy[w.class]++
 	l.example(Lost, w, l.passedBy(w))
@@ -324,7 +323,7 @@ func (l *leg) lost(w *waiter) {
 }
 
 // passedBy returns the downstream frame that showed w to be missing, if it was kept.
-func (l *leg) passedBy(w *waiter) capture.FrameID {
+func (l *leg) passedBy(w *unmatched) capture.FrameID {
 	for _, g := range l.gaps {
 		if w.class != notification && w.turn >= g.from && w.turn < g.to {
 			return g.frame
@@ -333,7 +332,7 @@ func (l *leg) passedBy(w *waiter) capture.FrameID {
 	return 0
 }
 
-func (l *leg) example(fate Fate, w *waiter, downstream capture.FrameID) {
+func (l *leg) example(fate Fate, w *unmatched, downstream capture.FrameID) {
 	role, kept := w.class.role(), 0
 	for i := range l.flow.Examples {
 		if e := &l.flow.Examples[i]; e.Fate == fate && e.Role == role {

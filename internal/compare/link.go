@@ -27,7 +27,7 @@ type link struct {
 // vote is the evidence on which way a host pair's traffic runs. Positive is from the first point to the last.
 type vote struct{ ttl, timing int }
 
-func (v vote) way() int { return cmp.Compare(cmp.Or(v.ttl, v.timing), 0) }
+func (v vote) direction() int { return cmp.Compare(cmp.Or(v.ttl, v.timing), 0) }
 
 // linksOf returns a link for every two points, nearest neighbours first.
 func linksOf(points []*survey) []*link {
@@ -77,17 +77,17 @@ func (l *link) vote() {
 
 // voteByClock places the one-way flows on either side of the clock that the others tie.
 func (l *link) voteByClock() {
-	way := func(x anchor) int { return l.votes[x.a.route.hosts].way() }
-	if !slices.ContainsFunc(l.anchors, func(x anchor) bool { return way(x) == 0 }) {
+	direction := func(x anchor) int { return l.votes[x.a.route.hosts].direction() }
+	if !slices.ContainsFunc(l.anchors, func(x anchor) bool { return direction(x) == 0 }) {
 		return
 	}
-	f := fitClock(l.anchors, way, l.resolution)
+	f := fitClock(l.anchors, direction, l.resolution)
 	if !f.twoWay {
 		return
 	}
 	sides := map[hosts]int{}
 	for _, x := range l.anchors {
-		if way(x) == 0 {
+		if direction(x) == 0 {
 			sides[x.a.route.hosts] += cmp.Compare(x.lag(), f.at(x.a.time))
 		}
 	}
@@ -146,7 +146,7 @@ func orderOf(points []*survey, pairs []hosts, links []*link) []*survey {
 		rank := make([]int, len(points)) // how many points the flow passes before each
 		placed := true
 		for _, l := range links {
-			switch l.votes[pair].way() {
+			switch l.votes[pair].direction() {
 			case 1:
 				rank[l.b]++
 			case -1:

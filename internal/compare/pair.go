@@ -24,18 +24,18 @@ func (j *join) recentOf(s *sighting) (slot *pairing, key uint64) {
 func (j *join) arrive(h *half, l *leg, s *sighting) {
 	n := l.lane
 	recent, key := j.recentOf(s)
-	at := j.room.bucket(slotOf(s, n.up)).first
-	if at != 0 && !l.isInTurn(&j.room.slots[at], s) {
+	at := j.backlog.bucket(slotOf(s, n.up)).first
+	if at != 0 && !l.isInTurn(&j.backlog.slots[at], s) {
 		at = j.twinOf(h, l, s, at)
 	}
 	if at != 0 {
-		w := &j.room.slots[at]
+		w := &j.backlog.slots[at]
 		if !h.unique && w.class.sequenced() {
 			l.keepStep(w)
 		}
 		l.arrived(w, s)
 		*recent = pairing{key, s.time, w.frame}
-		j.room.remove(at)
+		j.backlog.remove(at)
 		return
 	}
 	// Identical resends are at least a round trip apart, and identical ACKs and CNPs need not be.
@@ -46,24 +46,24 @@ func (j *join) arrive(h *half, l *leg, s *sighting) {
 	case h.stops[n.up].in == nil && (s.time < n.upStart-n.early-edgeMargin || s.time > n.upEnd+n.late+edgeMargin):
 		n.Unjudged++
 	default:
-		j.admit(s, strayOf(s), stray)
+		j.admit(s, arrivalSlot(s), onlyDownstream)
 	}
 }
 
 // isInTurn reports whether w is s's twin beyond doubt, as nearly all are: the next of its leg, and in the usual time.
-func (l *leg) isInTurn(w *waiter, s *sighting) bool {
+func (l *leg) isInTurn(w *unmatched, s *sighting) bool {
 	n := l.lane
 	return w.isCopyOf(s, n) && s.class != notification && w.turn == l.order.arrived+1 && w.turn > 1 &&
 		s.time-w.time >= -n.early && s.time-w.time <= min(n.slow, n.late)
 }
 
-// copies are the waiters that an arrival could be, by where they stand in the leg's order.
+// copies are the unmatched packets that an arrival could be, by where they stand in the leg's order.
 type copies struct {
 	// next is the first one after the last match, and behind the last one before it.
 	next, behind ref
 }
 
-// twinOf chooses among the waiters with s's identity, from the first of their bucket.
+// twinOf chooses among the unmatched packets with s's identity, from the first of their bucket.
 // Identical copies are paired by order, since delay can exceed the time between them.
 // Time only sets aside a copy that is far too old when a fresh one waits too.
 func (j *join) twinOf(h *half, l *leg, s *sighting, first ref) ref {
@@ -71,11 +71,11 @@ func (j *join) twinOf(h *half, l *leg, s *sighting, first ref) ref {
 	late := max(n.late, 2*order.delay)
 	var fresh, stale copies
 	found := 0
-	for at, steps := first, 0; at != 0 && steps < maxSearch; at, steps = j.room.slots[at].next, steps+1 {
-		w := &j.room.slots[at]
+	for at, steps := first, 0; at != 0 && steps < maxSearch; at, steps = j.backlog.slots[at].next, steps+1 {
+		w := &j.backlog.slots[at]
 		if !w.isCopyOf(s, n) {
 			if w.has(resent) && w.turn < order.arrived && s.time-w.time > longestHold {
-				j.room.unlist(w) // keeps the search short where one PSN is sent for ever
+				j.backlog.unlist(w) // keeps the search short where one PSN is sent for ever
 			}
 			continue
 		}
@@ -101,7 +101,7 @@ func (j *join) twinOf(h *half, l *leg, s *sighting, first ref) ref {
 	if chosen == 0 {
 		chosen = j.choose(stale, s, order)
 	}
-	if chosen == 0 || !h.distinct(s) && n.isUnseenCopy(&j.room.slots[chosen], s, order) {
+	if chosen == 0 || !h.distinct(s) && n.isUnseenCopy(&j.backlog.slots[chosen], s, order) {
 		return 0
 	}
 	if found > 1 {
@@ -110,10 +110,10 @@ func (j *join) twinOf(h *half, l *leg, s *sighting, first ref) ref {
 	return chosen
 }
 
-// mayHaveStalled reports whether a waiter that is overdue by some factor is more
+// mayHaveStalled reports whether an unmatched packet that is overdue by some factor is more
 // likely held up than lost: it is next in turn, and nothing has overtaken it.
 // Taking a lost copy for its resend seldom changes a count, but the reverse invents faults.
-func (l *leg) mayHaveStalled(w *waiter, order *order, overdue int64) bool {
+func (l *leg) mayHaveStalled(w *unmatched, order *order, overdue int64) bool {
 	const stallFactor = 16
 	return w.turn == order.arrived+1 && w.class != notification && (l.balanced || overdue < stallFactor && w.ordinal > l.lane.last.up)
 }
@@ -121,13 +121,13 @@ func (l *leg) mayHaveStalled(w *waiter, order *order, overdue int64) bool {
 // longestHold is longer than a switch keeps a packet, watchdog or not.
 const longestHold = int64(2 * time.Second)
 
-func (w *waiter) isCopyOf(s *sighting, n *lane) bool {
-	return w.key == s.key && int(w.point) == n.up && !w.has(stray)
+func (w *unmatched) isCopyOf(s *sighting, n *lane) bool {
+	return w.key == s.key && int(w.point) == n.up && !w.has(onlyDownstream)
 }
 
 // nearer reports whether x's delay would be nearer to the usual one than y's.
 func (j *join) nearer(x, y ref, s *sighting, usual int64) bool {
-	return abs(s.time-j.room.slots[x].time-usual) < abs(s.time-j.room.slots[y].time-usual)
+	return abs(s.time-j.backlog.slots[x].time-usual) < abs(s.time-j.backlog.slots[y].time-usual)
 }
 
 // choose takes the copy whose turn it is, or nearly. If about as many would be passed
@@ -137,7 +137,7 @@ func (j *join) choose(c copies, s *sighting, order *order) ref {
 	switch {
 	case c.next == 0:
 		return c.behind
-	case c.behind == 0 || clearMargin*(j.room.slots[c.next].turn-order.arrived-1) <= order.arrived-j.room.slots[c.behind].turn:
+	case c.behind == 0 || clearMargin*(j.backlog.slots[c.next].turn-order.arrived-1) <= order.arrived-j.backlog.slots[c.behind].turn:
 		return c.next
 	case j.nearer(c.behind, c.next, s, order.delay):
 		return c.behind
@@ -147,7 +147,7 @@ func (j *join) choose(c copies, s *sighting, order *order) ref {
 
 // isUnseenCopy reports whether s, rather than being w arriving late, is more
 // likely an identical copy that the upstream capture does not hold.
-func (n *lane) isUnseenCopy(w *waiter, s *sighting, order *order) bool {
+func (n *lane) isUnseenCopy(w *unmatched, s *sighting, order *order) bool {
 	overtaken := w.turn < order.arrived
 	slow := s.time-w.time > max(n.slow, order.delay+n.slow-n.usual)
 	switch {
@@ -161,33 +161,33 @@ func (n *lane) isUnseenCopy(w *waiter, s *sighting, order *order) bool {
 	return overtaken && w.class != datagram
 }
 
-// skip passes over the copies before the chosen one. If that was wrong, a stray
-// will turn up for each of them, and they are paired when they are judged.
+// skip passes over the copies before the chosen one. If that was wrong, an unmatched
+// arrival will turn up for each of them, and they are paired when they are judged.
 func (j *join) skip(first, chosen ref, s *sighting, n *lane) {
-	for at := first; at != chosen; at = j.room.slots[at].next {
-		if w := &j.room.slots[at]; w.isCopyOf(s, n) && w.has(listed) {
+	for at := first; at != chosen; at = j.backlog.slots[at].next {
+		if w := &j.backlog.slots[at]; w.isCopyOf(s, n) && w.has(listed) {
 			w.state |= skipped
-			j.room.unlist(w)
+			j.backlog.unlist(w)
 		}
 	}
 }
 
-// strayFor looks among the strays for a waiter that found no twin in its turn.
+// arrivalFor looks among the unmatched arrivals for a packet that found no twin in its turn.
 // One at the leg's end is its twin after all. One further on shows that it was delivered.
-func (j *join) strayFor(h *half, l *leg, w *waiter) ref {
+func (j *join) arrivalFor(h *half, l *leg, w *unmatched) ref {
 	n := l.lane
 	earliest, latest := w.time-n.early-n.late, w.time+n.late
 	if h.distinct(&w.sighting) {
 		earliest, latest = w.time-longestHold/4, w.time+longestHold/4
 	}
-	at := j.room.bucket(strayOf(&w.sighting)).first
-	for steps := 0; at != 0 && steps < maxSearch; at, steps = j.room.slots[at].next, steps+1 {
-		s := &j.room.slots[at]
-		if s.key != w.key || !s.has(stray) {
+	at := j.backlog.bucket(arrivalSlot(&w.sighting)).first
+	for steps := 0; at != 0 && steps < maxSearch; at, steps = j.backlog.slots[at].next, steps+1 {
+		s := &j.backlog.slots[at]
+		if s.key != w.key || !s.has(onlyDownstream) {
 			continue
 		}
 		if s.time < earliest {
-			j.room.unlist(s) // waiters are judged in order of time, so no other wants it
+			j.backlog.unlist(s) // unmatched packets are judged in order of time, so no other wants it
 			continue
 		}
 		if s.time > max(latest, w.time+longestHold) {

@@ -19,13 +19,13 @@ type path struct {
 	halves    []half
 	stops     []stop // of all halves in a row, so that a packet finds its own without its half
 	legs      []leg
-	index     table[int32] // into halves, by halfID
+	index     table // into halves, by halfID
 	// group and tied give each point a number, equal among points whose clocks
 	// are related at all, and among those related by traffic both ways.
 	group, tied []int
 }
 
-// half is the traffic from one host to one queue pair. What every packet needs fills its first cache line.
+// half is the traffic from one host to one queue pair.
 type half struct {
 	requests, responses sequence
 	acked               int64 // the highest request known to have been delivered
@@ -66,23 +66,23 @@ func newPath(points []*survey) *path {
 		p.points, p.links, p.reordered = ordered, linksOf(ordered), true
 	}
 	courses := coursesOf(pairs, p.links)
-	way := func(x anchor) int {
+	direction := func(x anchor) int {
 		if courses[x.a.route.hosts].forward {
 			return 1
 		}
 		return -1
 	}
 	for _, l := range p.links {
-		l.fit = fitClock(l.anchors, way, l.resolution)
+		l.fit = fitClock(l.anchors, direction, l.resolution)
 	}
 	p.setClocks()
 	for _, l := range p.links {
-		l.lanes = [2]*lane{p.newLane(l, 1, way), p.newLane(l, -1, way)}
+		l.lanes = [2]*lane{p.newLane(l, 1, direction), p.newLane(l, -1, direction)}
 		l.anchors, l.votes = nil, nil
 	}
 	p.planHalves(courses)
 	for _, s := range points {
-		s.samples, s.halves, s.routes, s.pairs = nil, table[seenHalf]{}, nil, nil
+		s.samples, s.halves, s.index, s.routes, s.pairs = nil, nil, table{}, nil, nil
 	}
 	return p
 }
@@ -90,7 +90,7 @@ func newPath(points []*survey) *path {
 func busiestFirst(points []*survey) []hosts {
 	sizes := map[hosts]uint64{}
 	for _, s := range points {
-		for _, half := range s.halves.all() {
+		for _, half := range s.halves {
 			sizes[half.route.hosts] += half.bytes
 		}
 	}
@@ -153,7 +153,7 @@ func (s *survey) disorder() int64 {
 }
 
 // newLane measures one direction of a link on its anchors. sign is +1 for forward.
-func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
+func (p *path) newLane(l *link, sign int, direction func(anchor) int) *lane {
 	a, b := p.points[l.a], p.points[l.b]
 	n := &lane{up: l.a, down: l.b, flows: map[hosts]*flow{}}
 	if sign < 0 {
@@ -172,7 +172,7 @@ func (p *path) newLane(l *link, sign int, way func(anchor) int) *lane {
 	var delays, inner []int64
 	opening, firstSent, samePlace := 0, n.downStart, false
 	for _, x := range l.anchors {
-		if way(x) != sign {
+		if direction(x) != sign {
 			continue
 		}
 		sent, arrived := a.clock.at(x.a.time), b.clock.at(x.b.time)
@@ -237,8 +237,8 @@ func (p *path) laneBetween(up, down int) *lane {
 func (p *path) planHalves(courses map[hosts]course) {
 	var ids []uint64
 	for _, s := range p.points {
-		for id := range s.halves.all() {
-			ids = append(ids, id)
+		for _, seen := range s.halves {
+			ids = append(ids, seen.id)
 		}
 	}
 	stopsMade := len(ids)
@@ -248,13 +248,13 @@ func (p *path) planHalves(courses map[hosts]course) {
 	p.halves, p.stops = make([]half, len(ids)), make([]stop, len(ids)*len(p.points))
 	routes := make([]hosts, len(ids))
 	for i, id := range ids {
-		p.index.add(id, int32(i))
+		p.index.set(id, int32(i))
 		h := &p.halves[i]
 		h.index = int32(i)
 		h.stops = p.stops[i*len(p.points):][:len(p.points)]
 		previous := -1
 		for at, s := range p.points {
-			seen := s.halves.find(id)
+			seen := s.half(id)
 			if seen == nil {
 				continue
 			}
@@ -268,7 +268,7 @@ func (p *path) planHalves(courses map[hosts]course) {
 				}
 				l := p.addLeg(&h.stops[up], &h.stops[down])
 				p.laneBetween(up, down).addLeg(l, h, routes[i], course.by)
-				l.balanced = seen.bytes == p.points[previous].halves.find(id).bytes
+				l.balanced = seen.bytes == p.points[previous].half(id).bytes
 			}
 			previous = at
 		}
@@ -317,8 +317,9 @@ const maxCandidates = 16
 func (p *path) pairHalves(routes []hosts) {
 	for _, s := range p.points {
 		for _, pair := range s.pairs {
-			if i, j := p.index.find(pair[0]), p.index.find(pair[1]); i != nil && j != nil {
-				one, other := &p.halves[*i], &p.halves[*j]
+			i, known := p.index.find(pair[0])
+			if j, alsoKnown := p.index.find(pair[1]); known && alsoKnown {
+				one, other := &p.halves[i], &p.halves[j]
 				one.answers, other.answers = []*half{other}, []*half{one}
 			}
 		}

@@ -68,13 +68,13 @@ func (j *join) follow(h *half, l *leg, s *sighting) (number int64, state state) 
 	return number, repeat
 }
 
-// latestCopy returns the last waiter that left a point with that PSN, unless a later copy has left since.
-func (j *join) latestCopy(h *half, c class, psn bth.PSN, point int) *waiter {
+// latestCopy returns the last unmatched packet that left a point with that PSN, unless a later copy has left since.
+func (j *join) latestCopy(h *half, c class, psn bth.PSN, point int) *unmatched {
 	number := h.space(c).peek(psn)
-	at := j.room.bucket(slotOfPSN(h.index, psn, point)).last
+	at := j.backlog.bucket(slotOfPSN(h.index, psn, point)).last
 	for steps := 0; at != 0 && steps < maxSearch; steps++ {
-		w := &j.room.slots[at]
-		if w.half == h.index && int(w.point) == point && w.class == c && w.number == number && !w.has(stray) {
+		w := &j.backlog.slots[at]
+		if w.half == h.index && int(w.point) == point && w.class == c && w.number == number && !w.has(onlyDownstream) {
 			if w.has(resent) {
 				break
 			}
@@ -131,12 +131,12 @@ func (j *join) answered(h *half, s *sighting) {
 }
 
 // acknowledged reports whether a response has covered a request of which no other copy was sent.
-func (l *leg) acknowledged(w *waiter) bool {
+func (l *leg) acknowledged(w *unmatched) bool {
 	return w.class == request && !w.has(repeat|resent|prompted) && w.number <= l.acked
 }
 
 // readPast reports whether the requester moved on from READ data without asking for it again.
-func (h *half) readPast(w *waiter, n *lane) bool {
+func (h *half) readPast(w *unmatched, n *lane) bool {
 	if w.class != readData || w.has(repeat|resent|prompted) {
 		return false
 	}

@@ -93,8 +93,8 @@ func TestMatchesTheLedger(t *testing.T) {
 			points, ledger := pointsOf(t, s)
 			for i, hop := range mustRun(t, points).Hops {
 				checkClock(t, hop, s.Points[i], s.Points[i+1])
-				for way, want := range []scenario.LaneTruth{ledger.Hops[i].Forward, ledger.Hops[i].Reverse} {
-					d := hop.Directions()[way]
+				for direction, want := range []scenario.LaneTruth{ledger.Hops[i].Forward, ledger.Hops[i].Reverse} {
+					d := hop.Directions()[direction]
 					got := [...]uint64{d.Matched, d.Lost, d.CaptureMissed, d.Reordered, d.Duplicated, d.OverLimit}
 					if wanted := [...]uint64{want.Matched, want.Lost, want.CaptureMissed, 0, 0, 0}; got != wanted {
 						t.Errorf("%s to %s: matched, lost, missed, reordered, duplicated, over limit = %v, want %v", d.Upstream, d.Downstream, got, wanted)
@@ -118,9 +118,9 @@ func TestEveryAbsenceIsCounted(t *testing.T) {
 			s := randomScenario(seed, false)
 			points, ledger := pointsOf(t, s)
 			for i, hop := range mustRun(t, points).Hops {
-				for way, want := range []scenario.LaneTruth{ledger.Hops[i].Forward, ledger.Hops[i].Reverse} {
-					d := hop.Directions()[way]
-					if len(s.Points[i+way].Faults) > 0 {
+				for direction, want := range []scenario.LaneTruth{ledger.Hops[i].Forward, ledger.Hops[i].Reverse} {
+					d := hop.Directions()[direction]
+					if len(s.Points[i+direction].Faults) > 0 {
 						continue
 					}
 					if d.Matched != want.Matched || d.Lost+d.CaptureMissed != want.Lost+want.CaptureMissed || d.Lost < want.Lost {

@@ -118,7 +118,7 @@ func findSteps(a, b *survey, anchors []anchor, resolution int64) []anchor {
 func oneClockFits(anchors []anchor, resolution int64) bool {
 	l := link{anchors: anchors, resolution: resolution}
 	l.vote()
-	f := fitClock(anchors, func(x anchor) int { return l.votes[x.a.route.hosts].way() }, resolution)
+	f := fitClock(anchors, func(x anchor) int { return l.votes[x.a.route.hosts].direction() }, resolution)
 	return f.twoWay && f.causal && math.Abs(f.drift) <= usualDrift
 }
 

@@ -3,7 +3,6 @@ package compare
 import (
 	"context"
 
-	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -73,7 +72,7 @@ const (
 type stream struct {
 	full, empty chan []sighting
 	batch       []sighting // being joined
-	rest        []sighting // the end of batch, which the join has not looked at
+	at          int        // the next of batch
 	err         error      // valid once full is closed
 }
 
@@ -81,18 +80,19 @@ func (p *path) startStream(ctx context.Context, point int) *stream {
 	st := &stream{full: make(chan []sighting, batches), empty: make(chan []sighting, batches)}
 	s := p.points[point]
 	for range batches {
-		st.empty <- make([]sighting, 0, min(batchSize, s.frames))
+		st.empty <- make([]sighting, 0, min(batchSize, s.sightings+1))
 	}
 	go func() {
 		defer close(st.full)
 		d := describer{path: p, survey: s, point: uint8(point), steps: stepper{steps: s.steps}}
 		batch := <-st.empty
-		st.err = s.replay(ctx, func(r *frameRun) {
-			if len(batch)+len(r.Frames) > cap(batch) {
-				st.full <- batch
-				batch = (<-st.empty)[:0]
+		st.err = s.input.replay(ctx, func(packets []decode.Packet) {
+			for i := range packets {
+				if batch = d.append(batch, &packets[i]); len(batch) == cap(batch) {
+					st.full <- batch
+					batch = (<-st.empty)[:0]
+				}
 			}
-			batch = d.appendRun(batch, r)
 		})
 		if len(batch) > 0 {
 			st.full <- batch
@@ -107,96 +107,58 @@ type describer struct {
 	survey  *survey
 	point   uint8
 	steps   stepper
-	ordinal uint64
+	frames  uint64 // RoCE frames so far
+	ordinal uint64 // the selected ones among them
 	now     int64
 }
 
-// appendRun wants a batch with room for the whole run.
-func (d *describer) appendRun(batch []sighting, r *frameRun) []sighting {
-	for i := 0; i < len(r.Frames); i++ {
-		fresh, others := d.describe(batch[len(batch):cap(batch)], r, i)
-		for _, at := range others {
-			fresh[int(at)-i].describeRest(r, int(at))
+// append adds the frame's sighting, if it has one, to a batch that has room for it.
+func (d *describer) append(batch []sighting, p *decode.Packet) []sighting {
+	if p.Kind != decode.RoCE {
+		if p.Kind == decode.Pause && d.ordinal > 0 {
+			return append(batch, sighting{time: d.now, half: pauseFrame, point: d.point})
 		}
-		d.place(fresh)
-		if batch, i = batch[:len(batch)+len(fresh)], i+len(fresh); i == len(r.Frames) {
-			break
-		}
-		if p := r.Whole(i); p != nil && p.Kind == decode.Pause && d.ordinal > 0 {
-			batch = append(batch, sighting{time: d.now, half: pauseFrame, point: d.point})
-		}
+		return batch
+	}
+	mark := d.survey.marks.at(d.frames)
+	if d.frames++; mark == unselected {
+		return batch
+	}
+	d.ordinal++
+	batch = batch[:len(batch)+1]
+	s, id := &batch[len(batch)-1], halfID(&p.Src, &p.Dst, p.DestQP)
+	s.describe(p, mark)
+	s.key, s.ordinal, s.point, s.half = identity(id, p, !d.survey.input.omitAETH), d.ordinal, d.point, untracked
+	time, sure := d.steps.steady(d.ordinal, p.Time)
+	d.now = d.survey.clock.at(time)
+	s.time, s.traits = d.now, s.traits|when(!sure, unsure)
+	if half, known := d.path.index.find(id); known {
+		s.half = half
+		stop := d.path.stopOf(s)
+		s.leg, s.traits = stop.leg, s.traits|stop.traits
 	}
 	return batch
 }
 
-// describe begins a sighting in space for each compared frame in a row, from first.
-// It also returns the indexes of the frames that have more to describe.
-func (d *describer) describe(space []sighting, r *frameRun, first int) (fresh []sighting, others []uint16) {
-	const rare = decode.HasAETH | decode.ICRCChecked | decode.ICRCWrong | decode.Overlay
-	frames, n, listed := r.frames(), 0, uint(0)
-	for i := first; i < len(frames) && r.compared(i); i, n = i+1, n+1 {
-		f, s := &frames[i], &space[n]
-		s.time, s.key, s.frame, s.psn, s.size, s.port = f.Time, r.keys[i], f.ID, f.PSN, f.Size, f.SrcPort
-		s.ordinal = r.halves[i] // until it is placed
-		s.traits, s.class, s.point = when(f.Has(decode.Tagged), tagged), opcodeClasses[f.Opcode], d.point
-		s.tos, s.outerDSCP, s.syndrome = f.Marking.TOS(), 0, 0
-		s.pcp, _ = f.Marking.PCP()
-		if r.marks[i] != 0 || f.Has(rare) || f.Opcode.Operation() == bth.ReadRequest || s.class == datagram {
-			r.others[listed%runLength] = uint16(i)
-			listed++
-		}
-	}
-	return space[:n], r.others[:listed]
-}
-
-// place gives fresh sightings their halves and stops, their ordinals and their times on the shared clock.
-func (d *describer) place(fresh []sighting) {
-	if len(fresh) == 0 {
+// describe sets what the frame alone says.
+func (s *sighting) describe(p *decode.Packet, mark mark) {
+	s.frame, s.psn, s.size, s.port, s.class = p.Frame, p.PSN, p.Size, p.SrcPort, classOf(p)
+	s.tos, s.outerDSCP, s.pcp, s.syndrome = p.TOS, 0, p.PCP, p.Syndrome
+	s.traits = when(p.Has(decode.Tagged), tagged) | when(p.Has(decode.HasAETH), hasAETH) |
+		when(p.Opcode.Operation() == bth.ReadRequest, readRequest)
+	if mark == plain && !p.Has(decode.ICRCChecked|decode.Overlay) {
 		return
 	}
-	if len(d.survey.steps) > 0 {
-		for i := range fresh {
-			steady, sure := d.steps.steady(d.ordinal+uint64(i)+1, fresh[i].time)
-			fresh[i].time, fresh[i].traits = steady, fresh[i].traits|when(!sure, unsure)
-		}
-	}
-	clock, index, ordinal := d.survey.clock, d.path.index, d.ordinal
-	for i := range fresh {
-		s := &fresh[i]
-		s.half = untracked
-		if known := index.find(s.ordinal); known != nil {
-			s.half = *known
-			stop := d.path.stopOf(s)
-			s.leg, s.traits = stop.leg, s.traits|stop.traits
-		}
-		ordinal++
-		s.time, s.ordinal = clock.at(s.time), ordinal
-	}
-	d.ordinal, d.now = ordinal, fresh[len(fresh)-1].time
-}
-
-// describeRest adds what only some frames have.
-func (s *sighting) describeRest(r *frameRun, i int) {
-	f, mark := &r.Frames[i], r.marks[i]
-	s.class = classOf(f)
-	s.syndrome, _ = r.AETH(i)
-	s.traits |= when(f.Opcode.Operation() == bth.ReadRequest, readRequest) |
-		when(mark&analyze.MarkTrimmed != 0, trimmed) | when(mark&analyze.MarkCopy != 0, mirrorCopy)
-	s.traits |= when(f.Has(decode.HasAETH), hasAETH)
-	if f.Has(decode.ICRCWrong) {
-		s.traits |= icrcWrong
-	} else if f.Has(decode.ICRCChecked) {
-		s.traits |= icrcRight
-	}
-	if !f.Has(decode.Overlay) {
+	s.traits |= when(mark == cutShort, trimmed) | when(mark == copied, mirrorCopy) |
+		when(p.Has(decode.ICRCWrong), icrcWrong) | when(p.Has(decode.ICRCChecked) && !p.Has(decode.ICRCWrong), icrcRight)
+	if !p.Has(decode.Overlay) {
 		return
 	}
-	packet := r.packet(i)
-	s.outerDSCP = packet.OuterTOS >> 2
+	s.outerDSCP = p.OuterTOS >> 2
 	s.traits |= overlaid
 	// RFC 6040 section 4.2: the tunnel's end copies an outer CE inwards, or drops the packet if it cannot.
-	if packet.OuterTOS&ecnMask == decode.CE {
-		if packet.ECN() == decode.NotECT {
+	if p.OuterTOS&ecnMask == decode.CE {
+		if p.ECN() == decode.NotECT {
 			s.traits |= notECTUnderCE
 		} else {
 			s.tos |= decode.CE
@@ -212,6 +174,6 @@ func (st *stream) refill() (ok bool) {
 		st.empty <- st.batch
 	}
 	st.batch, ok = <-st.full
-	st.rest = st.batch
+	st.at = 0
 	return ok
 }

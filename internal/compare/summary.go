@@ -32,7 +32,7 @@ func (p *path) hops(rows int) (hops, bypasses []Hop) {
 
 func (p *path) hopOf(l *link, rows int) Hop {
 	a, b := p.points[l.a], p.points[l.b]
-	hop := Hop{From: a.point.Name, To: b.point.Name, Forward: p.directionOf(l.lanes[0], rows), Reverse: p.directionOf(l.lanes[1], rows)}
+	hop := Hop{From: a.name, To: b.name, Forward: p.directionOf(l.lanes[0], rows), Reverse: p.directionOf(l.lanes[1], rows)}
 	const million = 1e6
 	if l.fit.twoWay {
 		hop.ClockOffset, hop.ClockUncertainty = stats.Some(l.fit.offset), stats.Some(l.fit.uncertainty)
@@ -43,7 +43,7 @@ func (p *path) hopOf(l *link, rows int) Hop {
 	}
 	for _, s := range []*survey{a, b} {
 		for _, step := range s.steps {
-			hop.ClockSteps = append(hop.ClockSteps, ClockStep{s.point.Name, step.size, refOf(step.frame)})
+			hop.ClockSteps = append(hop.ClockSteps, ClockStep{s.name, step.size, refOf(step.frame)})
 		}
 	}
 	return hop
@@ -52,7 +52,7 @@ func (p *path) hopOf(l *link, rows int) Hop {
 func (p *path) directionOf(n *lane, rows int) Direction {
 	d := n.Direction
 	up := p.points[n.up]
-	d.Upstream, d.Downstream = up.point.Name, p.points[n.down].point.Name
+	d.Upstream, d.Downstream = up.name, p.points[n.down].name
 	d.Delay = n.delay.Distribution()
 	d.DelayRelative = n.relative && d.Delay != nil
 	if d.Matched > 0 {

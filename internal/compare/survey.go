@@ -1,9 +1,6 @@
 package compare
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -12,7 +9,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/brief"
 )
 
 // Bounds on one point's survey. Packets of halves and host pairs past them are unjudged.
@@ -34,22 +30,22 @@ const (
 
 // survey is what the first pass learns of one point.
 type survey struct {
-	point   Point
-	options analyze.Options
-	result  *analyze.Result
+	name     string
+	input    *input
+	analyzer *analyze.Analyzer // until the first pass ends
+	result   *analyze.Result
 	// pairs holds the halves that the analysis found to be one connection.
 	pairs [][2]uint64
 
-	frames     uint64 // records read; later passes stop there
+	marks      marks
 	sightings  uint64 // selected RoCE frames, mirror copies included
-	marked     bool   // later passes need the analyzer's marks
 	cutAETH    bool   // some acknowledgement was captured without its AETH
-	omitAETH   bool
-	start, end int64 // the stamps of the first and last frames
-	backJumps  int   // times that the stamps ran backwards
-	backJump   int64 // the furthest
+	start, end int64  // the stamps of the first and last frames
+	backJumps  int    // times that the stamps ran backwards
+	backJump   int64  // the furthest
 
-	halves table[seenHalf]
+	halves []seenHalf
+	index  table // into halves
 	routes map[hosts]*seenRoute
 
 	samples   map[uint64]sample
@@ -60,16 +56,16 @@ type survey struct {
 	clock clock
 }
 
-// seenHalf fills one cache line, with its id.
+// seenHalf is what one point saw of one half connection.
 type seenHalf struct {
+	id       uint64
 	route    *seenRoute
 	qp       uint32
 	ipID     uint16
 	variesID bool
 
 	bytes, copiedBytes uint64
-	first, last        int64  // stamps
-	threshold          uint64 // its route's, when last looked at
+	first, last        int64 // stamps
 }
 
 type seenRoute struct {
@@ -90,48 +86,13 @@ type sample struct {
 	once    bool // no resend can have its identity
 }
 
-// read analyses the point and samples its packets.
-func (s *survey) read(ctx context.Context) error {
-	s.routes = map[hosts]*seenRoute{}
-	s.samples, s.threshold = map[uint64]sample{}, math.MaxUint64
-	source, err := s.point.Open(ctx)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-
-	options := s.options
+func newSurvey(name string, in *input) *survey {
+	options := in.options
 	options.Rows = max(rowsOf(options), pairedRows)
-	analyzer, decoder := analyze.New(options), decode.NewDecoder(decode.Options{Port: options.Port})
-	ended, err := scan(ctx, source, decoder, math.MaxUint64, analyzer, s.note)
-	if err := errors.Join(err, decode.CheckLinks(source.Inputs())); err != nil {
-		return err
+	return &survey{
+		name: name, input: in, analyzer: analyze.New(options), routes: map[hosts]*seenRoute{},
+		samples: map[uint64]sample{}, threshold: math.MaxUint64,
 	}
-	s.keep(analyzer.Result())
-	s.result.Describe(source.Inputs(), decoder)
-	s.result.Capture.Interrupted = !ended
-	return nil
-}
-
-// replay reads the frames of the first pass again, with the marks that they had.
-func (s *survey) replay(ctx context.Context, visit func(*frameRun)) error {
-	source, err := s.point.Open(ctx)
-	if err != nil {
-		return unlessEnded(ctx, err)
-	}
-	defer source.Close()
-	var analyzer *analyze.Analyzer
-	if s.marked {
-		analyzer = analyze.New(s.options)
-	}
-	ended, err := scan(ctx, source, decode.NewDecoder(decode.Options{Port: s.options.Port}), s.frames, analyzer, func(r *frameRun) {
-		r.identify(!s.omitAETH, nil)
-		visit(r)
-	})
-	if ended {
-		return fmt.Errorf("%s: it has shrunk since it was first read; compare a copy", source.Inputs()[0].Name)
-	}
-	return err
 }
 
 // mirrored reports whether the packets that the analysis took for this half's
@@ -142,48 +103,53 @@ func (h *seenHalf) mirrored() bool {
 	return h.copiedBytes*leastShare >= h.bytes
 }
 
-func (s *survey) note(r *frameRun) {
-	s.frames += uint64(len(r.Frames))
-	r.identify(true, &s.halves)
-	for i := s.noteUsual(r, 0); i < len(r.Frames); i = s.noteUsual(r, i+1) {
-		if r.marks[i]&(analyze.MarkCopy|analyze.MarkUnselected|analyze.MarkTrimmed) != 0 {
-			s.marked = true
-		}
-		if r.compared(i) {
-			s.noteSighting(r, i)
+// add analyses the point's next frame, and samples it.
+func (s *survey) add(p *decode.Packet) {
+	mark := markOf(s.analyzer.Add(p))
+	if p.Kind != decode.RoCE {
+		return
+	}
+	if s.marks.add(mark); mark == unselected {
+		return
+	}
+	if s.sightings++; s.sightings == 1 {
+		s.start = p.Time
+	} else if p.Time < s.end {
+		s.backJumps++
+		s.backJump = max(s.backJump, s.end-p.Time)
+	}
+	s.end = p.Time
+
+	id := halfID(&p.Src, &p.Dst, p.DestQP)
+	half := s.half(id)
+	if half == nil {
+		if half = s.addHalf(id, p); half == nil {
+			return
 		}
 	}
-}
+	if mark == copied {
+		half.copiedBytes += uint64(p.Size)
+		return
+	}
+	half.last = p.Time
+	half.bytes += uint64(p.Size)
+	if p.Opcode == bth.CNP { // they repeat, and may number their IP IDs apart
+		return
+	}
+	half.variesID, half.ipID = half.variesID || p.IPID != half.ipID && half.ipID != 0, p.IPID
+	s.cutAETH = s.cutAETH || aethFlags[p.Opcode]&^p.Flags != 0
 
-// noteUsual is noteSighting for the frames from first on that only add to a known half. It returns the index of the next.
-func (s *survey) noteUsual(r *frameRun, first int) (next int) {
+	key := identity(id, p, true)
 	if len(s.opening) < openingKeys {
-		return first
+		s.opening = append(s.opening, key)
 	}
-	frames, end := r.frames(), s.end
-	for next = first; next < len(frames); next++ {
-		f, key := &frames[next], r.keys[next]
-		slot := s.halves.locate(r.halves[next])
-		half := &slot.value
-		if slot.id == 0 || r.marks[next] != 0 || f.Time < end || key < s.threshold || key < half.threshold || f.Opcode == bth.CNP || lacksAETH(f) {
-			break
-		}
-		end = f.Time
-		half.last, half.bytes = end, half.bytes+uint64(f.Size)
-		half.noteID(f.IPID)
+	if key < s.threshold || key < half.route.threshold {
+		s.sample(key, p, half, s.sightings)
+		s.thin()
 	}
-	s.sightings, s.end = s.sightings+uint64(next-first), end
-	return next
 }
 
-func (h *seenHalf) noteID(id uint16) {
-	h.variesID, h.ipID = h.variesID || id != h.ipID && h.ipID != 0, id
-}
-
-// lacksAETH reports whether f is a response that was captured without the AETH that it had.
-func lacksAETH(f *brief.Frame) bool { return aethFlags[f.Opcode]&^f.Flags != 0 }
-
-// aethFlags has HasAETH for the opcodes of such responses, and is never written.
+// aethFlags has HasAETH for the opcodes of the responses that carry one, and is never written.
 var aethFlags = func() (table [256]decode.Flags) {
 	for i, c := range opcodeClasses {
 		if opcode := bth.Opcode(i); (c == acknowledgement || c == readData) && opcode.Transport() != bth.RD && opcode.Extensions()&bth.AETH != 0 {
@@ -193,51 +159,18 @@ var aethFlags = func() (table [256]decode.Flags) {
 	return table
 }()
 
-func (s *survey) noteSighting(r *frameRun, i int) {
-	p := &r.Frames[i]
-	if s.sightings++; s.sightings == 1 {
-		s.start = p.Time
-	} else if p.Time < s.end {
-		s.backJumps++
-		s.backJump = max(s.backJump, s.end-p.Time)
+// half returns nil if the point has not seen it. The pointer lasts until the next is added.
+func (s *survey) half(id uint64) *seenHalf {
+	if at, ok := s.index.find(id); ok {
+		return &s.halves[at]
 	}
-	s.end = p.Time
-
-	half := s.halves.find(r.halves[i])
-	if half == nil {
-		if half = s.addHalf(r.halves[i], r.packet(i)); half == nil {
-			return
-		}
-	}
-	if r.marks[i]&analyze.MarkCopy != 0 {
-		half.copiedBytes += uint64(p.Size)
-		return
-	}
-	half.last = p.Time
-	half.bytes += uint64(p.Size)
-	if p.Opcode == bth.CNP { // they repeat, and may number their IP IDs apart
-		return
-	}
-	half.noteID(p.IPID)
-	s.cutAETH = s.cutAETH || lacksAETH(p)
-
-	key := r.keys[i]
-	if len(s.opening) < openingKeys {
-		s.opening = append(s.opening, key)
-	}
-	if key >= s.threshold && key >= half.threshold {
-		return
-	}
-	if half.threshold = half.route.threshold; key < s.threshold || key < half.threshold {
-		s.sample(r, i, half, s.sightings)
-		s.thin()
-	}
+	return nil
 }
 
 func (s *survey) addHalf(id uint64, p *decode.Packet) *seenHalf {
 	pair := hosts{p.Src, p.Dst}
 	route := s.routes[pair]
-	if s.halves.count >= maxHalves || route == nil && len(s.routes) >= maxRoutes {
+	if len(s.halves) >= maxHalves || route == nil && len(s.routes) >= maxRoutes {
 		return nil
 	}
 	if route == nil {
@@ -247,18 +180,17 @@ func (s *survey) addHalf(id uint64, p *decode.Packet) *seenHalf {
 		}
 		s.routes[pair] = route
 	}
-	half := seenHalf{route: route, qp: p.DestQP, first: p.Time, threshold: route.threshold}
-	return s.halves.add(id, half)
+	s.index.set(id, int32(len(s.halves)))
+	s.halves = append(s.halves, seenHalf{id: id, route: route, qp: p.DestQP, first: p.Time})
+	return &s.halves[len(s.halves)-1]
 }
 
-func (s *survey) sample(r *frameRun, i int, half *seenHalf, ordinal uint64) {
-	key := r.keys[i]
+func (s *survey) sample(key uint64, p *decode.Packet, half *seenHalf, ordinal uint64) {
 	first, known := s.samples[key]
 	route := half.route
 	if !known {
-		p := r.packet(i)
 		first = sample{time: p.Time, ordinal: ordinal, frame: p.Frame, route: route, ttl: p.TTL, hasMSN: p.Has(decode.HasAETH)}
-		first.once = half.variesID || classOf(&r.Frames[i]) == datagram
+		first.once = half.variesID || classOf(p) == datagram
 		if key < route.threshold {
 			if route.kept++; route.kept > routeSamples {
 				route.threshold, route.kept = route.threshold/2, route.kept/2
@@ -281,18 +213,18 @@ func (s *survey) thin() {
 	})
 }
 
-// keep takes the pairing from the result, and cuts its rows to those asked for.
-func (s *survey) keep(r *analyze.Result) {
+// finish takes the pairing from the analysis, and cuts its rows to those asked for.
+func (s *survey) finish(rows int) {
+	r := s.analyzer.Result()
 	for _, c := range r.Connections {
 		if c.PairedBy != "" && c.SrcQP.Known {
 			src, dst := decode.Addr(c.Src.As16()), decode.Addr(c.Dst.As16())
 			s.pairs = append(s.pairs, [2]uint64{halfID(&src, &dst, c.DstQP), halfID(&dst, &src, c.SrcQP.Value)})
 		}
 	}
-	rows := rowsOf(s.options)
 	r.Connections = cut(r.Connections, rows, &r.Omitted.Connections)
 	r.Events = cut(r.Events, rows, &r.Omitted.Events)
-	s.result = r
+	s.result, s.analyzer = r, nil
 }
 
 func cut[T any](rows []T, limit int, omitted *uint64) []T {
@@ -301,48 +233,4 @@ func cut[T any](rows []T, limit int, omitted *uint64) []T {
 	}
 	*omitted += uint64(len(rows) - limit)
 	return slices.Clone(rows[:limit])
-}
-
-// resample reads the points once more where the first samples cannot tie them:
-// a short capture against a long one, windows that barely overlap, or a snap
-// length that changes the identity of acknowledgements.
-func resample(ctx context.Context, surveys []*survey) error {
-	needed := slices.ContainsFunc(surveys, func(s *survey) bool { return s.cutAETH })
-	for _, s := range surveys {
-		s.omitAETH = needed
-	}
-	for i, b := range surveys[1:] {
-		a := surveys[i]
-		thinned := min(a.threshold, b.threshold) < math.MaxUint64
-		needed = needed || thinned && !sharesEnough(a, b)
-	}
-	if !needed {
-		return nil
-	}
-	wanted, threshold := map[uint64]bool{}, uint64(math.MaxUint64)
-	for _, s := range surveys {
-		threshold = min(threshold, s.threshold)
-		for key := range s.samples {
-			wanted[key] = true
-		}
-		for _, key := range s.opening {
-			wanted[key] = true
-		}
-	}
-	return each(ctx, surveys, func(s *survey, ctx context.Context) error {
-		clear(s.samples)
-		var ordinal uint64
-		return s.replay(ctx, func(r *frameRun) {
-			for i, id := range r.halves[:len(r.Frames)] {
-				if !r.compared(i) {
-					continue
-				}
-				ordinal++
-				half, key := s.halves.find(id), r.keys[i]
-				if half != nil && r.Frames[i].Opcode != bth.CNP && r.marks[i]&analyze.MarkCopy == 0 && (key < threshold || wanted[key]) {
-					s.sample(r, i, half, ordinal)
-				}
-			}
-		})
-	})
 }
