@@ -6,85 +6,37 @@
 package analyze
 
 import (
-	"cmp"
-
+	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
 // Analyzer holds the state of one capture point. It is not safe for concurrent use.
 type Analyzer struct {
-	options   Options
-	selection *selection // nil if everything is selected
-	totals    Totals     // the counts that no half holds
-	omitted   Omitted
-	firstCopy FrameRef
-	excerpt   bool // frames were left out of the input on purpose
-
-	clock    clock
-	timeline timeline
-	table    table
-	pairing  pairing
-	cm       handshakes
-	pauses   pauses
-	dcbx     announcements
-	book     book
-	holes    int // open in all sequences together
-	batching batching
-	time     timeState
-
-	ackLatency, ceToCNP, cnpInterval stats.Histogram
-	latencyPaused, latencyUnpaused   stats.Spread
-
-	history history // last, so that the garbage collector need not scan it
+	shard
+	point     sequence.Point
+	untilRest int // packets
+	pairing   pairing
+	cm        handshakes
+	book      eventLog
+	time      timeState
 }
 
 // New returns an Analyzer that has seen nothing.
 func New(options Options) *Analyzer {
-	options.PauseGrace = cmp.Or(options.PauseGrace, DefaultPauseGrace)
-	options.Rows = cmp.Or(options.Rows, DefaultRows)
-	options.MaxConnections = cmp.Or(options.MaxConnections, DefaultMaxConnections)
-	return &Analyzer{
-		options:   options,
-		selection: newSelection(options),
-		table:     newTable(),
-		pairing:   newPairing(),
-		book:      newBook(options.Rows),
+	a := &Analyzer{shard: newShard(options), pairing: newPairing()}
+	a.book = newEventLog(a.options.Rows, &a.budgets.tallies)
+	a.point.Paused = func(priority stats.Maybe[uint8], from, to int64) bool {
+		return a.pauses.covered(&direction{classKey: classKey(priority.Value)<<8 | classKey(one(priority.Known))<<11}, from, to)
 	}
+	return a
 }
 
 // Add takes the next frame, in order of capture, and keeps no reference to it.
-func (a *Analyzer) Add(p *decode.Packet) Mark { return a.add(p, nil) }
+func (a *Analyzer) Add(p *decode.Packet) Mark { return a.addFrame(p) }
 
-// add takes a frame, and the half that had its hash a moment ago, or nil. The 64 bits of that hash are trusted.
-func (a *Analyzer) add(p *decode.Packet, likely *half) Mark {
-	a.totals.Frames++
-	a.clock.tick(p, a.totals.Frames)
-	if a.selection != nil && !a.selection.keeps(p, a.clock.first) {
-		a.totals.Unselected++
-		return MarkUnselected
-	}
-	a.timeline.seek(p.Time)
-	switch p.Kind {
-	case decode.RoCE:
-		return a.addRoCE(p, likely)
-	case decode.Pause:
-		return a.addPause(p)
-	case decode.LLDP:
-		a.addLLDP(p)
-	case decode.Clipped:
-		a.totals.Clipped++
-	case decode.Malformed:
-		a.totals.Malformed++
-	case decode.UnknownLink:
-		a.totals.UnknownLink++
-	}
-	return 0
-}
-
-func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
+func (a *Analyzer) addRoCE(p *decode.Packet, h *direction) Mark {
 	op := traits[p.Opcode]
 	if h == nil || h.has(retired) {
 		h = a.table.find(p)
@@ -94,35 +46,38 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 			return a.addUntracked(p, op)
 		}
 	}
-	if !h.expects(p, op) {
+	if a.untilRest--; a.untilRest < 0 {
+		a.rest(p.Time)
+	}
+	if a.addSteady(h, p) {
+		return 0
+	}
+	if h.seq.Rest(p.Time); h.peer != nil {
+		h.peer.seq.Rest(p.Time)
+	}
+	expected := h.seq.Expects(p)
+	if !expected {
 		if a.isCopy(h, p, op) {
 			return MarkCopy
 		}
-		if h.startsOver(p, op) && !h.flow.distrusts(p) {
+		if h.seq.StartsOver(p, p.SrcPort != h.port) && !h.flow.distrusts(p) {
 			h = a.reopen(h)
 		}
 	}
 
 	var mark Mark
-	if p.Has(decode.ICRCWrong|decode.Shortened) || op.is(full) && p.Payload != h.pathMTU {
+	if p.Has(decode.ICRCWrong|decode.Shortened) || op.Is(sequence.Full) && p.Payload != h.mtu() {
 		mark = a.inspect(h, p, op)
 	}
-	var f brief.Frame
-	f.Set(p)
 	h.classify(p, op, mark&MarkTrimmed != 0)
-	h.count(&f)
+	h.count(p)
 	a.timeline.now.bytes += uint64(p.Size)
-	if mark == 0 || h.expects(p, op) || !h.flow.distrusts(p) {
+	if mark == 0 || expected || !h.flow.distrusts(p) {
 		mark |= a.follow(h, p, op)
+	} else {
+		h.seq.Remember(p)
 	}
 	a.timePacket(h, p, mark)
-	h.path = f.Path()
-	seen := a.history.add(h)
-	seen.set(h, &f)
-	if seen.syndrome = p.Syndrome; isMarked(p) {
-		seen.flags |= wasMarked
-	}
-	h.noteID(p.IPID)
 	if isMarked(p) {
 		a.addMark(h, p, op)
 		mark |= MarkNotable
@@ -138,8 +93,8 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *half) Mark {
 	return mark
 }
 
-// classify takes what a packet shows of its half, before it is counted.
-func (h *half) classify(p *decode.Packet, op trait, trimmed bool) {
+// classify takes what a packet shows of its direction, before it is counted.
+func (h *direction) classify(p *decode.Packet, op trait, trimmed bool) {
 	if h.frames == 0 {
 		h.begin(p)
 	}
@@ -159,7 +114,7 @@ func (h *half) classify(p *decode.Packet, op trait, trimmed bool) {
 }
 
 // count adds a packet to the sums that every packet touches.
-func (h *half) count(p *brief.Frame) {
+func (h *direction) count(p *decode.Packet) {
 	h.frames++
 	h.bytes += uint64(p.Size)
 	h.payload += uint64(p.Payload)
@@ -167,34 +122,6 @@ func (h *half) count(p *brief.Frame) {
 	if p.Has(decode.ICRCChecked) {
 		h.checked++
 	}
-}
-
-func (h *half) noteID(id uint16) {
-	if !h.idVaries {
-		h.idVaries = id != h.lastID
-	}
-	h.lastID = id
-}
-
-// follow hands a packet to the tracker of its transport.
-func (a *Analyzer) follow(h *half, p *decode.Packet, op trait) Mark {
-	switch {
-	case op.is(request):
-		return a.addRequest(h, p, op)
-	case op.is(readData):
-		return a.addReadData(h, p, op)
-	case op.is(answer):
-		return a.addAnswer(h, p)
-	case p.Opcode == bth.CNP:
-		a.addCNP(h, p)
-		return MarkNotable
-	case p.IsManagement():
-		a.addManagement(h, p)
-		return MarkNotable
-	}
-	h.messages[op.message]++
-	h.lastPSN = p.PSN
-	return 0
 }
 
 // addUntracked counts a packet for which the connection table has no room.
@@ -208,7 +135,7 @@ func (a *Analyzer) addUntracked(p *decode.Packet, op trait) Mark {
 	t.CNP += one(p.Opcode == bth.CNP)
 	t.ICRCChecked += one(p.Has(decode.ICRCChecked))
 	t.ICRCErrors += one(p.Has(decode.ICRCWrong))
-	if op.is(answer) && p.Has(decode.HasAETH) {
+	if op.Is(sequence.Answer) && p.Has(decode.HasAETH) {
 		t.countNAK(p.Syndrome)
 	}
 	return 0

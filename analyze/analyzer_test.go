@@ -204,8 +204,8 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 			if round[i].Opcode != bth.CNP {
 				round[i].PSN = round[i].PSN.Add(13)
 			}
+			a.Add(&round[i])
 		}
-		a.AddAll(round, nil)
 	}
 	for range 5000 {
 		step()

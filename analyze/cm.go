@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 )
@@ -18,12 +18,8 @@ const (
 	disconnected
 )
 
-const (
-	// maxHandshakes bounds the connects in progress. Later ones are paired by PSN.
-	maxHandshakes = 1 << 16
-	// unansweredRequests is how often a connect request must be sent to count as unanswered.
-	unansweredRequests = 3
-)
+// unansweredRequests is how often a connect request must be sent to count as unanswered.
+const unansweredRequests = 3
 
 // handshakes holds the connect requests that wait for a reply.
 type handshakes map[handshakeKey]*handshake
@@ -34,20 +30,19 @@ type handshakeKey struct {
 }
 
 type handshake struct {
-	carrier     *half
+	carrier     *direction
 	qp          uint32
 	pathMTU     uint16
 	sent        uint64
-	start, last int64
-	first, more capture.FrameID
+	first, last sequence.Frame
 }
 
 // addManagement follows the connection manager's messages.
-func (a *Analyzer) addManagement(h *half, p *decode.Packet) {
-	h.lastPSN = p.PSN
+func (a *Analyzer) addManagement(h *direction, p *decode.Packet) {
 	if p.Control == nil {
 		return
 	}
+	defer func(before int) { a.budgets.handshakes.add(len(a.cm) - before) }(len(a.cm))
 	m := &p.Control.CM
 	asked := handshakeKey{h.flow.reverse, m.RemoteID}
 	switch m.Kind {
@@ -63,14 +58,14 @@ func (a *Analyzer) addManagement(h *half, p *decode.Packet) {
 		}
 		delete(a.cm, asked)
 	case bth.CMReject:
-		e := Event{Kind: ConnectRejected, Time: p.Time, Packets: 1, Code: int(m.RejectReason)}
-		e.Frames.NAK = refOf(p.Frame)
+		e := sequence.Event{Kind: sequence.Kind(ConnectRejected), Opposite: true, Time: p.Time, Packets: 1, Code: int(m.RejectReason)}
+		e.Frames.NAK = sequence.Frame{ID: p.Frame, Time: p.Time}
 		if request := a.cm[asked]; request != nil {
-			e.Frames.Packet = refOf(request.first)
+			e.Frames.Packet = request.first
 		}
 		delete(a.cm, asked)
 		delete(a.cm, handshakeKey{h.flow, m.LocalID})
-		a.recordOpposite(h, e)
+		a.record(h, &e)
 	case bth.CMDisconnectRequest:
 		if s, _ := a.table.slotOf(h.flow, m.QP); s.half != nil && m.QP > 1 {
 			for _, end := range s.half.ends() {
@@ -80,26 +75,26 @@ func (a *Analyzer) addManagement(h *half, p *decode.Packet) {
 	}
 }
 
-func (a *Analyzer) addConnectRequest(h *half, p *decode.Packet, m *bth.CM) {
+func (a *Analyzer) addConnectRequest(h *direction, p *decode.Packet, m *bth.CM) {
 	key := handshakeKey{h.flow, m.LocalID}
 	request := a.cm[key]
 	if request == nil {
-		if len(a.cm) == maxHandshakes {
+		if a.budgets.handshakes.full() {
 			return
 		}
 		if a.cm == nil {
 			a.cm = handshakes{}
 		}
-		request = &handshake{carrier: h, qp: m.QP, pathMTU: uint16(m.PathMTU), start: p.Time, first: p.Frame}
+		request = &handshake{carrier: h, qp: m.QP, pathMTU: uint16(m.PathMTU), first: sequence.Frame{ID: p.Frame, Time: p.Time}}
 		a.cm[key] = request
 	}
 	request.sent++
-	request.last, request.more = p.Time, p.Frame
+	request.last = sequence.Frame{ID: p.Frame, Time: p.Time}
 }
 
 // connect starts a connection afresh, whatever its queue pair numbers meant before.
 func (a *Analyzer) connect(toServer *flow, serverQP uint32, request *handshake, now int64) {
-	if a.isFull() || serverQP == 1 || request.qp == 1 {
+	if a.tableFull() || serverQP == 1 || request.qp == 1 {
 		return
 	}
 	x, y := a.fresh(toServer, serverQP), a.fresh(toServer.reverse, request.qp)
@@ -107,13 +102,10 @@ func (a *Analyzer) connect(toServer *flow, serverQP uint32, request *handshake, 
 		return // both ends named one queue pair
 	}
 	x.cm, y.cm, x.last, y.last = connected, connected, now, now
-	if isPathMTU(request.pathMTU) {
-		x.pathMTU, x.mtuFloor = request.pathMTU, request.pathMTU
-	}
-	a.link(x, y, byCM)
+	a.link(x, y, byCM, request.pathMTU)
 }
 
-func (a *Analyzer) fresh(f *flow, qp uint32) *half {
+func (a *Analyzer) fresh(f *flow, qp uint32) *direction {
 	if s, _ := a.table.slotOf(f, qp); s.half != nil {
 		return a.reopen(s.half)
 	}
@@ -122,13 +114,13 @@ func (a *Analyzer) fresh(f *flow, qp uint32) *half {
 
 // recordUnanswered reports the connect requests, last sent before the given time, that drew nothing.
 func (a *Analyzer) recordUnanswered(before int64) {
-	waiting := slices.SortedFunc(maps.Values(a.cm), func(x, y *handshake) int { return cmp.Compare(x.first, y.first) })
+	waiting := slices.SortedFunc(maps.Values(a.cm), func(x, y *handshake) int { return cmp.Compare(x.first.ID, y.first.ID) })
 	for _, request := range waiting {
-		if request.last < before && request.sent >= unansweredRequests {
+		if request.last.Time < before && request.sent >= unansweredRequests {
 			a.book.add(request.carrier.flow, Event{
-				Kind: ConnectUnanswered, Time: request.start, DestQP: 1, Packets: 1,
+				Kind: ConnectUnanswered, Time: request.first.Time, DestQP: 1, Packets: 1,
 				Cost:   Cost{Rounds: request.sent - 1},
-				Frames: EventFrames{Packet: refOf(request.first), Resend: refOf(request.more)},
+				Frames: EventFrames{Packet: frameRef(request.first), Resend: frameRef(request.last)},
 			}, true)
 		}
 	}
@@ -136,5 +128,7 @@ func (a *Analyzer) recordUnanswered(before int64) {
 
 func (a *Analyzer) expireHandshakes(before int64) {
 	a.recordUnanswered(before)
-	maps.DeleteFunc(a.cm, func(_ handshakeKey, request *handshake) bool { return request.last < before })
+	waiting := len(a.cm)
+	maps.DeleteFunc(a.cm, func(_ handshakeKey, request *handshake) bool { return request.last.Time < before })
+	a.budgets.handshakes.add(len(a.cm) - waiting)
 }

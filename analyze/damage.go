@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/decode"
 )
 
@@ -18,17 +19,17 @@ const (
 func (f *flow) distrusts(p *decode.Packet) bool { return p.Has(decode.ICRCWrong) && f.goodICRC }
 
 // inspect looks at a packet that is cut, is corrupted, or has an unexpected size.
-func (a *Analyzer) inspect(h *half, p *decode.Packet, op trait) Mark {
+func (a *Analyzer) inspect(h *direction, p *decode.Packet, op trait) Mark {
 	switch {
 	case h.isTrimmed(p, op):
 		h.troubled().Trimmed++
-		a.spoil(h, p, op, Trimmed)
+		a.spoil(h, p, sequence.Trimmed)
 		return MarkTrimmed | MarkNotable
 	case p.Has(decode.ICRCWrong):
 		h.troubled().ICRCErrors++
 		if f := h.flow; f.goodICRC || f.badICRC < rewrittenAfter {
 			f.badICRC++
-			a.spoil(h, p, op, Corrupted)
+			a.spoil(h, p, sequence.Corrupted)
 		}
 		return MarkNotable
 	}
@@ -36,7 +37,7 @@ func (a *Analyzer) inspect(h *half, p *decode.Packet, op trait) Mark {
 }
 
 // isTrimmed tells a packet that a switch cut from one whose mirror copy was cut.
-func (h *half) isTrimmed(p *decode.Packet, op trait) bool {
+func (h *direction) isTrimmed(p *decode.Packet, op trait) bool {
 	if op.role != data || p.Has(decode.MirrorCut) {
 		return false
 	}
@@ -46,19 +47,11 @@ func (h *half) isTrimmed(p *decode.Packet, op trait) bool {
 		return h.flow.longest > p.Length || trimClass && p.Length >= shortestTrim && !h.flow.reverse.uses(p.DSCP())
 	}
 	// The switch may have rewritten the lengths. A FIRST or MIDDLE must then fall short of any path MTU.
-	short := op.is(full) && (p.Payload < h.pathMTU || !isPathMTU(p.Payload))
+	short := op.Is(sequence.Full) && (p.Payload < h.mtu() || !sequence.IsPathMTU(p.Payload))
 	return short && (trimClass || h.frames > 0 && p.DSCP() != h.classKey.dscp())
 }
 
-// spoil records a packet that its receiver will throw away, as the cause of the NAK that will name it.
-func (a *Analyzer) spoil(h *half, p *decode.Packet, op trait, kind EventKind) {
-	known := cause{
-		kind: kind, from: p.PSN, to: p.PSN.Add(1), packets: 1,
-		time: p.Time, packet: p.Frame, size: p.Size,
-	}
-	if s := h.sequenceOf(op); s != nil && op.is(reliable) {
-		a.track(h, s).remember(known)
-		return
-	}
-	a.record(h, known.event())
+func (a *Analyzer) spoil(h *direction, p *decode.Packet, kind sequence.Kind) {
+	h.seq.Spoil(a.pointFor(h), p, kind)
+	a.collect(h)
 }

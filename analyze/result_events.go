@@ -46,7 +46,9 @@ type Event struct {
 	DestQP uint32 `json:"dest_qp"`
 	// PeerQP is the destination queue pair of the opposite direction.
 	PeerQP stats.Maybe[uint32] `json:"peer_qp"`
-	PSN    bth.PSN             `json:"psn"`
+	// SrcPort is the UDP source port of the affected packets, and 0 if none of them was seen.
+	SrcPort uint16  `json:"src_port,omitempty"`
+	PSN     bth.PSN `json:"psn"`
 	// Response says that the packets were READ data or atomic results, not requests.
 	Response bool `json:"response,omitempty"`
 	// Unreliable says that the transport never resends.
@@ -86,7 +88,7 @@ type Cost struct {
 // EventFrames are the frames that prove an event.
 type EventFrames struct {
 	Packet FrameRef `json:"packet,omitzero"` // the affected packet itself
-	Gap    FrameRef `json:"gap,omitzero"`    // the first packet past a hole
+	Gap    FrameRef `json:"gap,omitzero"`    // the first packet past a gap
 	NAK    FrameRef `json:"nak,omitzero"`    // or the READ retry, or the reject
 	Resend FrameRef `json:"resend,omitzero"`
 	Proof  FrameRef `json:"proof,omitzero"` // what showed delivery

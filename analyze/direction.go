@@ -1,0 +1,144 @@
+package analyze
+
+import (
+	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// direction is what one host sends to one queue pair of another. Two that are paired make a connection.
+// The fields that every packet touches come first, and whatever healthy traffic never needs is behind pointers.
+type direction struct {
+	frames   uint64
+	bytes    uint64
+	payload  uint64
+	last     int64
+	classKey classKey
+	longest  uint16       // of its frames that nothing had cut
+	news     decode.Flags // a packet with any of these has more to tell
+
+	connection bool // it has carried more than CNPs and management datagrams
+	recovering bool // its rate has not come back since the last CNP
+	pending    pending
+	pairedBy   pairedBy
+	qp         uint32
+	flow       *flow
+	peer       *direction
+
+	seq  sequence.Direction
+	time halfTime
+
+	messages [sequence.MessageKinds]uint64
+	id       uint32 // orders the directions of a table
+	checked  uint64
+	loop     *loop // nil until a mark or a CNP
+
+	// class indexes the flow's classes, for the latest packet. That one lacks the frames and bytes counted here since classed.
+	class     uint8
+	classed   struct{ frames, bytes uint64 }
+	trouble   *trouble
+	start     int64
+	port      uint16
+	transport bth.Transport
+	cm        cmState
+	strikes   uint8     // responses in a row that did not suit the guessed peer
+	anchors   [2]uint16 // its buckets in the pairing index
+	attempts  uint32    // at pairing
+}
+
+type half = direction
+
+const sendMessage = sequence.Send
+
+// pending holds the reasons why a direction's next packet has more to do than be counted.
+type pending uint8
+
+const (
+	indexed pending = 1 << iota // it is in the pairing index
+	retired
+)
+
+func (h *direction) has(reason pending) bool { return h.pending&reason != 0 }
+
+// trouble holds the counts that stay zero on a healthy direction.
+type trouble struct {
+	Traffic
+	incidents []incident
+	unclaimed sequence.NAK // valid if its frame is set
+}
+
+type incident struct {
+	kind  EventKind
+	count uint64
+}
+
+func (h *direction) troubled() *trouble {
+	if h.trouble == nil {
+		h.trouble = &trouble{}
+	}
+	return h.trouble
+}
+
+// begin takes what the first packet says about the direction and its flow.
+func (h *direction) begin(p *decode.Packet) {
+	h.start = p.Time
+	f := h.flow
+	f.directions++
+	if f.first == 0 {
+		f.first, f.srcMAC, f.dstMAC, f.hasMAC = p.Frame, p.SrcMAC, p.DstMAC, p.Has(decode.HasMAC)
+	}
+	f.v1 = f.v1 || p.Has(decode.V1)
+}
+
+// connect makes the direction part of a connection. CNPs do not, since they have a source port of their own.
+func (h *direction) connect(p *decode.Packet) {
+	h.connection, h.transport, h.port = true, p.Opcode.Transport(), p.SrcPort
+	op, f := traits[p.Opcode], h.flow
+	if !op.Is(sequence.Request | sequence.Reliable) {
+		return
+	}
+	if f.queuePairs == 0 {
+		f.port = p.SrcPort
+	}
+	f.portsDiffer = f.portsDiffer || f.port != p.SrcPort
+	f.reliable = f.reliable || op.Is(sequence.Reliable)
+	f.queuePairs++
+	f.latest = h
+}
+
+// traffic returns everything that the direction has counted.
+func (h *direction) traffic() Traffic {
+	var t Traffic
+	if h.trouble != nil {
+		t = h.trouble.Traffic
+	}
+	t.Bytes, t.Payload, t.ICRCChecked = h.bytes, h.payload, h.checked
+	messages := &h.messages
+	t.Sends, t.Writes = messages[sequence.Send], messages[sequence.Write]
+	t.Reads, t.Atomics = messages[sequence.Read], messages[sequence.Atomic]
+	return t
+}
+
+// newHalf returns a direction that has seen nothing. Its id orders the directions of a table.
+func newHalf(f *flow, qp, id uint32) *direction {
+	return &direction{
+		flow: f, qp: qp, id: id, classKey: noClass, seq: sequence.New(),
+		news: decode.ICRCChecked | decode.ICRCWrong | decode.Shortened | decode.Overlay,
+	}
+}
+
+// roundTrips sums up the times from the direction's requests to their answers.
+func (h *direction) roundTrips() stats.Spread { return h.seq.RoundTrips() }
+
+// mtu returns the path MTU, or 0 if no packet has shown it.
+func (h *direction) mtu() uint16 { return h.seq.PathMTU() }
+
+// hasRequests reports whether the direction has carried any request.
+func (h *direction) hasRequests() bool { return h.seq.HasRequests() }
+
+// runUp is [sequence.Direction.RunUp].
+func (a *Analyzer) runUp(h *direction, back int) (from int64, payload uint64, ok bool) {
+	h.seq.Rest(a.clock.latest)
+	return h.seq.RunUp(back)
+}

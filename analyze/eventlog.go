@@ -1,0 +1,202 @@
+package analyze
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// eventLog is where events are written down once they are settled.
+type eventLog struct {
+	rows    int
+	tallies map[tallyKey]*Tally
+	budget  *budget // for the tallies, past which events are only in the totals
+	// Faults and doubts are kept apart, so that a lossy capture cannot crowd the faults out.
+	faults, doubts []Event
+	events         uint64
+	closed         connections // those that have been retired
+
+	lossesBefore, lossesAfter, missed uint64
+}
+
+type tallyKey struct {
+	flow *flow
+	kind EventKind
+}
+
+func newEventLog(rows int, tallies *budget) eventLog {
+	return eventLog{rows: rows, budget: tallies, tallies: map[tallyKey]*Tally{}, closed: connections{limit: rows}}
+}
+
+func (log *eventLog) clone() eventLog {
+	c := *log
+	c.budget = &budget{limit: math.MaxInt64}
+	c.faults, c.doubts, c.closed.rows = slices.Clone(log.faults), slices.Clone(log.doubts), slices.Clone(log.closed.rows)
+	c.tallies = make(map[tallyKey]*Tally, len(log.tallies))
+	for key, tally := range log.tallies {
+		copied := *tally
+		c.tallies[key] = &copied
+	}
+	return c
+}
+
+// record logs an event that befell the direction's packets, or that it tells of.
+func (a *Analyzer) record(h *direction, found *sequence.Event) {
+	e, f, frames := Event{
+		Kind: EventKind(found.Kind), Side: Side(found.Side), Time: found.Time, PSN: found.PSN, SrcPort: h.port,
+		Response: found.Response, Unreliable: found.Unreliable, Paused: found.Paused, Answered: found.Answered,
+		Packets: found.Packets, Cost: Cost(found.Cost), ToNAK: found.ToNAK, ToRecover: found.ToRecover, Wait: found.Wait,
+		Size: found.Size, Passed: found.Passed, Code: found.Code,
+	}, h.flow, &found.Frames
+	e.Frames = EventFrames{frameRef(frames.Packet), frameRef(frames.Gap), frameRef(frames.NAK), frameRef(frames.Resend), frameRef(frames.Proof)}
+	if found.Opposite {
+		f, e.PeerQP, e.SrcPort = f.reverse, stats.Some(h.qp), 0
+	} else if e.DestQP = h.qp; h.peer != nil {
+		e.PeerQP = stats.Some(h.peer.qp)
+	}
+	a.book.add(f, e, h.countIncident(&e))
+}
+
+func frameRef(f sequence.Frame) FrameRef {
+	if f.ID == 0 {
+		return FrameRef{}
+	}
+	return refAt(f.ID, f.Time)
+}
+
+// addEventsTo adds the logged events, which the caller must cut with firstEvents, and their totals to a result.
+func (a *Analyzer) addEventsTo(r *Result) {
+	log := &a.book
+	r.Events = slices.Concat(r.Events, log.faults, log.doubts)
+	r.Omitted.Events += log.events
+	r.Totals.LossesBefore += log.lossesBefore
+	r.Totals.LossesAfter += log.lossesAfter
+	r.Totals.CaptureMissed += log.missed
+}
+
+// incidents returns the tallies of each flow.
+func (a *Analyzer) incidents() map[*flow]map[EventKind]*Tally {
+	incidents := map[*flow]map[EventKind]*Tally{}
+	for key, tally := range a.book.tallies {
+		if incidents[key.flow] == nil {
+			incidents[key.flow] = map[EventKind]*Tally{}
+		}
+		incidents[key.flow][key.kind] = tally
+	}
+	return incidents
+}
+
+// closed returns the connections whose questions are all settled.
+func (a *Analyzer) closed() *connections { return &a.book.closed }
+
+// countIncident reports whether it is the direction's first of that kind.
+func (h *direction) countIncident(e *Event) bool {
+	t := h.troubled()
+	for i := range t.incidents {
+		if t.incidents[i].kind == e.Kind {
+			t.incidents[i].count += one(e.Packets > 0)
+			return false
+		}
+	}
+	t.incidents = append(t.incidents, incident{e.Kind, 1})
+	return true
+}
+
+func (log *eventLog) add(f *flow, e Event, newConnection bool) {
+	e.Route = f.key.route()
+	switch e.Kind {
+	case CaptureMiss:
+		log.missed += e.Packets
+	case Loss, BlackHole:
+		log.lossesBefore += one(e.Side == Before)
+		log.lossesAfter += one(e.Side == After)
+	}
+	log.events++
+	list := &log.faults
+	if e.isDoubt() {
+		list = &log.doubts
+	}
+	if n := len(*list); n < log.rows || compareEvents(e, (*list)[n-1]) < 0 {
+		at, _ := slices.BinarySearchFunc(*list, e, compareEvents)
+		*list = slices.Insert((*list)[:min(n, log.rows-1)], at, e)
+	}
+
+	key := tallyKey{f, e.Kind}
+	tally := log.tallies[key]
+	if tally == nil {
+		if log.budget.full() {
+			return
+		}
+		log.budget.add(1)
+		tally = &Tally{First: e, Worst: e}
+		log.tallies[key] = tally
+	}
+	tally.Connections += one(newConnection)
+	tally.add(&e)
+}
+
+// isFault tells what the network or the hosts did from what only the capture may have done.
+func (k EventKind) isFault() bool { return k != CaptureMiss && k != OpenGap }
+
+func (t *Tally) add(e *Event) {
+	(*sequence.Cost)(&t.Cost).Add(sequence.Cost(e.Cost))
+	if e.Packets == 0 {
+		return // further cost of an event that is already counted
+	}
+	t.Count++
+	t.Packets += e.Packets
+	t.Before += one(e.Side == Before)
+	t.After += one(e.Side == After)
+	t.Response += one(e.Response)
+	t.Unreliable += one(e.Unreliable)
+	t.Paused += one(e.Paused)
+	t.Answered += one(e.Answered)
+	addKnown(&t.ToNAK, e.ToNAK)
+	addKnown(&t.ToRecover, e.ToRecover)
+	addKnown(&t.Wait, e.Wait)
+	if e.Time < t.First.Time {
+		t.First = *e
+	}
+	w := &t.Worst
+	if cmp.Or(cmp.Compare(e.ToRecover.Value, w.ToRecover.Value), cmp.Compare(e.Resent, w.Resent), cmp.Compare(e.Packets, w.Packets)) > 0 {
+		t.Worst = *e
+	}
+}
+
+func addKnown(s *stats.Spread, sample stats.Maybe[int64]) {
+	if sample.Known {
+		s.Add(sample.Value)
+	}
+}
+
+// list returns the events that fit.
+func (log *eventLog) list() []Event {
+	return firstEvents(slices.Concat(log.faults, log.doubts), log.rows)
+}
+
+// firstEvents keeps the earliest events, faults before doubts, and puts them in order of time.
+// The outcome does not depend on their order, so the lists of several analyzers can be joined with it.
+func firstEvents(events []Event, rows int) []Event {
+	slices.SortFunc(events, func(x, y Event) int {
+		return cmp.Or(cmp.Compare(one(x.isDoubt()), one(y.isDoubt())), compareEvents(x, y))
+	})
+	events = append([]Event{}, events[:min(len(events), rows)]...)
+	slices.SortFunc(events, compareEvents)
+	return events
+}
+
+// isDoubt reports whether the event cost nothing, or may be only the capture's doing.
+func (e *Event) isDoubt() bool { return !e.Kind.isFault() || e.Kind == Reordering && e.NAKs == 0 }
+
+func compareEvents(x, y Event) int {
+	if x.Time != y.Time {
+		return cmp.Compare(x.Time, y.Time)
+	}
+	return cmp.Or(x.Src.Compare(y.Src), x.Dst.Compare(y.Dst), cmp.Compare(x.Tunnel, y.Tunnel), cmp.Compare(x.DestQP, y.DestQP),
+		cmp.Compare(x.PeerQP.Value, y.PeerQP.Value), cmp.Compare(x.PSN, y.PSN), cmp.Compare(y.Kind, x.Kind),
+		cmp.Compare(x.Frames.Resend.Number, y.Frames.Resend.Number), cmp.Compare(x.Frames.NAK.Number, y.Frames.NAK.Number),
+		cmp.Compare(x.Frames.Packet.Number, y.Frames.Packet.Number))
+}

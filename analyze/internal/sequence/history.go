@@ -1,0 +1,163 @@
+package sequence
+
+import (
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+)
+
+// history remembers a direction's latest packets, so that a NAK, a resend or a copy can find the one that it refers to.
+// It is a ring, which grows only while its oldest packet may still be asked for.
+type history struct {
+	ring  []sighting // its length is a power of two
+	count uint64     // of all packets so far
+}
+
+const (
+	// Every direction may remember fewSightings. It takes up to someSightings to cover recentTime, the run-up to
+	// congestion, and up to maxSightings for packets that are unanswered and no older than copyWindow.
+	fewSightings  = 8
+	someSightings = 256
+	maxSightings  = 4096
+	recentTime    = int64(2 * time.Millisecond)
+	// A direction that is silent for restTime with nothing unanswered keeps only restSightings.
+	restTime      = int64(20 * time.Millisecond)
+	restSightings = 32
+)
+
+// sighting is one packet that passed.
+type sighting struct {
+	Frame
+	psn           bth.PSN
+	ipID          uint16
+	size, payload uint16
+	path          uint16 // differs between copies taken at two places
+	opcode        bth.Opcode
+	syndrome      bth.Syndrome
+	askedForACK   bool
+	flags         sightFlags
+}
+
+type sightFlags uint8
+
+const (
+	wasMarked sightFlags = 1 << iota // CE
+	wasCopied
+)
+
+// Remember notes a packet without following it. [Direction.Add] does both.
+func (d *Direction) Remember(p *decode.Packet) {
+	y := &d.history
+	if y.count&uint64(len(y.ring)/2-1) == 0 || len(y.ring) > restSightings && p.Time-y.back(0).Time >= restTime {
+		d.fitHistory(p.Time)
+	}
+	s := &y.ring[y.count&uint64(len(y.ring)-1)]
+	s.ID, s.Time, s.psn, s.ipID, s.size, s.payload, s.path = p.Frame, p.Time, p.PSN, p.IPID, p.Size, p.Payload, p.Path()
+	s.opcode, s.syndrome, s.askedForACK, s.flags = p.Opcode, p.Syndrome, p.Has(decode.AckRequest), 0
+	if p.ECN() == decode.CE {
+		s.flags = wasMarked
+	}
+	y.count++
+	d.idVaries, d.lastID = d.idVaries || p.IPID != d.lastID, p.IPID
+}
+
+// fitHistory sizes the ring for one more packet.
+func (d *Direction) fitHistory(now int64) {
+	d.Rest(now)
+	y := &d.history
+	n := len(y.ring)
+	if n < fewSightings {
+		if y.count >= uint64(n) {
+			y.resize(max(2*n, 2))
+		}
+		return
+	}
+	// The ring is looked at twice a turn. This is the newest packet that it would lose before the next look.
+	old := y.back(n / 2)
+	age := now - old.Time
+	troubled := d.requests.recovery != nil || d.copies > 0
+	open := !d.isAnswered(old) || d.peer != nil && d.peer.copies > 0
+	if n < someSightings && age < recentTime || n < maxSightings && open && (age < copyWindow || troubled && age < provenCopyWindow) {
+		y.resize(2 * n)
+	}
+}
+
+// isAnswered reports whether nothing is left to ask about a packet. Only a requester's next step shows that of READ data.
+func (d *Direction) isAnswered(s *sighting) bool {
+	switch op := TraitOf(s.opcode); {
+	case op.Is(Request):
+		return d.requests.acknowledged && s.psn.Before(d.requests.confirmed)
+	case op.Is(ReadData):
+		return d.peer != nil && d.peer.requests.sentAt > s.Time
+	}
+	return true
+}
+
+// Rest frees most of the history of a direction that has fallen silent with nothing unanswered.
+// Call it before the connection's next packet too, so that an earlier call changes no result.
+func (d *Direction) Rest(now int64) {
+	y := &d.history
+	if len(y.ring) <= restSightings || now-y.back(0).Time < restTime {
+		return
+	}
+	if s := &d.requests; !s.started || d.peer == nil || s.acknowledged && !s.confirmed.Before(s.next) {
+		y.resize(restSightings)
+	}
+}
+
+func (y *history) resize(n int) {
+	ring := make([]sighting, n)
+	for back := range min(y.len(), n) {
+		ring[(y.count-1-uint64(back))&uint64(n-1)] = *y.back(back)
+	}
+	y.ring = ring
+}
+
+// len counts the places that may hold a packet. Those that do not have a size of 0.
+func (y *history) len() int { return int(min(y.count, uint64(len(y.ring)))) }
+
+// back returns the packet that n others have followed.
+func (y *history) back(n int) *sighting {
+	return &y.ring[(y.count-1-uint64(n))&uint64(len(y.ring)-1)]
+}
+
+// search returns how many packets followed the latest one with that PSN for which match holds, or -1.
+func (y *history) search(psn bth.PSN, match func(*sighting) bool) int {
+	for back := range y.len() {
+		if s := y.back(back); s.psn == psn && s.size != 0 && match(s) {
+			return back
+		}
+	}
+	return -1
+}
+
+// find is search for the packet itself, or nil.
+func (y *history) find(psn bth.PSN, match func(*sighting) bool) *sighting {
+	if back := y.search(psn, match); back >= 0 {
+		return y.back(back)
+	}
+	return nil
+}
+
+// latest returns the latest request or READ data, as kind says, with that PSN.
+func (y *history) latest(psn bth.PSN, kind Flags) *sighting {
+	return y.find(psn, func(s *sighting) bool { return TraitOf(s.opcode).Is(kind) })
+}
+
+// RunUp looks that many PSNs back from the newest data. It returns when
+// that packet passed and the payload since, if it is still remembered.
+func (d *Direction) RunUp(psns int) (from int64, payload uint64, ok bool) {
+	s, y := &d.requests, &d.history
+	if d.responses != nil && (!s.started || d.responses.sentAt > s.sentAt) {
+		s = d.responses
+	}
+	at := y.search(s.next.Add(-1-psns), func(seen *sighting) bool { return TraitOf(seen.opcode).Is(s.carries()) })
+	if at < 0 {
+		return 0, 0, false
+	}
+	for back := range at {
+		payload += uint64(y.back(back).payload)
+	}
+	return y.back(at).Time, payload, true
+}
