@@ -25,6 +25,7 @@ const (
 	LinkDown    Kind = "link-down"   // a port lost its link
 	Slot        Kind = "slot"        // the PCIe slot gives too little power or bandwidth
 	Health      Kind = "health"      // the card or its firmware failed
+	Verbs       Kind = "verbs"       // the host could not make a QP, a queue or a memory region
 	Consequence Kind = "consequence" // follows from an earlier failure, as a flush does
 	Unknown     Kind = "unknown"     // a warning with no known meaning
 )
@@ -81,4 +82,6 @@ type Digest struct {
 	Omitted uint64 `json:"omitted_lines"`
 	// Settings are those that the programs printed, such as NCCL_IB_TC.
 	Settings []settings.Setting `json:"-"`
+	// Sockets names the host behind each TCP set-up address that a program printed as its own.
+	Sockets map[netip.Addr]string `json:"-"`
 }
