@@ -161,7 +161,7 @@ func wrongPairs(r *analyze.Result, ledger *scenario.Ledger) (wrong []string) {
 
 func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth, ledger *scenario.Ledger) (wrong []string) {
 	var alarms []string
-	for _, f := range rules.Capture(r, rules.Expect{}) {
+	for _, f := range rules.Judge(rules.OfCapture(r, rules.Expect{})) {
 		if f.Severity != finding.Info && !slices.Contains(alarms, f.ID) {
 			alarms = append(alarms, f.ID)
 		}

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/report"
-	"github.com/roce-pcap/roce-pcap/internal/rules"
+	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
 func analyzeCommand() command {
@@ -35,6 +35,9 @@ Ctrl-C reports what has been read.`,
 			output.addEvidenceFlag(flags)
 			return func(ctx context.Context, names []string) error {
 				if err := output.check(names); err != nil {
+					return err
+				}
+				if err := analysis.prepare(); err != nil {
 					return err
 				}
 				r, err := analysis.files(ctx, names)
@@ -66,29 +69,21 @@ func (a *analyzeFlags) prepare() error {
 	return a.counters.load()
 }
 
+// job returns what the flags ask for, with no capture yet. Call prepare first.
+func (a *analyzeFlags) job(command string) triage.Job {
+	job := newJob(command)
+	job.Analysis, job.Expect, job.Given = a.input.options, a.expect.expect(), a.counters.given
+	return job
+}
+
 // files analyses the parts of one capture point.
 func (a *analyzeFlags) files(ctx context.Context, names []string) (*report.Report, error) {
-	if err := a.prepare(); err != nil {
-		return nil, err
-	}
 	source, done, err := openCaptures(ctx, names)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	return a.source(ctx, source)
-}
-
-// source analyses an open capture point. Call prepare first.
-func (a *analyzeFlags) source(ctx context.Context, source capture.Source) (*report.Report, error) {
-	result, err := analyze.Run(ctx, source, a.input.options)
-	if err != nil {
-		return nil, err
-	}
-	expect := a.expect.expect()
-	r := &report.Report{
-		Command: "analyze", Result: result,
-		Findings: rules.Capture(result, expect), Legs: rules.Loop(result),
-	}
-	return r, a.counters.apply(r, expect)
+	job := a.job("analyze")
+	job.Points = []compare.Point{{Open: func(context.Context) (capture.Source, error) { return source, nil }}}
+	return runJob(ctx, job)
 }

@@ -162,18 +162,12 @@ func (c *collectFlags) analyseAll(ctx context.Context, origins []fleet.Origin, o
 }
 
 func (c *collectFlags) analyse(ctx context.Context, origin fleet.Origin, own []netip.Addr) ([]byte, error) {
-	source, done, err := openCaptures(ctx, origin.Captures)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	r, err := c.analysis.source(ctx, source)
+	r, err := c.analysis.files(ctx, origin.Captures)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%s before its analysis was done", stopCause(ctx))
 	} else if err != nil {
 		return nil, err
 	}
-	r.Finish(version())
 	r.Counters = slices.DeleteFunc(r.Counters, func(row counters.Row) bool { return row.Delta.Known && !row.Moved() })
 	if origin.Addresses = fleet.RecordedAddresses(r.Capture); len(origin.Addresses) == 0 {
 		origin.Addresses = slices.DeleteFunc(slices.Clone(own), func(a netip.Addr) bool {

@@ -2,13 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/pflag"
-
-	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/report"
-	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 func compareCommand() command {
@@ -57,27 +52,12 @@ func runCompare(ctx context.Context, args []string, output *outputFlags, analysi
 	if err != nil {
 		return err
 	}
-	r, err := analysis.points(ctx, points)
+	job := analysis.job("compare")
+	job.Points = points
+	r, err := runJob(ctx, job)
 	done()
-	if errors.Is(err, context.Canceled) {
-		return errInterrupted
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	return output.write(ctx, r)
-}
-
-// points compares capture points. Call prepare first.
-func (a *analyzeFlags) points(ctx context.Context, points []compare.Point) (*report.Report, error) {
-	result, err := compare.Run(ctx, points, a.input.options)
-	if err != nil {
-		return nil, err
-	}
-	expect := a.expect.expect()
-	r := &report.Report{Command: "compare", Findings: rules.Path(result, expect), Legs: rules.PathLoop(result)}
-	r.Hops, r.Bypasses, r.PathInterrupted = result.Hops, result.Bypasses, result.Interrupted
-	for i, name := range result.Names {
-		r.Points = append(r.Points, report.Point{Name: name, Result: result.Points[i]})
-	}
-	return r, a.counters.apply(r, expect)
 }

@@ -12,8 +12,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
-	"github.com/roce-pcap/roce-pcap/internal/report"
-	"github.com/roce-pcap/roce-pcap/internal/rules"
+	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
 )
 
 func snapshotCommand() command {
@@ -66,7 +65,14 @@ func setupCountersDiff(flags *pflag.FlagSet) action {
 		if err != nil {
 			return err
 		}
-		r := &report.Report{Command: "counters diff", Findings: rules.Counters(parties, rules.Expect{}), CountersPart: report.NewCountersPart(parties)}
+		job := newJob("counters diff")
+		for _, party := range parties {
+			job.Given = append(job.Given, reconcile.Given{Party: party})
+		}
+		r, err := runJob(ctx, job)
+		if err != nil {
+			return err
+		}
 		r.AllCounters = *all
 		return output.write(ctx, r)
 	}

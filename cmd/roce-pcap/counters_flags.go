@@ -1,18 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
-	"github.com/roce-pcap/roce-pcap/internal/report"
-	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // counterFlags are --counters and its companions, on analyze and compare.
@@ -74,72 +68,4 @@ func (c *counterFlags) addAddress(spec string) error {
 	}
 	meant[0].Addresses = append(meant[0].Addresses, address.Unmap().WithZone(""))
 	return nil
-}
-
-// apply reconciles the dumps, and the snapshots stored in the captures, with
-// r.Captures(). It adds its rows and findings to r, and settles those already there.
-func (c *counterFlags) apply(r *report.Report, expect rules.Expect) error {
-	var points []reconcile.Point
-	given := slices.Clone(c.given)
-	for _, point := range r.Captures() {
-		points = append(points, reconcile.Point{Name: point.Name, Result: point.Result, Beyond: hostsBeyond(r.Hops, point.Name)})
-		// The capture is worth reading whatever became of its snapshots.
-		stored, err := reconcile.Stored(point.Capture.Inputs)
-		if err != nil {
-			warn("the stored counters were left out: %v", err)
-		}
-		if stored == nil {
-			continue
-		}
-		stored.Rename(cmp.Or(point.Name, stored.Host))
-		if !slices.ContainsFunc(c.given, func(g reconcile.Given) bool { return !g.Switch && (g.Point == stored.Point || g.Point == "") }) {
-			given = append(given, reconcile.Given{Party: stored})
-		} else {
-			warn("--counters stands in for the snapshots in %s; to use both, give it another NAME", stored.Files[0])
-		}
-	}
-	if len(given) == 0 {
-		return nil
-	}
-	for _, g := range given {
-		for _, address := range g.Addresses {
-			if !reconcile.MayHold(points, address) {
-				return usagef("--counted-host %s: no RoCE packet in the capture has that address", address)
-			}
-		}
-	}
-	placed := reconcile.All(given, points)
-	r.Findings = rules.WithCounters(r.Findings, placed, points, expect)
-	var parties []*counters.Party
-	for _, p := range placed {
-		parties = append(parties, p.Party)
-	}
-	r.CountersPart = report.NewCountersPart(parties)
-	return nil
-}
-
-// hostsBeyond returns the addresses that lie across the path from its first or last point, and none for a point between.
-func hostsBeyond(hops []compare.Hop, point string) map[netip.Addr]bool {
-	if len(hops) == 0 {
-		return nil
-	}
-	hop := &hops[0]
-	if hop.From != point {
-		if hop = &hops[len(hops)-1]; hop.To != point {
-			return nil
-		}
-	}
-	beyond := map[netip.Addr]bool{}
-	for _, direction := range hop.Directions() {
-		for _, flow := range direction.Flows {
-			switch {
-			case flow.DirectionBy == "order": // a mere assumption
-			case direction.Upstream == point:
-				beyond[flow.Dst] = true
-			default:
-				beyond[flow.Src] = true
-			}
-		}
-	}
-	return beyond
 }

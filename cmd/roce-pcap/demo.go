@@ -122,17 +122,14 @@ func (d *demo) choose(args []string) error {
 }
 
 func (d *demo) report(ctx context.Context) (*report.Report, error) {
-	s := d.Scenario
-	if len(s.Points) == 1 {
-		source := s.Source(0)
-		defer source.Close()
-		return d.analysis.source(ctx, source)
+	s, job := d.Scenario, d.analysis.job("analyze")
+	if len(s.Points) > 1 {
+		job.Command = "compare"
 	}
-	var points []compare.Point
 	for i, p := range s.Points {
-		points = append(points, compare.Point{Name: p.Name, Open: func(context.Context) (capture.Source, error) { return s.Source(i), nil }})
+		job.Points = append(job.Points, compare.Point{Name: p.Name, Open: func(context.Context) (capture.Source, error) { return s.Source(i), nil }})
 	}
-	return d.analysis.points(ctx, points)
+	return runJob(ctx, job)
 }
 
 // introduce tells the story, and the truth that the report should arrive at.

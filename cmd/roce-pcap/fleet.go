@@ -2,16 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
-	"github.com/roce-pcap/roce-pcap/internal/human"
-	"github.com/roce-pcap/roce-pcap/internal/report"
-	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 func fleetCommand() command {
@@ -55,18 +50,11 @@ func runFleet(ctx context.Context, paths []string, by fleet.Measure, output *out
 	if err := output.check(files); err != nil {
 		return err
 	}
-	merged, err := fleet.Merge(ctx, files, by)
-	if errors.Is(err, context.Canceled) {
-		return errInterrupted
-	} else if err != nil {
+	job := newJob("fleet")
+	job.ReportFiles, job.RankBy = files, by
+	r, err := runJob(ctx, job)
+	if err != nil {
 		return err
 	}
-	if len(merged.Reports)+len(merged.Missing) == 0 {
-		first := merged.Unreadable[0]
-		if len(files) > 1 {
-			first.Why += "; nor can any of the " + human.Count(len(files)-1, "other file") + " be used"
-		}
-		return fmt.Errorf("%s: %s", first.File, first.Why)
-	}
-	return output.write(ctx, &report.Report{Command: "fleet", Findings: rules.Fleet(merged), FleetPart: report.FleetPart{Fleet: merged}})
+	return output.write(ctx, r)
 }

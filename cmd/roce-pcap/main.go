@@ -17,14 +17,16 @@ const (
 	exitDone    = 0
 	exitFailOn  = 1 // a finding reached --fail-on
 	exitRefused = 2 // wrong usage, or input that cannot be read
+	exitIncomplete = 3 // under --fail-on, too little could be judged for an all-clear
 )
 
 // errFailOn ends a command that did its job and found what --fail-on names.
 var errFailOn = errors.New("a finding reached the --fail-on severity")
 
-func main() {
-	delayFirstCollection()
+// errIncomplete ends one that found no such thing, in input that could not have shown it.
+var errIncomplete = errors.New("too little could be judged")
 
+func main() {
 	// The first signal asks the command to finish with what it has; a second one ends it.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
@@ -35,6 +37,8 @@ func main() {
 		os.Exit(exitDone)
 	case errors.Is(err, errFailOn):
 		os.Exit(exitFailOn)
+	case errors.Is(err, errIncomplete):
+		os.Exit(exitIncomplete)
 	}
 	warn("%v", err)
 	var usage *usageError

@@ -38,7 +38,7 @@ func addOutputFlags(flags *pflag.FlagSet) *outputFlags {
 	o := &outputFlags{flags: flags}
 	flags.StringVar(&o.format, "format", "", "write the report as `FORMAT`: text, json, markdown or html (default: by -o's ending, else text)")
 	flags.StringVarP(&o.path, "output", "o", "", "write the report to `FILE`, not to standard output")
-	flags.StringVar(&o.failOn, "fail-on", "", "exit 1 if a finding reaches `SEVERITY`: warning or critical")
+	flags.StringVar(&o.failOn, "fail-on", "", "exit 1 if a finding reaches `SEVERITY`: warning or critical; else 3 if too little could be judged")
 	o.export = addExportFlags(flags)
 	return o
 }
@@ -93,10 +93,9 @@ func (o *outputFlags) counterDumps() []string {
 	return dumpFiles(pairs)
 }
 
-// write finishes the report and writes all that was asked for; one output that
-// fails does not stop the others. It returns errFailOn if the findings call for that.
+// write writes all that was asked for; one output that
+// fails does not stop the others. It ends with the report's status.
 func (o *outputFlags) write(ctx context.Context, r *report.Report) error {
-	r.Finish(version())
 	look := o.secondLook(ctx, r)
 	if o.format == "html" {
 		r.Traces, r.NoTraces = tracesOf(look)
@@ -108,8 +107,17 @@ func (o *outputFlags) write(ctx context.Context, r *report.Report) error {
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}
-	if o.failOn != "" && finding.Reaches(r.Findings, finding.Severity(o.failOn)) {
+	return o.status(r)
+}
+
+// status returns what --fail-on makes of a report.
+func (o *outputFlags) status(r *report.Report) error {
+	switch {
+	case o.failOn == "":
+	case finding.Reaches(r.Findings, finding.Severity(o.failOn)):
 		return errFailOn
+	case !r.Verdict.Coverage.Complete:
+		return errIncomplete
 	}
 	return nil
 }

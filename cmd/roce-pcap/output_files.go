@@ -64,7 +64,6 @@ func causeOf(err error) error {
 
 var (
 	errReadOnce    = errors.New("standard input or a pipe can be read only once")
-	errInterrupted = errors.New("the run was interrupted")
 )
 
 // rereadable returns errReadOnce for an input that a second reading would find empty, or wait on for ever.

@@ -151,7 +151,7 @@ func (w *watchFlags) run(ctx context.Context, filter []string) error {
 	if last == nil {
 		return fault
 	}
-	r := watchReport(last)
+	r := report.New("watch", version(), rules.OfCapture(last.Result, config.Expect))
 	err = cmp.Or(saved.Fault, fault, view.end(last, r, saved))
 	switch {
 	case saved.Frames > 0:
@@ -163,10 +163,7 @@ func (w *watchFlags) run(ctx context.Context, filter []string) error {
 	if err != nil && !errors.Is(err, syscall.EPIPE) { // a reader may stop when it has seen enough
 		return err
 	}
-	if w.output.failOn != "" && finding.Reaches(r.Findings, finding.Severity(w.output.failOn)) {
-		return errFailOn
-	}
-	return nil
+	return w.output.status(r)
 }
 
 // follow runs the watch. Its update is nil only if the capture could not start.
@@ -212,13 +209,4 @@ func saveTriggered(file *recorder.Reserved, trigger *watch.Trigger, last *watch.
 		return file.Fill(trigger.Frames(), trigger.DroppedBefore())
 	}
 	return recorder.Summary{}
-}
-
-func watchReport(last *watch.Update) *report.Report {
-	r := &report.Report{Command: "watch", Result: last.Result, Legs: rules.Loop(last.Result)}
-	for _, f := range last.Findings {
-		r.Findings = append(r.Findings, f.Finding)
-	}
-	r.Finish(version())
-	return r
 }

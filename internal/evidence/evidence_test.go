@@ -23,6 +23,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
+	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
 const pcaps = "../../testdata/pcaps"
@@ -59,25 +60,11 @@ func must[T any](value T, err error) T {
 // reportOn analyses one point, or compares several.
 func reportOn(t *testing.T, options analyze.Options, points ...opener) *report.Report {
 	t.Helper()
-	r := &report.Report{}
-	if len(points) == 1 {
-		source := must(points[0](t.Context()))
-		defer source.Close()
-		r.Result = must(analyze.Run(t.Context(), source, options))
-		r.Findings = rules.Capture(r.Result, rules.Expect{})
-	} else {
-		var named []compare.Point
-		for i, open := range points {
-			named = append(named, compare.Point{Name: fmt.Sprint(i), Open: open})
-		}
-		result := must(compare.Run(t.Context(), named, options))
-		r.Hops, r.Findings = result.Hops, rules.Path(result, rules.Expect{})
-		for i, name := range result.Names {
-			r.Points = append(r.Points, report.Point{Name: name, Result: result.Points[i]})
-		}
+	job := triage.Job{Analysis: options}
+	for i, open := range points {
+		job.Points = append(job.Points, compare.Point{Name: fmt.Sprint(i), Open: open})
 	}
-	r.Finish("test")
-	return r
+	return must(triage.Run(t.Context(), job))
 }
 
 func gather(t *testing.T, r *report.Report, points ...opener) *evidence.Exhibits {

@@ -20,7 +20,7 @@ func (e *Exhibits) analyse(ctx context.Context, point int, frames []*frame) (*an
 }
 
 func diagnoseAlone(r *analyze.Result) []finding.Finding {
-	return rules.Capture(r, rules.Expect{})
+	return rules.Judge(rules.OfCapture(r, rules.Expect{}))
 }
 
 func (e *Exhibits) compare(ctx context.Context, frames [][]*frame) ([]compare.Hop, []finding.Finding, error) {
@@ -34,7 +34,7 @@ func (e *Exhibits) compare(ctx context.Context, frames [][]*frame) ([]compare.Ho
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return nil, nil, err
 	}
-	return result.Hops, rules.Path(result, rules.Expect{}), nil
+	return result.Hops, rules.Judge(rules.OfPath(result, rules.Expect{})), nil
 }
 
 // replay is a source that gives the frames of an excerpt, as its file will.

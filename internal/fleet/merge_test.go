@@ -216,7 +216,7 @@ func TestUnusableFilesAreNamedAndTheRestMerged(t *testing.T) {
 		if len(r.Reports) != 2 || len(r.Unreadable) != 1 || r.Unreadable[0].File != bad || !strings.Contains(r.Unreadable[0].Why, why) {
 			t.Errorf("%d reports and %+v, want two and one that says %q", len(r.Reports), r.Unreadable, why)
 		}
-		if !finding.Reaches(rules.Fleet(r), finding.Warning) {
+		if !finding.Reaches(rules.Judge(&rules.Facts{FleetFacts: rules.FleetFacts{Fleet: r}}), finding.Warning) {
 			t.Errorf("%s: no warning", why)
 		}
 	}

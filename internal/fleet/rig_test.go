@@ -73,8 +73,7 @@ func save(t *testing.T, nodes []node) []string {
 	var files []string
 	dir := t.TempDir()
 	for i, n := range nodes {
-		r := &report.Report{Command: fleet.CommandAnalyze, Result: n.Result, Findings: rules.Capture(n.Result, rules.Expect{})}
-		r.Finish("test")
+		r := report.New(fleet.CommandAnalyze, "test", rules.OfCapture(n.Result, rules.Expect{}))
 		text, err := collect.Encode(r, n.Origin)
 		files = append(files, filepath.Join(dir, fmt.Sprintf("r%d.json", i+1)))
 		if err != nil || os.WriteFile(files[i], text, 0o666) != nil {
@@ -101,7 +100,7 @@ func merge(t *testing.T, nodes []node) *fleet.Result {
 // named returns the hosts of the findings with that ID that are warnings or worse.
 func named(r *fleet.Result, id string) []string {
 	var hosts []string
-	for _, f := range rules.Fleet(r) {
+	for _, f := range rules.Judge(&rules.Facts{FleetFacts: rules.FleetFacts{Fleet: r}}) {
 		if f.ID == id && f.Severity != finding.Info {
 			hosts = append(hosts, f.Hosts...)
 		}

@@ -21,8 +21,9 @@ type CountersPart struct {
 	AllCounters bool `json:"-"`
 }
 
-// NewCountersPart lists the parties' rows.
-func NewCountersPart(parties []*counters.Party) CountersPart {
+// newCountersPart lists the parties' rows.
+func newCountersPart(facts *rules.Facts) CountersPart {
+	parties := facts.Parties
 	part := CountersPart{Counted: parties, CounterPauses: counters.Pauses(parties)}
 	rows := make([][]counters.Row, len(parties))
 	for i, party := range parties {
@@ -39,8 +40,8 @@ const (
 	maxCountedLines  = 8
 )
 
-// counterVerdict says what was counted, and what the counters cannot show.
-func counterVerdict(r *Report, v *Verdict) {
+// describeCounters says what was counted, and what the counters cannot show.
+func describeCounters(r *Report, v *Verdict) {
 	var notes []string
 	for i, party := range r.Counted {
 		if i < maxCountedLines {
@@ -62,37 +63,11 @@ func counterVerdict(r *Report, v *Verdict) {
 		v.Limits = append(v.Limits, fmt.Sprintf("Traffic outside the capture: it holds %s of the packets in %s.",
 			human.Percent(row.Observed.Value, row.Delta.Value), row.Evidence()))
 	}
-	if len(r.Findings) > 0 && strings.HasPrefix(r.Findings[0].Summary, rules.LostOrLate) {
-		rule, _ := rules.Lookup(rules.PacketLoss)
-		v.Headline = strings.Replace(v.Headline, rule.Title, rules.LostOrLate, 1)
-	}
-	if len(r.Counted) == 0 || len(r.Captures()) > 0 {
-		return
-	}
-	if limit := countersBlindSpot(r.Counters); limit != "" {
-		v.Limits = append(v.Limits, limit)
-		if v.Level == levelClean {
-			v.Level, v.Headline = levelInconclusive, "No fault found, but these counters could not show every kind."
-		}
-	} else if v.Level == levelClean {
-		v.Headline = "No fault found in these counters."
-	}
 }
 
 // isMostlyUncaptured reports whether a capture holds under half the packets that a row counts.
 func isMostlyUncaptured(row counters.Row) bool {
 	return row.Group == counters.Traffic && row.Verdict == counters.SawLess && row.Observed.Value > 0 && row.Observed.Value < row.Delta.Value/2
-}
-
-// countersBlindSpot says why no finding is not the same as no fault, or returns "".
-func countersBlindSpot(rows []counters.Row) string {
-	switch {
-	case !slices.ContainsFunc(rows, counters.Row.Moved):
-		return "Anything about traffic: no counter moved, so there was none between the dumps, or they are of the wrong device."
-	case len(counters.Sum(rows, counters.OutOfSequence, counters.NAKReceived, counters.Timeout).Rows) == 0:
-		return "Loss elsewhere on the path: no RDMA sequence counter is among these. Add 'rdma statistic show' from the hosts."
-	}
-	return ""
 }
 
 func countedScope(party *counters.Party) string {

@@ -21,8 +21,8 @@ type FleetPart struct {
 	Fleet  *fleet.Result `json:"fleet,omitempty"`
 }
 
-// fleetVerdict adds what was merged, and what the reports cannot show.
-func fleetVerdict(r *Report, v *Verdict) {
+// describeFleet adds what was merged, and what the reports cannot show.
+func describeFleet(r *Report, v *Verdict) {
 	f := r.Fleet
 	if f == nil {
 		return
@@ -39,24 +39,6 @@ func fleetVerdict(r *Report, v *Verdict) {
 		v.Scope = append(v.Scope, fmt.Sprintf("Left out %s; the first is %s, as %s.", human.Count(len(f.Duplicates), "repeated report"), first.File, first.Why))
 	}
 	v.Limits = append(v.Limits, fleetLimits(f)...)
-	switch culprits := culpritsOf(f); {
-	case len(culprits) == 1:
-		v.Headline = culprits[0] + " is common to the bad pairs."
-	case len(culprits) > 1:
-		v.Headline = human.List(culprits, fleetNames) + " are common to the bad pairs."
-	case v.Level == levelClean && (f.Totals.Frames == 0 || len(f.Inconclusive) == len(f.Reports)):
-		v.Level, v.Headline = levelInconclusive, "No fault found, but no report could have shown every fault."
-	}
-}
-
-func culpritsOf(f *fleet.Result) []string {
-	var names []string
-	for _, s := range f.Suspects {
-		if s.Doubt == "" {
-			names = append(names, s.Host)
-		}
-	}
-	return names
 }
 
 func fleetLimits(f *fleet.Result) []string {

@@ -1,10 +1,14 @@
 package report
 
 import (
+	"encoding/json"
 	"io"
-
-	"github.com/roce-pcap/roce-pcap/internal/jsonout"
 )
 
 // JSON writes the report in its published form.
-func JSON(w io.Writer, r *Report) error { return jsonout.Write(w, r) }
+func JSON(w io.Writer, r *Report) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}

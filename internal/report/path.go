@@ -23,6 +23,12 @@ type PathPart struct {
 	PathInterrupted bool `json:"interrupted,omitempty"`
 }
 
+func (r *Report) addPath(facts *rules.Facts) {
+	if path := facts.Path; path != nil {
+		r.PathPart, r.Legs = PathPart{Hops: path.Hops, Bypasses: path.Bypasses, PathInterrupted: path.Interrupted}, rules.PathLoop(path)
+	}
+}
+
 func (p *PathPart) allHops() []compare.Hop { return slices.Concat(p.Hops, p.Bypasses) }
 
 // writePath opens a comparison with one line for each hop.
@@ -53,7 +59,7 @@ func standingOf(hop *compare.Hop, findings []finding.Finding) (ink Ink, mark, st
 	}
 	ink, mark, state = Green, "", "ok"
 	for _, f := range findings {
-		if len(f.Hop) != 2 || f.Hop[0] != hop.From || f.Hop[1] != hop.To {
+		if len(f.Hop) != 2 || !slices.Contains(f.Hop, hop.From) || !slices.Contains(f.Hop, hop.To) {
 			continue
 		}
 		doubt := f.ID == rules.UnexplainedGap || f.ID == rules.PartialAnalysis
@@ -174,13 +180,12 @@ func directionRow(name string, d *compare.Direction) []string {
 	return row
 }
 
-// pathVerdict says how the clocks were tied, and what the comparison cannot show.
-func pathVerdict(r *Report, v *Verdict) {
+// describePath says how the clocks were tied, and what the comparison cannot show.
+func describePath(r *Report, v *Verdict) {
 	if len(r.Hops) == 0 {
 		return
 	}
 	var judged, unjudged uint64
-	blind := ""
 	for _, hop := range r.allHops() {
 		if !hop.Shared() {
 			continue
@@ -188,9 +193,6 @@ func pathVerdict(r *Report, v *Verdict) {
 		v.Scope = append(v.Scope, clockLine(&hop))
 		for _, d := range hop.Directions() {
 			judged, unjudged = judged+d.Matched+d.Lost+d.CaptureMissed, unjudged+d.Unjudged
-			if d.Lost > 0 {
-				blind = fmt.Sprintf("some packets are absent at %s, and its capture may not be to blame", d.Downstream)
-			}
 		}
 	}
 	if unjudged > 0 {
@@ -202,20 +204,7 @@ func pathVerdict(r *Report, v *Verdict) {
 		v.Limits = append(v.Limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
 	}
 	if slices.ContainsFunc(r.Points, func(p Point) bool { return p.Capture.Excerpt }) {
-		blind = "these files are only excerpts"
 		v.Limits = append(v.Limits, "Excerpts: frames were left out on purpose, so only a loss that drew a NAK or a resend is blamed on a hop.")
-	}
-	if r.PathInterrupted {
-		blind = "only part of the input was compared"
-	}
-	if v.Level == levelClean && blind != "" {
-		v.Level, v.Headline = levelInconclusive, "No fault found, but "+blind+"."
-	}
-	if len(r.Findings) > 0 && r.Findings[0].Severity != finding.Info && len(r.Findings[0].Hop) == 2 {
-		worst := r.Findings[0]
-		if rule, _ := rules.Lookup(worst.ID); strings.HasPrefix(v.Headline, rule.Title) {
-			v.Headline = fmt.Sprintf("%s (hop %s -> %s)%s", rule.Title, worst.Hop[0], worst.Hop[1], v.Headline[len(rule.Title):])
-		}
 	}
 }
 

@@ -10,14 +10,13 @@ import (
 // Schema is the version of the JSON report. Fields may be added within a version.
 const Schema = 1
 
-// Report is what analyze, compare, counters diff and fleet found. Its JSON
+// Report is what a command found. Its JSON
 // form is the published one. The embedded parts are flattened into it, and a
 // part that the command does not produce is nil or empty.
 type Report struct {
-	Schema  int    `json:"schema"`
-	Version string `json:"version"` // of the program
-	Command string `json:"command"`
-	// Verdict is set by Finish.
+	Schema   int               `json:"schema"`
+	Version  string            `json:"version"` // of the program
+	Command  string            `json:"command"`
 	Verdict  Verdict           `json:"verdict"`
 	Findings []finding.Finding `json:"findings"`
 
@@ -29,14 +28,13 @@ type Report struct {
 	PathPart
 	CountersPart
 	FleetPart
+	TicketPart
+	TimePart
 	ViewsPart
 }
 
 // Point is one of the capture points that were compared.
-type Point struct {
-	Name string `json:"name"`
-	*analyze.Result
-}
+type Point = rules.Point
 
 // Captures returns every capture point in the report. That of analyze has no name.
 func (r *Report) Captures() []Point {
@@ -46,12 +44,17 @@ func (r *Report) Captures() []Point {
 	return r.Points
 }
 
-// Finish puts the findings in order and sums them up. Call it before any view.
-func (r *Report) Finish(version string) {
-	r.Schema, r.Version = Schema, version
-	if r.Findings == nil {
-		r.Findings = []finding.Finding{}
+// New judges the facts, and makes the report of a command from them.
+func New(command, version string, facts *rules.Facts) *Report {
+	r := &Report{
+		Schema: Schema, Version: version, Command: command, Findings: rules.Judge(facts), Points: facts.Captures,
+		CountersPart: newCountersPart(facts), FleetPart: FleetPart{Fleet: facts.Fleet},
+		TicketPart: newTicketPart(facts), TimePart: newTimePart(facts),
 	}
-	finding.Sort(r.Findings)
-	r.Verdict = verdictOf(r)
+	if len(r.Points) == 1 {
+		r.Result, r.Legs, r.Points = r.Points[0].Result, rules.Loop(r.Points[0].Result), nil
+	}
+	r.addPath(facts)
+	r.Verdict = verdictOf(r, facts.Coverage())
+	return r
 }

@@ -1,12 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
-	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
@@ -21,145 +20,71 @@ const (
 // Verdict is the answer in brief.
 type Verdict struct {
 	// Level is "critical" or "warning" after the worst finding. With neither it
-	// is "clean", or "inconclusive" where the input could not have shown a fault.
-	Level    string `json:"level"`
-	Headline string `json:"headline"`
+	// is "clean" if the coverage is complete, and otherwise "inconclusive".
+	Level    string           `json:"level"`
+	Headline string           `json:"headline"`
+	Coverage finding.Coverage `json:"coverage"`
 	// Scope says what was read, and Limits what the input cannot show.
 	Scope  []string `json:"scope"`
 	Limits []string `json:"limits"`
 }
 
-func verdictOf(r *Report) Verdict {
-	v := Verdict{Level: levelClean, Headline: "No fault found.", Scope: []string{}, Limits: []string{}}
-	for _, point := range r.Captures() {
-		if blind := blindness(point.Result); blind != "" && len(r.Points) == 0 {
-			v.Level, v.Headline = levelInconclusive, "No fault found, but "+blind+"."
-		}
-		v.Scope = append(v.Scope, scopeOf(point))
+func verdictOf(r *Report, coverage finding.Coverage) Verdict {
+	v := Verdict{Coverage: coverage, Scope: []string{}, Limits: []string{}}
+	switch {
+	case finding.Reaches(r.Findings, finding.Critical):
+		v.Level, v.Headline = string(finding.Critical), headline(r.Findings)
+	case finding.Reaches(r.Findings, finding.Warning):
+		v.Level, v.Headline = string(finding.Warning), headline(r.Findings)
+	case coverage.Complete:
+		v.Level, v.Headline = levelClean, "No fault found."
+	default:
+		v.Level, v.Headline = levelInconclusive, "No fault found, but "+coverage.Gaps[0].Why+"."
 	}
-	if r.Result != nil && r.Totals.RoCEFrames > 0 {
-		v.Scope = append(v.Scope, trustIn(r.Result))
-		v.Limits = limitsOf(r.Result)
+	for _, describe := range []func(*Report, *Verdict){describeCaptures, describePath, describeCounters, describeFleet} {
+		describe(r, &v)
 	}
-	if alarms := alarmTitles(r.Findings); len(alarms) > 0 {
-		v.Level, v.Headline = string(r.Findings[0].Severity), alarms[0]+"."
-		if len(alarms) > 1 {
-			v.Headline = fmt.Sprintf("%s, and %s.", alarms[0], human.Count(len(alarms)-1, "other fault"))
-		}
-	}
-	pathVerdict(r, &v)
-	counterVerdict(r, &v)
-	fleetVerdict(r, &v)
 	return v
 }
 
-// alarmTitles names each kind of fault once, the worst first.
-func alarmTitles(findings []finding.Finding) []string {
-	var ids, titles []string
+// headline names each kind of fault once, the worst first, and whom it befell.
+func headline(findings []finding.Finding) string {
+	var kinds []finding.Finding
+	parties := map[string][]string{}
 	for _, f := range findings {
-		if f.Severity != finding.Info && !slices.Contains(ids, f.ID) {
-			rule, _ := rules.Lookup(f.ID)
-			ids, titles = append(ids, f.ID), append(titles, rule.Title)
+		if f.Severity == finding.Info {
+			continue
+		}
+		if !slices.ContainsFunc(kinds, func(first finding.Finding) bool { return first.ID == f.ID }) {
+			kinds = append(kinds, f)
+		}
+		if who := partiesOf(f); who != "" && !slices.Contains(parties[f.ID], who) {
+			parties[f.ID] = append(parties[f.ID], who)
 		}
 	}
-	return titles
+	clauses := make([]string, len(kinds))
+	for i, f := range kinds {
+		rule, _ := rules.Lookup(f.ID)
+		if clauses[i] = cmp.Or(f.Headline, rule.Title, f.ID); len(parties[f.ID]) > 0 {
+			clauses[i] += " (" + human.List(parties[f.ID], headlineNames) + ")"
+		}
+	}
+	return strings.Join(clauses, ". ") + "."
 }
 
-// blindness says why a capture with no alarm is still no all-clear.
-func blindness(r *analyze.Result) string {
+// headlineNames is how many parties a headline names for one kind of fault.
+const headlineNames = 2
+
+// partiesOf names whom a finding concerns. An arrow points the way that the packets went.
+func partiesOf(f finding.Finding) string {
+	hosts := human.List(f.Hosts, headlineNames+1)
 	switch {
-	case r.Capture.Interrupted:
-		return "only part of the input was read"
-	case r.Capture.Excerpt:
-		return "this file is only an excerpt"
-	case r.Totals.PairedConnections > 0:
-		return ""
-	case len(rules.OneWay(r)) > 0:
-		return "only one direction was captured"
+	case len(f.Hop) == 2 && hosts != "":
+		return fmt.Sprintf("hop %s -> %s, for %s", f.Hop[0], f.Hop[1], hosts)
+	case len(f.Hop) == 2:
+		return fmt.Sprintf("hop %s -> %s", f.Hop[0], f.Hop[1])
+	case f.Source == finding.Packets && len(f.Hosts) == 2 && f.Culprit == "":
+		return f.Hosts[0] + " -> " + f.Hosts[1]
 	}
-	return "there is no paired reliable connection whose ACKs could prove delivery"
-}
-
-func scopeOf(p Point) string {
-	c, t := &p.Capture, &p.Totals
-	names := make([]string, len(c.Inputs))
-	for i, input := range c.Inputs {
-		names[i] = input.Name
-	}
-	const namesShown = 3
-	s := human.List(names, namesShown) + ": " + human.Count(t.Frames, "frame")
-	if p.Name != "" && (len(names) != 1 || names[0] != p.Name) {
-		s = p.Name + " = " + s
-	}
-	if t.RoCEFrames != t.Frames {
-		s += fmt.Sprintf(" (%s RoCE)", human.Number(t.RoCEFrames))
-	}
-	if c.Start.Known {
-		s += fmt.Sprintf(" in %s from %s", human.Duration(c.Duration), time.Unix(0, c.Start.Value).UTC().Format("2006-01-02 15:04:05 UTC"))
-	}
-	if t.RoCEFrames > 0 {
-		s += fmt.Sprintf("; %s, %s", human.Count(t.Hosts, "host"), human.Count(t.Connections, "connection"))
-	}
-	return s + "."
-}
-
-// trustIn says in one sentence how far the capture can be relied on.
-func trustIn(r *analyze.Result) string {
-	t := &r.Totals
-	directions := "both directions"
-	switch oneWay := len(rules.OneWay(r)); {
-	case oneWay > 0 && t.PairedConnections == 0:
-		directions = "one direction only"
-	case oneWay > 0:
-		directions = "one direction only for " + human.Count(oneWay, "host pair")
-	case !slices.ContainsFunc(r.Flows, func(f analyze.Flow) bool { return f.ReturnFrames > 0 }):
-		directions = "no return traffic"
-	}
-	gaps := "no sign of a missed packet"
-	switch {
-	case r.Capture.Excerpt:
-		gaps = "its gaps are frames left out of this excerpt"
-	case t.CaptureMissed > 0:
-		gaps = "the capture missed " + human.Percent(t.CaptureMissed, t.CaptureMissed+t.RoCEFrames) + " of the packets"
-	case t.CaptureDropped.Value > 0:
-		gaps = "the capture dropped " + human.Count(t.CaptureDropped.Value, "frame")
-	case t.PairedConnections == 0:
-		gaps = "nothing to prove it complete"
-	}
-	clock := "timestamps to " + human.Duration(r.Capture.Resolution)
-	for _, m := range r.Capture.Mirrors {
-		if m.HardwareTime {
-			clock = fmt.Sprintf("the mirror's own timestamps (%s, to %s)", m.Kind, human.Duration(m.Resolution))
-		}
-	}
-	if i := slices.IndexFunc(r.Capture.Mirrors, func(m decode.Mirror) bool { return m.Missing != nil }); i >= 0 {
-		clock += " and checked against the " + r.Capture.Mirrors[i].Kind + " sequence numbers"
-	}
-	return fmt.Sprintf("Trust: %s, %s of %s paired, %s; %s.", directions,
-		human.Number(t.PairedConnections), human.Count(t.Connections, "connection"), gaps, clock)
-}
-
-const noPauseSeen = "Pause: no pause frame was seen, but NICs and most mirrors hide them."
-
-func limitsOf(r *analyze.Result) []string {
-	t, limits := &r.Totals, []string{}
-	if r.Capture.Interrupted {
-		limits = append(limits, "The rest of the input: reading was interrupted.")
-	}
-	if t.Unselected > 0 {
-		limits = append(limits, fmt.Sprintf("The selection left out %s.", human.Count(t.Unselected, "frame")))
-	}
-	if 2*t.ICRCChecked < t.RoCEFrames {
-		limits = append(limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
-	}
-	if t.PFCFrames+t.PauseFrames == 0 {
-		limits = append(limits, noPauseSeen)
-	}
-	for _, m := range r.Capture.Mirrors {
-		if m.ClockFault != "" {
-			limits = append(limits, fmt.Sprintf("Timing: the %s clock was not used, because %s.", m.Kind, m.ClockFault))
-			break
-		}
-	}
-	return limits
+	return cmp.Or(f.Culprit, hosts, f.Point)
 }

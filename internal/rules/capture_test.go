@@ -160,7 +160,7 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 			if c.noSpeed {
 				options.LinkSpeed = 0
 			}
-			findings := rules.Capture(scripted(c.script, options), c.expect)
+			findings := rules.Judge(rules.OfCapture(scripted(c.script, options), c.expect))
 			if got := worstOf(findings, c.id); got != c.want {
 				t.Errorf("severity %q, want %q, in %+v", got, c.want, findings)
 			}
@@ -176,7 +176,7 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 func TestADamagedFileIsNamed(t *testing.T) {
 	r := scripted("w1 a1", analyze.Options{})
 	r.Capture.Inputs = []capture.Input{{Name: "whole.pcap", Frames: 1}, {Name: "cut.pcap", Frames: 1, Damage: &capture.Damage{Frame: 2, Offset: 99, Cause: "it ends inside a frame"}}}
-	findings := rules.Capture(r, rules.Expect{})
+	findings := rules.Judge(rules.OfCapture(r, rules.Expect{}))
 	if len(findings) != 1 || findings[0].ID != rules.FileTruncated || !strings.HasPrefix(findings[0].Summary, "cut.pcap") {
 		t.Errorf("got %+v", findings)
 	}
@@ -188,12 +188,12 @@ func TestFindingsAreGrouped(t *testing.T) {
 		fmt.Fprintf(&onePair, ":conn=%d:port=%d w1-4 n3 w3-4 a4 ", i, i+1)
 		fmt.Fprintf(&manyPairs, ":host=%d w1-4 n3 w3-4 a4 ", i)
 	}
-	findings := rules.Capture(scripted(onePair.String(), analyze.Options{}), rules.Expect{})
+	findings := rules.Judge(rules.OfCapture(scripted(onePair.String(), analyze.Options{}), rules.Expect{}))
 	if len(findings) != 1 || !strings.Contains(findings[0].Summary, "1,000 losses on 1,000 connections") {
 		t.Errorf("one host pair gave %+v", findings)
 	}
 	var count uint64
-	findings = rules.Capture(scripted(manyPairs.String(), analyze.Options{}), rules.Expect{})
+	findings = rules.Judge(rules.OfCapture(scripted(manyPairs.String(), analyze.Options{}), rules.Expect{}))
 	for _, f := range findings {
 		count += f.Count
 	}
@@ -203,7 +203,7 @@ func TestFindingsAreGrouped(t *testing.T) {
 }
 
 func TestTheTimeoutIsNamed(t *testing.T) {
-	findings := rules.Capture(scripted("w1-3 a3 w4 +70ms w4 a4", analyze.Options{}), rules.Expect{})
+	findings := rules.Judge(rules.OfCapture(scripted("w1-3 a3 w4 +70ms w4 a4", analyze.Options{}), rules.Expect{}))
 	if want := "It resent after 70 ms of silence; the nearest ACK timeout is 4.096 us x 2^14 = 67.1 ms."; !slices.Contains(findings[0].Details, want) {
 		t.Errorf("got %q", findings[0].Details)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -26,7 +27,8 @@ const (
 
 const allPartiesGiven = "This takes the hosts given to be all the parties."
 
-func countedUnansweredMarks(parties []*counters.Party) []finding.Finding {
+func countedUnansweredMarks(facts *Facts) []finding.Finding {
+	parties := facts.Parties
 	var flat []counters.Row
 	marked := movedBy(parties, perDevice(func(rows []counters.Row) counters.Total {
 		marks, cnps := counters.Sum(rows, counters.CEReceived), counters.Sum(rows, counters.CNPSent)
@@ -48,7 +50,8 @@ func countedUnansweredMarks(parties []*counters.Party) []finding.Finding {
 }
 
 // countedLostCNPs balances the CNPs sent against those received. It needs both counts from every host.
-func countedLostCNPs(parties []*counters.Party) []finding.Finding {
+func countedLostCNPs(facts *Facts) []finding.Finding {
+	parties := facts.Parties
 	hosts := slices.DeleteFunc(slices.Clone(parties), func(p *counters.Party) bool { return p.Switch })
 	dropped := movedAt(parties, counters.CNPDrop)
 	received := func(p *counters.Party) counters.Total {
@@ -70,7 +73,8 @@ func countedLostCNPs(parties []*counters.Party) []finding.Finding {
 			}
 		}
 	}
-	if len(short)+len(dropped) == 0 {
+	othersSent := facts.anyCapture(func(t *analyze.Totals) bool { return t.Hosts > uint64(len(parties)) })
+	if len(short)+len(dropped) == 0 || len(short) > 0 && othersSent {
 		return nil
 	}
 	f := counterFinding(CNPLost, finding.Warning, short, dropped)
@@ -90,7 +94,8 @@ func isShortOfCNPs(sent, received uint64) bool {
 	return float64(received) < countedCNPShare*float64(sent) && sent-received >= countedCNPFloor
 }
 
-func countedIgnoredCNPs(parties []*counters.Party) []finding.Finding {
+func countedIgnoredCNPs(facts *Facts) []finding.Finding {
+	parties := facts.Parties
 	ignoring := movedAt(parties, counters.CNPIgnored)
 	if len(ignoring) == 0 {
 		return nil
@@ -139,7 +144,8 @@ func pausesWhere(pauses []counters.Pausing, test func(counters.Pausing) bool) []
 	return slices.DeleteFunc(slices.Clone(pauses), func(p counters.Pausing) bool { return !test(p) })
 }
 
-func countedStorms(parties []*counters.Party, pauses []counters.Pausing, expect Expect) []finding.Finding {
+func countedStorms(facts *Facts) []finding.Finding {
+	parties, pauses, expect := facts.Parties, counters.Pauses(facts.Parties), facts.Expect
 	limit := int64(cmp.Or(expect.StormAfter, DefaultStormAfter))
 	stopped := pausesWhere(pauses, func(p counters.Pausing) bool {
 		// If the mean pause is that long, then so was one of them. One more may be still running.
@@ -183,7 +189,8 @@ func countedStorms(parties []*counters.Party, pauses []counters.Pausing, expect 
 	return []finding.Finding{f}
 }
 
-func countedGlobalPause(pauses []counters.Pausing) []finding.Finding {
+func countedGlobalPause(facts *Facts) []finding.Finding {
+	pauses := counters.Pauses(facts.Parties)
 	global := pausesWhere(pauses, func(p counters.Pausing) bool { return p.Global })
 	if len(global) == 0 {
 		return nil
@@ -195,7 +202,8 @@ func countedGlobalPause(pauses []counters.Pausing) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedPauseWithoutECN(parties []*counters.Party, pauses []counters.Pausing) []finding.Finding {
+func countedPauseWithoutECN(facts *Facts) []finding.Finding {
+	parties, pauses := facts.Parties, counters.Pauses(facts.Parties)
 	much := pausesWhere(pauses, func(p counters.Pausing) bool {
 		if p.Share.Known {
 			return !p.Global && p.Share.Value >= countedMuchShare
@@ -203,7 +211,7 @@ func countedPauseWithoutECN(parties []*counters.Party, pauses []counters.Pausing
 		return !p.Global && (p.Paused.Value >= int64(countedMuchTime) || p.Frames.Value >= countedMuchFrames)
 	})
 	ecn := sumAcross(parties, counters.CEReceived, counters.CEMarked, counters.CNPSent, counters.CNPHandled, counters.CNPIgnored)
-	if len(much) == 0 || !ecn.Flat() {
+	if len(much) == 0 || !ecn.Flat() || facts.anyCapture(func(t *analyze.Totals) bool { return t.CE+t.CNP > 0 }) {
 		return nil
 	}
 	f := counterFinding(PFCWithoutECN, finding.Warning, pauseTotals(much))
@@ -214,7 +222,8 @@ func countedPauseWithoutECN(parties []*counters.Party, pauses []counters.Pausing
 	return []finding.Finding{f}
 }
 
-func countedWrongPriority(pauses []counters.Pausing, expect Expect) []finding.Finding {
+func countedWrongPriority(facts *Facts) []finding.Finding {
+	pauses, expect := counters.Pauses(facts.Parties), facts.Expect
 	wrong := pausesWhere(pauses, func(p counters.Pausing) bool {
 		return len(expect.PCP) > 0 && p.Priority.Known && !slices.Contains(expect.PCP, int(p.Priority.Value))
 	})

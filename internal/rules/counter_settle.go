@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -15,127 +14,41 @@ import (
 // counterWitness is a party whose counters may settle findings.
 type counterWitness struct{ reconcile.Placed }
 
-// WithCounters returns the findings of the packets, settled by the counters where they can be, and those that the counters add.
-func WithCounters(findings []finding.Finding, placed []reconcile.Placed, points []reconcile.Point, expect Expect) []finding.Finding {
-	var parties []*counters.Party
-	var mismatches []finding.Finding
-	var trusted []counterWitness
-	for _, c := range placed {
-		parties = append(parties, c.Party)
-		if f, ok := mismatchOf(c.Party); ok {
-			mismatches = append(mismatches, f)
-		} else {
-			trusted = append(trusted, counterWitness{c})
+// fromCounters runs a check on the counters, if there are any. Those that do not fit the capture bear nothing in it out.
+func fromCounters(check func(*Facts) []finding.Finding) Check {
+	return func(facts *Facts) []finding.Finding {
+		if len(facts.Parties) == 0 {
+			return nil
 		}
-	}
-	for i := range findings {
-		for _, c := range trusted {
-			c.settle(&findings[i])
+		found := check(facts)
+		for i := range found {
+			if f := &found[i]; len(facts.Captures) > 0 && !f.Alone {
+				f.Alone = len(counterMismatches(facts)) > 0
+				f.Details = append(f.Details, "This rests on the counters alone, which may cover more traffic and more time than the capture.")
+			}
 		}
+		return from(finding.Counters, found)
 	}
-	for _, f := range Counters(parties, expect) {
-		if refutedByPackets(f, parties, points) {
+}
+
+// anyCapture reports whether the totals of some capture pass a test.
+func (f *Facts) anyCapture(test func(*analyze.Totals) bool) bool {
+	return slices.ContainsFunc(f.Captures, func(p Point) bool { return test(&p.Totals) })
+}
+
+// settleByCounters lets the counters that fit the capture answer what the packets leave open.
+func settleByCounters(facts *Facts, found []finding.Finding) []finding.Finding {
+	for _, c := range facts.Placed {
+		if _, mismatch := mismatchOf(c.Party); mismatch {
 			continue
 		}
-		if i := slices.IndexFunc(findings, func(g finding.Finding) bool { return sameFault(f, g) }); i >= 0 && len(mismatches) == 0 {
-			corroborate(&findings[i], f)
-			continue
-		}
-		if f.ID != CounterReset {
-			f.Details = append(f.Details, "This rests on the counters alone, which may cover more traffic and more time than the capture.")
-		}
-		findings = append(findings, f)
-	}
-	return slices.Concat(mismatches, findings, unseenPauses(parties, points))
-}
-
-func mismatchOf(party *counters.Party) (finding.Finding, bool) {
-	f := finding.Finding{ID: CounterMismatch, Severity: finding.Warning, Point: party.Point, Hosts: partyHosts(party), Next: nextMismatch}
-	for _, row := range party.Rows {
-		if row.Verdict != counters.Disagrees {
-			continue
-		}
-		if f.Count++; f.Count == 1 {
-			f.Summary = fmt.Sprintf("The counters of %s do not fit the capture: %s rose by %s where the packets show %s.",
-				party.Name(), row.Name, human.Number(row.Delta.Value), human.Number(row.Observed.Value))
-		}
-		if f.Count <= maxCountersQuoted {
-			f.Evidence.Counters = append(f.Evidence.Counters, row.Evidence()+", "+human.Number(row.Observed.Value)+" in the capture")
+		for i := range found {
+			if found[i].Source == finding.Packets {
+				counterWitness{c}.settle(&found[i])
+			}
 		}
 	}
-	f.Details = []string{"So they were not used to settle anything that the packets leave open."}
-	return f, f.Count > 0
-}
-
-// refutedByPackets reports whether the capture shows that what a counter finding assumes is untrue.
-func refutedByPackets(f finding.Finding, parties []*counters.Party, points []reconcile.Point) bool {
-	return slices.ContainsFunc(points, func(p reconcile.Point) bool {
-		switch f.ID {
-		case PFCWithoutECN:
-			return p.Result.Totals.CE+p.Result.Totals.CNP > 0
-		case UnexplainedGap: // the packets tell this better
-			return true
-		case CNPLost: // the hosts given are not all the parties
-			return len(f.Details) > 0 && p.Result.Totals.Hosts > uint64(len(parties))
-		}
-		return false
-	})
-}
-
-// sameFault reports whether the packets' finding g tells of what the counters' finding f does. Sequence
-// counters cannot tell one cause of resends from another, so the packets' word on that stands.
-func sameFault(f, g finding.Finding) bool {
-	resends := []string{PacketLoss, Reordering, RetransmitTimeout, NoResponse, MTUBlackHole, ICRCError, PacketTrimmed}
-	explains := (f.ID == PacketLoss || f.ID == RetransmitTimeout) && slices.Contains(resends, g.ID) && g.Severity != finding.Info
-	if f.ID == CounterReset || f.ID != g.ID && !explains {
-		return false
-	}
-	isAddress := func(host string) bool {
-		_, err := netip.ParseAddr(host)
-		return err == nil
-	}
-	if !slices.ContainsFunc(f.Hosts, isAddress) || !slices.ContainsFunc(g.Hosts, isAddress) {
-		return true
-	}
-	return slices.ContainsFunc(f.Hosts, func(host string) bool { return slices.Contains(g.Hosts, host) })
-}
-
-// corroborate adds the counters' finding f to the packets' finding g.
-func corroborate(g *finding.Finding, f finding.Finding) {
-	for _, text := range f.Evidence.Counters {
-		if !slices.Contains(g.Evidence.Counters, text) {
-			g.Evidence.Counters = append(g.Evidence.Counters, text)
-		}
-	}
-	if f.ID == g.ID && f.Severity.Rank() > g.Severity.Rank() {
-		g.Severity = f.Severity
-		g.Details = append(g.Details, "The counters make this worse than the packets alone show. "+f.Summary)
-	}
-}
-
-func unseenPauses(parties []*counters.Party, points []reconcile.Point) []finding.Finding {
-	if slices.ContainsFunc(points, func(p reconcile.Point) bool { return p.Result.Totals.PFCFrames+p.Result.Totals.PauseFrames > 0 }) {
-		return nil
-	}
-	unseen := func(row counters.Row) bool { return row.Group == counters.Pause && row.Moved() && row.Observed.Known }
-	moved := movedBy(parties, func(rows []counters.Row) counters.Total {
-		rows = slices.DeleteFunc(slices.Clone(rows), func(row counters.Row) bool { return !unseen(row) })
-		if t := counters.Sum(rows, counters.PFCReceived, counters.PFCSent, counters.GlobalReceived, counters.GlobalSent); t.Count > 0 {
-			return t
-		}
-		return counters.Sum(rows, counters.PauseReceived, counters.PauseSent)
-	})
-	if len(moved) == 0 {
-		return nil
-	}
-	f := counterFinding(PFCUnseen, finding.Warning, moved)
-	f.Summary = "The link was paused, and the capture does not show it: " + moved.did("counted %s", "pause frame") + "."
-	if pauses := pausesWhere(counters.Pauses(parties), func(p counters.Pausing) bool { return slices.ContainsFunc(p.Rows, unseen) }); len(pauses) > 0 {
-		f.Details = []string{"By the counters, " + PauseSentence(pauses[0]) + "."}
-	}
-	f.Details = append(f.Details, "A port's MAC consumes pause frames, so a host capture or a SPAN seldom gets them.")
-	f.Next = nextPFCUnseen
-	return []finding.Finding{f}
+	return found
 }
 
 // settle lets one party's counters answer what a finding of the packets leaves open.

@@ -41,7 +41,9 @@ func withCounters(result *analyze.Result, parties []*counters.Party) []finding.F
 		given = append(given, reconcile.Given{Party: party})
 	}
 	points := []reconcile.Point{{Result: result}}
-	return rules.WithCounters(rules.Capture(result, rules.Expect{}), reconcile.All(given, points), points, rules.Expect{})
+	facts := rules.OfCapture(result, rules.Expect{})
+	facts.Parties, facts.Placed = parties, reconcile.All(given, points)
+	return rules.Judge(facts)
 }
 
 // The kernel's own counters, from either end, add no alarm to a capture from either end.
@@ -64,7 +66,7 @@ func TestSoftRoCECountersAgree(t *testing.T) {
 		for _, point := range []string{"a", "b"} {
 			result := countedResult(t, filepath.Join("softroce", run.Name(), point))
 			for _, parties := range [][]*counters.Party{{party("a")}, {party("b")}, {party("a"), party("b")}} {
-				want := countedIDs(rules.Capture(result, rules.Expect{}))
+				want := countedIDs(rules.Judge(rules.OfCapture(result, rules.Expect{})))
 				if strings.HasPrefix(run.Name(), "uc-loss") && point == "b" && parties[len(parties)-1].Point == "b" {
 					want = strings.Replace(want, "unexplained-gap", "packet-loss", 1)
 				}

@@ -105,7 +105,7 @@ func TestCountersAlone(t *testing.T) {
 		{"files swapped", []string{"a=[1790000010>1790000000]\nout_of_buffer: [9>2]"}, "counter-reset", "dated before"},
 		{"perhaps a gauge", []string{"a=x_a: [9>2]\nx_b: +1\nx_c: +1"}, "i:counter-reset", ""},
 	} {
-		findings := rules.Counters(countedParties(t, c.parties...), rules.Expect{PCP: []int{3}})
+		findings := rules.Judge(&rules.Facts{Expect: rules.Expect{PCP: []int{3}}, CounterFacts: rules.CounterFacts{Parties: countedParties(t, c.parties...)}})
 		if got := countedIDs(findings); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 			continue

@@ -10,54 +10,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
-// LostOrLate starts a packet-loss finding whose counters cannot rule out reordering.
-const LostOrLate = "Packets were lost or came late"
-
-// Counters judges counters alone. It takes the parties to be all that there are, and a finding that rests on that says so.
-func Counters(parties []*counters.Party, expect Expect) []finding.Finding {
-	pauses := counters.Pauses(parties)
-	return slices.Concat(
-		countedResets(parties), countedLoss(parties), countedTimeouts(parties), countedGivingUp(parties),
-		countedStarvation(parties), countedRefusals(parties), countedCorruption(parties),
-		countedUnansweredMarks(parties), countedLostCNPs(parties), countedIgnoredCNPs(parties),
-		countedStorms(parties, pauses, expect), countedGlobalPause(pauses),
-		countedPauseWithoutECN(parties, pauses), countedWrongPriority(pauses, expect),
-	)
-}
-
-func countedResets(parties []*counters.Party) []finding.Finding {
-	var findings []finding.Finding
-	for _, party := range parties {
-		fell := counters.Total{}
-		rose, known := 0, false
-		for _, row := range party.Rows {
-			if row.State == counters.Reset {
-				fell.Count, fell.Rows, known = fell.Count+1, append(fell.Rows, row), known || row.Event != ""
-			} else if row.Moved() {
-				rose++
-			}
-		}
-		if fell.Count == 0 {
-			continue
-		}
-		f := counterFinding(CounterReset, finding.Warning, partyTotals{{party, fell}})
-		f.Summary = fmt.Sprintf("%s of %s fell or got cleared between the two dumps, so there is no delta to show.", human.Count(fell.Count, "counter"), party.Name())
-		f.Next = nextReset
-		switch {
-		case party.Swapped:
-			f.Details = []string{"The second dump is dated before the first: the files are swapped."}
-		case rose == 0:
-			f.Details = []string{"None rose, so the files may be swapped."}
-		case !known && int(fell.Count) < rose:
-			f.Severity, f.Details = finding.Info, []string{"Their meaning is not known and most others rose, so they may be gauges."}
-		default:
-			f.Details = []string{"After a reset, the counters that rose may show too little."}
-		}
-		findings = append(findings, f)
-	}
-	return findings
-}
-
 // beyondRNR totals sequence errors, less one for each RNR NAK: the packets behind a refused one arrive out of sequence with nothing lost.
 func beyondRNR(rnr counters.Event, events ...counters.Event) func([]counters.Row) counters.Total {
 	return perDevice(func(rows []counters.Row) counters.Total {
@@ -81,7 +33,13 @@ func isLossless(row counters.Row) bool {
 	return row.Event == counters.RoCEDrop || queue == "3" || queue == "4" || queue == "" && row.Event == counters.NICDrop
 }
 
-func countedLoss(parties []*counters.Party) []finding.Finding {
+// resendCauses lists the faults that sequence counters cannot tell apart. The packets' word on that stands.
+func resendCauses() []string {
+	return []string{PacketLoss, Reordering, RetransmitTimeout, NoResponse, MTUBlackHole, ICRCError, PacketTrimmed}
+}
+
+func countedLoss(facts *Facts) []finding.Finding {
+	parties := facts.Parties
 	gaps := movedBy(parties, beyondRNR(counters.RNRSent, counters.OutOfSequence, counters.NAKSent))
 	naks := movedBy(parties, beyondRNR(counters.RNRReceived, counters.NAKReceived))
 	reads := movedAt(parties, counters.ImpliedNAK)
@@ -92,15 +50,19 @@ func countedLoss(parties []*counters.Party) []finding.Finding {
 	drops := movedAt(parties, counters.SwitchDrop, counters.RoCEDrop, counters.NICDrop)
 	symptoms := joinClauses(gaps.did("saw %s in arriving requests", "gap"), naks.did("received %s", "sequence NAK"),
 		reads.did("saw %s in READ data", "gap"), rounds.did("started %s of resending", "round"))
-	if symptoms == "" {
+	if symptoms == "" && len(facts.Captures) > 0 {
+		return countedDropsAlone(parties, drops) // the packets tell a shortfall better
+	} else if symptoms == "" {
 		return append(countedDropsAlone(parties, drops), countedShortfall(parties)...)
 	}
 	f := counterFinding(PacketLoss, finding.Warning, slices.DeleteFunc([]partyTotals{naks, gaps, reads, rounds, drops}, func(ts partyTotals) bool { return len(ts) == 0 })...)
-	f.Summary = LostOrLate + ": " + symptoms + "."
+	f.Headline, f.MayBe = "Packets were lost or came late", resendCauses()
+	f.Summary = f.Headline + ": " + symptoms + "."
 	f.Next = "Diff the drop counters of each switch port on the path (on SONiC, show queue counters), and the receiver's ethtool -S. " +
 		"A capture at either end tells loss from reordering."
 	switch {
 	case len(drops) > 0:
+		f.Headline, f.MayBe = "", nil
 		f.Summary = fmt.Sprintf("Packets were lost: %s, while %s.", symptoms, drops.did("dropped %s", "packet"))
 		f.Details = []string{fmt.Sprintf("The likely place is %s. Counters do not show whose packets it dropped.", drops.worstPlace())}
 		f.Next = fmt.Sprintf("At %s, check that RoCE is in a lossless class, that PFC is on for it at both ends of the link, and the buffer headroom.", drops.worstPlace())
@@ -160,13 +122,15 @@ func countedShortfall(parties []*counters.Party) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedTimeouts(parties []*counters.Party) []finding.Finding {
+func countedTimeouts(facts *Facts) []finding.Finding {
+	parties := facts.Parties
 	timeouts := movedAt(parties, counters.Timeout)
 	if len(timeouts) == 0 {
 		return nil
 	}
 	duplicates := movedAt(parties, counters.Duplicate)
 	f := counterFinding(RetransmitTimeout, finding.Warning, timeouts, duplicates)
+	f.MayBe = resendCauses()
 	f.Summary = "Requests went unanswered and were resent: " + timeouts.did("hit %s", "ACK timeout") + "."
 	f.Details = []string{"Each stalls its connection for the whole timeout."}
 	if len(duplicates) > 0 {
@@ -176,7 +140,8 @@ func countedTimeouts(parties []*counters.Party) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedGivingUp(parties []*counters.Party) []finding.Finding {
+func countedGivingUp(facts *Facts) []finding.Finding {
+	parties := facts.Parties
 	failed := movedAt(parties, counters.RetriesExceeded)
 	if len(failed) == 0 {
 		return nil
@@ -187,7 +152,8 @@ func countedGivingUp(parties []*counters.Party) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedStarvation(parties []*counters.Party) []finding.Finding {
+func countedStarvation(facts *Facts) []finding.Finding {
+	parties := facts.Parties
 	starved, told, failed := movedAt(parties, counters.RNRSent), movedAt(parties, counters.RNRReceived), movedAt(parties, counters.RNRExceeded)
 	what := joinClauses(starved.did("had no receive posted for %s", "request"), told.did("received %s", "RNR NAK"), failed.did("gave up on %s", "connection"))
 	if what == "" {
@@ -207,7 +173,8 @@ func countedStarvation(parties []*counters.Party) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedRefusals(parties []*counters.Party) []finding.Finding {
+func countedRefusals(facts *Facts) []finding.Finding {
+	parties := facts.Parties
 	refused, refusing := movedAt(parties, counters.FatalReceived), movedAt(parties, counters.FatalSent)
 	what := joinClauses(refusing.did("refused %s", "request"), refused.did("had %s refused", "request"))
 	if what == "" {
@@ -219,7 +186,8 @@ func countedRefusals(parties []*counters.Party) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedCorruption(parties []*counters.Party) []finding.Finding {
+func countedCorruption(facts *Facts) []finding.Finding {
+	parties := facts.Parties
 	icrc, fcs := movedAt(parties, counters.BadICRC), movedAt(parties, counters.BadFCS)
 	what := joinClauses(icrc.did("received %s with a wrong ICRC", "packet"), fcs.did("received %s with a wrong FCS", "frame"))
 	if what == "" {

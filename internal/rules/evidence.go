@@ -28,7 +28,7 @@ type noted struct {
 func (j *judge) evidence(flow *analyze.Flow, filter string, frames ...noted) finding.Evidence {
 	e := finding.Evidence{Filter: filter}
 	for _, f := range frames {
-		frame := finding.Frame{Number: f.ref.Number, Note: f.note}
+		frame := finding.Frame{Point: j.name, Number: f.ref.Number, Note: f.note}
 		if f.ref.Input < len(j.Capture.Inputs) {
 			frame.File = j.Capture.Inputs[f.ref.Input].Name
 		}

@@ -27,7 +27,7 @@ func checkFilters(t *testing.T, file string) {
 		t.Fatal(err)
 	}
 	var done []string
-	for _, f := range rules.Capture(r, rules.Expect{DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}}) {
+	for _, f := range rules.Judge(rules.OfCapture(r, rules.Expect{DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}})) {
 		if slices.Contains(done, f.ID) {
 			continue
 		}

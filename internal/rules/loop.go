@@ -6,7 +6,6 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
@@ -125,68 +124,28 @@ func cnpFilter(r analyze.Route) string {
 	return fmt.Sprintf("%s && (%s==3 || infiniband.bth.opcode==%d)", PairFilter(r), trafficClassField(r, "ecn"), uint8(bth.CNP))
 }
 
-func (j *judge) ceWithoutCNP(flow *analyze.Flow) *finding.Finding {
-	l := flow.Loop
-	if l == nil || l.Marked == 0 || l.CNPs > 0 {
-		return nil
-	}
-	f := &finding.Finding{
-		ID: CEWithoutCNP, Severity: finding.Warning, Count: l.Marked,
-		Summary: fmt.Sprintf("%s sent no CNP for %s from %s, on %s, so the sender is never told to slow down.",
-			flow.Dst, human.Count(l.Marked, "CE-marked packet"), flow.Src, human.Count(l.MarkedQPs, "connection")),
-		Details:  []string{"Its other replies pass this point. A mirror that leaves out the CNPs' class would look the same."},
-		Evidence: j.evidence(flow, cnpFilter(flow.Route), noted{l.FirstMark, "the first mark"}),
-	}
-	if leg := cnpLeg(flow); leg.State != Broken {
-		f.Severity, f.Details = finding.Info, nil
-		f.Summary = fmt.Sprintf("%s %s carried CE, and this capture cannot show whether CNPs came back: %s.",
-			human.Count(l.Marked, "packet"), fromTo(flow.Route), leg.Why)
-		f.Next = "Capture both directions for longer, or read np_cnp_sent on the receiver."
-	}
-	return f
+// LegState says whether one leg of the congestion loop works.
+type LegState string
+
+// The states. A leg is idle when nothing called on it.
+const (
+	Working    LegState = "working"
+	Broken     LegState = "broken"
+	NotVisible LegState = "not visible"
+	Idle       LegState = "idle"
+)
+
+// Leg is one leg's state, and the reason in a few words.
+type Leg struct {
+	State LegState `json:"state"`
+	Why   string   `json:"why"`
 }
 
-func (j *judge) cnpIgnored(flow *analyze.Flow) *finding.Finding {
-	l := flow.Loop
-	if l == nil || rateLeg(l).State != Broken {
-		return nil
-	}
-	e := firstEpisode(l, analyze.Unchanged)
-	return &finding.Finding{
-		ID: CNPIgnored, Severity: finding.Warning, Count: l.CNPs,
-		Summary: fmt.Sprintf("%s got %s from %s and did not slow down.", flow.Src, human.Count(l.CNPs, "CNP"), flow.Dst),
-		Details: []string{
-			"At this point, on the sender's side of the congestion, " + episodeText(l, analyze.Unchanged) + ".",
-			"CNPs lost between here and the sender would look the same, and so would a sender that its application holds far below its rate limit.",
-		},
-		Evidence: j.evidence(flow, cnpFilter(flow.Route), noted{e.FirstCNP, "the first CNP"}, noted{e.LastCNP, "the last, at the same rate"}),
-	}
-}
-
-// underPressure reports whether the flow lost packets or anything was paused, which ECN is there to prevent.
-func (j *judge) underPressure(flow *analyze.Flow) bool {
-	paused := slices.ContainsFunc(slices.Concat(j.PFC, j.GlobalPause), func(p analyze.Pause) bool { return p.XOFF > 0 })
-	return paused || flow.Incidents[analyze.Loss] != nil || flow.Trimmed > 0
-}
-
-func (j *judge) notECT(flow *analyze.Flow) *finding.Finding {
-	l := flow.Loop
-	if l == nil || l.NotECT == 0 || flow.V1 {
-		return nil
-	}
-	f := &finding.Finding{
-		ID: NotECT, Severity: severityIf(j.expect.ECT || j.underPressure(flow), finding.Warning, finding.Info), Count: l.NotECT,
-		Summary: fmt.Sprintf("%s of the data %s is not ECN-capable, so a congested switch can only pause or drop it.",
-			human.Percent(l.NotECT, l.Data), fromTo(flow.Route)),
-	}
-	for _, c := range flow.Classes {
-		if c.Role == analyze.RoleData && c.ECN == 0 {
-			filter := fmt.Sprintf("%s && %s==0", RouteFilter(flow.Route), trafficClassField(flow.Route, "ecn"))
-			f.Evidence = j.evidence(flow, filter, noted{c.First, "Not-ECT"})
-			f.Next = fmt.Sprintf("Turn ECN on at %s: its ToS byte is %d, and %d would be the same DSCP with ECT(0). "+
-				"If it is already set there, a hop clears it, which compare will show.", flow.Src, c.TOS, c.TOS|2)
-			break
-		}
-	}
-	return f
+// Legs follows one flow's data through the congestion loop.
+type Legs struct {
+	analyze.Route
+	ECT  Leg `json:"ect"`
+	Mark Leg `json:"mark"`
+	CNP  Leg `json:"cnp"`
+	Rate Leg `json:"rate"`
 }

@@ -1,13 +1,11 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
-	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 // pathJudge holds what the rules for a comparison go by.
@@ -21,7 +19,6 @@ type pathJudge struct {
 // pathPoint is one point of a comparison.
 type pathPoint struct {
 	*judge
-	name string
 	// byHosts holds its flows without their VNI, as the hops have them.
 	byHosts map[analyze.Route]*analyze.Flow
 	// losses holds its loss events in the same way.
@@ -59,7 +56,7 @@ func hostsOnly(r analyze.Route) analyze.Route { return analyze.Route{Src: r.Src,
 func newPathJudge(r *compare.Result, expect Expect) *pathJudge {
 	j := &pathJudge{Result: r, routes: map[analyze.Route]*journey{}}
 	for i, result := range r.Points {
-		p := &pathPoint{judge: newJudge(result, expect), name: r.Names[i], byHosts: map[analyze.Route]*analyze.Flow{}, losses: lossesOf(result)}
+		p := &pathPoint{judge: newJudge(r.Names[i], result, expect), byHosts: map[analyze.Route]*analyze.Flow{}, losses: lossesOf(result)}
 		j.points = append(j.points, p)
 		for k := range result.Flows {
 			if route := hostsOnly(result.Flows[k].Route); p.byHosts[route] == nil {
@@ -150,106 +147,31 @@ func (t *journey) had(kinds ...analyze.EventKind) bool {
 	})
 }
 
-// Path judges a comparison: first the hops, then what the points show that the hops have not settled.
-func Path(r *compare.Result, expect Expect) []finding.Finding {
-	j := newPathJudge(r, expect)
-	all := j.noCommonTraffic()
-	for _, rule := range []func(*way) *finding.Finding{
-		j.hopBlackHole, j.hopCorruption, j.hopTrimming, j.hopLoss, j.hopReordering, j.cnpLost,
-		j.dscpRemarked, j.pcpRemarked, j.ecnCleared, j.hopDuplicates, j.doubtfulLoss,
-	} {
-		for _, w := range j.ways {
-			if f := rule(w); f != nil {
-				f.Hop = []string{w.hop.From, w.hop.To}
-				all = append(all, *f)
-			}
-		}
-	}
-	all = slices.Concat(all, j.standing(), j.pathLimits())
-	for i := range all {
-		if all[i].Next == "" {
-			rule, _ := Lookup(all[i].ID)
-			all[i].Next = oneLine(rule.Next)
-		}
-	}
-	return all
-}
-
-func (j *pathJudge) noCommonTraffic() []finding.Finding {
-	var found []finding.Finding
-	for i := range j.Hops {
-		hop, a, b := &j.Hops[i], j.points[i], j.points[i+1]
-		if hop.Shared() || j.Interrupted {
-			continue
-		}
-		f := finding.Finding{
-			ID: NoCommonTraffic, Severity: finding.Warning, Hop: []string{hop.From, hop.To},
-			Summary: fmt.Sprintf("%s and %s have no packet in common, so nothing can be said about the hop between them.", hop.From, hop.To),
-		}
-		shared := slices.IndexFunc(a.Flows, func(flow analyze.Flow) bool { return b.byHosts[hostsOnly(flow.Route)] != nil })
-		switch {
-		case len(a.Flows) == 0 || len(b.Flows) == 0:
-		case shared >= 0:
-			f.Details = []string{fmt.Sprintf("Both hold traffic %s, but of other connections or other times.", fromTo(a.Flows[shared].Route))}
-		default:
-			f.Details = []string{fmt.Sprintf("They share no pair of hosts: %s holds traffic such as %s, and %s such as %s.",
-				a.name, a.Flows[0].Name(), b.name, b.Flows[0].Name())}
-		}
-		found = append(found, f)
-	}
-	return found
-}
-
-// pathLimits reports what limits the comparison itself.
-func (j *pathJudge) pathLimits() []finding.Finding {
-	var found []finding.Finding
-	note := func(id string, count uint64, hop *compare.Hop, format string, args ...any) *finding.Finding {
-		f := finding.Finding{ID: id, Severity: finding.Info, Count: count, Summary: fmt.Sprintf(format, args...)}
-		if hop != nil {
-			f.Hop = []string{hop.From, hop.To}
-		}
-		found = append(found, f)
-		return &found[len(found)-1]
-	}
-	if j.Reordered {
-		note(PointOrder, 1, nil, "The traffic passes the points in the order %s, so they were compared in that order.", human.List(j.Names, compare.MaxPoints))
-	}
-	if j.Interrupted {
-		note(PartialAnalysis, 1, nil, "The comparison was interrupted. The hops cover only the packets compared by then.").Next =
-			"Run it again to the end, or select a part with --host or --qp."
-	}
-	for _, hop := range slices.Concat(j.Hops, j.Bypasses) {
-		if n := hop.Forward.OverLimit + hop.Reverse.OverLimit; n > 0 && !j.Interrupted {
-			f := note(PartialAnalysis, n, &hop, "%s between %s and %s could not be judged: they lay at a clock step, or past the limits on waiting packets or connections.",
-				human.Count(n, "packet"), hop.From, hop.To)
-			f.Severity = severityIf(n*underminingShare >= hop.Forward.Matched+hop.Reverse.Matched, finding.Warning, finding.Info)
-			f.Next = "Compare less at a time, with --host, --qp, --from or --to."
-		}
-		if n := hop.Forward.OtherPath + hop.Reverse.OtherPath; n > 0 {
-			note(OtherPath, n, &hop, "%s belong to connections that only one of %s and %s saw. They may have taken another path, and are not counted as lost.",
-				human.Count(n, "packet"), hop.From, hop.To)
-		}
-	}
-	for _, p := range j.points {
-		if steps := j.stepsAt(p); len(steps) > 0 {
-			f := note(ClockStep, uint64(len(steps)), nil, "%s's clock jumped %s against its neighbour's, first by %s. The comparison allows for that.",
-				p.name, human.Count(len(steps), "time"), human.Duration(steps[0].Size))
-			f.Point, f.Evidence = p.name, p.cite(nil, "", noted{steps[0].Before, "shortly before the jump"})
-		}
-	}
-	return found
-}
-
 func (j *pathJudge) stepsAt(p *pathPoint) []compare.ClockStep {
 	hop := &j.Hops[max(slices.Index(j.points, p)-1, 0)]
 	return slices.DeleteFunc(slices.Clone(hop.ClockSteps), func(s compare.ClockStep) bool { return s.Point != p.name })
 }
 
-// cite is evidence whose frames name the point.
-func (p *pathPoint) cite(flow *analyze.Flow, filter string, frames ...noted) finding.Evidence {
-	e := p.evidence(flow, filter, frames...)
-	for i := range e.Frames {
-		e.Frames[i].Point = p.name
+// ofPath runs a check on the comparison, if there is one.
+func ofPath(check func(*pathJudge) []finding.Finding) Check {
+	return func(facts *Facts) []finding.Finding {
+		if facts.path == nil {
+			return nil
+		}
+		return from(finding.Packets, check(facts.path))
 	}
-	return e
+}
+
+// perHop runs a check on each direction of each hop.
+func perHop(check func(*pathJudge, *way) *finding.Finding) Check {
+	return ofPath(func(j *pathJudge) []finding.Finding {
+		var found []finding.Finding
+		for _, w := range j.ways {
+			if f := check(j, w); f != nil {
+				f.Hop = []string{w.Upstream, w.Downstream}
+				found = append(found, *f)
+			}
+		}
+		return found
+	})
 }

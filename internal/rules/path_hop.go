@@ -155,8 +155,8 @@ func arrivalOf(fate compare.Fate) string {
 
 // cite is evidence at both points. Its filter suits the upstream one, if not both.
 func (w *way) cite(flow *compare.Flow, filter string, up, down []noted) finding.Evidence {
-	e := w.up.cite(w.up.byHosts[flow.Route], filter, up...)
-	e.Frames = append(e.Frames, w.down.cite(nil, "", down...).Frames...)
+	e := w.up.evidence(w.up.byHosts[flow.Route], filter, up...)
+	e.Frames = append(e.Frames, w.down.evidence(nil, "", down...).Frames...)
 	return e
 }
 
@@ -210,80 +210,11 @@ func (j *pathJudge) hopTrimming(w *way) *finding.Finding {
 	return f
 }
 
-func (j *pathJudge) hopDuplicates(w *way) *finding.Finding {
-	hit := w.affected(func(f *compare.Flow) uint64 { return f.Duplicated })
-	if hit == nil {
-		return nil
-	}
-	f := hit.finding(Duplication, compare.Duplicated)
-	f.Severity = finding.Info
-	f.Summary = fmt.Sprintf("%s %s passed %s once and %s twice.", human.Count(hit.count, hit.noun()), hit.whose(), w.Upstream, w.Downstream)
-	return f
-}
-
-func (j *pathJudge) dscpRemarked(w *way) *finding.Finding {
-	return j.remarked(w, DSCPRemarked, "rewrote the DSCP of",
-		func(c compare.Counts) uint64 { return c.DSCPChanged }, func(c compare.Change) bool { return c.Field == compare.DSCP })
-}
-
-func (j *pathJudge) pcpRemarked(w *way) *finding.Finding {
-	return j.remarked(w, PCPRemarked, "rewrote the VLAN priority of",
-		func(c compare.Counts) uint64 { return c.PCPChanged }, func(c compare.Change) bool { return c.Field == compare.PCP })
-}
-
-func (j *pathJudge) ecnCleared(w *way) *finding.Finding {
-	return j.remarked(w, ECNCleared, "cleared the ECN bits of", func(c compare.Counts) uint64 { return c.ECNCleared }, compare.Change.Clears)
-}
-
-func (j *pathJudge) remarked(w *way, id, verb string, count func(compare.Counts) uint64, is func(compare.Change) bool) *finding.Finding {
-	hit := w.affected(func(f *compare.Flow) uint64 { return count(f.Counts) })
-	if hit == nil {
-		return nil
-	}
-	changes := slices.DeleteFunc(slices.Clone(w.Changes), func(c compare.Change) bool { return !is(c) })
-	slices.SortStableFunc(changes, func(a, b compare.Change) int { return cmp.Compare(b.Packets, a.Packets) })
-	var texts []string
-	for _, c := range changes {
-		texts = append(texts, fmt.Sprintf("%s on %s", c.Text(), CountRole(c.Packets, c.Role)))
-	}
-	onlyCNPs := len(changes) > 0 && !slices.ContainsFunc(changes, func(c compare.Change) bool { return c.Role != analyze.RoleCNP })
-	if onlyCNPs {
-		hit.role = analyze.RoleCNP
-	}
-	f := hit.finding(id, "")
-	f.Summary = fmt.Sprintf("The hop %s %s packets %s: %s.", w.name(), verb, hit.whose(), human.List(texts, namedOnHop))
-	if len(hit.flows) > 1 {
-		f.Details = hit.names(nil)
-	}
-	if onlyCNPs && id != ECNCleared {
-		f.Details = append(f.Details, "Only CNPs are changed. In a lower class they wait behind the very congestion that they report.")
-	}
-	if back := w.opposite(); back.Matched > 0 && count(back.Counts) == 0 {
-		f.Details = append(f.Details, "The other direction keeps its marking.")
-	}
-	if i := slices.IndexFunc(hit.flows[0].Changes, is); i >= 0 {
-		flow := hit.flows[0]
-		c := flow.Changes[i]
-		before, after, _ := strings.Cut(c.Text(), " -> ")
-		f.Evidence = w.cite(flow, changeFilter(flow.Route, c), []noted{{c.First.Upstream, before}}, []noted{{c.First.Downstream, "the same packet, now " + after}})
-	}
-	return f
-}
-
 func (w *way) opposite() *compare.Direction {
 	if w.forward {
 		return &w.hop.Reverse
 	}
 	return &w.hop.Forward
-}
-
-// changeFilter selects the packets that had a change's marking, before it or after.
-func changeFilter(r analyze.Route, c compare.Change) string {
-	field := "vlan.priority"
-	if c.Field != compare.PCP {
-		field = trafficClassField(r, string(c.Field))
-	}
-	return fmt.Sprintf("%s && %s in {%d, %d}", RouteFilter(r), field, c.From, c.To)
 }
 
 // CountRole writes a number of packets of one role, as "3 data packets" or "1 CNP".

@@ -179,27 +179,6 @@ func (j *pathJudge) hopBlackHole(w *way) *finding.Finding {
 	return f
 }
 
-func (j *pathJudge) cnpLost(w *way) *finding.Finding {
-	hit := w.affected(func(f *compare.Flow) uint64 { return lostOf(f, analyze.RoleCNP) })
-	if hit == nil || w.doubt != "" {
-		return nil
-	}
-	var sent uint64
-	for _, flow := range hit.flows {
-		sent += flow.Kind(analyze.RoleCNP).Matched + lostOf(flow, analyze.RoleCNP)
-	}
-	hit.role = analyze.RoleCNP
-	f := hit.finding(CNPLost, compare.Lost)
-	f.Summary = fmt.Sprintf("The hop %s dropped %s of %s %s.", w.name(), human.Number(hit.count), human.Count(sent, "CNP"), hit.whose())
-	if hit.count == sent {
-		f.Details = append(f.Details, "None got through, so the sender is never told to slow down.")
-	}
-	if w.Lost == hit.count {
-		f.Details = append(f.Details, "Nothing else was lost in that direction, which points to a rule or a queue for the CNPs' class.")
-	}
-	return f
-}
-
 // charge adds to a finding what its packets cost the endpoints: the events of
 // its own kind, and the losses and timeouts that nothing else explains.
 func (j *pathJudge) charge(f *finding.Finding, hit *affected, kind analyze.EventKind) (costly bool) {

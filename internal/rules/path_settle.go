@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
@@ -12,44 +11,23 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
-// standing returns what the points show, without what the hops have settled, and each cause once.
-func (j *pathJudge) standing() []finding.Finding {
-	var all []finding.Finding
-	at := map[string]int{}
-	for _, p := range j.points {
-		for _, f := range Capture(j.unsettled(p), p.expect) {
-			if !j.stands(p, &f) {
-				continue
-			}
-			j.place(p, &f)
-			key := causeOf(&f)
-			i, known := at[key]
-			switch {
-			case key == "" || !known || all[i].Point == f.Point:
-				at[key], all = len(all), append(all, f)
-			case j.isBetter(&f, &all[i]):
-				all[i] = f
-			}
-		}
+// unsettledPoints returns what each point shows, without what the hops have settled.
+func (j *pathJudge) unsettledPoints() []*judge {
+	points := make([]*judge, len(j.points))
+	for i, p := range j.points {
+		points[i] = newJudge(p.name, j.unsettled(p), p.expect)
 	}
-	return all
+	return points
 }
 
-// causeOf is equal for two points' findings of one cause, and empty for a finding about the point itself.
-func causeOf(f *finding.Finding) string {
-	switch f.ID {
-	case CaptureLoss, MirrorDuplicates, OneDirection, FileTruncated, NoRoCE, PartialAnalysis, ClockStep, PacketLoss:
-		return ""
+// admits reports whether a point's finding stands, and if so adds what the hops know.
+func (j *pathJudge) admits(point string, f *finding.Finding) bool {
+	p := j.point(point)
+	if !j.stands(p, f) {
+		return false
 	}
-	return f.ID + " " + strings.Join(f.Hosts, " ")
-}
-
-// isBetter prefers the graver account, then the fuller one. A peer that does not answer is best seen from nearest to it.
-func (j *pathJudge) isBetter(f, than *finding.Finding) bool {
-	if trip := j.journeyOf(f); f.ID == NoResponse {
-		return trip.place(j.point(f.Point)) > trip.place(j.point(than.Point))
-	}
-	return f.Severity.Rank() > than.Severity.Rank() || f.Severity == than.Severity && f.Count > than.Count
+	j.place(p, f)
+	return true
 }
 
 func (j *pathJudge) journeyOf(f *finding.Finding) *journey {
@@ -265,18 +243,8 @@ func (j *pathJudge) stands(p *pathPoint, f *finding.Finding) bool {
 	return true
 }
 
-// place names the point in its finding, and adds what the hops know.
+// place adds what the hops know to a point's finding.
 func (j *pathJudge) place(p *pathPoint, f *finding.Finding) {
-	f.Point = p.name
-	named := strings.NewReplacer("this capture point", p.name, "this point", p.name, "This point", p.name,
-		"The capture ", p.name+"'s capture ", "The capture's ", p.name+"'s ", " To name the hop, capture at both ends and run compare.", "")
-	f.Summary, f.Next = named.Replace(f.Summary), named.Replace(f.Next)
-	for i := range f.Details {
-		f.Details[i] = named.Replace(f.Details[i])
-	}
-	for i := range f.Evidence.Frames {
-		f.Evidence.Frames[i].Point = p.name
-	}
 	trip := j.journeyOf(f)
 	switch {
 	case f.ID == CaptureLoss:
@@ -288,6 +256,7 @@ func (j *pathJudge) place(p *pathPoint, f *finding.Finding) {
 	case f.ID == NotECT && trip.lostData() > 0:
 		f.Severity = finding.Warning
 	case f.ID == NoResponse:
+		f.Vantage = trip.place(p) // a peer that does not answer is best seen from nearest to it
 		j.placeSilence(p, trip, f)
 	}
 }
@@ -310,7 +279,7 @@ func (j *pathJudge) placeSilence(p *pathPoint, trip *journey, f *finding.Finding
 		if c.flow.Stranded == 0 {
 			continue
 		}
-		f.Hop, f.Next = []string{c.hop.From, c.hop.To}, fmt.Sprintf("Check the state of the links, the routes and the PFC watchdog's log %s.", c.name())
+		f.Hop, f.Next = []string{c.Upstream, c.Downstream}, fmt.Sprintf("Check the state of the links, the routes and the PFC watchdog's log %s.", c.name())
 		f.Details = append(f.Details, fmt.Sprintf("The path died on the hop %s: the last %s %s never reached %s, whose capture went on.",
 			c.name(), human.Count(c.flow.Stranded, "packet"), fromTo(c.flow.Route), c.Downstream))
 		f.Evidence.Frames = append(f.Evidence.Frames, c.examples(c.flow, compare.Stranded, func(analyze.Role) bool { return true }).Frames[:1]...)

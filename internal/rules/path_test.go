@@ -148,7 +148,7 @@ func TestPathFindings(t *testing.T) {
 			for _, set := range c.setups {
 				set(&s)
 			}
-			found := rules.Path(comparedPoints(t, s), rules.Expect{})
+			found := rules.Judge(rules.OfPath(comparedPoints(t, s), rules.Expect{}))
 			var ids, texts []string
 			for _, f := range found {
 				ids, texts = append(ids, placedID(f)), slices.Concat(texts, []string{f.Summary}, f.Details, []string{f.Next})

@@ -1,14 +1,14 @@
-// Package rules judges finished results. It holds every rule, with the text that explains it.
+// Package rules judges facts. Each cause is one [Rule], in a file of its own, and [Rules] lists them.
 package rules
 
 import (
+	"cmp"
 	"slices"
-	"time"
 
-	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
 )
 
-// Rule documents one finding ID. `explain` prints it.
+// Rule is one finding ID, with the text that `explain` prints and the checks that look for it.
 type Rule struct {
 	ID    string
 	Title string // one line
@@ -16,12 +16,16 @@ type Rule struct {
 	// and what it will not claim; Next what to check, where a finding has
 	// nothing more specific.
 	Meaning, Test, Next string
+	// Live says that it can appear while one point is being watched.
+	Live bool
+	// Explains lists the findings that are its symptoms, between the same hosts.
+	Explains []string
+	// Checks has one function for each kind of input that can show it.
+	Checks []Check
 }
 
-// Rules lists every finding that the program can report.
-func Rules() []Rule {
-	return slices.Concat(transportRules(), congestionRules(), pathRules(), counterRules(), fleetRules(), captureRules())
-}
+// Check looks for one rule's findings. It returns none where its kind of input is absent.
+type Check func(*Facts) []finding.Finding
 
 // Lookup returns the rule with that ID.
 func Lookup(id string) (Rule, bool) {
@@ -33,77 +37,48 @@ func Lookup(id string) (Rule, bool) {
 	return Rule{}, false
 }
 
-// The finding IDs that one capture can give. Comparisons and counters give them too.
-const (
-	PacketLoss        = "packet-loss"
-	Reordering        = "reordering"
-	RetransmitTimeout = "retransmit-timeout"
-	NoResponse        = "no-response"
-	MTUBlackHole      = "mtu-black-hole"
-	ReceiverNotReady  = "receiver-not-ready"
-	FatalNAK          = "fatal-nak"
-	ICRCError         = "icrc-error"
-	UnexplainedGap    = "unexplained-gap"
-	UnexplainedResend = "unexplained-resend"
-	ConnectFailed     = "connect-failed"
-
-	CaptureLoss      = "capture-loss"
-	MirrorDuplicates = "mirror-duplicates"
-	OneDirection     = "one-direction"
-	FileTruncated    = "file-truncated"
-	NoRoCE           = "no-roce"
-	PartialAnalysis  = "partial-analysis"
-	ClockStep        = "clock-step"
-
-	NotECT           = "not-ect"
-	CEWithoutCNP     = "ce-without-cnp"
-	CNPIgnored       = "cnp-ignored"
-	QoSMismatch      = "qos-mismatch"
-	QoSInconsistent  = "qos-inconsistent"
-	DCBXMismatch     = "dcbx-mismatch"
-	OverlayHidesECN  = "overlay-hides-ecn"
-	SharedSourcePort = "shared-source-port"
-	PacketTrimmed    = "packet-trimmed"
-	PFCStorm         = "pfc-storm"
-	PFCIgnored       = "pfc-ignored"
-	PFCWrongPriority = "pfc-wrong-priority"
-	PFCWithoutECN    = "pfc-without-ecn"
-	GlobalPause      = "global-pause"
-)
-
-// DefaultStormAfter is the shortest time at which switches' PFC watchdogs commonly act.
-const DefaultStormAfter = 100 * time.Millisecond
-
-// Expect is how the fabric is meant to be set up. An empty list expects nothing.
-type Expect struct {
-	DSCP, PCP, CNPDSCP []int
-	ECT                bool
-	// StormAfter is the unbroken pause that makes a storm; 0 means DefaultStormAfter.
-	StormAfter time.Duration
+// LiveIDs lists, sorted, the findings that can appear while one point is being watched.
+func LiveIDs() []string {
+	var ids []string
+	for _, rule := range Rules() {
+		if rule.Live {
+			ids = append(ids, rule.ID)
+		}
+	}
+	slices.Sort(ids)
+	return ids
 }
 
-// LegState says whether one leg of the congestion loop works.
-type LegState string
-
-// The states. A leg is idle when nothing called on it.
-const (
-	Working    LegState = "working"
-	Broken     LegState = "broken"
-	NotVisible LegState = "not visible"
-	Idle       LegState = "idle"
-)
-
-// Leg is one leg's state, and the reason in a few words.
-type Leg struct {
-	State LegState `json:"state"`
-	Why   string   `json:"why"`
+// Judge runs every rule on the facts, and merges what they find.
+func Judge(facts *Facts) []finding.Finding {
+	facts.prepare()
+	var found []finding.Finding
+	byID := map[string]Rule{}
+	for _, rule := range Rules() {
+		byID[rule.ID] = rule
+		for _, check := range rule.Checks {
+			found = append(found, check(facts)...)
+		}
+	}
+	found = append(settleByCounters(facts, found), fromFleet(reportedCauses)(facts)...)
+	for i := range found {
+		found[i].Next = cmp.Or(found[i].Next, oneLine(byID[found[i].ID].Next))
+	}
+	return finding.Merge(found, func(cause, symptom string) bool { return slices.Contains(byID[cause].Explains, symptom) })
 }
 
-// Legs follows one flow's data through the congestion loop.
-type Legs struct {
-	analyze.Route
-	ECT  Leg `json:"ect"`
-	Mark Leg `json:"mark"`
-	CNP  Leg `json:"cnp"`
-	Rate Leg `json:"rate"`
+// from marks findings with their source.
+func from(source finding.Source, found []finding.Finding) []finding.Finding {
+	for i := range found {
+		found[i].Source = source
+	}
+	return found
+}
+
+// severityIf picks between two severities.
+func severityIf(condition bool, then, otherwise finding.Severity) finding.Severity {
+	if condition {
+		return then
+	}
+	return otherwise
 }

@@ -135,7 +135,7 @@ func (w *watcher) read(show func(*Update) error) error {
 			return err
 		}
 		if look {
-			w.Trigger.consider(rules.Capture(w.result(), w.Expect), false)
+			w.Trigger.consider(rules.Judge(rules.OfCapture(w.result(), w.Expect)), false)
 		}
 		if due.Load() {
 			due.Store(false)
@@ -178,8 +178,7 @@ func (w *watcher) update(final bool) *Update {
 	u.Elapsed, u.Rates = u.Time.Sub(w.began), ratesBetween(w.totals, u.Result.Totals, u.Time.Sub(w.last))
 	w.last, w.totals = u.Time, u.Result.Totals
 
-	findings := rules.Capture(u.Result, w.Expect)
-	finding.Sort(findings)
+	findings := rules.Judge(rules.OfCapture(u.Result, w.Expect))
 	if !final { // the traffic may be yet to start
 		findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.ID == rules.NoRoCE })
 	}

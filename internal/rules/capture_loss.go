@@ -1,0 +1,80 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// CaptureLoss is the ID of this finding.
+const CaptureLoss = "capture-loss"
+
+func captureLossRule() Rule {
+	return Rule{
+		ID:      CaptureLoss,
+		Title:   "The capture missed packets that the network delivered",
+		Meaning: `The file has gaps, but they are the mirror's or the capturing host's. They say nothing against the fabric.`,
+		Test: `A hole that is acknowledged with no resend, READ data that the requester did not ask for again, drops that the
+capturing program recorded, or holes in a mirror's sequence numbers. From 10% on it is a warning, since faults may be hidden.`,
+		Next:   `For a fuller capture, keep headers only, enlarge the buffer, and mirror less than the collector's port can carry.`,
+		Live:   true,
+		Checks: []Check{ofInput((*judge).captureLoss)},
+	}
+}
+
+// knownDrops counts the frames that the capturing program, or a mirror's numbering, shows to be missing.
+func (j *judge) knownDrops() uint64 {
+	dropped := j.Totals.CaptureDropped.Value
+	var missing uint64
+	for _, mirror := range j.Capture.Mirrors {
+		if mirror.Missing != nil {
+			missing += *mirror.Missing
+		}
+	}
+	// What the program dropped leaves holes in the numbering too.
+	return max(dropped, missing)
+}
+
+func (j *judge) captureLoss() []finding.Finding {
+	t := &j.Totals
+	lost := max(t.CaptureMissed, j.knownDrops())
+	if lost == 0 || j.Capture.Excerpt {
+		return nil
+	}
+	total := lost + t.RoCEFrames
+	if t.CaptureMissed == 0 {
+		total = lost + t.Frames
+	}
+	f := finding.Finding{
+		ID: CaptureLoss, Severity: severityIf(lost*underminingShare >= total, finding.Warning, finding.Info), Count: lost,
+		Summary: fmt.Sprintf("%s dropped %s (%s).", j.theCapture(), human.Count(lost, "frame"), human.Percent(lost, total)),
+	}
+	if t.CaptureMissed > 0 {
+		f.Summary = fmt.Sprintf("%s missed %s (%s) that the network delivered. These gaps are not loss.",
+			j.theCapture(), human.Count(t.CaptureMissed, "packet"), human.Percent(t.CaptureMissed, t.CaptureMissed+t.RoCEFrames))
+	}
+	if t.CaptureDropped.Value > 0 {
+		f.Details = append(f.Details, fmt.Sprintf("The capturing program recorded %s.", human.Count(t.CaptureDropped.Value, "drop")))
+	}
+	for _, m := range j.Capture.Mirrors {
+		if m.Missing != nil && *m.Missing > 0 && len(f.Details) < maxNamed {
+			f.Details = append(f.Details, fmt.Sprintf("By the sequence numbers of %s session %d, %s never reached the file.",
+				m.Kind, m.Session, human.Count(*m.Missing, "copy")))
+		}
+	}
+	if f.Severity == finding.Warning {
+		f.Details = append(f.Details, "At that rate NAKs and resends go missing too, so real faults may be hidden.")
+	}
+	for i := range j.Flows {
+		if tally := j.Flows[i].Incidents[analyze.CaptureMiss]; tally != nil {
+			f.Evidence = j.evidence(&j.Flows[i], eventFilter(&tally.First), eventFrames(&tally.First)...)
+			break
+		}
+	}
+	return []finding.Finding{f}
+}
+
+// underminingShare says that a capture which misses a tenth of the packets is likely to miss NAKs and resends too.
+const underminingShare = 10

@@ -1,0 +1,43 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// CNPIgnored is the ID of this finding.
+const CNPIgnored = "cnp-ignored"
+
+func cnpIgnoredRule() Rule {
+	return Rule{
+		ID:      CNPIgnored,
+		Title:   "CNPs reach the sender and its rate does not fall",
+		Meaning: `The sender's part of DCQCN is off, so the queue keeps growing until PFC or drops take over.`,
+		Test: `A queue pair's rate under five or more CNPs, over 150 us or more, falls by less than 8%. Such episodes must hold
+half of the direction's CNPs, and be over twice as many as those in which it does fall. One capture point claims this only from the sender's side, where it sees CNPs and no marks.`,
+		Next: `On the sender, enable the reaction point for this priority (on mlx5, ecn/roce_rp/enable under the netdev in
+sysfs), and compare rp_cnp_handled with rp_cnp_ignored.`,
+		Live:   true,
+		Checks: []Check{perFlow((*judge).cnpIgnored), fromCounters(countedIgnoredCNPs)},
+	}
+}
+
+func (j *judge) cnpIgnored(flow *analyze.Flow) *finding.Finding {
+	l := flow.Loop
+	if l == nil || rateLeg(l).State != Broken {
+		return nil
+	}
+	e := firstEpisode(l, analyze.Unchanged)
+	return &finding.Finding{
+		ID: CNPIgnored, Severity: finding.Warning, Count: l.CNPs,
+		Summary: fmt.Sprintf("%s got %s from %s and did not slow down.", flow.Src, human.Count(l.CNPs, "CNP"), flow.Dst),
+		Details: []string{
+			"At " + j.here() + ", on the sender's side of the congestion, " + episodeText(l, analyze.Unchanged) + ".",
+			"CNPs lost between here and the sender would look the same, and so would a sender that its application holds far below its rate limit.",
+		},
+		Evidence: j.evidence(flow, cnpFilter(flow.Route), noted{e.FirstCNP, "the first CNP"}, noted{e.LastCNP, "the last, at the same rate"}),
+	}
+}

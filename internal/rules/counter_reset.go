@@ -1,0 +1,60 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// CounterReset is the ID of this finding.
+const CounterReset = "counter-reset"
+
+func counterResetRule() Rule {
+	return Rule{
+		ID:      CounterReset,
+		Title:   "A counter fell",
+		Meaning: "The counter was reset between the two dumps, or the files are swapped. It has no delta, and the device's other deltas may be too low.",
+		Test: "A counter fell, or a switch says that it was cleared in between. A known 32-bit counter that went from the top quarter " +
+			"of its range to the bottom quarter has wrapped instead, and known gauges may fall. If only a few counters of unknown " +
+			"meaning fell, they may be gauges too, and the finding is info.",
+		Next: "Give the earlier dump first. If the order is right, look for a reboot, driver reload or counter clear between " +
+			"the two, and take both again.",
+		Checks: []Check{fromCounters(countedResets)},
+	}
+}
+
+func countedResets(facts *Facts) []finding.Finding {
+	parties := facts.Parties
+	var findings []finding.Finding
+	for _, party := range parties {
+		fell := counters.Total{}
+		rose, known := 0, false
+		for _, row := range party.Rows {
+			if row.State == counters.Reset {
+				fell.Count, fell.Rows, known = fell.Count+1, append(fell.Rows, row), known || row.Event != ""
+			} else if row.Moved() {
+				rose++
+			}
+		}
+		if fell.Count == 0 {
+			continue
+		}
+		f := counterFinding(CounterReset, finding.Warning, partyTotals{{party, fell}})
+		f.Summary = fmt.Sprintf("%s of %s fell or got cleared between the two dumps, so there is no delta to show.", human.Count(fell.Count, "counter"), party.Name())
+		f.Alone = true
+		switch {
+		case party.Swapped:
+			f.Details = []string{"The second dump is dated before the first: the files are swapped."}
+		case rose == 0:
+			f.Details = []string{"None rose, so the files may be swapped."}
+		case !known && int(fell.Count) < rose:
+			f.Severity, f.Details = finding.Info, []string{"Their meaning is not known and most others rose, so they may be gauges."}
+		default:
+			f.Details = []string{"After a reset, the counters that rose may show too little."}
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}

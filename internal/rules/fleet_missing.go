@@ -1,0 +1,87 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/fleet"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// NodeMissing is the ID of this finding.
+const NodeMissing = "node-missing"
+
+func nodeMissingRule() Rule {
+	return Rule{
+		ID:    NodeMissing,
+		Title: "A host or device gave no report",
+		Meaning: "It was down, hung, or could not capture or read its capture. It is not known to be healthy: only " +
+			"what its peers saw of it counts.",
+		Test: "collect leaves a record, with the reason, for every node that it was asked for and got no report from. " +
+			"Of a host that collect was never asked for, fleet can only say that its address has no report.",
+		Next: "Put right what the reason names and collect again. For a node that hung or died, look at " +
+			"'scontrol show node' and its kernel log: it may be what slows the job.",
+		Checks: []Check{fromFleet(missingNodes)},
+	}
+}
+
+func missingNodes(r *fleet.Result) []finding.Finding {
+	missing := r.Missing
+	if len(missing) == 0 {
+		return nil
+	}
+	f := finding.Finding{ID: NodeMissing, Severity: finding.Warning, Count: uint64(len(missing))}
+	var names []string
+	byReason := map[string][]string{}
+	for _, s := range missing {
+		names, byReason[s.Failure] = append(names, s.Name()), append(byReason[s.Failure], s.Name())
+		f.Hosts, f.Evidence.Reports = appendAbsent(f.Hosts, s.Host), append(f.Evidence.Reports, s.File)
+	}
+	f.Summary = "There is no report from " + human.List(names, fleetNames) + ", which cannot be taken as healthy."
+	reasons := slices.SortedFunc(maps.Keys(byReason), func(a, b string) int {
+		return slices.Index(names, byReason[a][0]) - slices.Index(names, byReason[b][0])
+	})
+	for _, reason := range reasons {
+		f.Details = append(f.Details, human.List(byReason[reason], fleetNames)+": "+reason+".")
+	}
+	f.Details = firstDetails(f.Details, "reason")
+	return []finding.Finding{f}
+}
+
+// ReportUnreadable is the ID of this finding.
+const ReportUnreadable = "report-unreadable"
+
+func reportUnreadableRule() Rule {
+	return Rule{
+		ID:      ReportUnreadable,
+		Title:   "A file among the reports could not be used",
+		Meaning: "It is damaged, from a newer release, or not the report of one capture. The other files were merged without it.",
+		Test:    "A report is the JSON that collect or analyze writes, of at most 64 MiB. In a folder, every .json file is tried.",
+		Next:    "Make the report again from its capture, or move the file away if it is not one.",
+		Checks:  []Check{fromFleet(unreadableReports)},
+	}
+}
+
+func unreadableReports(r *fleet.Result) []finding.Finding {
+	files := r.Unreadable
+	if len(files) == 0 {
+		return nil
+	}
+	f := finding.Finding{
+		ID: ReportUnreadable, Severity: finding.Warning, Count: uint64(len(files)),
+		Summary: human.Count(len(files), "file") + " could not be used, and the rest were merged without.",
+	}
+	for _, s := range files {
+		f.Details, f.Evidence.Reports = append(f.Details, s.File+": "+s.Why+"."), append(f.Evidence.Reports, s.File)
+	}
+	f.Details = firstDetails(f.Details, "file")
+	return []finding.Finding{f}
+}
+
+func firstDetails(details []string, noun string) []string {
+	if more := len(details) - 2*fleetNames; more > 0 {
+		return append(details[:2*fleetNames], "The JSON report lists "+human.Count(more, "more "+noun)+".")
+	}
+	return details
+}

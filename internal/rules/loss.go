@@ -1,0 +1,60 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// PacketLoss is the ID of this finding.
+const PacketLoss = "packet-loss"
+
+func packetLossRule() Rule {
+	return Rule{
+		ID:    PacketLoss,
+		Title: "The network lost packets",
+		Meaning: `A reliable connection mends a drop by sending everything again from the missing packet, so one
+drop can cost hundreds of packets, and a drop at the end of a burst costs a whole ACK timeout.`,
+		Test: `Before the capture point: a hole in the PSNs that a resend fills. After it: a sequence NAK or READ
+retry for a packet that was seen to pass. Between two points: a packet seen at one and not at the
+next. A hole that is acknowledged with no resend is capture-loss, and one that a late packet fills
+is reordering. Each go-back counts once, however many packets it resends. It is critical when
+resends reach 5% of the direction's frames or one recovery takes a second.`,
+		Next:     `Read the discard and CRC counters of each port on the stretch named, and check that PFC covers this class there.`,
+		Live:     true,
+		Explains: []string{RetransmitTimeout, NoResponse},
+		Checks:   []Check{perHop((*pathJudge).hopLoss), perEvent(analyze.Loss, (*judge).loss), fromCounters(countedLoss)},
+	}
+}
+
+func (j *judge) loss(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
+	f := &finding.Finding{ID: PacketLoss, Severity: costSeverity(flow, t), Details: costOf(flow, t), Alone: true}
+	packets := human.Count(t.Packets, "packet")
+	if t.Response == t.Count {
+		packets = human.Count(t.Packets, "READ response packet")
+	}
+	if t.Before < t.Count {
+		packets = "at least " + packets
+	}
+	where, stretch := "", fmt.Sprintf("between %s and %s", flow.Src, flow.Dst)
+	switch t.Count {
+	case t.Before:
+		where, stretch = " before "+j.thisPoint(), fmt.Sprintf("between %s and %s", flow.Src, j.here())
+	case t.After:
+		where, stretch = " after "+j.thisPoint(), fmt.Sprintf("between %s and %s", j.here(), flow.Dst)
+	default:
+		f.Details = append(f.Details, fmt.Sprintf("Of these, %s lay before %s and %s after it; %s cannot be placed.",
+			human.Number(t.Before), j.thisPoint(), human.Number(t.After), human.Number(t.Count-t.Before-t.After)))
+	}
+	f.Summary = fmt.Sprintf("The network lost %s %s%s: %s %s.", packets, fromTo(flow.Route), where, human.Count(t.Count, "loss"), onConnections(t))
+	if t.Before < t.Count {
+		f.Details = append(f.Details, "From here, a packet that is corrupted or overtaken further on can look the same as a drop.")
+	}
+	f.Next = fmt.Sprintf("Read the discard and CRC counters of each port %s, and check that PFC covers this class there.", stretch)
+	if j.name == "" {
+		f.Next += " To name the hop, capture at both ends and run compare."
+	}
+	return f
+}

@@ -1,0 +1,46 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// NoResponse is the ID of this finding.
+const NoResponse = "no-response"
+
+func noResponseRule() Rule {
+	return Rule{
+		ID:      NoResponse,
+		Title:   "Requests are resent and never answered",
+		Meaning: `The peer or the path to it is gone. When the retries run out, the application gets "transport retry counter exceeded".`,
+		Test: `Two timeouts in a row for one PSN (three, if the answers could not be paired) and no answer up to the
+end of the capture. A connection whose link was paused during the wait is not called unresponsive.`,
+		Next: `Check that the peer's process and port are up, then its route and neighbour entry in both directions.
+A capture at the peer shows whether the requests arrive.`,
+		Live:   true,
+		Checks: []Check{perEvent(analyze.NoResponse, (*judge).noResponse), fromCounters(countedGivingUp)},
+	}
+}
+
+func (j *judge) noResponse(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
+	e := t.First
+	f := &finding.Finding{
+		ID: NoResponse, Severity: finding.Critical,
+		Summary: fmt.Sprintf("%s does not answer %s %s: requests were sent again %s with no reply.",
+			flow.Dst, flow.Src, onConnections(t), human.Count(t.Rounds, "time")),
+		Details: []string{fmt.Sprintf("The tries are %s apart; %s.", human.Duration(t.Wait.Mean()), nearestTimeout(t.Wait.Mean()))},
+	}
+	if flow.ReturnFrames == 0 {
+		f.Details = append(f.Details, j.theCapture()+" holds nothing at all from "+flow.Dst.String()+
+			", so the proof is that the sender never moved on. RNR NAKs would have that effect too.")
+	}
+	// Unless the flow has carried much more than what is stuck, no large packet is known to have got through.
+	stuck := t.ResentBytes * t.Count / max(t.Rounds, 1)
+	if e.Size > ethernetMTU && flow.Payload-flow.ResentBytes <= 2*stuck {
+		f.Details = append(f.Details, fmt.Sprintf("The unanswered packet is %s bytes long, so a hop with a smaller MTU would explain it.", human.Number(e.Size)))
+	}
+	return f
+}

@@ -1,0 +1,119 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// DSCPRemarked is the ID of this finding.
+const DSCPRemarked = "dscp-remarked"
+
+func dscpRemarkedRule() Rule {
+	return Rule{
+		ID:    DSCPRemarked,
+		Title: "A hop rewrites the DSCP",
+		Meaning: "Switches choose the queue by DSCP. Past this hop the packets may travel in a lossy queue " +
+			"with no PFC or ECN, and CNPs may wait behind the data that they should slow.",
+		Test: "The same packet carries one DSCP at one point and another at the next. " +
+			"A packet that the hop trimmed is not counted.",
+		Next:   "Check the trust mode (it should be DSCP, or L3) and the rewrite policy of the ports on this hop.",
+		Checks: []Check{perHop((*pathJudge).dscpRemarked)},
+	}
+}
+
+func (j *pathJudge) dscpRemarked(w *way) *finding.Finding {
+	return j.remarked(w, DSCPRemarked, "rewrote the DSCP of",
+		func(c compare.Counts) uint64 { return c.DSCPChanged }, func(c compare.Change) bool { return c.Field == compare.DSCP })
+}
+
+// PCPRemarked is the ID of this finding.
+const PCPRemarked = "pcp-remarked"
+
+func pcpRemarkedRule() Rule {
+	return Rule{
+		ID:    PCPRemarked,
+		Title: "A hop rewrites the VLAN priority",
+		Meaning: "Where switches trust the VLAN priority, it chooses the queue and the PFC class. " +
+			"Past this hop the packets may no longer be lossless.",
+		Test: "The same packet is tagged at both points, with different priorities. " +
+			"A tag that is added or removed is not a change, and a packet that the hop trimmed is not counted.",
+		Next:   "Check the priority maps and the egress rewrite policy of the ports on this hop.",
+		Checks: []Check{perHop((*pathJudge).pcpRemarked)},
+	}
+}
+
+func (j *pathJudge) pcpRemarked(w *way) *finding.Finding {
+	return j.remarked(w, PCPRemarked, "rewrote the VLAN priority of",
+		func(c compare.Counts) uint64 { return c.PCPChanged }, func(c compare.Change) bool { return c.Field == compare.PCP })
+}
+
+// ECNCleared is the ID of this finding.
+const ECNCleared = "ecn-cleared"
+
+func ecnClearedRule() Rule {
+	return Rule{
+		ID:    ECNCleared,
+		Title: "A hop clears the ECN bits",
+		Meaning: "A packet that is no longer ECN-capable is dropped or paused where it would have been marked, " +
+			"and a CE mark that is wiped never draws a CNP. Either way congestion control is blind.",
+		Test: "The same packet is ECT or CE at one point and Not-ECT at the next, or CE and then ECT.",
+		Next: "Look on this hop for a policy that rewrites the whole ToS byte, " +
+			"or a tunnel end that does not copy ECN.",
+		Checks: []Check{perHop((*pathJudge).ecnCleared)},
+	}
+}
+
+func (j *pathJudge) ecnCleared(w *way) *finding.Finding {
+	return j.remarked(w, ECNCleared, "cleared the ECN bits of", func(c compare.Counts) uint64 { return c.ECNCleared }, compare.Change.Clears)
+}
+
+func (j *pathJudge) remarked(w *way, id, verb string, count func(compare.Counts) uint64, is func(compare.Change) bool) *finding.Finding {
+	hit := w.affected(func(f *compare.Flow) uint64 { return count(f.Counts) })
+	if hit == nil {
+		return nil
+	}
+	changes := slices.DeleteFunc(slices.Clone(w.Changes), func(c compare.Change) bool { return !is(c) })
+	slices.SortStableFunc(changes, func(a, b compare.Change) int { return cmp.Compare(b.Packets, a.Packets) })
+	var texts []string
+	for _, c := range changes {
+		texts = append(texts, fmt.Sprintf("%s on %s", c.Text(), CountRole(c.Packets, c.Role)))
+	}
+	onlyCNPs := len(changes) > 0 && !slices.ContainsFunc(changes, func(c compare.Change) bool { return c.Role != analyze.RoleCNP })
+	if onlyCNPs {
+		hit.role = analyze.RoleCNP
+	}
+	f := hit.finding(id, "")
+	f.Summary = fmt.Sprintf("The hop %s %s packets %s: %s.", w.name(), verb, hit.whose(), human.List(texts, namedOnHop))
+	if len(hit.flows) > 1 {
+		f.Details = hit.names(nil)
+	}
+	if onlyCNPs && id != ECNCleared {
+		f.Details = append(f.Details, "Only CNPs are changed. In a lower class they wait behind the very congestion that they report.")
+	}
+	if back := w.opposite(); back.Matched > 0 && count(back.Counts) == 0 {
+		f.Details = append(f.Details, "The other direction keeps its marking.")
+	}
+	if i := slices.IndexFunc(hit.flows[0].Changes, is); i >= 0 {
+		flow := hit.flows[0]
+		c := flow.Changes[i]
+		before, after, _ := strings.Cut(c.Text(), " -> ")
+		f.Evidence = w.cite(flow, changeFilter(flow.Route, c), []noted{{c.First.Upstream, before}}, []noted{{c.First.Downstream, "the same packet, now " + after}})
+	}
+	return f
+}
+
+// changeFilter selects the packets that had a change's marking, before it or after.
+func changeFilter(r analyze.Route, c compare.Change) string {
+	field := "vlan.priority"
+	if c.Field != compare.PCP {
+		field = trafficClassField(r, string(c.Field))
+	}
+	return fmt.Sprintf("%s && %s in {%d, %d}", RouteFilter(r), field, c.From, c.To)
+}

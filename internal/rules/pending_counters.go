@@ -1,0 +1,5 @@
+package rules
+
+func countersPending() []Rule {
+	return []Rule{}
+}

@@ -1,0 +1,5 @@
+package rules
+
+func pointsPending() []Rule {
+	return []Rule{}
+}

@@ -1,0 +1,5 @@
+package rules
+
+func sequencePending() []Rule {
+	return []Rule{}
+}

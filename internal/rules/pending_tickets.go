@@ -1,0 +1,5 @@
+package rules
+
+func ticketsPending() []Rule {
+	return []Rule{}
+}

@@ -1,0 +1,5 @@
+package rules
+
+func timingPending() []Rule {
+	return []Rule{}
+}
