@@ -110,14 +110,7 @@ func (w *walker) transport(at, end, doubts int) Kind {
 		p.Flags |= AckRequest
 	}
 	held := data[at:min(end-bth.ICRCSize, len(data))]
-	if aeth := int(s.aeth); aeth != 0 && aeth+4 <= len(held) {
-		p.Syndrome, p.MSN = bth.Syndrome(held[aeth]), be32(held[aeth:])&0xffffff
-		p.Flags |= HasAETH
-	}
-	if reth := int(s.reth); reth != 0 && reth+16 <= len(held) {
-		p.DMALength = be32(held[reth+12:])
-		p.Flags |= HasRETH
-	}
+	p.readExtensions(held)
 	w.headerEnd = min(at+int(s.headers), end)
 	if p.IsManagement() {
 		w.headerEnd += w.control().CM.Decode(held[min(int(s.headers), len(held)):])

@@ -123,7 +123,7 @@ func (r *Report) counterLimit(page *Page, rows, limit int) int {
 	if r.AllCounters {
 		return rows
 	}
-	return page.rowsShown(rows, limit)
+	return page.RowsShown(rows, limit)
 }
 
 func writeMoreCounters(page *Page, r *Report, more int) {
@@ -186,7 +186,7 @@ func writeReconciled(page *Page, r *Report) {
 		var cells [][]string
 		for _, row := range changed {
 			telling := row.Observed.Known || row.Group != counters.Traffic && row.Group != counters.Other
-			if telling && len(cells) < page.rowsShown(len(changed), maxFaultCounters) {
+			if telling && len(cells) < page.RowsShown(len(changed), maxFaultCounters) {
 				cells = append(cells, []string{row.Place(), row.Label(), counterChange(row), row.Observed.Text(human.Number), counterJudgement(row)})
 			}
 		}

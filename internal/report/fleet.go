@@ -108,7 +108,7 @@ func rankedHeading(what string, by fleet.Measure, shown, all int) string {
 
 func writeFleetHosts(p *Page, f *fleet.Result) {
 	var rows [][]string
-	for _, h := range f.Hosts[:p.rowsShown(len(f.Hosts), fleetRows)] {
+	for _, h := range f.Hosts[:p.RowsShown(len(f.Hosts), fleetRows)] {
 		both := h.Sent.Plus(h.Received)
 		rows = append(rows, []string{
 			h.Name, human.Bytes(both.Bytes), human.Number(h.Received.Faults()), human.Number(h.Sent.Faults()),
@@ -124,7 +124,7 @@ func writeFleetHosts(p *Page, f *fleet.Result) {
 
 func writeFleetPairs(p *Page, f *fleet.Result) {
 	var rows [][]string
-	for _, pair := range f.Pairs[:p.rowsShown(len(f.Pairs), fleetRows)] {
+	for _, pair := range f.Pairs[:p.RowsShown(len(f.Pairs), fleetRows)] {
 		rows = append(rows, []string{
 			pair.From + " -> " + pair.To, human.Number(pair.Frames), human.Number(pair.Faults()), human.Percent(pair.Faults(), pair.Frames),
 			human.Number(pair.Resends), human.Number(pair.Marks), pair.XOFF.Text(human.Number), pair.SeenAt,

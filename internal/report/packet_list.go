@@ -23,7 +23,8 @@ import (
 type PacketList struct {
 	out    *bufio.Writer
 	json   *json.Encoder // nil for text
-	page   Page          // paints, and holds the line being built
+	style  Style
+	line   bytes.Buffer // the one being built
 	files  []string
 	labels []string // the files' names as a column; nil if there is one file
 	start  int64
@@ -31,7 +32,7 @@ type PacketList struct {
 
 // NewPacketList returns a list of the frames of inputs. Flush it when done.
 func NewPacketList(w io.Writer, inputs []capture.Input, asJSON bool, style Style) *PacketList {
-	l := &PacketList{out: bufio.NewWriterSize(w, 64<<10), page: Page{style: style}}
+	l := &PacketList{out: bufio.NewWriterSize(w, 64<<10), style: style}
 	if asJSON {
 		l.json = json.NewEncoder(l.out)
 	}
@@ -71,7 +72,7 @@ func (l *PacketList) Add(r *capture.Record, p *decode.Packet, layout decode.Layo
 	if l.json != nil {
 		return l.json.Encode(&row)
 	}
-	line := &l.page.buffer
+	line := &l.line
 	line.Reset()
 	if l.labels != nil {
 		line.WriteString(l.labels[p.Frame.Input()])
@@ -80,7 +81,7 @@ func (l *PacketList) Add(r *capture.Record, p *decode.Packet, layout decode.Layo
 	fmt.Fprintf(line, "%6d %12s  ", row.Frame, secondsText(row.Elapsed))
 	l.describe(&row)
 	if len(row.Marks) > 0 {
-		line.WriteString("  " + l.page.paint(Yellow, "["+mark.String()+"]"))
+		line.WriteString("  " + l.style.Paint(Yellow, "["+mark.String()+"]"))
 	}
 	line.WriteByte('\n')
 	_, err := l.out.Write(line.Bytes())
@@ -100,7 +101,7 @@ func secondsText(ns int64) string {
 
 // describe writes only numbers and our own words, so nothing in it needs escaping.
 func (l *PacketList) describe(row *packetRow) {
-	line := &l.page.buffer
+	line := &l.line
 	switch {
 	case row.Src != "":
 		line.WriteString(row.Src + " > " + row.Dst + "  ")
@@ -113,12 +114,12 @@ func (l *PacketList) describe(row *packetRow) {
 	case "roce":
 		l.describeRoCE(row.roceRow)
 	case "pfc":
-		line.WriteString(l.page.paint(Cyan, "PFC"))
+		line.WriteString(l.style.Paint(Cyan, "PFC"))
 		for _, pause := range row.Pause {
 			fmt.Fprintf(line, "  priority %d %s", pause.Priority, pauseText(pause.Quanta))
 		}
 	case "pause":
-		line.WriteString(l.page.paint(Cyan, "PAUSE") + "  all priorities " + pauseText(row.Pause[0].Quanta))
+		line.WriteString(l.style.Paint(Cyan, "PAUSE") + "  all priorities " + pauseText(row.Pause[0].Quanta))
 	case "lldp":
 		describeLLDP(line, row.DCBX)
 	case "clipped":
@@ -132,7 +133,7 @@ func (l *PacketList) describe(row *packetRow) {
 }
 
 func (l *PacketList) describeRoCE(row *roceRow) {
-	line, opcode := &l.page.buffer, bth.Opcode(row.Opcode)
+	line, opcode := &l.line, bth.Opcode(row.Opcode)
 	name, ink := row.Operation, Plain
 	switch {
 	case opcode == bth.CNP:
@@ -148,7 +149,7 @@ func (l *PacketList) describeRoCE(row *roceRow) {
 	if row.Syndrome != nil && row.Response != "ACK" {
 		ink = Red
 	}
-	line.WriteString(l.page.paint(ink, name))
+	line.WriteString(l.style.Paint(ink, name))
 	if row.CM != nil {
 		describeCM(line, row.CM)
 	} else {
@@ -162,7 +163,7 @@ func (l *PacketList) describeRoCE(row *roceRow) {
 		line.WriteString("  RoCEv1")
 	}
 	if row.ICRCRight != nil && !*row.ICRCRight {
-		line.WriteString("  " + l.page.paint(Red, "wrong ICRC"))
+		line.WriteString("  " + l.style.Paint(Red, "wrong ICRC"))
 	}
 	if row.Shortened {
 		line.WriteString("  shortened")
@@ -171,7 +172,7 @@ func (l *PacketList) describeRoCE(row *roceRow) {
 
 func (l *PacketList) ecn(name string) string {
 	if name == "CE" {
-		return l.page.paint(Cyan, name)
+		return l.style.Paint(Cyan, name)
 	}
 	return name
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/olekukonko/tablewriter/tw"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
 // Style says what the reader's terminal can show.
@@ -179,11 +180,17 @@ func (p *Page) Table(headings []string, rows [][]string) {
 	}
 }
 
-// rowsShown is how many of n rows a table gets. A terminal gets at most limit, and the other views more.
-func (p *Page) rowsShown(n, limit int) int {
+// RowsShown is how many of n rows a table gets. A terminal gets at most limit, and the other views more.
+func (p *Page) RowsShown(n, limit int) int {
 	const recordedRows = 200
 	if p.record != nil {
 		limit = recordedRows
 	}
 	return min(n, limit)
 }
+
+// In reports whether the page is for one of the media.
+func (p *Page) In(media render.Medium) bool { return (p.record != nil) == (media == render.Browser) }
+
+// Paint puts text in ink, if the style has colour.
+func (s Style) Paint(ink Ink, text string) string { return (&Page{style: s}).paint(ink, text) }

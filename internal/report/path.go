@@ -10,6 +10,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
@@ -141,14 +142,14 @@ func writeHops(page *Page, r *Report) {
 		page.Paragraph(Plain, "  ", "+ is the delay above the least one: with one direction, the clocks' offset is unknown.")
 	}
 	if len(changes) > 0 {
-		shown := page.rowsShown(len(changes), maxChangeRows)
+		shown := page.RowsShown(len(changes), maxChangeRows)
 		page.Heading("Markings changed")
 		page.Table([]string{"Direction", "Change", "On"}, changes[:shown])
 		if shown < len(changes) {
 			page.Line(Plain, "  and %s more, which --format json lists", human.Number(len(changes)-shown))
 		}
 	}
-	if page.record == nil { // the other views give the loop a section of its own
+	if !page.In(render.Browser) { // the other views give the loop a section of its own
 		writePathLoop(page, r)
 	}
 }
@@ -160,7 +161,7 @@ func writePathLoop(page *Page, r *Report) {
 	for _, point := range r.Points {
 		path.Totals.CNP += point.Totals.CE + point.Totals.CNP
 	}
-	if path.Totals.CNP > 0 || page.record != nil {
+	if path.Totals.CNP > 0 || page.In(render.Browser) {
 		writeLoop(page, path)
 	}
 }

@@ -113,7 +113,7 @@ func writeClasses(page *Page, r *analyze.Result) {
 	if overlay {
 		headings = append(headings, "Outer")
 	}
-	rows := make([][]string, page.rowsShown(len(all), classesShown))
+	rows := make([][]string, page.RowsShown(len(all), classesShown))
 	for i := range rows {
 		rows[i] = all[i].cells(overlay)
 	}

@@ -36,7 +36,7 @@ func writeLoop(page *Page, r *Report) {
 	active := slices.DeleteFunc(slices.Clone(r.Legs), func(l rules.Legs) bool {
 		return l.Mark.State != rules.Working && l.CNP.State != rules.Working
 	})
-	shown := page.rowsShown(len(active), loopsShown)
+	shown := page.RowsShown(len(active), loopsShown)
 	for _, legs := range active[:shown] {
 		page.Paragraph(Plain, "  ", "Data "+legs.Name())
 		for i, leg := range []rules.Leg{legs.ECT, legs.Mark, legs.CNP, legs.Rate} {
@@ -103,7 +103,7 @@ func writePauses(page *Page, r *analyze.Result) {
 		return
 	}
 	slices.SortStableFunc(all, func(a, b analyze.Pause) int { return int(int64(b.Quanta - a.Quanta)) })
-	rows := make([][]string, page.rowsShown(len(all), pausesShown))
+	rows := make([][]string, page.RowsShown(len(all), pausesShown))
 	for i := range rows {
 		p := &all[i]
 		priority := "all"

@@ -14,7 +14,7 @@ import (
 const connectionsShown = 10
 
 func writeConnections(page *Page, r *analyze.Result) {
-	shown := page.rowsShown(len(r.Connections), connectionsShown)
+	shown := page.RowsShown(len(r.Connections), connectionsShown)
 	if shown == 0 {
 		return
 	}

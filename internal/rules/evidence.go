@@ -29,6 +29,9 @@ func (j *judge) evidence(flow *analyze.Flow, filter string, frames ...noted) fin
 	e := finding.Evidence{Filter: filter}
 	for _, f := range frames {
 		frame := finding.Frame{Point: j.name, Number: f.ref.Number, Note: f.note}
+		if f.ref.Time != 0 {
+			frame.Time, frame.Offset = new(f.ref.Time), new(f.ref.Time-j.Capture.Start.Value)
+		}
 		if f.ref.Input < len(j.Capture.Inputs) {
 			frame.File = j.Capture.Inputs[f.ref.Input].Name
 		}
