@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
-	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
 	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
+	"github.com/roce-pcap/roce-pcap/internal/formats"
 )
 
 func snapshotCommand() command {
@@ -41,7 +41,7 @@ func diffCommand() command {
 		about: `Shows the counters that moved, by group, and diagnoses from them. Give two dumps of one host or switch, or a
 			NAME and two dumps for each of several; a NAME may repeat. The hosts given are taken to be all the parties.
 
-			Dumps are recognised by content, and one file may hold several: ` + dump.Formats + ".",
+			Dumps are recognised by content, and one file may hold several: ` + formats.Names(formats.Counters) + ".",
 		examples: []example{
 			{"one host", "roce-pcap counters diff before.json after.json"},
 			{"both ends and the switch between them", "roce-pcap counters diff a=a0.txt,a1.txt b=b0.txt,b1.txt leaf=leaf0.txt,leaf1.txt"},
@@ -52,6 +52,7 @@ func diffCommand() command {
 
 func setupCountersDiff(flags *pflag.FlagSet) action {
 	output := addOutputFlags(flags)
+	expect := addExpectFlags(flags)
 	all := flags.Bool("all", false, "list every counter that moved, not just the first few of each group")
 	return func(ctx context.Context, args []string) error {
 		pairs, err := diffArguments(args)
@@ -66,6 +67,7 @@ func setupCountersDiff(flags *pflag.FlagSet) action {
 			return err
 		}
 		job := newJob("counters diff")
+		job.Expect = expect.expect()
 		for _, party := range parties {
 			job.Given = append(job.Given, reconcile.Given{Party: party})
 		}
@@ -144,11 +146,11 @@ func dumpFiles(pairs []dumpPair) []string {
 func loadParties(pairs []dumpPair) ([]*counters.Party, error) {
 	var parties []*counters.Party
 	for _, pair := range pairs {
-		before, err := dump.ReadFile(pair.before)
+		before, err := formats.ReadDumps(pair.before)
 		if err != nil {
 			return nil, err
 		}
-		after, err := dump.ReadFile(pair.after)
+		after, err := formats.ReadDumps(pair.after)
 		if err != nil {
 			return nil, err
 		}

@@ -1,14 +1,11 @@
 package counters
 
 import (
+	"cmp"
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
-	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
 // Diff compares the dumps of two files, and returns a party for each host that both hold.
@@ -57,6 +54,7 @@ func Diff(name string, before, after []Dump) ([]*Party, error) {
 		alone = append(alone, host)
 	}
 	if slices.Sort(alone); len(alone) > 0 {
+		parties[0].Missing = append(parties[0].Missing, alone...)
 		parties[0].Notes = append(parties[0].Notes, fmt.Sprintf("left out, since only one of %s and %s holds them: %s", b.File, a.File, human.List(alone, 5)))
 	}
 	return parties, nil
@@ -70,51 +68,185 @@ func (p *Party) Rename(point string) {
 	}
 }
 
-func diffHost(before, after Dump) (*Party, error) {
-	p := &Party{Host: after.Host, Files: []string{before.File, after.File}, Ports: after.Ports, Switch: true}
-	if p.Host == "" {
-		p.Host = before.Host
-	} else if before.Host != "" && before.Host != after.Host {
-		p.Notes = append(p.Notes, fmt.Sprintf("%s seems to be from %s and %s from %s; deltas across two hosts mean nothing",
-			before.File, before.Host, after.File, after.Host))
-	}
-	if len(p.Ports) == 0 {
-		p.Ports = before.Ports
-	}
-	for _, d := range []Dump{before, after} {
+// newParty describes the host of one dump, or of an earlier and a later one.
+func newParty(dumps ...Dump) *Party {
+	p := &Party{Switch: true}
+	for _, d := range dumps {
+		p.Host, p.Unread, p.Missing = cmp.Or(d.Host, p.Host), p.Unread+d.Unread, append(p.Missing, d.Silent...)
+		if len(d.Ports) > 0 {
+			p.Ports = d.Ports
+		}
+		if len(d.Settings) > 0 {
+			p.Settings = d.Settings
+		}
+		if len(d.Bonds) > 0 {
+			p.Bonds = d.Bonds
+		}
+		if !slices.Contains(p.Files, d.File) {
+			p.Files = append(p.Files, d.File)
+		}
 		for _, note := range d.Notes {
 			p.Notes = append(p.Notes, d.File+": "+note)
 		}
 	}
-	pairs := pairReadings(before.Readings, after.Readings)
+	return p
+}
+
+// addRows makes a row of each pair. The files are those of the earlier and the later readings.
+func (p *Party) addRows(pairs []pair, earlier, later string) {
 	kinds := deviceKinds(pairs, p.Ports)
 	p.Rows = make([]Row, 0, len(pairs))
-	shared := 0
 	for _, pair := range pairs {
 		row := pair.row(kinds[pair.key().Device])
+		if row.File = later; pair.after == nil {
+			row.File = earlier
+		}
 		p.Rows = append(p.Rows, row)
 		p.Switch = p.Switch && pair.home() == SwitchHome
-		if pair.before == nil || pair.after == nil {
-			continue
-		}
-		shared++
 		if row.Interval.Value > p.Interval.Value {
 			p.Interval = row.Interval
 		}
-		p.Swapped = p.Swapped || pair.elapsed() < 0
-		if before.Recorded {
-			p.Start = pair.before.Time
+		p.Swapped = p.Swapped || pair.before != nil && pair.after != nil && pair.elapsed() < 0
+	}
+	discountSwitchdev(p.Rows)
+	p.Rename(p.Host)
+}
+
+// Alone makes a party of one dump. Its counters are totals since boot, but for those that the file holds twice.
+func Alone(d Dump) *Party {
+	p := newParty(d)
+	p.Drops = d.Drops
+	earlier := d.Earlier
+	if rose, fell, _ := compareReadings(earlier, d.Readings); rose == 0 || fell > 0 {
+		earlier = nil // they may be another host's
+	}
+	pairs := pairReadings(earlier, d.Readings)
+	for i := range pairs {
+		pairs[i].alone = pairs[i].before == nil
+	}
+	p.addRows(pairs, d.File, d.File)
+	return p
+}
+
+func diffHost(before, after Dump) (*Party, error) {
+	p := newParty(before, after)
+	p.Files = []string{before.File, after.File}
+	if before.Host != "" && after.Host != "" && before.Host != after.Host {
+		p.Notes = append(p.Notes, fmt.Sprintf("%s seems to be from %s and %s from %s; deltas across two hosts mean nothing",
+			before.File, before.Host, after.File, after.Host))
+	}
+	if n := replaced(before) + replaced(after); n > 0 {
+		p.Notes = append(p.Notes, human.Count(n, "value")+" gave way to a later reading of the same counter; "+
+			"if a file holds several hosts, save each apart")
+		p.Unread += n
+	}
+	p.Drops = newDrops(before.Drops, after.Drops)
+	pairs := pairReadings(before.Readings, after.Readings)
+	fillZeros(pairs, before.Sparse, after.Sparse)
+	distrustCut(pairs, before, after)
+	if unpair(pairs, before.Failed != after.Failed) {
+		p.Notes = append(p.Notes, fmt.Sprintf("%s and %s do not hold as many unnamed lists, so they cannot be paired; print each device's name before its list",
+			before.File, after.File))
+	}
+	p.addRows(pairs, before.File, after.File)
+	shared := 0
+	for _, pair := range pairs {
+		if pair.before != nil && pair.after != nil {
+			if shared++; before.Recorded {
+				p.Start = pair.before.Time
+			}
 		}
 	}
-	if shared == 0 {
+	if shared == 0 && len(pairs) > 0 && len(p.Drops) == 0 {
 		return nil, fmt.Errorf("%s and %s have no counter in common (the first starts with %s, the second with %s); save the same command for the same device in both",
 			before.File, after.File, sample(before), sample(after))
 	}
 	if lone := len(pairs) - shared; lone > 0 {
 		p.Notes = append(p.Notes, fmt.Sprintf("no delta for %s that only one of %s and %s holds", human.Count(lone, "counter"), before.File, after.File))
 	}
-	p.Rename(p.Host)
 	return p, nil
+}
+
+// replaced counts the values that a later one in the same file hides. A switch's telemetry is a stream, whose latest sample is the one meant.
+func replaced(d Dump) (n int) {
+	if len(d.Earlier) == 0 {
+		return 0
+	}
+	for _, p := range pairReadings(d.Earlier, d.Readings) {
+		if p.before != nil && p.after != nil && p.before.Value != p.after.Value && (p.after.Home != SwitchHome || p.elapsed() == 0) {
+			n++
+		}
+	}
+	return n
+}
+
+// newDrops returns the rows of a later log that an earlier one does not hold too.
+func newDrops(before, after []Drop) []Drop {
+	content := func(d Drop) Drop {
+		d.File, d.Line = "", 0
+		return d
+	}
+	old := map[Drop]bool{}
+	for _, d := range before {
+		old[content(d)] = d.When != ""
+	}
+	return slices.DeleteFunc(slices.Clone(after), func(d Drop) bool { return old[content(d)] })
+}
+
+// fillZeros supplies the readings that a table left out as zero, and the zero from which a relative value counts.
+func fillZeros(pairs []pair, before, after []string) {
+	zero := func(like *Reading) *Reading {
+		return &Reading{Key: like.Key, As: like.As, Home: like.Home, Gauge: like.Gauge, Relative: like.Relative, Cleared: like.Cleared}
+	}
+	for i := range pairs {
+		p := &pairs[i]
+		if p.after == nil && slices.Contains(after, p.before.Sparse) {
+			p.after = zero(p.before)
+		}
+		if p.after != nil && (p.after.Relative || p.before == nil && slices.Contains(before, p.after.Sparse)) {
+			p.before = zero(p.after)
+		}
+	}
+}
+
+// distrustCut gives up the last value of a file that stops in mid-line where the other goes on.
+func distrustCut(pairs []pair, before, after Dump) {
+	distrust := func(d Dump, other int, side func(*pair) **Reading) {
+		if !d.Unterminated || len(d.Readings) == 0 || len(d.Readings) >= other {
+			return
+		}
+		for i := range pairs {
+			if r := side(&pairs[i]); *r == &d.Readings[len(d.Readings)-1] {
+				cut := **r
+				cut.Quality, *r = Unreadable, &cut
+			}
+		}
+	}
+	distrust(before, len(after.Readings), func(p *pair) **Reading { return &p.before })
+	distrust(after, len(before.Readings), func(p *pair) **Reading { return &p.after })
+}
+
+// unpair takes apart the pairs that rest on position alone, if a device has come or gone and so shifted the rest.
+func unpair(pairs []pair, shifted bool) bool {
+	repeated, uneven := map[Key]bool{}, map[Key]bool{}
+	base := func(p pair) Key {
+		key := p.key()
+		key.Repeat = 0
+		return key
+	}
+	for _, p := range pairs {
+		if p.key().Repeat > 0 {
+			repeated[base(p)] = true
+			uneven[base(p)] = uneven[base(p)] || p.before == nil || p.after == nil
+		}
+	}
+	found := false
+	for i, p := range pairs {
+		if key := base(p); key.Device == "" && (uneven[key] || shifted && repeated[key]) {
+			pairs[i].unpaired, found = true, true
+		}
+	}
+	return found
 }
 
 func sample(d Dump) string {
@@ -125,7 +257,11 @@ func sample(d Dump) string {
 }
 
 // pair is one counter's two readings. One of them may be nil.
-type pair struct{ before, after *Reading }
+type pair struct {
+	before, after *Reading
+	// alone says that there is no earlier dump, and unpaired that the two may be of different devices.
+	alone, unpaired bool
+}
 
 // pairReadings matches readings by key. A dump that does not name its device
 // or port is matched to one that does wherever there is only one choice.
@@ -153,11 +289,11 @@ func pairReadings(before, after []Reading) []pair {
 		if a != nil {
 			delete(exact, a.Key)
 		}
-		pairs = append(pairs, pair{b, a})
+		pairs = append(pairs, pair{before: b, after: a})
 	}
 	for i := range after {
 		if exact[after[i].Key] != nil {
-			pairs = append(pairs, pair{nil, &after[i]})
+			pairs = append(pairs, pair{after: &after[i]})
 		}
 	}
 	return pairs
@@ -192,159 +328,7 @@ func (p pair) home() Home {
 // elapsed returns the nanoseconds between the readings; 0 if unknown.
 func (p pair) elapsed() int64 {
 	if p.before.Time.IsZero() || p.after.Time.IsZero() {
-		return 0
+		return int64(max(p.after.Age-p.before.Age, 0))
 	}
 	return int64(p.after.Time.Sub(p.before.Time))
-}
-
-// deviceKind is what a device's name and its other counters say of it.
-type deviceKind struct {
-	rdma bool // though the dump is a bare list
-	wide bool // not mlx5, so that mlx5's names have 64 bits here
-}
-
-var notMLX5 = regexp.MustCompile(`^(rxe|siw|bnxt|ionic|irdma|hns|erdma)`)
-
-func deviceKinds(pairs []pair, ports []Port) map[string]deviceKind {
-	kinds := map[string]deviceKind{}
-	for _, p := range pairs {
-		key := p.key()
-		kind, seen := kinds[key.Device]
-		if !seen {
-			kind.wide = notMLX5.MatchString(key.Device)
-		}
-		switch key.Name {
-		case "sent_pkts", "rnr_naks_rcvd", "max_retry_exceeded", "cnpHandled", "rx_rc_pkt":
-			kind = deviceKind{rdma: true, wide: true}
-		}
-		kinds[key.Device] = kind
-	}
-	for _, port := range ports {
-		if notMLX5.MatchString(port.Driver) {
-			kinds[port.Device] = deviceKind{wide: true}
-		}
-	}
-	return kinds
-}
-
-func (p pair) row(kind deviceKind) Row {
-	row := Row{Key: p.key(), Group: Other, Before: valueOf(p.before), After: valueOf(p.after)}
-	home := p.home()
-	if home == AnyHome && kind.rdma {
-		home = RDMAHome
-	}
-	s, known := lookup(row.Key, home)
-	if known {
-		row.Group, row.Event, row.Meaning, row.Role = s.group, s.event, s.text, s.role
-		if class, err := strconv.ParseUint(s.class, 10, 8); err == nil && s.group != Traffic {
-			row.Priority = stats.Some(uint8(class))
-		}
-	}
-	row.State, row.Delta = p.change(s.narrow && !kind.wide)
-	if p.before != nil && p.after != nil && p.elapsed() > 0 {
-		row.Interval = stats.Some(p.elapsed())
-		if row.Delta.Known {
-			row.PerSecond = stats.Some(float64(row.Delta.Value) * 1e9 / float64(p.elapsed()))
-		}
-	}
-	if (row.Event == WordsSent || row.Event == WordsReceived) && row.Delta.Known && row.Delta.Value <= math.MaxUint64/4 {
-		row.Bytes = stats.Some(4 * row.Delta.Value)
-	}
-	return row
-}
-
-func valueOf(r *Reading) stats.Maybe[uint64] {
-	if r == nil || r.Quality == Unreadable {
-		return stats.Maybe[uint64]{}
-	}
-	return stats.Some(r.Value)
-}
-
-// change works out the delta. narrow says that the counter is known to have 32 bits.
-func (p pair) change(narrow bool) (State, stats.Maybe[uint64]) {
-	const quarter = 1 << 30
-	var none stats.Maybe[uint64]
-	switch {
-	case p.after == nil:
-		return OnlyBefore, none
-	case p.before == nil:
-		return OnlyAfter, none
-	}
-	before, after := p.before.Value, p.after.Value
-	quality := max(p.before.Quality, p.after.Quality)
-	if quality == Low32 {
-		narrow, before, after = true, uint64(uint32(before)), uint64(uint32(after))
-	}
-	switch {
-	case quality == Unreadable:
-		return NotReadable, none
-	case isGauge(p.after.Name):
-		return Gauge, none
-	case quality == Rounded:
-		return RoundedOff, none
-	case p.after.Cleared != "" && p.before.Cleared != p.after.Cleared:
-		return Reset, none
-	case before == after && before != 0 && before == ceiling(p.after.Name):
-		return Saturated, none
-	case after >= before:
-		return Counted, stats.Some(after - before)
-	case narrow && before >= 3*quarter && before < 4*quarter && after < quarter:
-		return Wrapped, stats.Some(after + 4*quarter - before)
-	}
-	return Reset, none
-}
-
-// Merge joins the parties that have one point, and keeps their order. Of a counter that two
-// pairs of dumps both hold the first reading stands, unless nothing names its device.
-func Merge(parties []*Party) []*Party {
-	var merged []*Party
-	byPoint := map[string]*Party{}
-	nameStrangers(parties)
-	for _, p := range parties {
-		first := byPoint[p.Point]
-		if first == nil {
-			byPoint[p.Point] = p
-			merged = append(merged, p)
-			continue
-		}
-		taken := make(map[Key]bool, len(first.Rows))
-		for _, row := range first.Rows {
-			taken[row.Key] = true
-		}
-		for _, row := range p.Rows {
-			for row.Device == "" && taken[row.Key] {
-				row.Repeat++
-			}
-			if !taken[row.Key] {
-				taken[row.Key] = true
-				first.Rows = append(first.Rows, row)
-			}
-		}
-		first.Files, first.Notes = append(first.Files, p.Files...), append(first.Notes, p.Notes...)
-		first.Ports = slices.Concat(first.Ports, p.Ports)
-		first.Switch, first.Swapped = first.Switch && p.Switch, first.Swapped || p.Swapped
-		if !first.Interval.Known {
-			first.Interval = p.Interval
-		}
-	}
-	return merged
-}
-
-// nameStrangers names the parties that have no name after their files, unless they can all be one
-// host. They cannot if some are switches and some not, or if two hold the same counter.
-func nameStrangers(parties []*Party) {
-	nameless := slices.DeleteFunc(slices.Clone(parties), func(p *Party) bool { return p.Point != "" })
-	taken, apart := map[Key]bool{}, false
-	for _, p := range nameless {
-		apart = apart || p.Switch != nameless[0].Switch
-		for _, row := range p.Rows {
-			apart = apart || taken[row.Key]
-			taken[row.Key] = true
-		}
-	}
-	for _, p := range nameless {
-		if apart {
-			p.Rename(p.Files[0])
-		}
-	}
 }

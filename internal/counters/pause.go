@@ -95,7 +95,7 @@ func (p *Party) pauses() []Pausing {
 		if !row.Delta.Known || !isTime && !isFrames && row.Event != PFCSpells {
 			continue
 		}
-		l := link{place: row.Place(), sent: row.Role == pausing,
+		l := link{place: Key{Device: row.Device, Port: row.Port, Repeat: row.Repeat}.Place(), sent: row.Role == pausing,
 			global: slices.Contains([]Event{GlobalSent, GlobalReceived, GlobalTimeSent, GlobalTimeReceived}, row.Event)}
 		byPriority[l] = byPriority[l] || row.Priority.Known && isFrames && row.Moved()
 		l.priority = row.Priority

@@ -7,9 +7,12 @@ package counters
 
 import (
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/roce-pcap/roce-pcap/internal/settings"
 )
 
 // Key tells one counter of a host or switch from all its others.
@@ -78,13 +81,52 @@ const (
 // Reading is one counter's value in one dump.
 type Reading struct {
 	Key
+	// As is the name under which its meaning is found, where a format spells it in a way of its own.
+	As      string
 	Value   uint64
 	Quality Quality
-	Home    Home
-	Line    int       // in the file; 0 in a snapshot
-	Time    time.Time // zero if the dump does not say
-	// Cleared is the switch's own words for when it last zeroed the counter.
+	// Gauge says that the format knows it for a level.
+	Gauge bool
+	// Relative says that the value is the change since the tool last ran.
+	Relative bool
+	Home     Home
+	Line     int       // in the file; 0 in a snapshot
+	Time     time.Time // zero if the dump does not say
+	// Age is the time since the counter was zeroed, and Cleared the switch's own words for when that was.
+	Age     time.Duration
 	Cleared string
+	// Sparse names its table, if that leaves out the counters that are zero.
+	Sparse string
+}
+
+// Bond is a set of ports that act as one.
+type Bond struct {
+	// Name is the bond's netdev or RDMA device.
+	Name string `json:"name"`
+	// Mode is the kernel's name for how it spreads traffic; empty if the dump does not say.
+	Mode string `json:"mode,omitempty"`
+	// Members are its ports, as [Key.Place] names them.
+	Members []string `json:"members"`
+}
+
+// Drop is a row of a switch's log of dropped packets.
+type Drop struct {
+	// Reason is the switch's own words.
+	Reason string `json:"reason"`
+	// In is the port that the packets came in at.
+	In string `json:"in_port,omitempty"`
+	// Src is the packets' source; not valid if the row does not say.
+	Src netip.AddrPort `json:"src,omitzero"`
+	// Dst is their destination.
+	Dst netip.AddrPort `json:"dst,omitzero"`
+	// Count is the number of packets.
+	Count uint64 `json:"count"`
+	// When is the row's time, as the switch wrote it.
+	When string `json:"when,omitempty"`
+	// File is the input that holds the row.
+	File string `json:"file"`
+	// Line is the row's line there.
+	Line int `json:"line"`
 }
 
 // Port describes one RDMA port, or a netdev that has none.
@@ -106,5 +148,27 @@ type Dump struct {
 	Recorded bool
 	Ports    []Port
 	Readings []Reading // no two have the same Key
-	Notes    []string  // what was skipped or assumed
+	// Earlier has the first reading of each counter that the file holds more than once.
+	Earlier []Reading
+	// Sparse names the tables, empty ones too, in which a counter that is left out is zero.
+	Sparse []string
+	Bonds  []Bond
+	Drops  []Drop
+	// Settings are those that a snapshot recorded.
+	Settings []settings.Setting
+	// Unread counts the lines among the counters that gave none, and Failed the runs of ethtool that failed.
+	Unread, Failed int
+	// Unterminated says that the last reading ends the file with no line break, and so may be cut short.
+	Unterminated bool
+	// Silent lists the hosts that the file says did not answer.
+	Silent []string
+	Notes  []string // what was skipped or assumed
+}
+
+// Known reports whether the dump holds anything whose meaning is known.
+func (d *Dump) Known() bool {
+	return len(d.Drops)+len(d.Sparse) > 0 || slices.ContainsFunc(d.Readings, func(r Reading) bool {
+		_, ok := lookup(r.Key, r.As, r.Home)
+		return ok
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/settings"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -22,6 +23,12 @@ const (
 	Saturated   State = "saturated"
 	OnlyBefore  State = "only-before"
 	OnlyAfter   State = "only-after"
+	// Unpaired is for lists with no device's name, when the two dumps do not hold as many.
+	Unpaired State = "unpaired"
+	// NotCounted is for zeros that the driver prints without asking the card.
+	NotCounted State = "not-counted"
+	// SinceBoot is for a counter that was read once.
+	SinceBoot State = "since-boot"
 )
 
 // Verdict says how a delta compares with the packets.
@@ -62,6 +69,20 @@ type Row struct {
 	Observed stats.Maybe[uint64] `json:"observed"`
 	Verdict  Verdict             `json:"verdict,omitempty"`
 	Why      string              `json:"why,omitempty"`
+
+	// As is the usual name of what it counts, in lower case.
+	As string `json:"-"`
+	// File and Line say where the later reading stands.
+	File string `json:"-"`
+	Line int    `json:"-"`
+}
+
+// Rise is the delta, or what rounded values show of it.
+func (r Row) Rise() uint64 {
+	if r.State == RoundedOff && r.After.Value > r.Before.Value {
+		return r.After.Value - r.Before.Value
+	}
+	return r.Delta.Value
 }
 
 // Moved reports whether the counter is known to have risen.
@@ -70,13 +91,17 @@ func (r Row) Moved() bool { return r.Delta.Value > 0 }
 // Evidence writes the row as a finding quotes it: "b mlx5_0 out_of_sequence +18".
 func (r Row) Evidence() string {
 	change := "+" + human.Number(r.Delta.Value)
-	if !r.Delta.Known {
+	if r.State == SinceBoot {
+		change = human.Number(r.After.Value) + " since boot"
+	} else if r.State == Gauge {
+		change = "now " + human.Number(r.After.Value)
+	} else if !r.Delta.Known {
 		change = r.Before.Text(human.Number) + " -> " + r.After.Text(human.Number)
 	}
 	return words(r.Point, r.Place(), r.Label(), change)
 }
 
-// Party is one host or switch whose counters were read twice.
+// Party is one host or switch whose counters were read.
 type Party struct {
 	// Point is the name that was given, else the dumps' host name; it may be empty.
 	Point string   `json:"point"`
@@ -96,6 +121,16 @@ type Party struct {
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	FoundBy   string       `json:"addresses_found_by,omitempty"`
 	Notes     []string     `json:"notes,omitempty"`
+	// Bonds are those that its dumps describe.
+	Bonds []Bond `json:"bonds,omitempty"`
+	// Drops is the switch's log of dropped packets.
+	Drops []Drop `json:"drops,omitempty"`
+	// Unread counts the lines among the counters that could not be read.
+	Unread int `json:"unread_lines,omitempty"`
+	// Missing lists the other hosts of its files that did not answer, or that only one of the files holds.
+	Missing []string `json:"missing_hosts,omitempty"`
+	// Settings are those of its latest snapshot.
+	Settings []settings.Setting `json:"-"`
 	// Rows are listed apart in a report, all parties' together.
 	Rows []Row `json:"-"`
 }

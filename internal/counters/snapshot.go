@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/roce-pcap/roce-pcap/internal/settings"
 )
 
 // What the "format" and "version" fields of a snapshot hold.
@@ -38,6 +40,10 @@ type Snapshot struct {
 	Host    string    `json:"host"`
 	Ports   []Port    `json:"ports"`
 	Sets    []Set     `json:"sets"`
+	// Bonds are those under the ports.
+	Bonds []Bond `json:"bonds,omitempty"`
+	// Settings are those that the kernel offers.
+	Settings []settings.Setting `json:"settings,omitempty"`
 	// Skipped says which homes could not be read, and why.
 	Skipped []string `json:"skipped,omitempty"`
 }
@@ -79,7 +85,10 @@ func BoundSet(id string) string { return "cntn " + id }
 
 // Dump flattens the snapshot. Where sysfs and netlink hold the same counter, the later set's value stands.
 func (s *Snapshot) Dump() Dump {
-	d := Dump{Host: s.Host, Recorded: true, Ports: s.Ports}
+	d := Dump{Host: s.Host, Recorded: true, Ports: s.Ports, Bonds: s.Bonds, Settings: slices.Clone(s.Settings)}
+	for i := range d.Settings {
+		d.Settings[i].Host = s.Host
+	}
 	index := map[Key]int{}
 	for _, set := range s.Sets {
 		r := Reading{Key: Key{Device: set.Device, Port: set.Port}, Home: RDMAHome, Time: s.Time}

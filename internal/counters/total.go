@@ -14,6 +14,8 @@ type Total struct {
 	Rows []Row
 	// Doubtful says that another such counter has no delta.
 	Doubtful bool
+	// Rounded says that Count rests on a rounded value.
+	Rounded bool
 }
 
 // Known reports whether the events were counted at all. Absent is not zero.
@@ -49,24 +51,27 @@ func Sum(rows []Row, events ...Event) Total {
 		}
 		if !row.Delta.Known {
 			// Sets of QPs come and go, and the port's own counters include them.
-			total.Doubtful = total.Doubtful || row.Set == ""
-			continue
+			total.Doubtful = total.Doubtful || row.Set == "" && row.State != NotCounted
+			if row.Rise() == 0 {
+				continue
+			}
+			total.Rounded = true
 		}
 		total.Rows = append(total.Rows, *row)
 		v := view{device{row.Device, row.Repeat, row.Event}, family(row), row.Set != "", row.Port != 0}
-		views[v] = add(views[v], row.Delta.Value)
+		views[v] = add(views[v], row.Rise())
 		largest[v.device] = max(largest[v.device], views[v])
 	}
 	for _, count := range largest {
 		total.Count = add(total.Count, count)
 	}
-	slices.SortStableFunc(total.Rows, func(a, b Row) int { return cmp.Compare(b.Delta.Value, a.Delta.Value) })
+	slices.SortStableFunc(total.Rows, func(a, b Row) int { return cmp.Compare(b.Rise(), a.Rise()) })
 	return total
 }
 
 // family is the same for counters that share no event, and so may be added.
 func family(row *Row) string {
-	if row.Event == RoCEDrop || row.Event == StormDrop || row.Event == FatalReceived {
+	if row.Event == RoCEDrop || row.Event == StormDrop || row.Event == FatalReceived || row.Event == FatalSent && strings.HasPrefix(row.As, "res_") {
 		return ""
 	}
 	return strings.Map(func(r rune) rune {
@@ -74,20 +79,21 @@ func family(row *Row) string {
 			return -1
 		}
 		return r
-	}, row.Name)
+	}, row.As)
 }
 
 // ByDevice splits the rows that have a meaning by their device, in order of first appearance.
 func ByDevice(rows []Row) [][]Row {
 	var devices [][]Row
-	index := map[string]int{}
+	index := map[Key]int{}
 	for _, row := range rows {
 		if row.Event == "" {
 			continue
 		}
-		i, seen := index[row.Device]
+		device := Key{Device: row.Device, Repeat: row.Repeat}
+		i, seen := index[device]
 		if !seen {
-			i, index[row.Device] = len(devices), len(devices)
+			i, index[device] = len(devices), len(devices)
 			devices = append(devices, nil)
 		}
 		devices[i] = append(devices[i], row)

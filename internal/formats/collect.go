@@ -13,6 +13,8 @@ type collection struct {
 	byHost   map[string]*collector
 	order    []*collector
 	readings int
+	// silent lists the hosts that did not answer.
+	silent []string
 }
 
 func (c *collection) host(name string) *collector {
@@ -25,7 +27,9 @@ func (c *collection) host(name string) *collector {
 
 // dumps returns the hosts that have counters. What came before the only host was named is that host's too.
 func (c *collection) dumps(file string) []counters.Dump {
-	hosts := slices.DeleteFunc(c.order, func(h *collector) bool { return !h.certain || len(h.Readings) == 0 })
+	hosts := slices.DeleteFunc(c.order, func(h *collector) bool {
+		return !h.certain || len(h.Readings)+len(h.Sparse)+len(h.Drops)+len(h.Bonds) == 0
+	})
 	if len(hosts) == 2 && hosts[0].Host == "" {
 		hosts[0].absorb(hosts[1])
 		hosts = hosts[:1]
@@ -33,6 +37,9 @@ func (c *collection) dumps(file string) []counters.Dump {
 	var dumps []counters.Dump
 	for _, h := range hosts {
 		h.File = file
+		if len(dumps) == 0 {
+			h.Silent = slices.DeleteFunc(c.silent, func(name string) bool { return c.byHost[name] != nil && c.byHost[name].certain })
+		}
 		dumps = append(dumps, h.finish())
 	}
 	return dumps
@@ -45,13 +52,15 @@ type collector struct {
 	slots map[counters.Key]slot
 	// certain says that some reading cannot have been a stray line of prose.
 	certain  bool
-	replaced int
 	overlong int
 	unread   []int // line numbers
 }
 
 // slot is where a key was last seen.
-type slot struct{ index, block, repeats int }
+type slot struct {
+	index, block, repeats int
+	again                 bool
+}
 
 // add keeps a reading. A key seen before is a later reading of the same counter, unless
 // nothing names its device or it came in the same block, a list whose names repeat.
@@ -68,21 +77,21 @@ func (c *collector) add(r counters.Reading, block int) {
 		s.repeats++
 		r.Repeat, c.slots[base] = s.repeats, s
 	} else if seen {
-		c.slots[base] = slot{s.index, block, 0}
+		c.slots[base] = slot{s.index, block, 0, s.again}
 	}
 	if s, seen := c.slots[r.Key]; seen {
 		old := &c.Readings[s.index]
-		// A switch's telemetry is a stream, whose latest sample is the one meant.
-		if old.Value != r.Value && (r.Home != counters.SwitchHome || r.Time.Equal(old.Time)) {
-			c.replaced++
-		}
 		if r.Time.IsZero() || !r.Time.Before(old.Time) {
-			*old = r
+			*old, r = r, *old
+		}
+		if !s.again {
+			s.again, c.Earlier = true, append(c.Earlier, r)
+			c.slots[r.Key] = s
 		}
 		return
 	}
 	if c.all.readings++; c.all.readings <= MaxReadings {
-		c.slots[r.Key] = slot{len(c.Readings), block, 0}
+		c.slots[r.Key] = slot{index: len(c.Readings), block: block}
 		c.Readings = append(c.Readings, r)
 	}
 }
@@ -93,7 +102,9 @@ const noBlock = -1
 func (c *collector) absorb(other *collector) {
 	c.Host, c.Recorded = other.Host, other.Recorded
 	c.Ports, c.Notes = append(c.Ports, other.Ports...), append(c.Notes, other.Notes...)
-	c.replaced, c.unread = c.replaced+other.replaced, append(c.unread, other.unread...)
+	c.Sparse, c.Bonds, c.Drops = append(c.Sparse, other.Sparse...), append(c.Bonds, other.Bonds...), append(c.Drops, other.Drops...)
+	c.Settings, c.Earlier = append(c.Settings, other.Settings...), append(c.Earlier, other.Earlier...)
+	c.Failed, c.Unterminated, c.unread = c.Failed+other.Failed, other.Unterminated, append(c.unread, other.unread...)
 	c.all.readings -= len(other.Readings)
 	for _, r := range other.Readings {
 		c.add(r, noBlock)
@@ -101,9 +112,9 @@ func (c *collector) absorb(other *collector) {
 }
 
 func (c *collector) finish() counters.Dump {
-	if c.replaced > 0 {
-		c.Notes = append(c.Notes, human.Count(c.replaced, "value")+" gave way to a later reading of the same counter; "+
-			"if the file holds several hosts, save each apart")
+	c.Unread = len(c.unread) + c.overlong
+	if len(c.Silent) > 0 {
+		c.Notes = append(c.Notes, "no answer from "+human.List(c.Silent, 5))
 	}
 	if c.overlong > 0 {
 		c.Notes = append(c.Notes, fmt.Sprintf("left out %s with a name of over %d bytes", human.Count(c.overlong, "counter"), maxName))

@@ -62,6 +62,9 @@ func (p *parser) pendingValue(text string) bool {
 		return false
 	}
 	_, _, isValue := parseValue(text)
+	if !isValue && sysfsPath.MatchString(name) {
+		p.unread()
+	}
 	return isValue && p.entry(name, text, true)
 }
 

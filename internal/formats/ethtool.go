@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 )
@@ -11,14 +12,23 @@ import (
 // ethtool is a list of names and values under a title, as "ethtool -S" and show_counters print it.
 var ethtool = &Format{
 	Name: "ethtool -S", Kind: Counters,
-	Detect: func(_ *parser, text string) bool { return listTitle.MatchString(text) },
+	Detect: func(_ *parser, text string) bool { return listTitle.MatchString(text) || ethtoolFailed(text) },
 	Parse:  func(p *parser) reader { return func(text string) bool { return p.title(text) || p.listEntry(text) } },
 }
 
 var listTitle = regexp.MustCompile(`^(?:(NIC|PHY) statistics|Standard stats for (\S+)|Port (\d{1,3}) (?:hw )?counters) ?:?$`)
 
+func ethtoolFailed(text string) bool {
+	return strings.HasPrefix(text, "Cannot get stats") || strings.HasPrefix(text, "no stats available")
+}
+
 // title reads the line that starts a list.
 func (p *parser) title(text string) bool {
+	if ethtoolFailed(text) {
+		p.out.Failed++
+		p.netdevs = p.netdevs[min(1, len(p.netdevs)):]
+		return true
+	}
 	m := listTitle.FindStringSubmatch(text)
 	if m == nil {
 		return false

@@ -107,25 +107,40 @@ func ParseDumps(name string, data []byte) ([]counters.Dump, error) {
 	if isCapture(data) {
 		return nil, fmt.Errorf("%s: this is a packet capture, not a counter dump; 'analyze' reads it, with any snapshots stored in it", name)
 	}
-	file, err := Parse(name, data)
-	switch {
-	case errors.Is(err, ErrUnknown), err == nil && len(file.Dumps) == 0:
-		return nil, fmt.Errorf("%s: no counters found; the formats read are %s", name, Names(Counters))
-	case err != nil:
+	file, err := parse(name, data)
+	if err != nil {
 		return nil, err
+	} else if len(file.Dumps) == 0 {
+		return nil, fmt.Errorf("%s: no counters found; the formats read are %s", name, Names(Counters))
 	}
 	return file.Dumps, nil
 }
 
-// Parse reads the counters and settings in a text that is in memory. Its errors name the file.
+// Parse reads the counters and settings in a text that may be anything. Its errors name the file.
+// A bare list of names and values counts only if it holds a counter of known meaning.
 func Parse(name string, data []byte) (*File, error) {
+	file, err := parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	isCounters := func(format *Format) bool { return format.Kind == Counters }
+	if !slices.ContainsFunc(file.Formats, func(format *Format) bool { return isCounters(format) && format != namedValues }) {
+		file.Dumps = slices.DeleteFunc(file.Dumps, func(d counters.Dump) bool { return !d.Known() })
+	}
+	if len(file.Dumps) == 0 {
+		file.Formats = slices.DeleteFunc(file.Formats, isCounters)
+	}
+	if len(file.Formats) == 0 {
+		return nil, fmt.Errorf("%s: %w", name, ErrUnknown)
+	}
+	return file, nil
+}
+
+func parse(name string, data []byte) (*File, error) {
 	file := &File{Name: name}
 	text, err := io.ReadAll(Decode(bytes.NewReader(data)))
 	if err == nil {
-		err = file.parse(text)
-	}
-	if err == nil && len(file.Formats) == 0 {
-		err = ErrUnknown
+		err = file.read(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -133,21 +148,32 @@ func Parse(name string, data []byte) (*File, error) {
 	return file, nil
 }
 
-// parse reads decoded text into f.
-func (f *File) parse(text []byte) error {
+var errTooLong = fmt.Errorf("over %s lines, which is too long for a counter dump", human.Number(MaxLines))
+
+// read reads decoded text into f.
+func (f *File) read(text []byte) error {
 	if max(bytes.Count(text, []byte("\n")), bytes.Count(text, []byte("\r"))) > MaxLines {
-		return fmt.Errorf("over %s lines, which is too long for a counter dump", human.Number(MaxLines))
+		return errTooLong
 	}
-	all := &collection{byHost: map[string]*collector{}}
-	for _, part := range splitHosts(cleanLines(text)) {
-		p := parser{file: f, formats: list, all: all, out: all.host(part.host), lines: part.lines}
-		if err := p.run(); err != nil {
-			return err
+	lines := cleanLines(text)
+	all := &collection{byHost: map[string]*collector{}, silent: silentHosts(lines)}
+	scout := &parser{file: f, formats: list, all: all, out: &collector{}}
+	read := 0
+	for _, part := range splitHosts(lines, func(text string) bool { return scout.detect(text) != nil }) {
+		for _, host := range expandHosts(part.host) {
+			if read += len(part.lines); read > 2*MaxLines {
+				return errTooLong
+			}
+			p := parser{file: f, formats: list, all: all, out: all.host(host), lines: part.lines}
+			if err := p.run(); err != nil {
+				return err
+			}
+			if last := p.lastReading(); last != nil && last.Line == lines[len(lines)-1].number {
+				p.out.Unterminated = !bytes.ContainsAny(text[len(text)-1:], "\r\n ")
+			}
 		}
 	}
-	if f.Dumps = all.dumps(f.Name); len(f.Dumps) == 0 {
-		f.Formats = slices.DeleteFunc(f.Formats, func(format *Format) bool { return format.Kind == Counters })
-	}
+	f.Dumps = all.dumps(f.Name)
 	return nil
 }
 

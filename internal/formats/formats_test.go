@@ -186,7 +186,6 @@ func TestWhatIsSkippedIsNoted(t *testing.T) {
 		"a_a: 1\na_b: 12x\n": "line 2",
 		"Port TxQ Drop/pkts Drop/bytes\nEthernet0 UC3 4 5\nEthernet0 UC4 5\n": "line 3",
 		"link rxe0/1 sent_pkts 1 rcvd_pk":                                     "line 1",
-		"link rxe0/1 sent_pkts 1\nlink rxe0/1 sent_pkts 2\n":                  "later reading",
 	} {
 		if notes := parse(t, text)[0].Notes; len(notes) != 1 || !strings.Contains(notes[0], want) {
 			t.Errorf("%q: notes %q lack %q", text, notes, want)

@@ -2,7 +2,10 @@ package formats
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -19,6 +22,12 @@ var (
 	// prompts matches "[user@host dir]# ", "user@host:dir$ ", "host# " and a bare "$ ".
 	prompts = regexp.MustCompile(`^\s*(?:\([\w.-]+\) )?(?:\[[\w.-]+@([\w.-]+)[^\]]*\] ?[#$%]|[\w.-]+@([\w.-]+)(?:[: ][^#$%>]*)?[#$%>]|` +
 		`([A-Za-z][\w.-]*)(?:\([\w-]+\))?[#>]|PS [^>]*>|[\w.-]*[$%]|[#+❯])(?: +(.*))?$`)
+	// switchPrompt matches a switch's prompt, which has no space after it.
+	switchPrompt = regexp.MustCompile(`^\s*([A-Za-z][\w.-]*)(?:\([\w-]+\))?[#>](sh\w* .*)$`)
+	// noAnswer matches what ssh, pdsh, clush, ansible and pssh say of a host that they could not run the command on.
+	noAnswer = regexp.MustCompile(`ssh: (?:connect to host|Could not resolve hostname) ([\w.-]+)|^(?:pdsh@\S+|clush): (\S+?)(?: \(\d+\))?: (?:ssh exited|exited with|command timeout)|` +
+		`^([\w.-]+) \| (?:UNREACHABLE|FAILED)|\[FAILURE\] ([\w.-]+)`)
+	hostRange   = regexp.MustCompile(`^([^\[,]*)(?:\[([\d,-]+)\]|,)`)
 	remoteShell = regexp.MustCompile(`\bssh +(?:-[ilopFJ] *\S+ +|-\w+ +)*(?:[\w.-]+@)?(\w[\w.-]*) +\S`)
 	// hostPrefix matches the lines of pdsh, clush and "srun -l", and of grep over several files.
 	hostPrefix = regexp.MustCompile(`^(?: *(\d+)|(\w[\w.-]*)):(?: (.*)|(link .*|/sys/.*|\w+: .*))?$`)
@@ -31,7 +40,8 @@ var (
 )
 
 // splitHosts deals lines out to the hosts that printed them, and marks the commands.
-func splitHosts(lines []line) []*part {
+// isOutput reports whether a format knows a line, which then is no prompt and has no prefix.
+func splitHosts(lines []line, isOutput func(text string) bool) []*part {
 	var parts []*part
 	byHost := map[string]*part{}
 	deal := func(host string, l line) {
@@ -41,24 +51,33 @@ func splitHosts(lines []line) []*part {
 		}
 		byHost[host].lines = append(byHost[host].lines, l)
 	}
+	typed := func(text string) (host, command string, ok bool) {
+		host, command, ok = cutPrompt(text)
+		text = strings.TrimSpace(text)
+		return host, command[:min(len(command), maxName)], ok && (text[0] != '#' || !isOutput(text))
+	}
 	current, folder := "", ""
 	var command line
 	told := map[string]int{} // the last command that each host was dealt, by line number
+	prefixes := map[string]bool{}
 	for i, l := range lines {
 		host := current
-		if promptHost, typed, ok := cutPrompt(l.text); ok {
-			if strings.HasPrefix(typed, "cd ") {
-				folder = typed
-			} else if (strings.Contains(typed, "*") || strings.Contains(typed, "grep -r")) && !strings.Contains(typed, "/") {
-				typed += "; " + folder[:min(len(folder), maxName)] // the files that it reads are there
+		if promptHost, text, ok := typed(l.text); ok {
+			if strings.HasPrefix(text, "cd ") {
+				folder = text
+			} else if (strings.Contains(text, "*") || strings.Contains(text, "grep -r")) && !strings.Contains(text, "/") {
+				text += "; " + folder // the files that it reads are there
 			}
-			current, command = cmp.Or(promptHost, current), line{commandMark + typed[:min(len(typed), maxName)], l.number}
+			current, command = cmp.Or(promptHost, current), line{commandMark + text, l.number}
 			continue
 		} else if title := titleHost(lines, i); title != "" {
 			current = title
 			continue
-		} else if prefix, rest, ok := cutHostPrefix(l.text); ok {
+		} else if prefix, rest, ok := prefixOf(lines, i, prefixes); ok {
 			host, l.text = prefix, rest
+			if _, text, ok := typed(rest); ok {
+				l.text = commandMark + text
+			}
 		}
 		if told[host] != command.number {
 			told[host] = command.number
@@ -69,9 +88,88 @@ func splitHosts(lines []line) []*part {
 	return parts
 }
 
+// prefixOf cuts a host's name from line i. A label such as "RX:" looks the same, but pdsh puts
+// its prefix on every line. known holds the prefixes found so far, and gains this one.
+func prefixOf(lines []line, i int, known map[string]bool) (host, rest string, ok bool) {
+	if name, text, found := strings.Cut(lines[i].text, ":"); found && known[strings.TrimSpace(name)] {
+		return strings.TrimSpace(name), strings.TrimPrefix(text, " "), true
+	}
+	if host, rest, ok = cutHostPrefix(lines[i].text); !ok {
+		return "", "", false
+	}
+	ok = len(lines) == 1 || strings.HasPrefix(rest, "link ") || strings.HasPrefix(rest, "/sys/") || lines[i].text[0] == '[' ||
+		strings.Count(rest, ":") == 1 && wholeEntry.MatchString(rest)
+	for _, l := range lines[i+1 : min(i+1+maxHosts, len(lines))] {
+		if ok || l.text != "" && !hostPrefix.MatchString(l.text) {
+			break
+		}
+		ok = strings.HasPrefix(strings.TrimSpace(l.text), host+":")
+	}
+	if ok {
+		known[host] = true
+	}
+	return host, rest, ok
+}
+
+// maxHosts bounds the hosts that one title may stand for, and whose lines may lie between two of one host's.
+const maxHosts = 4096
+
+// expandHosts spells out a set such as "gpu[01-03,7],login1", as "clush -b" and dshbak fold hosts with equal output.
+func expandHosts(set string) []string {
+	var hosts []string
+	for todo := []string{set}; len(todo) > 0; todo = todo[1:] {
+		if len(todo)+len(hosts) > maxHosts || len(set) > maxName {
+			return []string{set}
+		}
+		m := hostRange.FindStringSubmatch(todo[0])
+		if m == nil {
+			hosts = append(hosts, todo[0])
+			continue
+		}
+		rest := todo[0][len(m[0]):]
+		if m[2] == "" {
+			todo = append(todo, m[1], rest)
+			continue
+		}
+		// What follows the next comma outside brackets is another host.
+		if i := len(hostTail.FindString(rest)); i < len(rest) {
+			todo, rest = append(todo, strings.TrimPrefix(rest[i:], ",")), rest[:i]
+		}
+		for span := range strings.SplitSeq(m[2], ",") {
+			first, last, _ := strings.Cut(span, "-")
+			from, _ := strconv.Atoi(first)
+			to, _ := strconv.Atoi(cmp.Or(last, first))
+			for n := from; n <= to && len(todo) <= maxHosts+1; n++ {
+				todo = append(todo, fmt.Sprintf("%s%0*d%s", m[1], len(first), n, rest))
+			}
+		}
+	}
+	return hosts
+}
+
+var hostTail = regexp.MustCompile(`^(?:[^\[,]|\[[^\]]*\])*`)
+
+// silentHosts lists the hosts that the text says did not answer.
+func silentHosts(lines []line) []string {
+	var hosts []string
+	for _, l := range lines {
+		if !strings.Contains(l.text, "sh") && !strings.Contains(l.text, "FAIL") && !strings.Contains(l.text, "UNREACH") || len(hosts) > maxHosts {
+			continue
+		}
+		if m := noAnswer.FindStringSubmatch(l.text); m != nil {
+			hosts = append(hosts, expandHosts(strings.Join(m[1:], ""))...)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
 func cutPrompt(text string) (host, command string, ok bool) {
 	if !strings.ContainsAny(text, "#$%>+❯") {
 		return "", "", false
+	}
+	if m := switchPrompt.FindStringSubmatch(text); m != nil {
+		return m[1], m[2], true
 	}
 	m := prompts.FindStringSubmatch(text)
 	if m == nil {
@@ -118,7 +216,7 @@ func cutHostPrefix(text string) (host, rest string, ok bool) {
 	}
 	host, rest = m[1]+m[2], m[3]+m[4]
 	value := strings.TrimSpace(rest)
-	if _, _, isValue := parseValue(value); isValue || value == "" || deviceName.MatchString(host) || host == "grep" || host == "cat" {
+	if _, _, isValue := parseValue(value); isValue || value == "" || deviceName.MatchString(host) || host == "grep" || host == "cat" || isSettingLabel(host) {
 		return "", "", false
 	}
 	// Counters have underscores far more often than hosts do.

@@ -70,7 +70,7 @@ func (p *parser) damagedJSON(offset int, err error) error {
 	if p.all.readings == 0 {
 		return fmt.Errorf("the JSON that starts on line %d is cut short", start)
 	}
-	p.out.Notes = append(p.out.Notes, fmt.Sprintf("the JSON that starts on line %d is cut short, and was left out", start))
+	p.unread()
 	p.next = len(p.lines)
 	return nil
 }

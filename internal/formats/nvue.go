@@ -2,6 +2,7 @@ package formats
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
@@ -45,4 +46,46 @@ func (p *parser) nvueObject(o object) bool {
 		}
 	})
 	return found
+}
+
+// nvueQoS is "nv show interface X counters qos", and each of its tables alone. Only the command names the port.
+var nvueQoS = &Format{
+	Name: "NVUE QoS counters", Kind: Counters,
+	Detect: func(p *parser, text string) bool {
+		return startsWith(text, "priority-group", "traffic-class", "switch-priority") && p.nvueHeading(tableCells(text)) != nil ||
+			strings.HasPrefix(text, "Qos Port Statistics")
+	},
+	Parse: func(p *parser) reader {
+		read := p.tables(p.nvueHeading)
+		return func(text string) bool {
+			cells := tableCells(text)
+			if len(cells) != 3 || !slices.Contains([]string{"ecn-marked-packets", "mc-buffer-discards", "pause-frames"}, strings.ToLower(cells[0])) {
+				return read(text)
+			}
+			for i, direction := range []string{"rx", "tx"} {
+				if cell := cells[1+i]; !absent.MatchString(cell) {
+					p.emit(counters.Key{Device: p.device, Direction: direction, Name: cells[0]}, counters.SwitchHome, cell)
+				}
+			}
+			return true
+		}
+	},
+}
+
+func (p *parser) nvueHeading(cells []string) *table {
+	if len(cells) < 3 || !strings.HasSuffix(cells[1], "x-frames") && !strings.HasSuffix(cells[1], "x-pause-frames") {
+		return nil
+	}
+	prefix := map[string]string{"priority-group": "PG", "switch-priority": "PFC"}[cells[0]]
+	return &table{
+		columns: cells[1:], numbered: true,
+		row: func(cells []string) (counters.Key, []string) {
+			return counters.Key{Device: p.device, Queue: prefix + cells[0]}, cells[1:]
+		},
+		describe: func(r *counters.Reading) {
+			if direction, ok := strings.CutSuffix(r.Name, "-pause-frames"); ok {
+				r.As = direction + " " + r.Queue
+			}
+		},
+	}
 }

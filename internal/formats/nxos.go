@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,4 +27,66 @@ func nxosHeading(cells []string) *table {
 		cells = slices.DeleteFunc(cells, func(cell string) bool { return strings.HasPrefix(cell, "(") })
 		return counters.Key{Device: cells[0]}, cells[min(3, len(cells)):]
 	}}
+}
+
+// nxosQueuing is "show queuing interface": a box for each QoS group, then the port's own drops and pause frames.
+var nxosQueuing = &Format{
+	Name: "NX-OS queuing", Kind: Counters,
+	Detect: func(_ *parser, text string) bool {
+		return strings.Contains(text, "gress Queuing for ") || strings.Contains(text, "QOS GROUP") && nxosGroup.MatchString(text)
+	},
+	Parse: (*parser).nxosBoxes,
+}
+
+var (
+	nxosPort   = regexp.MustCompile(`gress Queuing for (\S+)`)
+	nxosGroup  = regexp.MustCompile(`^\| *(\w+ )?QOS GROUP(?: (\d+))? *\|$`)
+	nxosDrops  = regexp.MustCompile(`^(Ingress MMU Drop \w+) +(\d+)$`)
+	nxosPauses = regexp.MustCompile(`\b([RT]xPPP): *(\d+)`)
+)
+
+func (p *parser) nxosBoxes() reader {
+	var key counters.Key
+	group := ""
+	var columns []string
+	return func(text string) bool {
+		if m := nxosPort.FindStringSubmatch(text); m != nil {
+			key, group = counters.Key{Device: m[1]}, ""
+			return true
+		}
+		if m := nxosGroup.FindStringSubmatch(text); m != nil {
+			group, columns = strings.TrimSpace(m[1]+m[2]), []string{"Unicast"}
+			return true
+		}
+		if text[0] != '|' {
+			found := append(nxosDrops.FindAllStringSubmatch(text, 1), nxosPauses.FindAllStringSubmatch(text, 2)...)
+			for _, m := range found {
+				p.emit(counters.Key{Device: key.Device, Name: m[1]}, counters.SwitchHome, m[2])
+			}
+			return len(found) > 0
+		}
+		cells := strings.Split(strings.Trim(text, "|"), "|")
+		for i := range cells {
+			cells[i] = strings.Join(strings.Fields(cells[i]), " ")
+		}
+		switch {
+		case group == "" || len(cells) < 2:
+			return false
+		case cells[0] == "":
+			columns = cells[1:]
+		case len(cells) != 1+len(columns) || !strings.HasSuffix(text, "|"):
+			p.unread()
+		default:
+			for i, column := range columns {
+				key.Name, key.Queue = cells[0], group
+				if column != "Unicast" {
+					key.Queue = column + " " + group
+				}
+				r := p.reading(key, counters.SwitchHome, cells[1+i])
+				r.Gauge = strings.HasPrefix(key.Name, "Q Depth")
+				p.keep(r)
+			}
+		}
+		return true
+	}
 }

@@ -3,6 +3,7 @@ package formats
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -62,8 +63,9 @@ func (p *parser) run() error {
 		} else if isJSON {
 			continue
 		}
-		_ = p.pendingValue(text) || p.date(text) || p.echoedCommand(text) || p.offer(text) || p.label(text)
+		_ = p.pendingValue(text) || p.date(text) || p.echoedCommand(text) || p.offer(text) || p.label(text) || p.strayNumbers(text)
 	}
+	p.pendingValue("")
 	if p.all.readings > MaxReadings {
 		return fmt.Errorf("over %s counters, which is more than one dump may hold", human.Number(MaxReadings))
 	}
@@ -110,8 +112,44 @@ func (p *parser) host() string { return p.out.Host }
 
 // emit keeps a reading of a format that cannot be mistaken for anything else.
 func (p *parser) emit(key counters.Key, home counters.Home, cell string) {
+	p.keep(p.reading(key, home, cell))
+}
+
+// emitAs is emit for a counter whose meaning is found under another name.
+func (p *parser) emitAs(key counters.Key, as string, home counters.Home, cell string) {
+	r := p.reading(key, home, cell)
+	r.As = as
+	p.keep(r)
+}
+
+func (p *parser) keep(r counters.Reading) {
 	p.out.certain = true
-	p.out.add(p.reading(key, home, cell), noBlock)
+	p.out.add(r, noBlock)
+}
+
+// sparse notes a table that leaves out the counters that are zero.
+func (p *parser) sparse(table string) {
+	if p.out.certain = true; !slices.Contains(p.out.Sparse, table) {
+		p.out.Sparse = append(p.out.Sparse, table)
+	}
+}
+
+func (p *parser) lastReading() *counters.Reading {
+	if len(p.out.Readings) == 0 {
+		return nil
+	}
+	return &p.out.Readings[len(p.out.Readings)-1]
+}
+
+// strayNumbers takes a line of bare numbers right after a counter for the rest of a wrapped line, whose last value is then in doubt.
+func (p *parser) strayNumbers(text string) bool {
+	last := p.lastReading()
+	if last == nil || last.Line != p.line().number-1 || strings.Trim(text, "0123456789,./ NA") != "" {
+		return false
+	}
+	last.Quality = counters.Unreadable
+	p.unread()
+	return true
 }
 
 func (p *parser) reading(key counters.Key, home counters.Home, cell string) counters.Reading {
@@ -132,7 +170,7 @@ func (p *parser) unread() {
 
 var (
 	ethtoolCommand = regexp.MustCompile(`\bethtool +(?:-S|--statistics) +([\w.@-]+)`)
-	deviceArgument = regexp.MustCompile(`(?:infiniband/|\blink +)([\w.-]+)/(?:(?:ports/)?(\d{1,3})\b)?|show_counters.* -d *([\w.-]+)|\binterface +([\w./-]+) +(?:qos|counters)`)
+	deviceArgument = regexp.MustCompile(`(?:infiniband/|\blink +)([\w.-]+)/(?:(?:ports/)?(\d{1,3})\b)?|(?:show_counters|mlxlink|perfquery).* -[dC] *([\w.:/-]+)|\binterface +([\w./-]+) +(?:qos|counters)`)
 	// deviceName matches the usual names of netdevs, RDMA devices and switch ports.
 	deviceName = regexp.MustCompile(`^(?:(?:eth|en[ops]|enP|em|bond|ib|rdma|swp|rxe|irdma|roce[ps]|roceo|(?:mlx[45]|ionic|hns|erdma)_(?:bond_)?|bnxt_re|Ethernet)\d[\w./]*|enx[0-9a-f]{12})$`)
 )

@@ -20,7 +20,7 @@ var rdmaStatistic = &Format{
 
 var (
 	rdmaLink  = regexp.MustCompile(`^\s*(?:\d+: )?link +([\w.-]+/\d+)(?:[ \\]|$)`)
-	rdmaWords = regexp.MustCompile(`^[\w ,.'\[\]\\-]+$`)
+	rdmaWords = regexp.MustCompile(`^(?:[\w ,.'\[\]\\-]|N/A)+$`)
 )
 
 // minWrapWidth is the narrowest terminal whose wrapped lines are put together again.
@@ -73,7 +73,7 @@ func continuesRecord(text string, words, more []string, cut bool) bool {
 	if len(more) == 0 || !rdmaWords.MatchString(text) || strings.Trim(text, "- ") == "" {
 		return false
 	}
-	if len(words) > 0 && !isNumber(words[len(words)-1]) {
+	if len(words) > 0 && !isNumber(words[len(words)-1]) && words[len(words)-1] != "N/A" {
 		return true // a name awaits its value
 	}
 	if isNumber(more[0]) {
@@ -113,6 +113,9 @@ func (p *parser) rdmaCounters(key counters.Key, words []string) {
 			i++
 		case word == "optional-counters", word == "supported", word == "auto": // "rdma statistic mode"
 			return
+		case word == "N/A" && len(name) > 0:
+			key.Name, name = counterName(name), nil
+			p.emit(key, counters.RDMAHome, word)
 		case !isNumber(word):
 			name = append(name, word)
 		case len(name) == 0:

@@ -14,7 +14,11 @@ func (p *parser) snapshot(raw []byte) error {
 	d := stored.Dump()
 	out := p.all.host(d.Host)
 	out.Recorded, out.certain = true, out.certain || len(d.Readings) > 0
-	out.Ports = append(out.Ports, d.Ports...)
+	out.Ports, out.Bonds = append(out.Ports, d.Ports...), append(out.Bonds, d.Bonds...)
+	for _, setting := range d.Settings {
+		setting.File = p.file.Name
+		out.Settings = append(out.Settings, setting)
+	}
 	for _, r := range d.Readings {
 		out.add(r, noBlock)
 	}

@@ -13,18 +13,22 @@ import (
 type table struct {
 	columns []string // the counters' names
 	// row splits a row into what it counts and its values.
-	row  func(cells []string) (counters.Key, []string)
-	seen map[string]bool
+	row func(cells []string) (counters.Key, []string)
+	// describe, if not nil, says more of a reading than its column does.
+	describe func(r *counters.Reading)
+	// numbered says that a row starts with a queue or priority, and not with a port.
+	numbered bool
+	seen     map[string]bool
 }
 
 var (
 	portName = regexp.MustCompile(`^[A-Za-z][\w|./-]*\d(?::\d+)?$`)
-	rateUnit = regexp.MustCompile(` +([KMG]?B/s)`)
+	byteUnit = regexp.MustCompile(`(\d) +([KMGTP]?B(?:/s|ytes)?\b)`)
 )
 
 func tableCells(text string) []string {
-	if strings.Contains(text, "B/s") {
-		text = rateUnit.ReplaceAllString(text, "$1")
+	if strings.Contains(text, "B") {
+		text = byteUnit.ReplaceAllString(text, "$1$2")
 	}
 	return slices.DeleteFunc(strings.Fields(text), func(cell string) bool { return cell == "|" })
 }
@@ -49,7 +53,7 @@ func (p *parser) tables(heading func(cells []string) *table) reader {
 		if t == nil || len(cells) < 2 || strings.Contains(text, ": ") {
 			return false
 		}
-		if !portName.MatchString(cells[0]) {
+		if t.numbered && !isNumber(cells[0]) || !t.numbered && !portName.MatchString(cells[0]) {
 			if startsWith(text, "port", "interface") {
 				t = nil // the heading of a table that is not read
 				p.unread()
@@ -65,7 +69,11 @@ func (p *parser) tables(heading func(cells []string) *table) reader {
 		t.seen[key.Place()] = true
 		for i, name := range t.columns {
 			key.Name = name
-			p.emit(key, counters.SwitchHome, values[i])
+			r := p.reading(key, counters.SwitchHome, values[i])
+			if t.describe != nil {
+				t.describe(&r)
+			}
+			p.keep(r)
 		}
 		return true
 	}
@@ -74,4 +82,9 @@ func (p *parser) tables(heading func(cells []string) *table) reader {
 // queueRow splits a row that starts with a port and a queue.
 func queueRow(cells []string) (counters.Key, []string) {
 	return counters.Key{Device: cells[0], Queue: cells[1]}, cells[2:]
+}
+
+// portRow splits a row that starts with a port.
+func portRow(cells []string) (counters.Key, []string) {
+	return counters.Key{Device: cells[0]}, cells[1:]
 }

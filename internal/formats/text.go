@@ -48,7 +48,39 @@ func cleanLines(data []byte) []line {
 	for i := range lines {
 		lines[i].text = strings.ReplaceAll(lines[i].text, "\t", "    ")
 	}
-	return lines
+	return unwrap(lines)
+}
+
+// minListWrapWidth is the narrowest terminal that is taken to have wrapped a list. A list's own longest line may be nearly as long.
+const minListWrapWidth = 60
+
+var (
+	wholeEntry = regexp.MustCompile(`: *\d+$`)
+	// entryTail matches the end of a wrapped entry: the rest of its path, or of its number.
+	entryTail = regexp.MustCompile(`^(?:[\w/.-]*:)?\d+$`)
+)
+
+// unwrap joins the lines of a list that a terminal broke at its right edge, which the longest line shows.
+func unwrap(lines []line) []line {
+	width := 0
+	for _, l := range lines {
+		width = max(width, len(l.text))
+	}
+	joined := lines[:0]
+	full := false
+	for _, l := range lines {
+		if full && entryTail.MatchString(l.text) && !strings.HasPrefix(l.text, "/sys/") && !epochSeconds.MatchString(l.text) {
+			last := &joined[len(joined)-1]
+			cutNumber := !strings.Contains(l.text, ":") && wholeEntry.MatchString(last.text+l.text)
+			cutPath := strings.Contains(l.text, ":") && strings.Contains(last.text, "/") && !wholeEntry.MatchString(last.text)
+			if cutNumber || cutPath {
+				last.text, full = last.text+l.text, false
+				continue
+			}
+		}
+		joined, full = append(joined, l), width >= minListWrapWidth && len(l.text) == width && !strings.Contains(l.text, "link ")
+	}
+	return joined
 }
 
 // CleanLine removes colour codes, pager prompts, mail quoting and control characters from one line.

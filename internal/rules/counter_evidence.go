@@ -42,13 +42,44 @@ func movedBy(parties []*counters.Party, total func([]counters.Row) counters.Tota
 	return moved
 }
 
+// raisedAt returns the parties that have a gauge of the event at 1: a state that holds now.
+func raisedAt(parties []*counters.Party, event counters.Event) partyTotals {
+	return movedBy(parties, func(rows []counters.Row) (t counters.Total) {
+		for _, row := range rows {
+			if row.Event == event && row.After.Value == 1 {
+				t.Count, t.Rows = t.Count+1, append(t.Rows, row)
+			}
+		}
+		return t
+	})
+}
+
+// beyond totals the largest of some events on each device, less another event that they take in.
+func beyond(less counters.Event, events ...counters.Event) func([]counters.Row) counters.Total {
+	return perDevice(func(rows []counters.Row) counters.Total {
+		most := largestOf(rows, events...)
+		most.Count -= min(most.Count, counters.Sum(rows, less).Count)
+		return most
+	})
+}
+
+// largestOf totals the one of some events that happened most, where they are views of one thing.
+func largestOf(rows []counters.Row, events ...counters.Event) (most counters.Total) {
+	for _, event := range events {
+		if t := counters.Sum(rows, event); t.Count > most.Count {
+			most = t
+		}
+	}
+	return most
+}
+
 // perDevice applies total to each device alone, and adds up those where it is not zero.
 func perDevice(total func([]counters.Row) counters.Total) func([]counters.Row) counters.Total {
 	return func(rows []counters.Row) counters.Total {
 		var sum counters.Total
 		for _, device := range counters.ByDevice(rows) {
 			if t := total(device); t.Count > 0 {
-				sum.Count, sum.Rows = sum.Count+t.Count, append(sum.Rows, t.Rows...)
+				sum.Count, sum.Rows, sum.Rounded = sum.Count+t.Count, append(sum.Rows, t.Rows...), sum.Rounded || t.Rounded
 			}
 		}
 		return sum
@@ -85,7 +116,19 @@ func (ts partyTotals) did(format, noun string) string {
 	if len(ts) == 0 {
 		return ""
 	}
-	return ts.names() + " " + fmt.Sprintf(format, human.Count(ts.count(), noun))
+	return ts.names() + " " + ts.say(format, noun)
+}
+
+// say is did without the names.
+func (ts partyTotals) say(format, noun string) string {
+	if len(ts) == 0 {
+		return ""
+	}
+	count := human.Count(ts.count(), noun)
+	if slices.ContainsFunc(ts, func(t partyTotal) bool { return t.Rounded }) {
+		count = "roughly " + count
+	}
+	return fmt.Sprintf(format, count)
 }
 
 // joinClauses joins those that are not empty.
@@ -98,6 +141,7 @@ func joinClauses(clauses ...string) string {
 func counterFinding(id string, severity finding.Severity, totals ...partyTotals) finding.Finding {
 	f := finding.Finding{ID: id, Severity: severity}
 	named := map[*counters.Party]bool{}
+	totals = slices.DeleteFunc(slices.Clone(totals), func(ts partyTotals) bool { return len(ts) == 0 })
 	for _, ts := range totals {
 		f.Count = cmp.Or(f.Count, ts.count())
 		quoted := 0
@@ -109,7 +153,7 @@ func counterFinding(id string, severity finding.Severity, totals ...partyTotals)
 			for _, row := range t.Rows {
 				// Each kind of evidence gets its turn.
 				if (row.Moved() || !row.Delta.Known) && quoted < max(maxCountersQuoted/len(totals), 2) {
-					f.Evidence.Counters = append(f.Evidence.Counters, row.Evidence())
+					quoteCounter(&f, row)
 					quoted++
 				}
 			}
@@ -136,9 +180,19 @@ func partyHosts(party *counters.Party) []string {
 // quoteCounters adds rows to a finding's evidence, moved or not.
 func quoteCounters(f *finding.Finding, rows []counters.Row) {
 	for _, row := range rows[:min(len(rows), maxCountersQuoted/2)] {
-		if text := row.Evidence(); !slices.Contains(f.Evidence.Counters, text) {
-			f.Evidence.Counters = append(f.Evidence.Counters, text)
-		}
+		quoteCounter(f, row)
+	}
+}
+
+// quoteCounter adds one row, with the line where it stands if it came from text.
+func quoteCounter(f *finding.Finding, row counters.Row) {
+	text := row.Evidence()
+	if slices.Contains(f.Evidence.Counters, text) {
+		return
+	}
+	f.Evidence.Counters = append(f.Evidence.Counters, text)
+	if row.Line > 0 && row.After.Value > 0 {
+		f.Evidence.Lines = append(f.Evidence.Lines, finding.Line{File: row.File, Number: row.Line, Text: row.Label() + " " + row.After.Text(human.Number)})
 	}
 }
 
@@ -155,5 +209,26 @@ func countedPlace(party *counters.Party, row counters.Row) string {
 
 // worstPlace names where the largest of the counts was made.
 func (ts partyTotals) worstPlace() string {
-	return countedPlace(ts[0].party, slices.MaxFunc(ts[0].Rows, func(a, b counters.Row) int { return cmp.Compare(a.Delta.Value, b.Delta.Value) }))
+	return countedPlace(ts[0].party, slices.MaxFunc(ts[0].Rows, func(a, b counters.Row) int { return cmp.Compare(a.Rise(), b.Rise()) }))
+}
+
+// onlyPlace names the one port or device at which the counts were made; the party if it has several such, and "" for several parties.
+func (ts partyTotals) onlyPlace() string {
+	var ports []counters.Key
+	for _, t := range ts {
+		if t.party != ts[0].party {
+			return ""
+		}
+		for _, row := range t.Rows {
+			if port := (counters.Key{Device: row.Device}); (row.Rise() > 0 || row.State == counters.Gauge) && len(ports) < 2 && !slices.Contains(ports, port) {
+				ports = append(ports, port)
+			}
+		}
+	}
+	if len(ports) == 0 {
+		return ""
+	} else if len(ports) > 1 || ports[0].Device == "" {
+		return cmp.Or(ts[0].party.Point, ts[0].party.Host)
+	}
+	return countedPlace(ts[0].party, counters.Row{Key: ports[0]})
 }

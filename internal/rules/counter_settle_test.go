@@ -12,9 +12,9 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
-	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
 	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/formats"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -55,11 +55,11 @@ func TestSoftRoCECountersAgree(t *testing.T) {
 	for _, run := range runs {
 		party := func(host string) *counters.Party {
 			prefix := filepath.Join(countedCaptures, "softroce", run.Name(), host)
-			before, err := dump.ReadFile(prefix + ".before.txt")
+			before, err := formats.ReadDumps(prefix + ".before.txt")
 			if err != nil {
 				t.Fatal(err)
 			}
-			after, _ := dump.ReadFile(prefix + ".after.txt")
+			after, _ := formats.ReadDumps(prefix + ".after.txt")
 			parties, _ := counters.Diff(host, before, after)
 			return parties[0]
 		}

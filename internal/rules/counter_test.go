@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
-	"github.com/roce-pcap/roce-pcap/internal/counters/dump"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/formats"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
@@ -22,7 +22,7 @@ func countedParties(t *testing.T, specs ...string) []*counters.Party {
 		var dumps [2][]counters.Dump
 		for i, side := range []string{"$1", "$2"} {
 			var err error
-			if dumps[i], err = dump.Parse(name, []byte(regexp.MustCompile(`\[(\w*)>(\w*)\]`).ReplaceAllString(text, side))); err != nil {
+			if dumps[i], err = formats.ParseDumps(name, []byte(regexp.MustCompile(`\[(\w*)>(\w*)\]`).ReplaceAllString(text, side))); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -47,7 +47,7 @@ func countedLoss(facts *Facts) []finding.Finding {
 	if len(gaps)+len(naks) == 0 {
 		rounds = movedBy(parties, beyondRNR(counters.RNRReceived, counters.RetryRound))
 	}
-	drops := movedAt(parties, counters.SwitchDrop, counters.RoCEDrop, counters.NICDrop)
+	drops := movedAt(parties, counters.SwitchDrop, counters.IngressDrop, counters.RoCEDrop, counters.NICDrop)
 	symptoms := joinClauses(gaps.did("saw %s in arriving requests", "gap"), naks.did("received %s", "sequence NAK"),
 		reads.did("saw %s in READ data", "gap"), rounds.did("started %s of resending", "round"))
 	if symptoms == "" && len(facts.Captures) > 0 {
@@ -188,16 +188,12 @@ func countedRefusals(facts *Facts) []finding.Finding {
 
 func countedCorruption(facts *Facts) []finding.Finding {
 	parties := facts.Parties
-	icrc, fcs := movedAt(parties, counters.BadICRC), movedAt(parties, counters.BadFCS)
-	what := joinClauses(icrc.did("received %s with a wrong ICRC", "packet"), fcs.did("received %s with a wrong FCS", "frame"))
-	if what == "" {
+	icrc := movedAt(parties, counters.BadICRC)
+	if len(icrc) == 0 {
 		return nil
 	}
-	f := counterFinding(ICRCError, finding.Warning, icrc, fcs)
-	f.Summary = "Frames arrived corrupted: " + what + "."
+	f := counterFinding(ICRCError, finding.Warning, icrc)
+	f.Summary = "Packets arrived corrupted: " + icrc.did("received %s with a wrong ICRC", "packet") + "."
 	f.Next = "A wrong ICRC under a good FCS means that a device on the path changed the packet. Capture on both sides of each switch, and compare."
-	if len(fcs) > 0 {
-		f.Next = "Check the cable, optics and FEC of the link into " + fcs.worstPlace() + ". A cut-through switch passes on damage from earlier links."
-	}
 	return []finding.Finding{f}
 }

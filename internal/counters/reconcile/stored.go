@@ -39,6 +39,9 @@ func Stored(inputs []capture.Input) (*counters.Party, error) {
 	}
 	before, after := first.Dump(), last.Dump()
 	before.File, after.File = firstFile, lastFile
+	for i := range after.Settings {
+		after.Settings[i].File = lastFile
+	}
 	parties, err := counters.Diff("", []counters.Dump{before}, []counters.Dump{after})
 	if err != nil {
 		return nil, err
