@@ -3,39 +3,17 @@ package stats
 import (
 	"math/bits"
 	"time"
-
-	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
 )
 
-// Distribution describes durations in nanoseconds. Min and Max are exact, and
-// the percentiles are within 1%.
-type Distribution struct {
-	Count uint64 `json:"count"`
-	Min   int64  `json:"min"`
-	P50   int64  `json:"p50"`
-	P99   int64  `json:"p99"`
-	Max   int64  `json:"max"`
-	// Buckets holds the samples by half octave, for drawing. Empty ones are left out.
-	Buckets []Bucket `json:"buckets,omitempty"`
-}
-
-// Bucket counts the samples in [From, To).
-type Bucket struct {
-	From  int64  `json:"from_ns"`
-	To    int64  `json:"to_ns"`
-	Count uint64 `json:"count"`
-}
-
 const (
-	longestSample     = int64(24 * time.Hour) // longer ones rank as this
-	significantDigits = 2
-	rankBits          = 8 // the leading bits that those digits keep apart
+	longestSample = int64(24 * time.Hour) // longer ones rank as this
+	rankBits      = 8                     // a sample's leading bits, which place it within 1%
 )
 
 // Histogram collects durations. The zero value is ready, and takes about 40 kB from its first sample.
 type Histogram struct {
-	// ranks counts samples by their leading rankBits, which is much quicker than to record each in the library.
-	ranks    []uint64
+	ranks    []uint64 // counts samples by their leading rankBits
+	count    uint64
 	min, max int64
 }
 
@@ -51,37 +29,60 @@ func leastOf(rank int) int64 {
 }
 
 // Add takes one sample. A negative one, which only a faulty clock gives, ranks as 0.
-func (h *Histogram) Add(ns int64) {
-	if h.ranks == nil {
-		*h = Histogram{make([]uint64, rankOf(longestSample)+1), ns, ns}
+func (h *Histogram) Add(ns int64) { h.AddN(ns, 1) }
+
+// AddN takes n equal samples.
+func (h *Histogram) AddN(ns int64, n uint64) {
+	if n > 0 {
+		h.widen(ns, ns)
+		h.count += n
+		h.ranks[rankOf(min(max(ns, 0), longestSample))] += n
 	}
-	h.min, h.max = min(h.min, ns), max(h.max, ns)
-	h.ranks[rankOf(min(max(ns, 0), longestSample))]++
+}
+
+func (h *Histogram) widen(least, most int64) {
+	if h.ranks == nil {
+		*h = Histogram{ranks: make([]uint64, rankOf(longestSample)+1), min: least, max: most}
+	}
+	h.min, h.max = min(h.min, least), max(h.max, most)
+}
+
+// Merge takes all of other's samples.
+func (h *Histogram) Merge(other *Histogram) {
+	if other.count == 0 {
+		return
+	}
+	h.widen(other.min, other.max)
+	h.count += other.count
+	for rank, count := range other.ranks {
+		h.ranks[rank] += count
+	}
 }
 
 // Distribution returns nil if there is no sample.
 func (h *Histogram) Distribution() *Distribution {
-	if h.ranks == nil {
+	if h.count == 0 {
 		return nil
 	}
-	counts := hdrhistogram.New(1, longestSample, significantDigits)
+	d := &Distribution{Count: h.count, Min: h.min, P50: h.percentile(50), P99: h.percentile(99), Max: h.max}
 	for rank, count := range h.ranks {
-		if count > 0 {
-			_ = counts.RecordValues(leastOf(rank), int64(count)) // fails only out of range
-		}
-	}
-	at := func(percent float64) int64 { return min(max(counts.ValueAtPercentile(percent), h.min), h.max) }
-	d := &Distribution{Count: uint64(counts.TotalCount()), Min: h.min, P50: at(50), P99: at(99), Max: h.max}
-	for _, bar := range counts.Distribution() {
-		if bar.Count == 0 {
+		if count == 0 {
 			continue
 		}
-		if len(d.Buckets) == 0 || bar.From >= d.Buckets[len(d.Buckets)-1].To {
-			step := int64(1) << max(bits.Len64(uint64(bar.From))-2, 0)
-			from := bar.From / step * step
-			d.Buckets = append(d.Buckets, Bucket{From: from, To: from + step})
+		if least := leastOf(rank); len(d.Buckets) == 0 || least >= d.Buckets[len(d.Buckets)-1].To {
+			step := int64(1) << max(bits.Len64(uint64(least))-2, 0)
+			d.Buckets = append(d.Buckets, Bucket{From: least / step * step, To: least/step*step + step})
 		}
-		d.Buckets[len(d.Buckets)-1].Count += uint64(bar.Count)
+		d.Buckets[len(d.Buckets)-1].Count += count
 	}
 	return d
+}
+
+// percentile returns the top of the rank that holds it, so that it is never understated.
+func (h *Histogram) percentile(percent uint64) int64 {
+	wanted, rank := max((h.count*percent+50)/100, 1), 0
+	for seen := h.ranks[0]; seen < wanted; seen += h.ranks[rank] {
+		rank++
+	}
+	return min(max(leastOf(rank+1)-1, h.min), h.max)
 }

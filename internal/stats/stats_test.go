@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -36,18 +36,19 @@ func TestPercentilesAreWithinOnePercent(t *testing.T) {
 	}
 }
 
-func TestPercentilesAreTheLibrarys(t *testing.T) {
-	dice := rand.New(rand.NewPCG(2, 2))
-	for ns := int64(1); ns < int64(24*time.Hour); ns += 1 + dice.Int64N(ns/4+1) {
-		var h stats.Histogram
-		library := hdrhistogram.New(1, int64(24*time.Hour), 2)
-		for _, sample := range []int64{0, ns, ns, int64(24 * time.Hour)} {
-			h.Add(sample)
-			_ = library.RecordValue(sample)
-		}
-		if got, want := h.Distribution().P50, min(library.ValueAtPercentile(50), int64(24*time.Hour)); got != want {
-			t.Fatalf("the median around %d is %d, and in the library %d", ns, got, want)
-		}
+func TestMergedHistogramsAreAsOne(t *testing.T) {
+	var whole, merged, empty stats.Histogram
+	var parts [3]stats.Histogram
+	for i, ns := range []int64{-5, 0, 700, 12_345, 12_345, int64(48 * time.Hour)} {
+		whole.Add(ns)
+		whole.Add(ns)
+		parts[i%3].AddN(ns, 2)
+	}
+	for _, part := range append(parts[:], empty) {
+		merged.Merge(&part)
+	}
+	if diff := cmp.Diff(whole.Distribution(), merged.Distribution()); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -56,21 +57,6 @@ func TestKnownNumbers(t *testing.T) {
 	if want := `[-9223372036854775808,255,0.5]`; err != nil || string(data) != want {
 		t.Errorf("got %s, %v", data, err)
 	}
-}
-
-func BenchmarkHistogram(b *testing.B) {
-	b.Run("ranks", func(b *testing.B) {
-		var h stats.Histogram
-		for i := int64(0); b.Loop(); i++ {
-			h.Add(i % 4096)
-		}
-	})
-	b.Run("library", func(b *testing.B) {
-		h := hdrhistogram.New(1, int64(24*time.Hour), 2)
-		for i := int64(0); b.Loop(); i++ {
-			_ = h.RecordValue(i % 4096)
-		}
-	})
 }
 
 func TestTheUnknownIsNull(t *testing.T) {

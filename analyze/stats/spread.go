@@ -35,7 +35,10 @@ type spreadJSON struct {
 
 // MarshalJSON writes count, min, mean and max, or null.
 func (s Spread) MarshalJSON() ([]byte, error) {
-	return Maybe[spreadJSON]{spreadJSON{s.Count, s.Min, s.Mean(), s.Max}, s.Count > 0}.MarshalJSON()
+	if s.Count == 0 {
+		return []byte("null"), nil
+	}
+	return json.Marshal(spreadJSON{s.Count, s.Min, s.Mean(), s.Max})
 }
 
 // UnmarshalJSON reads what MarshalJSON wrote.

@@ -1,7 +1,10 @@
 // Package stats holds the small summaries that results are made of.
 package stats
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strconv"
+)
 
 // Maybe is a value that may be unknown, which JSON shows as null. The zero Maybe is unknown.
 type Maybe[T any] struct {
@@ -16,6 +19,12 @@ func Some[T any](value T) Maybe[T] { return Maybe[T]{Value: value, Known: true} 
 func (m Maybe[T]) MarshalJSON() ([]byte, error) {
 	if !m.Known {
 		return []byte("null"), nil
+	}
+	switch value := any(m.Value).(type) { // a report holds many thousands of these
+	case int64:
+		return strconv.AppendInt(nil, value, 10), nil
+	case uint32:
+		return strconv.AppendUint(nil, uint64(value), 10), nil
 	}
 	return json.Marshal(m.Value)
 }
