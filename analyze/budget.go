@@ -20,11 +20,11 @@ func (b *budget) full() bool { return b.used.Load() >= b.limit }
 func (b *budget) add(n int)  { b.used.Add(int64(n)) }
 
 // budgets are the only state that shards share.
-type budgets struct{ halves, flows, tallies, handshakes budget }
+type budgets struct{ directions, flows, tallies, handshakes budget }
 
 func newBudgets(options Options) *budgets {
 	b := &budgets{}
-	b.halves.limit, b.flows.limit = 2*int64(options.MaxConnections), 2*int64(options.MaxConnections)
+	b.directions.limit, b.flows.limit = 2*int64(options.MaxConnections), 2*int64(options.MaxConnections)
 	b.tallies.limit, b.handshakes.limit = talliesLimit, handshakesLimit
 	return b
 }
@@ -33,7 +33,7 @@ func newBudgets(options Options) *budgets {
 // of it depends on their order, so the shards must then take them in turn, as one would.
 func (b *budgets) tight(frames int) bool {
 	const mostPerFrame = 2 // one for each direction
-	for _, each := range [...]*budget{&b.halves, &b.flows, &b.tallies, &b.handshakes} {
+	for _, each := range [...]*budget{&b.directions, &b.flows, &b.tallies, &b.handshakes} {
 		if each.used.Load()+mostPerFrame*int64(frames) >= each.limit {
 			return true
 		}

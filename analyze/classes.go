@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/decode"
-	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -15,7 +14,9 @@ import (
 type classKey uint32
 
 const (
-	// Below roleShift lies a [brief.Marking], which alone is the key of data outside any overlay.
+	// The ToS byte comes first.
+	pcpShift     = 8
+	classTagged  = 1 << 11
 	roleShift    = 16
 	classOverlay = 1 << 18
 	classTrimmed = 1 << 19
@@ -30,12 +31,12 @@ const maxClasses = 128
 type classCount struct {
 	key           classKey
 	frames, bytes uint64
-	first         capture.FrameID
+	first         cite.Frame
 }
 
-// countClass adds to the half's class what it has carried since the last call.
+// countClass adds to the direction's class what it has carried since the last call.
 // Doing so for each packet would touch one more cache line.
-func (h *half) countClass() {
+func (h *direction) countClass() {
 	if h.classKey != noClass {
 		c := &h.flow.classes[h.class]
 		c.frames, c.bytes = c.frames+h.frames-h.classed.frames, c.bytes+h.bytes-h.classed.bytes
@@ -43,12 +44,17 @@ func (h *half) countClass() {
 	h.classed.frames, h.classed.bytes = h.frames, h.bytes
 }
 
+// markingOf returns the key of data that is neither trimmed nor in an overlay. Without a tag, PCP is 0.
+func markingOf(p *decode.Packet) classKey {
+	return classKey(p.TOS) | classKey(p.PCP&7)<<pcpShift | classKey(p.Flags&decode.Tagged)*(classTagged/classKey(decode.Tagged))
+}
+
 func classKeyOf(p *decode.Packet, op trait, trimmed bool) classKey {
 	r := op.role
 	if p.IsManagement() {
 		r = management
 	}
-	key := classKey(brief.MarkingOf(p)) | classKey(r)<<roleShift
+	key := markingOf(p) | classKey(r)<<roleShift
 	if p.Has(decode.Overlay) {
 		key |= classKey(p.OuterTOS)<<outerShift | classOverlay
 	}
@@ -63,8 +69,7 @@ func (k classKey) ecn() uint8  { return uint8(k) & 3 }
 func (k classKey) role() role  { return role(k >> roleShift & 3) }
 
 func (k classKey) pcp() stats.Maybe[uint8] {
-	pcp, tagged := brief.Marking(k).PCP()
-	return stats.Maybe[uint8]{Value: pcp, Known: tagged}
+	return stats.Maybe[uint8]{Value: uint8(k>>pcpShift) & 7, Known: k&classTagged != 0}
 }
 
 // class returns the index of a class, which begins with p if it is new.
@@ -75,9 +80,20 @@ func (f *flow) class(key classKey, p *decode.Packet) uint8 {
 		}
 	}
 	if len(f.classes) < maxClasses {
-		f.classes = append(f.classes, classCount{key: key, first: p.Frame})
+		f.classes = append(f.classes, classCount{key: key, first: cite.Of(p)})
 	}
 	return uint8(len(f.classes) - 1)
+}
+
+// lacksClasses reports whether the flow's last class may stand for others too.
+func (f *flow) lacksClasses() bool { return len(f.classes) == maxClasses }
+
+// firstFrame is that of the first class.
+func (f *flow) firstFrame() FrameRef {
+	if len(f.classes) == 0 {
+		return FrameRef{}
+	}
+	return cited(f.classes[0].first)
 }
 
 // uses reports whether the flow has sent anything with that DSCP.
@@ -98,7 +114,7 @@ func (f *flow) classRows() []Class {
 			TOS:  uint8(k), DSCP: k.dscp(), ECN: k.ecn(), PCP: k.pcp(),
 			OuterTOS: stats.Maybe[uint8]{Value: uint8(k >> outerShift), Known: k&classOverlay != 0},
 			Trimmed:  k&classTrimmed != 0,
-			Frames:   c.frames, Bytes: c.bytes, First: refOf(c.first),
+			Frames:   c.frames, Bytes: c.bytes, First: cited(c.first),
 		}
 	}
 	return rows

@@ -38,15 +38,7 @@ func (c *clock) examine(p *decode.Packet, frames uint64) {
 	}
 	if c.previous-p.Time > clockStep {
 		if c.steps++; c.steps == 1 {
-			c.firstStep = refOf(p.Frame)
+			c.firstStep = refTo(p)
 		}
 	}
-}
-
-// unexamined returns how many frames follow the given count before one whose resolution is tested.
-func unexamined(frames uint64) int {
-	if frames < resolutionStride {
-		return 0
-	}
-	return int(resolutionStride - 1 - frames%resolutionStride)
 }

@@ -3,30 +3,21 @@ package analyze
 import (
 	"time"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/dcqcn"
 	"github.com/roce-pcap/roce-pcap/decode"
 )
 
-// besideNAK is how close to a sequence NAK a CNP with no mark is put down to ConnectX's slow restart.
-const besideNAK = int64(20 * time.Microsecond)
+// cnpDelay is the least time allowed for a CNP to come back to this point after a mark has passed it.
+const cnpDelay = int64(50 * time.Microsecond)
 
-// flowLoop is the part of a flow's [Loop] that marks and CNPs build up.
-type flowLoop struct {
-	Loop
-	firstMarkAt int64
-}
+// The state of congestion control, in a direction and in a flow.
+type (
+	loop     = dcqcn.Direction
+	flowLoop = dcqcn.Flow
+)
 
-// loop is a half's congestion state, as the carrier of data and as the carrier of CNPs.
-type loop struct {
-	markAt       int64
-	marked       bool // ever
-	markPending  bool // no CNP has followed the latest mark
-	cnpAt, nakAt int64
-	cnps         bool // cnpAt is valid
-	cnpUnmarked  bool // the latest CNP answered no mark, and no NAK has claimed it
-	rate         rateWatch
-}
-
-func (h *half) congested() *loop {
+func (h *direction) congested() *loop {
 	if h.loop == nil {
 		h.loop = &loop{}
 	}
@@ -40,72 +31,94 @@ func (f *flow) congested() *flowLoop {
 	return f.loop
 }
 
-// addMark takes a CE-marked packet. Only marks on data call for a CNP.
-func (a *Analyzer) addMark(h *half, p *decode.Packet, op trait) {
-	h.troubled().CE++
-	a.timeline.now.ce++
-	if op.role != data || p.IsManagement() {
-		return
-	}
-	l, f := h.congested(), h.flow.congested()
-	if f.Marked++; f.Marked == 1 {
-		f.FirstMark, f.firstMarkAt = refOf(p.Frame), p.Time
-	}
-	f.MarkedQPs += one(!l.marked)
-	l.marked, l.markPending, l.markAt = true, true, p.Time
+// isMarked reports whether the receiver will see CE. A tunnel's end passes an outer mark on to ECN-capable contents (RFC 6040).
+func isMarked(p *decode.Packet) bool {
+	return p.ECN() == decode.CE || p.Has(decode.Overlay) && p.OuterTOS&3 == decode.CE && p.ECN() != decode.NotECT
 }
 
-// throttled returns the half whose data the CNPs on h are about, or nil if that cannot be told.
-func (h *half) throttled() *half {
+// addMark takes a CE-marked packet. Only marks on data call for a CNP.
+func (a *Analyzer) addMark(h *direction, p *decode.Packet, op trait) {
+	h.troubled().CE++
+	a.timeline.now.ce++
+	if op.role == data && !p.IsManagement() {
+		h.congested().Mark(h.flow.congested(), cite.Of(p))
+	}
+}
+
+// throttled returns the direction whose data the CNPs on h are about, or nil if that cannot be told.
+func (h *direction) throttled() *direction {
 	if f := h.flow.reverse; h.peer == nil && f.queuePairs == 1 {
 		return f.latest
 	}
 	return h.peer
 }
 
-func (a *Analyzer) addCNP(h *half, p *decode.Packet) {
+func (a *Analyzer) addCNP(h *direction, p *decode.Packet) {
 	h.troubled().CNP++
 	a.timeline.now.cnps++
-	own, f := h.congested(), h.flow.reverse.congested()
-	if own.cnps && p.Time >= own.cnpAt {
-		a.cnpInterval.Add(p.Time - own.cnpAt)
+	if f, sender := h.flow.reverse.congested(), h.throttled(); sender == nil {
+		a.dcqcn.CNP(h.congested(), nil, f, cite.Of(p))
+	} else {
+		a.dcqcn.CNP(h.congested(), sender.congested(), f, cite.Of(p))
+		sender.recovering = sender.loop.Throttle(f, cite.Of(p),
+			dcqcn.Sender{DestQP: sender.qp, Start: sender.start, Last: sender.last, Sent: sender.progress(p.Time)},
+			func(packets int) (int64, uint64, bool) { return a.runUp(sender, packets) })
 	}
-	own.cnps, own.cnpAt, own.cnpUnmarked = true, p.Time, true
-	if f.CNPs++; f.CNPs == 1 {
-		f.FirstCNP = refOf(p.Frame)
-	}
-	if sender := h.throttled(); sender != nil {
-		l := sender.congested()
-		if l.markPending && p.Time >= l.markAt {
-			a.ceToCNP.Add(p.Time - l.markAt)
-			f.CEToCNP.Add(p.Time - l.markAt)
-			own.cnpUnmarked = false
-		}
-		l.markPending = false
-		a.watchRate(sender, p)
-	}
-	h.matchNAK()
+	h.claimCNP()
 }
 
-func (h *half) noteNAK(at int64) {
-	h.congested().nakAt = at
-	h.matchNAK()
+func (h *direction) noteNAK(at int64) {
+	h.congested().NAK(at)
+	h.claimCNP()
 }
 
-// matchNAK claims the half's latest CNP for its latest NAK, whichever came first.
-func (h *half) matchNAK() {
-	l := h.loop
-	if !l.cnpUnmarked || l.nakAt == 0 || max(l.cnpAt-l.nakAt, l.nakAt-l.cnpAt) > besideNAK {
+func (h *direction) claimCNP() {
+	if !h.loop.ClaimCNP() {
 		return
 	}
-	l.cnpUnmarked = false
 	h.flow.reverse.congested().BesideNAK++
 	if sender := h.throttled(); sender != nil {
-		sender.congested().rate.disturbed = true
+		sender.congested().Disturb()
 	}
 }
 
-// isMarked reports whether the receiver will see CE. A tunnel's end passes an outer mark on to ECN-capable contents (RFC 6040).
-func isMarked(p *decode.Packet) bool {
-	return p.ECN() == decode.CE || p.Has(decode.Overlay) && p.OuterTOS&3 == decode.CE && p.ECN() != decode.NotECT
+func (h *direction) progress(at int64) dcqcn.Progress {
+	return dcqcn.Progress{Time: at, Frames: h.frames, Payload: h.payload}
+}
+
+func (h *direction) isDueForRecoveryCheck() bool {
+	return h.frames%dcqcn.RecoveryWindow|one(!h.recovering) == 0 // one branch, which is seldom taken
+}
+
+func (h *direction) checkRecovery(at int64) { h.recovering = !h.loop.Recovered(h.progress(at)) }
+
+func (h *direction) closeEpisode(to *flowLoop) { h.loop.CloseEpisode(to) }
+
+// loopRow describes the congestion control of a flow with those classes, or returns nil if it had no data and no CNP.
+func loopRow(classes []Class, sum, reverse *flowSum) *Loop {
+	var row Loop
+	if f := sum.loop; f != nil {
+		row = Loop{
+			Marked: f.Marked, MarkedQPs: f.MarkedQPs, FirstMark: cited(f.FirstMark),
+			AnsweredMarks: f.Marked > 0 && reverse.frames > 0 && reverse.last-f.FirstMark.Time >= max(cnpDelay, sum.latency.Mean()),
+			CNPs:          f.CNPs, BesideNAK: f.BesideNAK, FirstCNP: cited(f.FirstCNP), CEToCNP: f.CEToCNP,
+			Slowed: f.Outcomes[dcqcn.Slowed], Unchanged: f.Outcomes[dcqcn.Unchanged], Unclear: f.Outcomes[dcqcn.Unclear],
+			Unheeded: f.Unheeded, Recovery: f.Recovery,
+		}
+		for _, e := range f.Episodes {
+			row.Episodes = append(row.Episodes, Episode{
+				Outcome: [...]Outcome{dcqcn.Unclear: Unclear, dcqcn.Slowed: Slowed, dcqcn.Unchanged: Unchanged}[e.Outcome],
+				DestQP:  e.DestQP, Start: e.First.Time, Duration: e.Last.Time - e.First.Time, CNPs: e.CNPs,
+				RateBefore: e.RateBefore, RateDuring: e.RateDuring, Recovery: e.Recovery, FirstCNP: cited(e.First), LastCNP: cited(e.Last),
+			})
+		}
+	}
+	for _, c := range classes {
+		row.Data += c.Frames * one(c.Role == RoleData)
+		row.NotECT += c.Frames * one(c.Role == RoleData && c.ECN == decode.NotECT)
+	}
+	if row.Data == 0 && row.CNPs == 0 {
+		return nil
+	}
+	return &row
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -22,12 +23,15 @@ type rankedConnection struct {
 	row *Connection
 }
 
-// rank orders connections and flows: the broken first, then by what faults cost, then the busiest.
-type rank struct{ broken, resent, faults, marks, bytes uint64 }
+// rank orders connections and flows: the broken first, then by what faults cost, then the slow, the busy and the early.
+type rank struct {
+	broken, resent, faults, slow, marks, bytes uint64
+	start                                      int64
+}
 
 func (r rank) compare(other rank) int {
-	return cmp.Or(cmp.Compare(other.broken, r.broken), cmp.Compare(other.resent, r.resent),
-		cmp.Compare(other.faults, r.faults), cmp.Compare(other.marks, r.marks), cmp.Compare(other.bytes, r.bytes))
+	return cmp.Or(cmp.Compare(other.broken, r.broken), cmp.Compare(other.resent, r.resent), cmp.Compare(other.faults, r.faults),
+		cmp.Compare(other.slow, r.slow), cmp.Compare(other.marks, r.marks), cmp.Compare(other.bytes, r.bytes), cmp.Compare(r.start, other.start))
 }
 
 func (r *rank) addTraffic(t Traffic) {
@@ -41,8 +45,8 @@ func (r *rank) addEvents(kind EventKind, count uint64) {
 	r.faults += count * one(kind.isFault())
 }
 
-// add takes the connection of a half, whose open questions must be settled.
-func (c *connections) add(h *half) {
+// add takes the connection of a direction, whose open questions must be settled.
+func (c *connections) add(h *direction) {
 	if peer := h.peer; peer != nil && peer.requestRank() > h.requestRank() {
 		h = peer
 	}
@@ -51,7 +55,8 @@ func (c *connections) add(h *half) {
 	}
 	c.count++
 	c.paired += one(h.peer != nil)
-	var r rank
+	h = h.dataSender()
+	r := rank{slow: h.slowness(), start: h.began()}
 	for _, end := range h.ends() {
 		r.bytes += end.bytes
 		if end.trouble != nil {
@@ -61,7 +66,7 @@ func (c *connections) add(h *half) {
 			}
 		}
 	}
-	if c.cut && r.compare(c.floor) >= 0 {
+	if c.cut && r.compare(c.floor) > 0 {
 		return
 	}
 	if c.rows = append(c.rows, rankedConnection{r, h.row()}); len(c.rows)/2 >= c.limit {
@@ -69,17 +74,38 @@ func (c *connections) add(h *half) {
 	}
 }
 
+// merge takes another shard's connections.
+func (c *connections) merge(other *connections) {
+	c.rows, c.count, c.paired = append(c.rows, other.rows...), c.count+other.count, c.paired+other.paired
+}
+
+// began returns the time of the connection's first packet, or else of the CM message that set it up.
+func (h *direction) began() int64 {
+	start := h.last
+	for _, end := range h.ends() {
+		if end.frames > 0 {
+			start = min(start, end.start)
+		}
+	}
+	return start
+}
+
 // requestRank is higher on the side of a connection that sent more requests.
-func (h *half) requestRank() uint64 {
+func (h *direction) requestRank() uint64 {
 	rank := one(h.hasRequests())
-	for _, count := range h.messages[sendMessage:] {
+	for _, count := range h.messages[sequence.Send:] {
 		rank += count
 	}
 	return rank
 }
 
 func (c *connections) sort() {
-	slices.SortStableFunc(c.rows, func(x, y rankedConnection) int { return x.compare(y.rank) })
+	slices.SortStableFunc(c.rows, func(x, y rankedConnection) int {
+		if order := x.compare(y.rank); order != 0 {
+			return order
+		}
+		return cmp.Or(x.row.Route.compare(y.row.Route), cmp.Compare(x.row.DstQP, y.row.DstQP))
+	})
 	if len(c.rows) > c.limit {
 		c.rows, c.cut = slices.Delete(c.rows, c.limit, len(c.rows)), true
 		c.floor = c.rows[c.limit-1].rank
@@ -95,13 +121,13 @@ func (c *connections) list() []Connection {
 	return rows
 }
 
-func (h *half) row() *Connection {
+func (h *direction) row() *Connection {
 	c := &Connection{
 		Route: h.flow.key.route(), Transport: transportName(h.transport), DstQP: h.qp, SrcPort: h.port,
 		PairedBy: [...]string{byGuess: "psn", byPSN: "psn", byCM: "cm"}[h.pairedBy],
 		CM:       [...]string{connected: "connected", disconnected: "disconnected"}[h.cm],
 		PathMTU:  stats.Maybe[int]{Value: int(h.mtu()), Known: h.mtu() != 0},
-		Start:    h.last,
+		Start:    h.began(),
 	}
 	if h.peer != nil {
 		c.SrcQP = stats.Some(h.peer.qp)
@@ -109,7 +135,7 @@ func (h *half) row() *Connection {
 	last := h.last
 	for _, end := range h.ends() {
 		if end.frames > 0 {
-			c.Start, last = min(c.Start, end.start), max(last, end.last)
+			last = max(last, end.last)
 		}
 		c.Frames += end.frames
 		c.add(end.traffic())
@@ -125,7 +151,8 @@ func (h *half) row() *Connection {
 		}
 	}
 	c.Duration = last - c.Start
-	c.Throughput, c.Goodput = bitRate(c.Bytes, c.Duration), bitRate(c.Payload-min(c.ResentBytes, c.Payload), c.Duration)
+	c.Throughput, c.Goodput = stats.BitRate(c.Bytes, c.Duration), stats.BitRate(c.Payload-min(c.ResentBytes, c.Payload), c.Duration)
+	c.ConnectionTime = h.timeRow(c.Start, c.Duration)
 	return c
 }
 

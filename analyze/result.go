@@ -1,12 +1,14 @@
 package analyze
 
 import (
+	"cmp"
 	"net/netip"
 	"strconv"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
+	"github.com/roce-pcap/roce-pcap/analyze/stats"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
-	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
 // Result holds the facts seen at one capture point. It passes no judgement.
@@ -28,6 +30,7 @@ type Result struct {
 	GlobalPause []Pause  `json:"global_pause"`
 	DCBX        []DCBX   `json:"dcbx"`
 	Timeline    Timeline `json:"timeline"`
+	Timing
 }
 
 // Capture describes the input, and what limits the trust in it.
@@ -116,6 +119,10 @@ type Omitted struct {
 	UntrackedFrames uint64 `json:"untracked_frames"`
 	// PauseFrames came from senders past the limit, and are only in the totals.
 	PauseFrames uint64 `json:"pause_frames"`
+	// DCBXFrames are announcements from LLDP senders past the limit, which were not read.
+	DCBXFrames uint64 `json:"dcbx_frames,omitempty"`
+	// Classes counts the flows that reached the limit of markings, whose further ones count under the last.
+	Classes uint64 `json:"flows_with_more_classes,omitempty"`
 }
 
 // Route names one direction between two hosts.
@@ -127,6 +134,10 @@ type Route struct {
 
 // Reverse returns the opposite direction.
 func (r Route) Reverse() Route { return Route{Src: r.Dst, Dst: r.Src, Tunnel: r.Tunnel} }
+
+func (r Route) compare(other Route) int {
+	return cmp.Or(r.Src.Compare(other.Src), r.Dst.Compare(other.Dst), cmp.Compare(r.Tunnel, other.Tunnel))
+}
 
 // Name writes the route as "source -> destination".
 func (r Route) Name() string {
@@ -161,6 +172,7 @@ type Flow struct {
 	Incidents map[EventKind]*Tally `json:"incidents,omitempty"`
 	// Loop is the congestion control of this direction's data; nil if it carried none.
 	Loop *Loop `json:"loop,omitempty"`
+	FlowTime
 }
 
 // Connection is two paired queue pairs, or one direction that found no partner.
@@ -189,6 +201,7 @@ type Connection struct {
 	ACKLatency stats.Spread `json:"ack_latency_ns"`
 	// Incidents counts the events by kind.
 	Incidents map[EventKind]uint64 `json:"incidents,omitempty"`
+	ConnectionTime
 }
 
 // FrameRef names a frame. The zero value names none.
@@ -206,6 +219,14 @@ func refAt(id capture.FrameID, time int64) FrameRef {
 }
 
 func refTo(p *decode.Packet) FrameRef { return refAt(p.Frame, p.Time) }
+
+func cited(f cite.Frame) FrameRef { return refAt(f.ID, f.Time) }
+
+// before reports whether f names a frame, and other a later one or none.
+func (f FrameRef) before(other FrameRef) bool {
+	return f.Number != 0 && (other.Number == 0 ||
+		cmp.Or(cmp.Compare(f.Time, other.Time), cmp.Compare(f.Input, other.Input), cmp.Compare(f.Number, other.Number)) < 0)
+}
 
 // Timeline holds counts over equal steps of time. Its slices have one length.
 type Timeline struct {

@@ -1,6 +1,9 @@
 package analyze
 
-import "github.com/roce-pcap/roce-pcap/internal/stats"
+import (
+	"github.com/roce-pcap/roce-pcap/analyze/internal/pause"
+	"github.com/roce-pcap/roce-pcap/analyze/stats"
+)
 
 // Role is what a packet is for.
 type Role string
@@ -93,9 +96,11 @@ type Episode struct {
 	LastCNP  FrameRef           `json:"last_cnp"`
 }
 
-// Pause sums up one sender's flow control on one priority.
+// Pause sums up one port's flow control on one priority.
 type Pause struct {
-	Source   string             `json:"source"`   // a MAC address
+	Source string `json:"source"` // a MAC address
+	// Port tells apart senders that share the address, by the interface or mirror session that captured them.
+	Port     string             `json:"port,omitempty"`
 	Priority stats.Maybe[uint8] `json:"priority"` // null for a global pause
 	XOFF     uint64             `json:"xoff"`
 	XON      uint64             `json:"xon"`
@@ -127,6 +132,17 @@ type Pause struct {
 	Offender     Route    `json:"offender,omitzero"`
 	IgnoredPause FrameRef `json:"ignored_pause,omitzero"`
 	FirstIgnored FrameRef `json:"first_ignored,omitzero"`
+	PauseTime
+
+	place pause.Place
+}
+
+// Sender names the port that sent the pauses.
+func (p *Pause) Sender() string {
+	if p.Port == "" {
+		return p.Source
+	}
+	return p.Source + " (" + p.Port + ")"
 }
 
 // DCBX is the latest announcement of one LLDP sender.

@@ -3,6 +3,7 @@ package analyze
 import (
 	"context"
 	"errors"
+	"runtime"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -13,20 +14,20 @@ import (
 // excerptAttachment is stored in a capture from which frames were left out on purpose.
 const excerptAttachment = "excerpt"
 
-// Run analyses a source to its end, decoding on one core and following on
-// another. If ctx ends first, it returns what was read, marked as interrupted.
+// mostCores is where more stop helping: reading the file, which one core does, is a fifth of the work.
+const mostCores = 8
+
+// Run analyses a source to its end, on up to eight cores; the result is the same on any number.
+// If ctx ends first, it returns what was read, marked as interrupted.
 func Run(ctx context.Context, source capture.Source, options Options) (*Result, error) {
-	decoder := decode.NewDecoder(decode.Options{Port: options.Port})
-	a := New(options)
-	err := pipeline.Run(ctx, source, decoder, pipeline.Stages{Begin: a.Prepare, Order: func(b *pipeline.Batch) error {
-		if options.Observe != nil {
-			if err := options.Observe(b.Packets); err != nil {
-				return err
-			}
-		}
-		a.AddAll(b.Packets, nil)
-		return nil
-	}})
+	return run(ctx, source, options, min(runtime.GOMAXPROCS(0), mostCores))
+}
+
+func run(ctx context.Context, source capture.Source, options Options, cores int) (*Result, error) {
+	decoder, s := decode.NewDecoder(decode.Options{Port: options.Port}), newShards(options, cores)
+	err := pipeline.Run(ctx, source, decoder, pipeline.Stages{
+		Workers: cores, Begin: s.prepare, Alone: s.mustTakeTurns, Order: s.deal, Shards: cores, Shard: s.follow,
+	})
 	interrupted := err != nil && errors.Is(err, ctx.Err())
 	if err != nil && !interrupted {
 		return nil, err
@@ -35,7 +36,7 @@ func Run(ctx context.Context, source capture.Source, options Options) (*Result, 
 	if err := decode.CheckLinks(inputs); err != nil {
 		return nil, err
 	}
-	r := a.Result()
+	r := summarise(s.all)
 	r.Describe(inputs, decoder)
 	r.Capture.Interrupted = interrupted
 	return r, nil
@@ -68,4 +69,5 @@ func (r *Result) Describe(inputs []capture.Input, decoder *decode.Decoder) {
 			r.Totals.CaptureDropped = stats.Some(r.Totals.CaptureDropped.Value + *input.Dropped)
 		}
 	}
+	r.namePorts()
 }

@@ -2,65 +2,72 @@ package analyze
 
 import (
 	"cmp"
+	"time"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/dcqcn"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
-// shard is what an [Analyzer] knows beside its connections' sequences.
+// shard is what an [Analyzer] knows beside its connections' sequences. [Run] uses several Analyzers, each
+// for some pairs of hosts. The result must not depend on how many, so no decision may rest on another pair's packets.
 type shard struct {
-	options   Options
-	selection *selection // nil if everything is selected
-	budgets   *budgets
-	totals    Totals // the counts that no half holds
-	omitted   Omitted
-	firstCopy FrameRef
-	excerpt   bool // frames were left out of the input on purpose
-
+	// clock has the present frame's time as its latest, and is the whole capture's only while a result is made.
 	clock    clock
 	timeline timeline
 	table    table
 	pauses   pauses
-	dcbx     announcements
+	dcqcn    dcqcn.Tracker
 
-	ackLatency, ceToCNP, cnpInterval stats.Histogram
-	latencyPaused, latencyUnpaused   stats.Spread
+	totals    Totals // the counts that no direction holds
+	omitted   Omitted
+	firstCopy FrameRef
+
+	ackLatency                     stats.Histogram
+	latencyPaused, latencyUnpaused stats.Spread
+
+	options Options
+	excerpt bool // frames were left out of the input on purpose
+	// All the shards of a capture have these in common.
+	intake  *intake
+	budgets *budgets
 }
 
 func newShard(options Options) shard {
 	options.PauseGrace = cmp.Or(options.PauseGrace, DefaultPauseGrace)
 	options.Rows = cmp.Or(options.Rows, DefaultRows)
 	options.MaxConnections = cmp.Or(options.MaxConnections, DefaultMaxConnections)
-	return shard{options: options, selection: newSelection(options), budgets: newBudgets(options), table: newTable()}
+	budgets, unseen := newBudgets(options), clock{resolution: int64(time.Second)}
+	return shard{
+		options: options, clock: unseen, table: newTable(budgets), budgets: budgets,
+		intake: &intake{selection: newSelection(options), clock: unseen, end: noFrame},
+	}
 }
 
+// addFrame is the intake and the one shard in turn.
 func (a *Analyzer) addFrame(p *decode.Packet) Mark {
-	a.totals.Frames++
-	a.clock.tick(p, a.totals.Frames)
-	if a.selection != nil && !a.selection.keeps(p, a.clock.first) {
-		a.totals.Unselected++
+	if !a.intake.admit(p) {
 		return MarkUnselected
 	}
-	a.timeline.seek(p.Time)
+	a.clock.resolution = a.intake.clock.resolution
+	return a.take(p, nil)
+}
+
+// take follows a selected frame. h is the direction that it belonged to a moment ago, or nil.
+func (a *Analyzer) take(p *decode.Packet, h *direction) Mark {
+	if a.clock.latest = p.Time; !a.timeline.holds(p.Time) {
+		a.timeline.seek(a.intake.start, p.Time)
+	}
 	switch p.Kind {
 	case decode.RoCE:
-		return a.addRoCE(p, nil)
+		return a.addRoCE(p, h)
 	case decode.Pause:
 		return a.addPause(p)
 	case decode.LLDP:
-		a.addLLDP(p)
-	case decode.Clipped:
-		a.totals.Clipped++
-	case decode.Malformed:
-		a.totals.Malformed++
-	case decode.UnknownLink:
-		a.totals.UnknownLink++
+		a.pauses.DCBX.Add(p)
 	}
 	return 0
 }
 
-// tableFull reports whether no further half or flow may be started.
-func (a *Analyzer) tableFull() bool {
-	limit := 2 * a.options.MaxConnections
-	return a.table.used >= limit || len(a.table.order) >= limit
-}
+// tableFull reports whether no further direction or flow may be started.
+func (a *Analyzer) tableFull() bool { return a.budgets.directions.full() || a.budgets.flows.full() }

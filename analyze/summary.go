@@ -1,87 +1,118 @@
 package analyze
 
 import (
+	"cmp"
 	"math"
 	"slices"
-	"time"
+	"sync"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/dcqcn"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
-const (
-	// minFlows is how many flows a result holds even where Rows is lower, since the rules judge flows.
-	minFlows = 8192
-	// cnpDelay is the least time allowed for a CNP to come back to this point after a mark has passed it.
-	cnpDelay = int64(50 * time.Microsecond)
-)
+// minFlows is how many flows a result holds even where Rows is lower, since the rules judge flows.
+const minFlows = 8192
 
-// flowSum adds up the halves of a flow.
+// flowSum adds up the directions of a flow.
 type flowSum struct {
 	Traffic
 	frames  uint64
 	last    int64
 	latency stats.Spread
+	time    timeSum
 	loop    *flowLoop // a copy, which also holds the episodes still running
 }
 
-func (s *flowSum) add(h *half) {
+func (s *flowSum) add(h *direction) {
 	s.Traffic.add(h.traffic())
 	s.frames += h.frames
 	s.last = max(s.last, h.last)
 	s.latency.Merge(h.roundTrips())
+	s.time.add(h)
 }
 
 // Result returns the facts as if the capture ended now. It leaves the Analyzer
 // as it was, so questions that are open now may still get another answer.
 // What only the source and the decoder know is added by [Result.Describe].
-func (a *Analyzer) Result() *Result {
-	defer a.trial()()
-	sums := a.settle()
-	a.recordUnanswered(math.MaxInt64)
-	r := &Result{
-		Capture: a.clock.describe(a.totals.Frames), Totals: a.totals, Omitted: a.omitted,
-		Connections: a.book.closed.list(), Events: a.book.list(),
-		ACKLatency: a.ackLatency.Distribution(), DCBX: a.dcbx.rows(),
-		Congestion: Congestion{
-			CEToCNP: a.ceToCNP.Distribution(), CNPInterval: a.cnpInterval.Distribution(),
-			LatencyPaused: a.latencyPaused, LatencyUnpaused: a.latencyUnpaused,
-		},
+func (a *Analyzer) Result() *Result { return summarise([]*Analyzer{a}) }
+
+// summarise joins the shards of one capture. Whatever it cuts short or puts in order goes by
+// the rows' own contents, never by which shard had them or when.
+func summarise(shards []*Analyzer) *Result {
+	first, in := shards[0], shards[0].intake
+	timeline := mergeTimelines(shards)
+	flows := make([][]rankedFlow, len(shards))
+	var settling sync.WaitGroup
+	for i, a := range shards {
+		defer a.trial()()
+		settling.Go(func() { flows[i] = a.settle() })
 	}
-	r.Capture.FirstCopy, r.Capture.Port, r.Capture.Excerpt = a.firstCopy, a.options.Port, a.excerpt
-	r.Capture.LinkSpeed = stats.Maybe[uint64]{Value: a.options.LinkSpeed, Known: a.options.LinkSpeed != 0}
-	t := &r.Totals
-	t.RoCEFrames = a.omitted.UntrackedFrames
-	t.Connections, t.PairedConnections = a.book.closed.count, a.book.closed.paired
-	t.LossesBefore, t.LossesAfter, t.CaptureMissed = a.book.lossesBefore, a.book.lossesAfter, a.book.missed
-	r.Omitted.Connections = t.Connections - uint64(len(r.Connections))
-	r.Omitted.Events = a.book.events - uint64(len(r.Events))
-	a.summariseFlows(r, sums)
-	a.summarisePauses(r)
+	settling.Wait()
+
+	r := &Result{Capture: in.clock.describe(in.totals.Frames), Totals: in.totals, Events: []Event{}}
+	r.Capture.Port, r.Capture.Excerpt = first.options.Port, first.excerpt
+	r.Capture.LinkSpeed = stats.Maybe[uint64]{Value: first.options.LinkSpeed, Known: first.options.LinkSpeed != 0}
+	closed := connections{limit: first.options.Rows}
+	var ackLatency stats.Histogram
+	var congestion dcqcn.Tracker
+	for _, a := range shards {
+		a.addCountsTo(r)
+		a.addEventsTo(r)
+		closed.merge(a.closed())
+		ackLatency.Merge(&a.ackLatency)
+		congestion.CEToCNP.Merge(&a.dcqcn.CEToCNP)
+		congestion.CNPInterval.Merge(&a.dcqcn.CNPInterval)
+	}
+	r.ACKLatency = ackLatency.Distribution()
+	r.Congestion.CEToCNP, r.Congestion.CNPInterval = congestion.CEToCNP.Distribution(), congestion.CNPInterval.Distribution()
+	r.Connections, r.Events = closed.list(), firstEvents(r.Events, first.options.Rows)
+	r.Totals.Connections, r.Totals.PairedConnections = closed.count, closed.paired
+	r.Omitted.Connections = closed.count - uint64(len(r.Connections))
+	r.Omitted.Events -= uint64(len(r.Events))
+	summariseFlows(r, slices.Concat(flows...), max(first.options.Rows, minFlows))
+	summarisePauses(r, shards, timeline)
+	r.Timeline = timeline.result(r.Capture.LinkSpeed.Known)
+	first.timePauses(r)
+	r.joinTime()
 	return r
 }
 
-// settle finishes a copy of each connection into the book, and returns the sums of each flow.
-func (a *Analyzer) settle() map[*flow]*flowSum {
+// addCountsTo adds what the shard counted outside its flows and connections.
+func (a *Analyzer) addCountsTo(r *Result) {
+	r.Totals.add(a.totals.Traffic)
+	r.Totals.MirrorDuplicates += a.totals.MirrorDuplicates
+	r.Totals.RoCEFrames += a.omitted.UntrackedFrames
+	r.Omitted.UntrackedFrames += a.omitted.UntrackedFrames
+	r.Congestion.LatencyPaused.Merge(a.latencyPaused)
+	r.Congestion.LatencyUnpaused.Merge(a.latencyUnpaused)
+	if a.firstCopy.before(r.Capture.FirstCopy) {
+		r.Capture.FirstCopy = a.firstCopy
+	}
+}
+
+// rankedFlow is a flow that has something to show.
+type rankedFlow struct {
+	rank
+	*flow
+	sum, back *flowSum // of it and of its reverse; may be nil
+	incidents map[EventKind]*Tally
+}
+
+// settle finishes a copy of each connection, within a trial, and returns the shard's flows.
+func (a *Analyzer) settle() (flows []rankedFlow) {
+	a.clock = a.intake.clock
+	defer func(now *bin) { a.timeline.now = now }(a.timeline.now)
+	a.timeline.now = &bin{} // what is settled now happened at no known time
+
 	sums := map[*flow]*flowSum{}
 	for _, f := range a.table.order {
-		if f.first == 0 && f.loop == nil {
-			continue
+		if f.first != 0 || f.loop != nil {
+			sums[f] = f.startSum()
 		}
-		sum := flowSum{}
-		if f.retired != nil {
-			sum = *f.retired
-		}
-		if f.loop != nil {
-			loop := *f.loop
-			loop.Episodes = slices.Clone(loop.Episodes)
-			sum.loop = &loop
-		}
-		sums[f] = &sum
 	}
-	now := *a.timeline.seekFirst()
-	var copies [2]half
+	var copies [2]direction
 	for _, h := range a.table.halves {
 		h.countClass()
 		if h.has(retired) || h.peer != nil && h.peer.id < h.id {
@@ -94,87 +125,87 @@ func (a *Analyzer) settle() map[*flow]*flowSum {
 				end.closeEpisode(sum.loop)
 			}
 		}
-		a.book.closed.add(ends[0])
+		a.closed().add(ends[0])
 	}
-	*a.timeline.now = now
-	return sums
-}
+	a.recordUnanswered(math.MaxInt64)
 
-func (a *Analyzer) summariseFlows(r *Result, sums map[*flow]*flowSum) {
-	incidents := map[*flow]map[EventKind]*Tally{}
-	for key, tally := range a.book.tallies {
-		if incidents[key.flow] == nil {
-			incidents[key.flow] = map[EventKind]*Tally{}
-		}
-		incidents[key.flow][key.kind] = tally
-	}
-	type rankedFlow struct {
-		rank
-		*flow
-	}
-	var ranked []rankedFlow
-	hosts := map[decode.Addr]struct{}{}
+	incidents := a.incidents()
 	for _, f := range a.table.order {
 		if sums[f] == nil && incidents[f] == nil {
 			continue
 		}
-		entry := rankedFlow{flow: f}
-		if sum := sums[f]; sum != nil {
-			r.Totals.RoCEFrames += sum.frames
-			r.Totals.add(sum.Traffic)
-			entry.addTraffic(sum.Traffic)
+		entry := rankedFlow{flow: f, sum: sums[f], back: sums[f.reverse], incidents: incidents[f]}
+		if entry.sum != nil {
+			entry.addTraffic(entry.sum.Traffic)
 		}
-		for kind, tally := range incidents[f] {
+		for kind, tally := range entry.incidents {
 			entry.addEvents(kind, tally.Count)
 		}
+		flows = append(flows, entry)
+	}
+	return flows
+}
+
+// startSum returns a copy of what the flow has counted apart from its present directions.
+func (f *flow) startSum() *flowSum {
+	var sum flowSum
+	if f.retired != nil {
+		sum = *f.retired
+	}
+	if f.loop != nil {
+		sum.loop = new(*f.loop)
+		sum.loop.Episodes = slices.Clone(f.loop.Episodes)
+	}
+	return &sum
+}
+
+func summariseFlows(r *Result, flows []rankedFlow, most int) {
+	hosts := map[decode.Addr]struct{}{}
+	for _, f := range flows {
+		if f.sum != nil {
+			r.Totals.RoCEFrames += f.sum.frames
+			r.Totals.add(f.sum.Traffic)
+		}
+		r.Omitted.Classes += one(f.lacksClasses())
 		hosts[f.key.src], hosts[f.key.dst] = struct{}{}, struct{}{}
-		ranked = append(ranked, entry)
 	}
 	r.Totals.Hosts = uint64(len(hosts))
-	slices.SortStableFunc(ranked, func(x, y rankedFlow) int { return x.compare(y.rank) })
-	r.Flows = make([]Flow, min(len(ranked), max(a.options.Rows, minFlows)))
-	r.Omitted.Flows = uint64(len(ranked) - len(r.Flows))
+	slices.SortFunc(flows, func(x, y rankedFlow) int {
+		if order := x.compare(y.rank); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(x.pairBegan(), y.pairBegan()), cmp.Compare(x.first-1, y.first-1), x.key.route().compare(y.key.route()))
+	})
+	r.Flows = make([]Flow, min(len(flows), most))
+	r.Omitted.Flows = uint64(len(flows) - len(r.Flows))
 	for i := range r.Flows {
-		f := ranked[i].flow
-		r.Flows[i] = f.row(sums[f], sums[f.reverse])
-		r.Flows[i].Incidents = incidents[f]
+		f := flows[i]
+		r.Flows[i] = f.row(cmp.Or(f.sum, &flowSum{}), cmp.Or(f.back, &flowSum{}))
+		r.Flows[i].Incidents = f.incidents
 	}
 }
 
+// pairBegan orders pairs of hosts by their first frame. No frame, which is 0, wraps round to the end.
+func (f *flow) pairBegan() capture.FrameID { return min(f.first-1, f.reverse.first-1) }
+
 func (f *flow) row(sum, reverse *flowSum) Flow {
-	if sum == nil {
-		sum = &flowSum{}
-	}
-	if reverse == nil {
-		reverse = &flowSum{}
-	}
 	row := Flow{
-		Route: f.key.route(), V1: f.v1, Frames: sum.frames, Traffic: sum.Traffic, First: refOf(f.first),
+		Route: f.key.route(), V1: f.v1, Frames: sum.frames, Traffic: sum.Traffic, First: f.firstFrame(),
 		ReturnFrames: reverse.frames, Reliable: f.reliable, QueuePairs: f.queuePairs, Classes: f.classRows(),
 		SharedPort: stats.Maybe[uint16]{Value: f.port, Known: f.queuePairs > 0 && !f.portsDiffer && f.port != 0},
+		FlowTime:   f.timeRow(&sum.time, &reverse.time),
 	}
 	if f.hasMAC {
 		row.SrcMAC, row.DstMAC = macText(f.srcMAC), macText(f.dstMAC)
 	}
-	var loop Loop
-	if sum.loop != nil {
-		loop = sum.loop.Loop
-		loop.AnsweredMarks = loop.Marked > 0 && reverse.frames > 0 &&
-			reverse.last-sum.loop.firstMarkAt >= max(cnpDelay, sum.latency.Mean())
-	}
-	for _, c := range row.Classes {
-		loop.Data += c.Frames * one(c.Role == RoleData)
-		loop.NotECT += c.Frames * one(c.Role == RoleData && c.ECN == decode.NotECT)
-	}
-	if loop.Data > 0 || loop.CNPs > 0 {
-		row.Loop = &loop
-	}
+	row.Loop = loopRow(row.Classes, sum, reverse)
 	return row
 }
 
 func (c *clock) describe(frames uint64) Capture {
-	return Capture{
-		Inputs: []capture.Input{}, Start: stats.Maybe[int64]{Value: c.earliest, Known: frames > 0},
-		Duration: c.latest - c.earliest, Resolution: max(c.resolution, 1), ClockSteps: c.steps, FirstClockStep: c.firstStep,
+	described := Capture{Inputs: []capture.Input{}, Resolution: 1, ClockSteps: c.steps, FirstClockStep: c.firstStep}
+	if frames > 0 {
+		described.Start, described.Duration, described.Resolution = stats.Some(c.earliest), c.latest-c.earliest, c.resolution
 	}
+	return described
 }

@@ -1,78 +1,90 @@
 package analyze
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/decode"
-	"github.com/roce-pcap/roce-pcap/internal/brief"
 	"github.com/roce-pcap/roce-pcap/internal/hashing"
 )
 
-// table finds the half that a packet belongs to. It is open-addressed, since a
+// table finds the direction that a packet belongs to. It is open-addressed, since a
 // Go map keyed on 40 bytes costs as much as all the rest of a packet's analysis.
+//
+// A direction is known by a 64-bit hash alone. Its seed is random, so no input can aim for
+// a collision, and among a million connections one has a chance of 1 in 10 million.
 type table struct {
-	directory
-	shared *directory // the same, if another goroutine may be reading its slots
-	used   int
-	halves []*half // in order of first sight; retired ones linger until compact
-	flows  map[flowKey]*flow
-	order  []*flow
-	lastID uint32
-}
-
-// directory is the part of a table that leads from a hash to a half.
-type directory struct {
-	slots []slot // a power of two
-	seed  seed
+	slots   []slot // a power of two
+	seed    [6]uint64
+	used    int
+	halves  []*direction // in order of first sight; retired ones linger until compact
+	flows   map[flowKey]*flow
+	order   []*flow
+	lastID  uint32
+	budgets *budgets
+	touched uint64 // means nothing; see findAll
 }
 
 type slot struct {
 	hash uint64
-	half *half
+	half *direction
 }
 
 const minSlots = 64
 
-func newTable() table {
-	return table{directory: directory{make([]slot, minSlots), seed{rand.Uint64(), rand.Uint64()}}, flows: map[flowKey]*flow{}}
-}
-
-// seed is random, so that no input can aim for collisions.
-type seed struct{ route, qp uint64 }
-
-func (s seed) hash(route uint64, qp uint32) uint64 {
-	return hashing.Mix(route^s.route, uint64(qp)^s.qp)
+func newTable(budgets *budgets) table {
+	t := table{slots: make([]slot, minSlots), flows: map[flowKey]*flow{}, budgets: budgets}
+	for i := range t.seed {
+		t.seed[i] = rand.Uint64()
+	}
+	return t
 }
 
 func (t *table) hash(src, dst *decode.Addr, tunnel, qp uint32) uint64 {
-	return t.seed.hash(brief.RouteOf(src, dst, tunnel), qp)
+	word, s := binary.LittleEndian.Uint64, &t.seed
+	hosts := hashing.Mix(word(src[:8])^s[0], word(src[8:])^s[1]) ^ hashing.Mix(word(dst[:8])^s[2], word(dst[8:])^s[3])
+	return hashing.Mix(hosts^s[4], (uint64(tunnel)<<32|uint64(qp))^s[5])
 }
 
-func (t *table) find(p *decode.Packet) *half {
-	return t.locate(t.hash(&p.Src, &p.Dst, p.Tunnel, p.DestQP), &p.Src, &p.Dst, p.Tunnel, p.DestQP).half
+func (t *table) find(p *decode.Packet) *direction {
+	return t.locate(t.hash(&p.Src, &p.Dst, p.Tunnel, p.DestQP)).half
 }
 
-// locate returns the slot that holds a half, or the empty one where it would go.
-func (t *table) locate(hash uint64, src, dst *decode.Addr, tunnel, qp uint32) *slot {
+// findAll is find for up to groupSize packets. A negative index stands for none.
+// Each loop's reads do not depend on each other, so they wait for memory together.
+func (t *table) findAll(packets []decode.Packet, indexes []int32, directions []*direction) {
+	var hashes [groupSize]uint64
+	for n, i := range indexes {
+		p := &packets[max(i, 0)]
+		hashes[n] = t.hash(&p.Src, &p.Dst, p.Tunnel, p.DestQP)
+	}
+	for n := range directions {
+		directions[n] = t.locate(hashes[n]).half
+	}
+	touched := t.touched
+	for _, h := range directions {
+		if h != nil {
+			touched += h.frames
+		}
+	}
+	t.touched = touched
+}
+
+// locate returns the slot that holds a direction, or the empty one where it would go.
+func (t *table) locate(hash uint64) *slot {
 	mask := uint64(len(t.slots) - 1)
 	for i := hash; ; i++ {
-		s := &t.slots[i&mask]
-		if s.half == nil || s.hash == hash && s.half.is(src, dst, tunnel, qp) {
+		if s := &t.slots[i&mask]; s.hash == hash || s.half == nil {
 			return s
 		}
 	}
 }
 
-func (h *half) is(src, dst *decode.Addr, tunnel, qp uint32) bool {
-	k := &h.flow.key
-	return h.qp == qp && k.tunnel == tunnel && k.src == *src && k.dst == *dst
-}
-
 func (t *table) slotOf(f *flow, qp uint32) (*slot, uint64) {
 	hash := t.hash(&f.key.src, &f.key.dst, f.key.tunnel, qp)
-	return t.locate(hash, &f.key.src, &f.key.dst, f.key.tunnel, qp), hash
+	return t.locate(hash), hash
 }
 
 // flow returns the flow of a packet, and makes it and its reverse on first sight.
@@ -93,46 +105,47 @@ func (t *table) flow(p *decode.Packet) *flow {
 func (t *table) addFlow(key flowKey) *flow {
 	f := &flow{key: key}
 	t.flows[key] = f
+	t.budgets.flows.add(1)
 	t.order = append(t.order, f)
 	return f
 }
 
-// share sets shared to a directory that will never change.
-func (t *table) share() { t.shared = &directory{t.slots, t.seed} }
-
-// put makes a new half, which takes the place of any with the same name.
-func (t *table) put(f *flow, qp uint32) *half {
+// put makes a new direction, which takes the place of any with the same name.
+func (t *table) put(f *flow, qp uint32) *direction {
 	if hashing.Room(t.used)*t.used >= len(t.slots) || len(t.halves) > 2*t.used+minSlots {
 		t.compact()
-	} else if t.shared != nil {
-		t.slots, t.shared = slices.Clone(t.slots), nil
 	}
 	t.lastID++
 	h := newHalf(f, qp, t.lastID)
 	s, hash := t.slotOf(f, qp)
 	if s.half == nil {
 		t.used++
+		t.budgets.directions.add(1)
 	}
 	*s = slot{hash, h}
 	t.halves = append(t.halves, h)
 	return h
 }
 
-// compact forgets retired halves, and sizes the slots for those that remain.
+// compact forgets retired directions, and sizes the slots for those that remain.
 func (t *table) compact() {
-	t.halves = slices.DeleteFunc(t.halves, func(h *half) bool { return h.has(retired) })
+	t.halves = slices.DeleteFunc(t.halves, func(h *direction) bool { return h.has(retired) })
 	old := t.slots
-	t.used, t.shared = len(t.halves), nil
+	t.budgets.directions.add(len(t.halves) - t.used)
+	t.used = len(t.halves)
 	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(hashing.Room(t.used)*t.used*3/2))))
-	mask := uint64(len(t.slots) - 1)
 	for _, s := range old {
-		if s.half == nil || s.half.has(retired) {
-			continue
+		if s.half != nil && !s.half.has(retired) {
+			*t.locate(s.hash) = s
 		}
-		i := s.hash
-		for t.slots[i&mask].half != nil {
-			i++
-		}
-		t.slots[i&mask] = s
 	}
 }
+
+// lookUp returns the direction to a queue pair of a flow, or nil.
+func (t *table) lookUp(f *flow, qp uint32) *direction {
+	s, _ := t.slotOf(f, qp)
+	return s.half
+}
+
+// all returns the directions in order of first sight, with some that are retired.
+func (t *table) all() []*direction { return t.halves }

@@ -8,7 +8,13 @@ const (
 	firstStep = int64(time.Microsecond)
 )
 
-type bin struct{ bytes, ce, cnps, naks, resends, xoff, paused uint64 }
+type bin struct{ bytes, ce, cnps, naks, resends, xoff, repeatedXOFF, paused uint64 }
+
+// addTraffic adds what each shard counts for itself. They all count the same pauses.
+func (b *bin) addTraffic(other bin) {
+	b.bytes, b.ce, b.cnps = b.bytes+other.bytes, b.ce+other.ce, b.cnps+other.cnps
+	b.naks, b.resends = b.naks+other.naks, b.resends+other.resends
+}
 
 type timeline struct {
 	now         *bin  // that of the latest frame
@@ -18,16 +24,13 @@ type timeline struct {
 	bins        [maxBins]bin
 }
 
-// seek makes now the bin of a moment. What lies before the first frame counts in the first bin.
-func (t *timeline) seek(at int64) {
-	if uint64(at-t.from) >= uint64(t.width) {
-		t.move(at)
-	}
-}
+// holds reports whether a moment lies in the bin now.
+func (t *timeline) holds(at int64) bool { return uint64(at-t.from) < uint64(t.width) }
 
-func (t *timeline) move(at int64) {
+// seek makes now the bin of a moment. What lies before the start counts in the first bin.
+func (t *timeline) seek(start, at int64) {
 	if t.step == 0 {
-		t.start, t.step = at, firstStep
+		t.start, t.step = start, firstStep
 	}
 	offset := max(at-t.start, 0)
 	for offset/t.step >= maxBins {
@@ -40,7 +43,9 @@ func (t *timeline) move(at int64) {
 func (t *timeline) halve() {
 	for i := range maxBins / 2 {
 		x, y := t.bins[2*i], t.bins[2*i+1]
-		t.bins[i] = bin{x.bytes + y.bytes, x.ce + y.ce, x.cnps + y.cnps, x.naks + y.naks, x.resends + y.resends, x.xoff + y.xoff, x.paused + y.paused}
+		x.addTraffic(y)
+		x.xoff, x.repeatedXOFF, x.paused = x.xoff+y.xoff, x.repeatedXOFF+y.repeatedXOFF, x.paused+y.paused
+		t.bins[i] = x
 	}
 	clear(t.bins[maxBins/2:])
 	t.step, t.used = 2*t.step, (t.used+1)/2
@@ -77,10 +82,27 @@ func (t *timeline) result(withPaused bool) Timeline {
 	return r
 }
 
-// seekFirst returns the current bin, which before any frame is the first.
-func (t *timeline) seekFirst() *bin {
-	if t.now == nil {
-		t.now = &t.bins[0]
+// mergeTimelines returns a copy that holds all shards' counts, up to the latest selected frame.
+func mergeTimelines(shards []*Analyzer) *timeline {
+	in, merged := shards[0].intake, &timeline{}
+	if in.end == noFrame {
+		return merged
 	}
-	return t.now
+	*merged = shards[0].timeline
+	merged.seek(in.start, in.end)
+	for _, a := range shards[1:] {
+		other := a.timeline
+		other.seek(in.start, in.end)
+		for i := range merged.used {
+			merged.bins[i].addTraffic(other.bins[i])
+		}
+	}
+	return merged
+}
+
+// dropRepeats takes out the pause frames that have turned out to be a mirror's copies.
+func (t *timeline) dropRepeats() {
+	for i := range t.used {
+		t.bins[i].xoff -= t.bins[i].repeatedXOFF
+	}
 }

@@ -40,12 +40,6 @@ func (d *Decoder) Decode(r *capture.Record, p *Packet) {
 	}
 }
 
-// DecodePlain is Decode.
-func (d *Decoder) DecodePlain(r *capture.Record, p *Packet) bool {
-	d.Decode(r, p)
-	return false
-}
-
 // Layout says where the parts of a frame lie, as offsets into [capture.Record.Data].
 type Layout struct {
 	// HeaderEnd is where the headers end and user data may begin. A frame cut

@@ -30,11 +30,11 @@ const (
 )
 
 // read fills the batch. It may have records also if there is an error.
-func (b *Batch) read(source capture.Source) (err error) {
+func (b *Batch) read(source capture.Source, most int) (err error) {
 	if blocks, ok := source.(blockSource); ok {
-		b.Records, b.buffer, err = blocks.ReadBlock(b.Records[:0], b.buffer, mostRecords)
+		b.Records, b.buffer, err = blocks.ReadBlock(b.Records[:0], b.buffer, most)
 	} else {
-		err = b.copyFrom(source)
+		err = b.copyFrom(source, most)
 	}
 	if errors.Is(err, capture.ErrIdle) {
 		return nil
@@ -42,9 +42,9 @@ func (b *Batch) read(source capture.Source) (err error) {
 	return err
 }
 
-func (b *Batch) copyFrom(source capture.Source) error {
+func (b *Batch) copyFrom(source capture.Source, most int) error {
 	b.Records, b.buffer = b.Records[:0], b.buffer[:0]
-	for len(b.Records) < mostRecords && len(b.buffer) < mostCopied {
+	for len(b.Records) < most && len(b.buffer) < mostCopied {
 		r, err := source.Next()
 		if err != nil {
 			return err

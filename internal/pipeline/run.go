@@ -14,7 +14,7 @@ import (
 type Stages struct {
 	// Workers is how many goroutines share the work, the caller's among them.
 	Workers int
-	// Begin, if set, is told of the inputs as they stand after the first read, before any other call.
+	// Begin, if set, is told of the inputs as they stand at the first frame, before any other call.
 	Begin func([]capture.Input)
 	// Order gets every batch in the source's order, one at a time. It may use the decoder.
 	Order func(*Batch) error
@@ -108,11 +108,15 @@ func (r *run) tryRead() bool {
 	}
 	b := r.batch(n)
 	b.Records, b.parsed = b.Records[:0], false
+	most := mostRecords
+	if n == 0 {
+		most = 1 // so that what Begin is told does not depend on how much a read brings
+	}
 	var err error
 	r.outside(&r.reader, func() {
 		for len(b.Records) == 0 && err == nil {
 			if err = r.ctx.Err(); err == nil {
-				err = b.read(r.source)
+				err = b.read(r.source, most)
 			}
 		}
 		if n == 0 && r.Begin != nil {

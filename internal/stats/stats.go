@@ -17,3 +17,11 @@ type (
 
 // Some returns a known value.
 func Some[T any](value T) Maybe[T] { return public.Some(value) }
+
+// BitRate returns bits per second, which are unknown if no time passed.
+func BitRate(bytes uint64, ns int64) Maybe[float64] {
+	if ns <= 0 {
+		return Maybe[float64]{}
+	}
+	return Some(float64(bytes) * 8e9 / float64(ns))
+}
