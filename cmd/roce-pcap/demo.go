@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +15,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/safefile"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
@@ -178,16 +179,13 @@ func (d *demo) save() error {
 		return nil
 	}
 	for _, point := range d.Scenario.Points {
-		if path := filepath.Join(d.folder, point.FileName()); exists(path) {
-			return fmt.Errorf("%s exists already; remove it, or --save to another folder", path)
+		if path := filepath.Join(d.folder, point.FileName()); exists(path) && !d.output.force {
+			return fmt.Errorf("%s exists already; --save to another folder, or give --force", path)
 		}
 	}
 	for i, point := range d.Scenario.Points {
-		file, err := os.Create(filepath.Join(d.folder, point.FileName()))
+		err := safefile.Write(filepath.Join(d.folder, point.FileName()), safefile.Shared, func(w io.Writer) error { return d.Scenario.Save(w, i, d.section()) })
 		if err != nil {
-			return err
-		}
-		if err := errors.Join(d.Scenario.Save(file, i, d.section()), file.Close()); err != nil {
 			return err
 		}
 	}

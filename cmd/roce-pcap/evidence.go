@@ -1,11 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,6 +17,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/evidence"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/safefile"
 )
 
 // addEvidenceFlag is for the commands that read captures.
@@ -29,7 +29,7 @@ func (o *outputFlags) checkEvidence() error {
 	if o.evidence == "" {
 		return nil
 	}
-	if sameTarget(o.evidence, o.path) {
+	if o.path != "" && safefile.Same(o.evidence, o.path) {
 		return usagef("-o and --evidence both name %s", o.path)
 	}
 	for _, name := range o.inputs {
@@ -37,34 +37,7 @@ func (o *outputFlags) checkEvidence() error {
 			return usagef("--evidence reads %s a second time, and %v; save it to a file first", name, err)
 		}
 	}
-	return checkEvidenceTarget(o.evidence, o.inputs)
-}
-
-// checkEvidenceTarget also spares a capture that is no input: the first one, in "analyze --evidence *.pcap".
-func checkEvidenceTarget(path string, inputs []string) error {
-	if err := checkTarget("--evidence", path, inputs); err != nil {
-		return err
-	}
-	if rereadable(path) != nil {
-		return usagef("--evidence %s: want a plain file", path)
-	}
-	if source, err := capture.Open(context.Background(), []string{path}, capture.Options{}); err == nil {
-		defer source.Close()
-		_, _ = source.Next() // the mark lies before the first frame
-		if !evidence.IsExcerpt(source.Inputs()[0]) {
-			return usagef("--evidence %s would overwrite a capture; remove it first, or choose another name", path)
-		}
-	}
-	return nil
-}
-
-func sameTarget(a, b string) bool {
-	if info, err := os.Stat(a); err == nil {
-		return isFile(b, info)
-	}
-	absA, _ := filepath.Abs(a)
-	absB, _ := filepath.Abs(b)
-	return absA == absB
+	return o.checkTarget("--evidence", o.evidence)
 }
 
 // look gives the frames around a report's findings.
@@ -128,9 +101,8 @@ func (o *outputFlags) writeEvidence(ctx context.Context, r *report.Report, look 
 		return err
 	}
 	for point, path := range paths {
-		var out bytes.Buffer
-		if err := errors.Join(excerpt.Write(&out, point), writePrivate(path, out.Bytes())); err != nil {
-			return fmt.Errorf("writing the evidence: %w", err)
+		if err := safefile.Write(path, safefile.Private, func(w io.Writer) error { return excerpt.Write(w, point) }); err != nil {
+			return err
 		}
 		from := ""
 		if len(paths) > 1 {
@@ -159,7 +131,7 @@ func (o *outputFlags) evidencePaths(r *report.Report) ([]string, error) {
 		for slices.ContainsFunc(paths, func(taken string) bool { return strings.EqualFold(taken, stem+ending) }) {
 			stem += "-" + strconv.Itoa(i+2)
 		}
-		if err := checkEvidenceTarget(stem+ending, append(o.filesOf(r), o.path)); err != nil {
+		if err := safefile.Check(stem+ending, append(o.filesOf(r), o.path), o.force); err != nil {
 			return nil, err
 		}
 		paths = append(paths, stem+ending)
@@ -177,23 +149,4 @@ func fileNamePart(name string) string {
 		return '_'
 	}, name)
 	return part[:min(len(part), longest)]
-}
-
-// writePrivate writes a file that its owner alone may read, also if it existed
-// with a wider mode: headers hold addresses and remote keys.
-func writePrivate(path string, data []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	info, err := f.Stat()
-	if err == nil && info.Mode().IsRegular() && info.Mode().Perm() != 0o600 {
-		if err := f.Chmod(0o600); err != nil {
-			warn("others may be able to read %s: %v", path, causeOf(err))
-		}
-	}
-	if err == nil {
-		_, err = f.Write(data)
-	}
-	return errors.Join(err, f.Close())
 }

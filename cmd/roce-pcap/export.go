@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/pflag"
 
@@ -32,25 +31,6 @@ func (e *exportFlags) targets() []export.Target {
 	return targets
 }
 
-// check makes the folders, and refuses one that cannot take the tables. inputs are the files that the command will read.
-func (e *exportFlags) check(inputs []string) error {
-	for _, t := range e.targets() {
-		flag := "--" + string(t.Format)
-		if info, err := os.Stat(t.Dir); err == nil && !info.IsDir() {
-			return usagef("%s %s: that is a file, and the tables need a folder", flag, t.Dir)
-		}
-		if err := os.MkdirAll(t.Dir, 0o777); err != nil {
-			return fmt.Errorf("%s %s cannot be made: %w", flag, t.Dir, causeOf(err))
-		}
-		for _, path := range t.Paths() {
-			if err := checkTarget(flag, path, inputs); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // write writes the tables of a finished report.
 func (e *exportFlags) write(r *report.Report) error {
 	var errs []error
@@ -62,4 +42,13 @@ func (e *exportFlags) write(r *report.Report) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func (e *exportFlags) check(inputs []string, force bool) error {
+	for _, t := range e.targets() {
+		if err := t.Check(inputs, force); err != nil {
+			return fmt.Errorf("--%s %w", t.Format, err)
+		}
+	}
+	return nil
 }

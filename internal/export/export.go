@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
@@ -83,10 +84,25 @@ func Write(t Target, r *report.Report) (analyze.Omitted, error) {
 	if r.Fleet != nil {
 		errs = append(errs, w.addFleet(r.Fleet))
 	}
-	for _, table := range w.tables {
-		errs = append(errs, table.close())
-	}
+	errs = append(errs, w.commit())
 	return w.omitted, errors.Join(errs...)
+}
+
+// commit replaces the old tables only if all the new ones are whole, so that a folder never mixes two runs.
+func (w *writer) commit() error {
+	failed := slices.IndexFunc(w.tables[:], func(t *table) bool { return t.finish() != nil })
+	var errs []error
+	for i, t := range w.tables {
+		switch {
+		case t.file == nil:
+			errs = append(errs, t.err)
+		case failed < 0 || i == failed:
+			errs = append(errs, t.file.Commit(t.err))
+		default:
+			t.file.Discard()
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (w *writer) addPoint(at Place, own addresses, r *analyze.Result) {

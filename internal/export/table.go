@@ -2,11 +2,10 @@ package export
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"reflect"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/safefile"
 )
 
 // Format is a file format, and the ending of its files.
@@ -32,9 +32,9 @@ const rowGroup = 100_000
 
 // table writes rows of one struct type to one file. The fields' parquet tags
 // name the columns in both formats, and a nil pointer is an unknown value.
-// The first error sticks, and close returns it.
+// The first error sticks, and finish returns it.
 type table struct {
-	file    *os.File
+	file    *safefile.File
 	encoder encoder
 	err     error
 }
@@ -45,7 +45,7 @@ type encoder interface {
 }
 
 func createTable(path string, format Format, model any) *table {
-	file, err := os.Create(path)
+	file, err := safefile.Create(path, safefile.Shared)
 	if err != nil {
 		return &table{err: err}
 	}
@@ -77,14 +77,23 @@ func (t *table) add(row any) {
 	}
 }
 
-func (t *table) close() error {
-	if t.file == nil {
-		return t.err
+// finish writes out what the encoder holds.
+func (t *table) finish() error {
+	if t.file != nil {
+		t.err = cmp.Or(t.err, t.encoder.Close())
 	}
-	if err := errors.Join(t.err, t.encoder.Close(), t.file.Close()); err != nil {
-		return fmt.Errorf("writing %s: %w", t.file.Name(), err)
+	return t.err
+}
+
+// columnsOf lists a row type's columns, in order.
+func columnsOf(row reflect.Type) (fields []reflect.StructField, names []string) {
+	for _, field := range reflect.VisibleFields(row) {
+		if !field.Anonymous {
+			name, _, _ := strings.Cut(field.Tag.Get("parquet"), ",")
+			fields, names = append(fields, field), append(names, name)
+		}
 	}
-	return nil
+	return fields, names
 }
 
 type csvEncoder struct {
@@ -95,12 +104,7 @@ type csvEncoder struct {
 
 func newCSVEncoder(w io.Writer, row reflect.Type) *csvEncoder {
 	e := &csvEncoder{out: csv.NewWriter(w)}
-	for _, field := range reflect.VisibleFields(row) {
-		if !field.Anonymous {
-			name, _, _ := strings.Cut(field.Tag.Get("parquet"), ",")
-			e.fields, e.cells = append(e.fields, field), append(e.cells, name)
-		}
-	}
+	e.fields, e.cells = columnsOf(row)
 	_ = e.out.Write(e.cells) // Close reports the error
 	return e
 }
