@@ -7,16 +7,20 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
 )
 
 // Each driver loads a shell's script, and prints what that shell offers at the end of the line in $1.
 const (
-	bashDriver = `source <(roce-pcap completion bash)
+	bashDriver = `source /usr/share/bash-completion/bash_completion; source <(roce-pcap completion bash)
+compopt() { [[ $* == '+o default' ]] && files=; return 0; }
 read -ra COMP_WORDS <<<"${1//=/ = }"
 [[ $1 == *' ' ]] && COMP_WORDS+=('')
-COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-_roce_pcap
-printf '%s\n' "${COMPREPLY[@]}"`
+COMP_CWORD=$((${#COMP_WORDS[@]} - 1)) COMP_LINE=$1 COMP_POINT=${#1} COMP_TYPE=42 files=1
+__start_roce-pcap
+printf '%s\n' "${COMPREPLY[@]}"
+if [[ $files && ${#COMPREPLY[@]} == 0 ]]; then compgen -f -- "${COMP_WORDS[-1]}"; fi`
 	fishDriver = `roce-pcap completion fish | source; complete -C $argv[1] | cut -f1`
 	// zsh completes only on a terminal, so one zsh types into another, whose compadd also notes its matches.
 	zshDriver = `zmodload zsh/zpty
@@ -46,8 +50,8 @@ func TestCompletions(t *testing.T) {
 	} {
 		t.Run(shell, func(t *testing.T) {
 			needTool(t, shell)
-			if out, _ := exec.Command(shell, "-c", "echo $BASH_VERSION").Output(); strings.HasPrefix(string(out), "3.") {
-				t.Skip("this bash is too old to source a pipe")
+			if _, err := os.Stat("/usr/share/bash-completion/bash_completion"); shell == "bash" && err != nil && os.Getenv("CI") == "" {
+				t.Skip("bash-completion is not installed")
 			}
 			dir := t.TempDir()
 			if err := os.WriteFile(filepath.Join(dir, "capture.pcap"), nil, 0o666); err != nil {
@@ -81,8 +85,11 @@ func TestCompletions(t *testing.T) {
 func TestManualHasEveryCommandAndFlag(t *testing.T) {
 	needTool(t, "groff")
 	cmd := exec.Command("groff", "-man", "-Tascii", "-ww", "-P-cbou", "-rLL=2000n")
-	var complaints strings.Builder
-	cmd.Stdin, cmd.Stderr = strings.NewReader(manual(commands())), &complaints
+	var manual, complaints strings.Builder
+	if err := writeManual(&manual); err != nil {
+		t.Fatal(err)
+	}
+	cmd.Stdin, cmd.Stderr = strings.NewReader(manual.String()), &complaints
 	out, err := cmd.Output()
 	if err != nil || complaints.Len() > 0 {
 		t.Fatalf("groff: %v\n%s", err, &complaints)
@@ -90,11 +97,11 @@ func TestManualHasEveryCommandAndFlag(t *testing.T) {
 	page := strings.Join(strings.Fields(string(out)), " ")
 	for _, c := range commands() {
 		wanted := []string{program + " " + c.name + " [FLAGS] " + c.args, c.summary, c.about}
-		for _, o := range optionsOf(c) {
-			if o.long != "help" {
-				wanted = append(wanted, "--"+o.long+" "+o.value+" "+o.usage)
+		c.cobra(c.name).Flags().VisitAll(func(f *pflag.Flag) {
+			if value, usage := pflag.UnquoteUsage(f); !f.Hidden && f.NoOptDefVal == "" {
+				wanted = append(wanted, "--"+f.Name+" "+value+" "+usage)
 			}
-		}
+		})
 		for _, e := range c.examples {
 			wanted = append(wanted, e.line)
 		}

@@ -49,3 +49,11 @@ func explain(_ context.Context, ids []string) error {
 	_, err := os.Stdout.Write(page.Bytes())
 	return err
 }
+
+// writeProse rewraps paragraphs that are set apart by blank lines.
+func writeProse(page *report.Page, text string) {
+	for paragraph := range strings.SplitSeq(text, "\n\n") {
+		page.Blank()
+		page.Paragraph(report.Plain, "", strings.Join(strings.Fields(paragraph), " "))
+	}
+}
