@@ -2,12 +2,10 @@ package htmlview
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
@@ -25,6 +23,7 @@ type link struct {
 	State string
 	Name  string
 	Notes []string
+	Plot  string
 }
 
 // The states of a stretch, which are classes in page.css.
@@ -34,11 +33,15 @@ const (
 	unknown = "unknown"
 )
 
-// chainsOf returns the path of a comparison, and the diagram that best places the worst fault.
+// chainsOf returns a comparison's path, if it does not fork, and the diagram that best places the worst fault.
 func chainsOf(r *report.Report) []*chain {
 	var chains []*chain
-	if len(r.Hops) > 0 {
-		chains = append(chains, pathChain(r))
+	if isChain(r.Hops) {
+		path := &chain{Title: "The path", Links: []link{{Name: r.Hops[0].From}}}
+		for i, hop := range r.Hops {
+			path.Links = append(path.Links, hopLink(r, i), link{Name: hop.To})
+		}
+		chains = append(chains, path)
 	}
 	for _, f := range r.Findings {
 		if f.Severity == finding.Info {
@@ -51,36 +54,36 @@ func chainsOf(r *report.Report) []*chain {
 	return chains
 }
 
-func concerns(f finding.Finding, route analyze.Route) bool {
-	return len(f.Hosts) == 2 && f.Hosts[0] == route.Src.String() && f.Hosts[1] == route.Dst.String()
-}
-
-// lossChain shows on which side of the one capture point packets were lost.
+// lossChain shows on which side of the one capture point packets were lost, over all hosts.
 func lossChain(r *report.Report, f finding.Finding) *chain {
-	if r.Result == nil || f.ID != rules.PacketLoss {
+	if r.Result == nil || len(r.Hops) > 0 || f.ID != rules.PacketLoss || r.Totals.LossesBefore+r.Totals.LossesAfter == 0 {
 		return nil
 	}
+	senders, receivers, unplaced := map[string]bool{}, map[string]bool{}, false
 	for _, flow := range r.Flows {
-		tally := flow.Incidents[analyze.Loss]
-		if tally == nil || !concerns(f, flow.Route) || tally.Before+tally.After == 0 {
-			continue
+		if tally := flow.Incidents[analyze.Loss]; tally != nil {
+			senders[flow.Src.String()], receivers[flow.Dst.String()] = true, true
+			unplaced = unplaced || tally.Before+tally.After < tally.Count
 		}
-		side := func(losses uint64, where string) link {
-			switch {
-			case losses > 0:
-				return link{broken, human.Count(losses, "loss") + " here", []string{where + " the capture point"}}
-			case tally.Before+tally.After < tally.Count:
-				return link{State: unknown, Name: "cannot tell"}
-			}
-			return link{State: working, Name: "no loss seen"}
-		}
-		return &chain{"Where the packets were lost", []link{
-			{Name: flow.Src.String(), Notes: []string{"sender"}}, side(tally.Before, "before"),
-			{Name: "this capture"}, side(tally.After, "after"),
-			{Name: flow.Dst.String(), Notes: []string{"receiver"}},
-		}}
 	}
-	return nil
+	end := func(hosts map[string]bool, role string) link {
+		if len(hosts) == 1 {
+			return link{Name: slices.Collect(maps.Keys(hosts))[0], Notes: []string{role}}
+		}
+		return link{Name: human.Count(len(hosts), role)}
+	}
+	side := func(losses uint64, where string) link {
+		switch {
+		case losses > 0:
+			return link{State: broken, Name: human.Count(losses, "loss") + " here", Notes: []string{where + " the capture point"}}
+		case unplaced:
+			return link{State: unknown, Name: "cannot tell"}
+		}
+		return link{State: working, Name: "no loss seen"}
+	}
+	return &chain{"Where the packets were lost", []link{
+		end(senders, "sender"), side(r.Totals.LossesBefore, "before"), {Name: "this capture"}, side(r.Totals.LossesAfter, "after"), end(receivers, "receiver"),
+	}}
 }
 
 // loopChain shows which leg of congestion control is broken.
@@ -91,14 +94,14 @@ func loopChain(r *report.Report, f finding.Finding) *chain {
 	leg := func(l rules.Leg, name, failure string) link {
 		switch l.State {
 		case rules.Working:
-			return link{working, name, []string{l.Why}}
+			return link{State: working, Name: name, Notes: []string{l.Why}}
 		case rules.Broken:
-			return link{broken, failure, []string{l.Why}}
+			return link{State: broken, Name: failure, Notes: []string{l.Why}}
 		}
-		return link{unknown, name, []string{string(l.State) + ": " + l.Why}}
+		return link{State: unknown, Name: name, Notes: []string{string(l.State) + ": " + l.Why}}
 	}
 	for _, legs := range r.Legs {
-		if concerns(f, legs.Route) {
+		if slices.Equal(f.Hosts, []string{legs.Src.String(), legs.Dst.String()}) {
 			return &chain{"Congestion control of " + legs.Name(), []link{
 				leg(legs.ECT, "Sender sets ECT", "ECT is not set"), leg(legs.Mark, "Switch marks CE", "No CE marks"),
 				leg(legs.CNP, "Receiver returns CNPs", "No CNP comes back"), leg(legs.Rate, "Sender slows down", "Sender does not slow"),
@@ -106,75 +109,4 @@ func loopChain(r *report.Report, f finding.Finding) *chain {
 		}
 	}
 	return nil
-}
-
-// pathChain shows the points of a comparison, and what each hop did.
-func pathChain(r *report.Report) *chain {
-	c := &chain{Title: "The path", Links: []link{{Name: r.Hops[0].From}}}
-	for i, hop := range r.Hops {
-		c.Links = append(c.Links, hopLink(r, i), link{Name: hop.To})
-	}
-	return c
-}
-
-// faultsOver names the faults that lie on a hop, and those that may: on a longer stretch, or in a capture.
-func faultsOver(r *report.Report, hop int) (on, around []string) {
-	for _, f := range r.Findings {
-		if len(f.Hop) != 2 || f.Severity == finding.Info || f.ID == rules.NoCommonTraffic || f.ID == rules.CaptureLoss {
-			continue
-		}
-		first := slices.IndexFunc(r.Hops, func(h compare.Hop) bool { return h.From == f.Hop[0] })
-		last := slices.IndexFunc(r.Hops, func(h compare.Hop) bool { return h.To == f.Hop[1] })
-		if first == hop && last == hop && f.ID != rules.UnexplainedGap {
-			on = append(on, f.ID)
-		} else if first <= hop && hop <= last {
-			around = append(around, f.ID)
-		}
-	}
-	return slices.Compact(on), slices.Compact(around)
-}
-
-func hopLink(r *report.Report, index int) link {
-	const named = 3
-	hop, l := r.Hops[index], link{State: working, Name: "no fault found"}
-	switch on, around := faultsOver(r, index); {
-	case len(on) > 0:
-		l = link{State: broken, Name: human.List(on, named)}
-	case len(around) > 0:
-		l = link{State: unknown, Name: "perhaps " + human.List(around, named)}
-	case !hop.Shared():
-		l = link{State: unknown, Name: "no packet in common"}
-	}
-	for _, d := range hop.Directions() {
-		if d.Matched+d.Lost > 0 {
-			l.Notes = append(l.Notes, d.Upstream+" to "+d.Downstream+": "+directionNote(d))
-		}
-	}
-	return l
-}
-
-func directionNote(d *compare.Direction) string {
-	facts := []string{fmt.Sprintf("%s of %s lost", human.Number(d.Lost), human.Number(d.Matched+d.Lost+d.CaptureMissed))}
-	for _, count := range []struct {
-		n    uint64
-		what string
-	}{
-		{d.Reordered, "reordered"}, {d.Corrupted, "corrupted"}, {d.Trimmed, "trimmed"}, {d.DSCPChanged, "DSCP changed"},
-		{d.PCPChanged, "PCP changed"}, {d.ECNCleared, "ECN cleared"}, {d.CEMarked, "marked CE"},
-	} {
-		if count.n > 0 {
-			facts = append(facts, human.Number(count.n)+" "+count.what)
-		}
-	}
-	if d.Delay != nil {
-		facts = append(facts, "median "+delayName(d)+" "+human.Duration(d.Delay.P50))
-	}
-	return strings.Join(facts, ", ")
-}
-
-func delayName(d *compare.Direction) string {
-	if d.DelayRelative {
-		return "delay above the least"
-	}
-	return "delay"
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
@@ -16,13 +17,13 @@ const heatLevels = 4
 // heatMap is a table with a row for each sender and a column for each receiver.
 type heatMap struct {
 	Title, Caption string
-	Hosts          []string
 	Rows           []heatRow
 }
 
 type heatRow struct {
-	Host  string
-	Cells []heatCell
+	Host    string
+	Suspect bool
+	Cells   []heatCell
 }
 
 type heatCell struct {
@@ -48,17 +49,34 @@ func heatMaps(f *fleet.Result) []heatMap {
 	if f == nil || len(f.Matrix.Hosts) == 0 {
 		return nil
 	}
-	first, _ := heatMapOf(f.Matrix, cmp.Or(f.RankedBy, fleet.ByLoss))
+	matrix, suspects := suspectsFirst(f)
+	first, _ := heatMapOf(matrix, suspects, cmp.Or(f.RankedBy, fleet.ByLoss))
 	maps := []heatMap{first}
 	for _, m := range fleet.Measures() {
-		if h, peak := heatMapOf(f.Matrix, m); peak > 0 && h.Title != first.Title {
+		if h, peak := heatMapOf(matrix, suspects, m); peak > 0 && h.Title != first.Title {
 			maps = append(maps, h)
 		}
 	}
 	return maps
 }
 
-func heatMapOf(matrix fleet.Matrix, m fleet.Measure) (h heatMap, peak uint64) {
+// suspectsFirst moves the hosts that the findings point at to the corner that is always in view, and counts them.
+func suspectsFirst(f *fleet.Result) (matrix fleet.Matrix, suspects int) {
+	var first, rest []string
+	for _, host := range f.Matrix.Hosts {
+		if slices.ContainsFunc(f.Suspects, func(s fleet.Suspect) bool { return s.Host == host && s.Doubt == "" }) ||
+			slices.ContainsFunc(f.Incast, func(in fleet.Incast) bool { return in.Host == host }) {
+			first = append(first, host)
+		} else {
+			rest = append(rest, host)
+		}
+	}
+	matrix = f.Matrix
+	matrix.Hosts = append(first, rest...)
+	return matrix, len(first)
+}
+
+func heatMapOf(matrix fleet.Matrix, suspects int, m fleet.Measure) (h heatMap, peak uint64) {
 	pairs := map[[2]string]fleet.Pair{}
 	for _, p := range matrix.Cells {
 		pairs[[2]string{p.From, p.To}] = p
@@ -66,18 +84,20 @@ func heatMapOf(matrix fleet.Matrix, m fleet.Measure) (h heatMap, peak uint64) {
 		peak = max(peak, n)
 	}
 	h = heatMap{
-		Hosts: matrix.Hosts,
 		Title: map[fleet.Measure]string{
 			fleet.ByLoss: "Losses, timeouts and corrupted packets", fleet.ByResends: "Packets resent",
 			fleet.ByMarks: "Packets marked CE", fleet.ByPause: "Pause frames (XOFF)",
 		}[m],
 		Caption: "Rows send and columns receive. A blank cell is a pair with no traffic seen, and ? one that cannot be known.",
 	}
+	if suspects > 0 {
+		h.Caption += " The hosts that the findings name come first, underlined."
+	}
 	if matrix.OmittedHosts > 0 {
 		h.Caption += fmt.Sprintf(" These are the worst hosts and their peers; %s left out.", human.Count(matrix.OmittedHosts, "host"))
 	}
-	for _, from := range matrix.Hosts {
-		row := heatRow{Host: from, Cells: make([]heatCell, len(matrix.Hosts))}
+	for at, from := range matrix.Hosts {
+		row := heatRow{Host: from, Suspect: at < suspects, Cells: make([]heatCell, len(matrix.Hosts))}
 		for i, to := range matrix.Hosts {
 			p, seen := pairs[[2]string{from, to}]
 			if n, known := measured(p, m); seen && known {

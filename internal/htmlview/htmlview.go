@@ -4,86 +4,93 @@ package htmlview
 import (
 	"bytes"
 	"crypto/sha256"
-	_ "embed" // for the page's parts
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
 	"io"
+	"io/fs"
+	"regexp"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/plots"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 // MaxSize is the most that a page takes, in bytes: small enough for any mail or ticket system.
 const MaxSize = 5_000_000
 
+// mostRows is more rows of one table than can fit in MaxSize.
+const mostRows = 16_000
+
 var (
 	//go:embed page.html
 	layout string
 	//go:embed page.css
 	style string
-	//go:embed page.js
-	script string
+	//go:embed script/*.js
+	modules embed.FS
 )
 
-// bounds say how much of a report goes on the page.
-type bounds struct {
-	rows  int // of one table
-	items int // findings, points, hops, plots and the entries of a list
-	runes int // of one sentence; a name or a cell gets a quarter
-}
-
-// Write writes the page. A report that would pass [MaxSize] is given with fewer
-// rows and findings, and the page says how many it leaves out.
-func Write(w io.Writer, r *report.Report) error {
-	for b := (bounds{rows: 1000, items: 128, runes: 2000}); b.rows > 0; b = b.tighter() {
-		t, err := template.New("page").Funcs(b.functions()).Parse(layout)
+// WritePage writes the page. A report that would pass [MaxSize] is given with
+// fewer plots, and then with fewer rows and findings; the page says how many it leaves out.
+func WritePage(w io.Writer, r *report.Report, p *plots.Plots) error {
+	t, err := template.New("page").Funcs(render.HTMLFuncs()).Parse(layout)
+	if err != nil {
+		return err
+	}
+	script, err := bundle()
+	if err != nil {
+		return err
+	}
+	css := unixLines(style)
+	for rows, plotted := mostRows, len(p.Connections); rows > 0; {
+		content, err := pageOf(r, p, rows, plotted)
 		if err != nil {
 			return err
 		}
+		content.Policy, content.Style, content.Script = policy(css, script), template.CSS(css), template.JS(script)
 		var out bytes.Buffer
-		if err := t.Execute(&out, pageOf(r, b)); err != nil {
+		if err := t.Execute(&out, content); err != nil {
 			return err
 		}
 		if out.Len() < MaxSize {
 			_, err := out.WriteTo(w)
 			return err
 		}
+		// Whichever of the two has more than half of the room gives way.
+		if size := content.documentSize(); size < MaxSize/2 && plotted > 0 {
+			plotted = plotted * 4 / 5
+		} else {
+			rows = min(content.longest*4/5, int(float64(content.longest)*MaxSize/float64(size+1))+1)
+		}
 	}
 	return fmt.Errorf("the report does not fit in %s of HTML", human.Bytes(MaxSize))
 }
 
-func (b bounds) tighter() bounds {
-	return bounds{rows: b.rows / 2, items: max(b.items/2, 2), runes: max(b.runes/2, 500)}
-}
-
-// functions are how all foreign text enters the page. The template escapes
-// markup; they deal with control characters and length.
-func (b bounds) functions() template.FuncMap {
-	name := func(s string) string { return safe(s, b.runes/4) }
-	return template.FuncMap{
-		"name":    name,
-		"text":    func(s string) string { return safe(s, b.runes) },
-		"lines":   func(s string) string { return clip(s, b.runes*b.items) }, // made safe by report.JoinLines
-		"filled":  func(s string) bool { return strings.TrimSpace(s) != "" },
-		"right":   func(column string) bool { return strings.HasPrefix(column, ">") },
-		"heading": func(column string) string { return name(strings.TrimPrefix(column, ">")) },
+// bundle joins the script's modules into one, so their top-level names must differ. main.js, which alone acts on loading, comes last.
+func bundle() (string, error) {
+	const entry = "script/main.js"
+	names, err := fs.Glob(modules, "script/*.js")
+	if err != nil {
+		return "", err
 	}
-}
-
-// safe clips first to save work, and again since escapes add length.
-func safe(s string, limit int) string { return clip(human.Safe(clip(s, limit)), limit) }
-
-// clip keeps both ends of a long string, since that is where paths differ.
-func clip(s string, limit int) string {
-	if len(s) <= limit {
-		return s
+	var all, last []byte
+	for _, name := range names {
+		source, err := modules.ReadFile(name)
+		if err != nil {
+			return "", err
+		}
+		if name == entry {
+			last = source
+		} else {
+			all = append(all, source...)
+		}
 	}
-	if runes := []rune(s); len(runes) > limit {
-		return string(runes[:limit/2]) + "…" + string(runes[len(runes)-limit/2+1:])
-	}
-	return s
+	linking := regexp.MustCompile(`(?m)^(import .*\n|export \{\};\n|export )`)
+	return linking.ReplaceAllString(unixLines(string(all)+string(last)), ""), nil
 }
 
 // policy lets the page run its own style and script, and load nothing at all.

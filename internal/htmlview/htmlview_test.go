@@ -12,11 +12,11 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/htmlview"
+	"github.com/roce-pcap/roce-pcap/internal/plots"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -45,12 +45,6 @@ func crowded(n int, text string) *report.Report {
 		ID: "packet-loss", Severity: finding.Critical, Summary: text, Details: texts, Next: text, Point: text,
 		Evidence: finding.Evidence{Frames: []finding.Frame{{File: text, Note: text}}, Filter: text, Counters: texts, Reports: texts},
 	}}, n)
-	trace := report.Trace{Point: text, Route: route}
-	for i := range min(4*n, 10_000) {
-		trace.Packets = append(trace.Packets, report.TracePacket{Time: int64(i), PSN: bth.PSN(0).Add(i*i%997 - 9), Kind: report.TraceKind(i) % report.TraceKinds})
-	}
-	trace.Packets[0].Note = text
-	r.Traces = slices.Repeat([]report.Trace{trace}, min(n, 12))
 	r.Fleet = &fleet.Result{}
 	for i := range min(n, 48) {
 		r.Fleet.Matrix.Hosts = append(r.Fleet.Matrix.Hosts, fmt.Sprint(text, i))
@@ -67,7 +61,7 @@ func crowded(n int, text string) *report.Report {
 func render(t *testing.T, r *report.Report) string {
 	t.Helper()
 	var out strings.Builder
-	if err := htmlview.Write(&out, r); err != nil {
+	if err := htmlview.WritePage(&out, r, plots.Of(r)); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -100,9 +94,9 @@ func outline(t *testing.T, page string) (elements []string, ids, links []string)
 }
 
 func TestWorstCaseFits(t *testing.T) {
-	for name, text := range map[string]string{"plain": "leaf-01", "long and all escapes": strings.Repeat("\"&\x00", 700)} {
+	for name, text := range map[string]string{"plain": strings.Repeat("leaf-01 ", 100), "all escapes": strings.Repeat("\"&\x00", 700)} {
 		page := render(t, crowded(300, text))
-		if len(page) >= htmlview.MaxSize || !strings.Contains(page, "more findings, which --format json has") {
+		if len(page) >= htmlview.MaxSize || !strings.Contains(page, "more cases, which --format json has") {
 			t.Errorf("%s: the page has %d bytes, or does not say what it leaves out", name, len(page))
 		}
 	}
@@ -123,7 +117,7 @@ func TestHostileNamesStayText(t *testing.T) {
 
 func TestLinksStayOnThePage(t *testing.T) {
 	_, ids, links := outline(t, render(t, crowded(3, "a")))
-	if !slices.Contains(links, "#psn-1") {
+	if !slices.Contains(links, "#plots") {
 		t.Errorf("no finding links to its plot: %v", links)
 	}
 	for _, link := range links {
@@ -148,30 +142,57 @@ func TestHeatMapTellsUnseenFromClean(t *testing.T) {
 	}
 }
 
-func TestPathMarksOnlyTheHopThatIsProven(t *testing.T) {
+func TestHeatMapPutsTheCulpritFirst(t *testing.T) {
 	r := &report.Report{}
-	for _, names := range []string{"ab", "bc", "cd", "de"} {
-		r.Hops = append(r.Hops, compare.Hop{From: names[:1], To: names[1:], Forward: compare.Direction{Counts: compare.Counts{Matched: 1}}})
-	}
-	r.Findings = []finding.Finding{
-		{ID: "packet-loss", Severity: finding.Warning, Hop: []string{"a", "c"}},
-		{ID: "capture-loss", Severity: finding.Info, Hop: []string{"c", "d"}},
-		{ID: "reordering", Severity: finding.Warning, Hop: []string{"d", "e"}},
-	}
-	got := regexp.MustCompile(`stretch \w\w+`).FindAllString(render(t, r), -1)
-	if want := []string{"stretch unknown", "stretch unknown", "stretch working", "stretch broken"}; !slices.Equal(got, want) {
-		t.Errorf("the hops are %q, want %q", got, want)
+	r.Fleet = &fleet.Result{Matrix: fleet.Matrix{Hosts: []string{"a", "b", "c"}}, Suspects: []fleet.Suspect{{Host: "b", Doubt: "few"}, {Host: "c"}}}
+	got := regexp.MustCompile(`scope="row"[^>]*>\w`).FindAllString(render(t, r), -1)
+	if want := []string{`scope="row" class="suspect">c`, `scope="row">a`, `scope="row">b`}; !slices.Equal(got, want) {
+		t.Errorf("the rows are %q, want %q", got, want)
 	}
 }
 
-// One instant, one value and a PSN that wraps leave a chart with no range to scale.
-func TestDegenerateChartsAreDrawn(t *testing.T) {
-	var one stats.Histogram
-	one.Add(0)
-	r := &report.Report{Result: &analyze.Result{Timeline: analyze.Timeline{Step: 1, Bytes: []uint64{0}}, ACKLatency: one.Distribution()}}
-	r.Traces = []report.Trace{{Finding: -1, Packets: []report.TracePacket{{PSN: bth.PSN(0).Add(-1)}, {PSN: 0}}}}
+func hopsBetween(pairs ...string) (hops []compare.Hop) {
+	for _, names := range pairs {
+		hops = append(hops, compare.Hop{From: names[:1], To: names[1:], Forward: compare.Direction{Counts: compare.Counts{Matched: 1}}})
+	}
+	return hops
+}
+
+func TestOnlyAProvenHopIsMarkedInEitherDirection(t *testing.T) {
+	r := &report.Report{Findings: []finding.Finding{
+		{ID: "unexplained-gap", Severity: finding.Warning, Hop: []string{"a", "b"}},
+		{ID: "capture-loss", Severity: finding.Info, Hop: []string{"b", "c"}},
+		{ID: "cnp-lost", Severity: finding.Warning, Hop: []string{"d", "c"}},
+	}}
+	r.Hops = hopsBetween("ab", "bc", "cd")
+	got := regexp.MustCompile(`stretch (unknown|working|broken)`).FindAllString(render(t, r), -1)
+	if want := []string{"stretch unknown", "stretch working", "stretch broken"}; !slices.Equal(got, want) {
+		t.Errorf("the chain is %q, want %q", got, want)
+	}
+	r.Hops = hopsBetween("ab", "ac", "bd", "cd")
+	got = regexp.MustCompile(`edge \w+" href="#plots" data-plot="hop-\d`).FindAllString(render(t, r), -1)
+	for i := range got {
+		got[i] = strings.Replace(got[i], `" href="#plots" data-plot="`, " ", 1)
+	}
+	if want := []string{"edge working hop-2", "edge working hop-3", "edge unknown hop-1", "edge broken hop-4"}; !slices.Equal(got, want) {
+		t.Errorf("the graph is %q, want %q", got, want)
+	}
+}
+
+func TestTheTopCountsEveryLoss(t *testing.T) {
+	r := &report.Report{Result: &analyze.Result{Totals: analyze.Totals{LossesBefore: 12}}}
+	for i := range 3 {
+		route := analyze.Route{Src: netip.AddrFrom4([4]byte{10, 0, 0, byte(i)}), Dst: netip.MustParseAddr("10.0.1.1")}
+		r.Flows = append(r.Flows, analyze.Flow{Route: route, Incidents: map[analyze.EventKind]*analyze.Tally{analyze.Loss: {Count: 4, Before: 4}}})
+		r.Findings = append(r.Findings, finding.Finding{ID: "packet-loss", Severity: finding.Warning, Count: 4})
+	}
 	page := render(t, r)
-	if n := strings.Count(page, "<svg"); n != 3 || strings.Contains(page, "922337") || !strings.Contains(page, ">16777215<") {
-		t.Errorf("%d charts, a coordinate that overflowed, or no PSN from before the wrap", n)
+	for _, want := range []string{"<b>12</b> losses", "12 losses here", "3 senders", "3 cases, 12 times in all", "2 more like it"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q", want)
+		}
+	}
+	if cards := strings.Count(page, "<article"); cards != 1 {
+		t.Errorf("one cause has %d cards", cards)
 	}
 }

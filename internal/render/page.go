@@ -36,6 +36,7 @@ const (
 type Page struct {
 	style    Style
 	sections []Section
+	longest  int
 }
 
 // Section is a part of a page. Only a browser shows its title, and links to its ID.
@@ -62,8 +63,12 @@ func (p *Page) RowsShown(n, limit int) int {
 	if p.In(Browser) {
 		limit = cmp.Or(p.style.Rows, n)
 	}
+	p.longest = max(p.longest, min(n, limit))
 	return min(n, limit)
 }
+
+// Longest is the most rows that [Page.RowsShown] has allowed.
+func (p *Page) Longest() int { return p.longest }
 
 // Open starts a section, unless it is the one already open.
 func (p *Page) Open(id, title string) {

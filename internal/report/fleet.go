@@ -6,6 +6,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
 const (
@@ -80,8 +81,8 @@ func noSuspect(f *fleet.Result) string {
 	return "A culprit: no host is in more than one bad pair, and one pair cannot tell its two ends from the path between them."
 }
 
-// writeFleet ranks the hosts, and ends with the command to run next.
-func writeFleet(p *Page, r *Report) {
+// writeFleet ranks the hosts and their pairs.
+func writeFleet(p *render.Page, r *Report) {
 	f := r.Fleet
 	if f == nil {
 		return
@@ -89,12 +90,17 @@ func writeFleet(p *Page, r *Report) {
 	writeFleetHosts(p, f)
 	writeFleetPairs(p, f)
 	writeCNPBalance(p, f)
-	if f.Next != nil {
-		p.Heading("Run next")
-		p.Paragraph(Plain, "  ", f.Next.Why+":")
-		for _, line := range append(slices.Clone(f.Next.Fetch), f.Next.Command) {
-			p.Line(Plain, "  %s", line)
-		}
+}
+
+func writeFleetNext(p *render.Page, r *Report) {
+	if r.Fleet == nil || r.Fleet.Next == nil {
+		return
+	}
+	next := r.Fleet.Next
+	p.Heading("Run next")
+	p.Paragraph(render.Plain, "  ", next.Why+":")
+	for _, line := range append(slices.Clone(next.Fetch), next.Command) {
+		p.Line(render.Plain, "  %s", line)
 	}
 }
 
@@ -106,7 +112,7 @@ func rankedHeading(what string, by fleet.Measure, shown, all int) string {
 	return heading
 }
 
-func writeFleetHosts(p *Page, f *fleet.Result) {
+func writeFleetHosts(p *render.Page, f *fleet.Result) {
 	var rows [][]string
 	for _, h := range f.Hosts[:p.RowsShown(len(f.Hosts), fleetRows)] {
 		both := h.Sent.Plus(h.Received)
@@ -122,7 +128,7 @@ func writeFleetHosts(p *Page, f *fleet.Result) {
 	}
 }
 
-func writeFleetPairs(p *Page, f *fleet.Result) {
+func writeFleetPairs(p *render.Page, f *fleet.Result) {
 	var rows [][]string
 	for _, pair := range f.Pairs[:p.RowsShown(len(f.Pairs), fleetRows)] {
 		rows = append(rows, []string{
@@ -133,21 +139,21 @@ func writeFleetPairs(p *Page, f *fleet.Result) {
 	if len(rows) > 0 {
 		p.Heading(rankedHeading("Pairs", f.RankedBy, len(rows), len(f.Pairs)+f.OmittedPairs))
 		p.Table([]string{"Pair", ">Frames", ">Faults", ">Rate", ">Resends", ">CE marks", ">XOFF", "Seen at"}, rows)
-		p.Paragraph(Plain, "  ", "A fault is a loss, a timeout, an unanswered request or a corrupted frame.")
+		p.Paragraph(render.Plain, "  ", "A fault is a loss, a timeout, an unanswered request or a corrupted frame.")
 	}
 }
 
-func writeCNPBalance(p *Page, f *fleet.Result) {
+func writeCNPBalance(p *render.Page, f *fleet.Result) {
 	b := f.CNP
 	if b.Flows == 0 {
 		return
 	}
 	p.Heading("CNP balance")
 	if b.Covered > 0 {
-		p.Paragraph(Plain, "  ", fmt.Sprintf("%s reached receivers, which sent %s, and %s reached the senders. This covers %s of %s with marks or CNPs.",
+		p.Paragraph(render.Plain, "  ", fmt.Sprintf("%s reached receivers, which sent %s, and %s reached the senders. This covers %s of %s with marks or CNPs.",
 			human.Count(b.Marks, "CE mark"), human.Count(b.Sent, "CNP"), human.Number(b.Arrived), human.Number(b.Covered), human.Count(b.Flows, "flow")))
 		return
 	}
-	p.Paragraph(Plain, "  ", fmt.Sprintf("%s and %s were seen. No flow was captured at both ends at one time, so they cannot be balanced.",
+	p.Paragraph(render.Plain, "  ", fmt.Sprintf("%s and %s were seen. No flow was captured at both ends at one time, so they cannot be balanced.",
 		human.Count(f.Totals.Marks, "CE mark"), human.Count(f.Totals.CNPs, "CNP")))
 }

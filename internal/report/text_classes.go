@@ -8,6 +8,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -102,12 +103,12 @@ func (row *markingRow) cells(overlay bool) []string {
 	return cells
 }
 
-func writeClasses(page *Page, r *analyze.Result) {
+func writeClasses(page *render.Page, r *analyze.Result, at string) {
 	all := markingRows(r.Flows)
 	if len(all) == 0 {
 		return
 	}
-	page.Heading("Classes")
+	page.Heading("Classes" + at)
 	headings := []string{"Direction", "Kind", ">Frames", ">DSCP", ">ToS", ">PCP", "ECN"}
 	overlay := slices.ContainsFunc(all, func(row *markingRow) bool { return row.outer.Known })
 	if overlay {
@@ -119,10 +120,10 @@ func writeClasses(page *Page, r *analyze.Result) {
 	}
 	page.Table(headings, rows)
 	if left := len(all) - len(rows); left > 0 {
-		page.Paragraph(Plain, "  ", human.Count(left, "more marking")+" can be found in --format json.")
+		page.Paragraph(render.Plain, "  ", human.Count(left, "more marking")+" can be found in --format json.")
 	}
 	for _, d := range r.DCBX[:min(len(r.DCBX), flowsApart)] {
-		page.Paragraph(Plain, "  ", announcementOf(d))
+		page.Paragraph(render.Plain, "  ", announcementOf(d))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -23,42 +24,47 @@ const (
 	minComparedSteps = 3
 )
 
-func writeLoop(page *Page, r *Report) {
-	if len(r.Legs) == 0 {
+// writeCongestion shows the loop of one point, or of a whole path. A terminal has the latter beside the hops.
+func writeCongestion(page *render.Page, r *Report) {
+	if r.Result != nil {
+		writeLoop(page, r)
+	} else if page.In(render.Browser) {
+		writePathLoop(page, r)
+	}
+}
+
+func writeLoop(page *render.Page, r *Report) {
+	if len(r.Legs) == 0 || r.Totals.CE+r.Totals.CNP == 0 {
 		return
 	}
 	page.Heading("Congestion loop")
-	if r.Totals.CE+r.Totals.CNP == 0 {
-		page.Paragraph(Plain, "  ", "Not visible: there is no CE mark and no CNP. Nothing was congested, or ECN is off, "+
-			"or marks are set further on and their CNPs never get back here.")
-		return
-	}
 	active := slices.DeleteFunc(slices.Clone(r.Legs), func(l rules.Legs) bool {
 		return l.Mark.State != rules.Working && l.CNP.State != rules.Working
 	})
-	shown := page.RowsShown(len(active), loopsShown)
+	// The legs take five lines a direction, so a browser too gets only the worst.
+	shown := min(page.RowsShown(len(active), loopsShown), 8*loopsShown)
 	for _, legs := range active[:shown] {
-		page.Paragraph(Plain, "  ", "Data "+legs.Name())
+		page.Paragraph(render.Plain, "  ", "Data "+legs.Name())
 		for i, leg := range []rules.Leg{legs.ECT, legs.Mark, legs.CNP, legs.Rate} {
 			name := []string{"sender sets ECT", "switch marks CE", "CNP comes back", "sender slows"}[i]
 			page.Paragraph(legInk(leg.State), fmt.Sprintf("    %-16s %-12s ", name, leg.State), leg.Why)
 		}
 	}
 	if left := len(active) - shown; left > 0 {
-		page.Paragraph(Plain, "  ", human.Count(left, "more direction")+" with marks or CNPs can be found in --format json or html.")
+		page.Paragraph(render.Plain, "  ", human.Count(left, "more direction")+" with marks or CNPs can be found in --format json.")
 	}
 	writeTiming(page, "From mark to CNP", r.Congestion.CEToCNP, r.Capture.Resolution)
 	writeTiming(page, "Between one connection's CNPs", r.Congestion.CNPInterval, r.Capture.Resolution)
 	if r.Totals.CE > 0 {
-		page.Paragraph(Plain, "  ", whenMarked(&r.Timeline))
+		page.Paragraph(render.Plain, "  ", whenMarked(&r.Timeline))
 	}
 }
 
-func legInk(state rules.LegState) Ink {
-	return map[rules.LegState]Ink{rules.Working: Green, rules.Broken: Red}[state]
+func legInk(state rules.LegState) render.Ink {
+	return map[rules.LegState]render.Ink{rules.Working: render.Green, rules.Broken: render.Red}[state]
 }
 
-func writeTiming(page *Page, name string, d *stats.Distribution, resolution int64) {
+func writeTiming(page *render.Page, name string, d *stats.Distribution, resolution int64) {
 	if d == nil {
 		return
 	}
@@ -67,7 +73,7 @@ func writeTiming(page *Page, name string, d *stats.Distribution, resolution int6
 	if d.P50 < coarseTicks*resolution {
 		text += fmt.Sprintf(" The timestamps, at %s, are too coarse for this figure.", human.Duration(resolution))
 	}
-	page.Paragraph(Plain, "  ", text)
+	page.Paragraph(render.Plain, "  ", text)
 }
 
 // busyShare compares the steps in which a series is not zero with the others. It returns
@@ -97,7 +103,7 @@ func whenMarked(t *analyze.Timeline) string {
 	return fmt.Sprintf("Marks come in bursts, for %s of the time, and do not follow the load seen here.", share)
 }
 
-func writePauses(page *Page, r *analyze.Result) {
+func writePauses(page *render.Page, r *analyze.Result, at string) {
 	all := slices.Concat(r.GlobalPause, r.PFC)
 	if len(all) == 0 {
 		return
@@ -116,20 +122,16 @@ func writePauses(page *Page, r *analyze.Result) {
 			p.Duty.Text(func(duty float64) string { return human.Percent(int(duty*1e6), 1e6) }), p.Duty.Text(pausePattern),
 		}
 	}
-	title := "Pause"
-	if len(rows) < len(all) {
-		title = fmt.Sprintf("Pause (the worst %d of %s)", len(rows), human.Number(len(all)))
-	}
-	page.Heading(title)
+	page.Heading(worstOf("Pause"+at, len(rows), uint64(len(all))))
 	page.Table([]string{"Sent by", ">Priority", ">XOFF", ">XON", ">Quanta asked", ">Paused", ">Longest", ">Duty", "Pattern"}, rows)
 	if !r.Capture.LinkSpeed.Known {
-		page.Paragraph(Plain, "  ", "A quantum is 512 bit times, and the capture does not record the link's speed. Give --link-speed to get times.")
+		page.Paragraph(render.Plain, "  ", "A quantum is 512 bit times, and the capture does not record the link's speed. Give --link-speed to get times.")
 	}
 	if slices.ContainsFunc(all, func(p analyze.Pause) bool { return p.XOFF > 0 && !p.Ignored.Known }) && r.Totals.RoCEFrames > 0 {
-		page.Paragraph(Plain, "  ", "Whether every pause was obeyed cannot be told: the frames' addresses do not show which crossed the paused link.")
+		page.Paragraph(render.Plain, "  ", "Whether every pause was obeyed cannot be told: the frames' addresses do not show which crossed the paused link.")
 	}
 	if effect := pauseEffect(r); effect != "" {
-		page.Paragraph(Plain, "  ", effect)
+		page.Paragraph(render.Plain, "  ", effect)
 	}
 }
 

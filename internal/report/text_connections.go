@@ -9,36 +9,92 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
 const connectionsShown = 10
 
-func writeConnections(page *Page, r *analyze.Result) {
-	shown := page.RowsShown(len(r.Connections), connectionsShown)
-	if shown == 0 {
-		return
+// worstOf titles a table that may hold only the first of all its rows.
+func worstOf(title string, shown int, all uint64) string {
+	if uint64(shown) < all {
+		return fmt.Sprintf("%s (the worst %s of %s)", title, human.Number(shown), human.Number(all))
 	}
-	title := "Connections"
-	if uint64(shown) < r.Totals.Connections {
-		title = fmt.Sprintf("Connections (the worst %d of %s)", shown, human.Number(r.Totals.Connections))
-	}
-	page.Heading(title)
-	rows := make([][]string, shown)
-	for i, c := range r.Connections[:shown] {
-		latency := "-"
-		if c.ACKLatency.Count > 0 {
-			latency = human.Duration(c.ACKLatency.Mean())
-		}
-		rows[i] = []string{
-			c.Name(), queuePairsOf(&c), operationsOf(&c), c.PathMTU.Text(human.Number[int]),
-			c.Throughput.Text(human.Rate), c.Goodput.Text(human.Rate), latency,
-			human.Number(c.ResentRequests + c.ResentResponses), incidentsOf(&c),
-		}
-	}
-	page.Table([]string{"Requester -> responder", "QPs", "Messages", ">MTU", ">Rate", ">Goodput", ">ACK in", ">Resent", "Events"}, rows)
+	return title
 }
 
-func queuePairsOf(c *analyze.Connection) string {
+// connectionColumn is one column of the table of connections, in the media that have room for it.
+type connectionColumn struct {
+	heading string
+	media   render.Medium
+	cell    func(*analyze.Connection) string
+}
+
+func connectionColumns() []connectionColumn {
+	const all = render.Terminal | render.Browser
+	events := func(kind analyze.EventKind) func(*analyze.Connection) string {
+		return func(c *analyze.Connection) string { return human.Number(c.Incidents[kind]) }
+	}
+	return []connectionColumn{
+		{"Requester -> responder", all, func(c *analyze.Connection) string { return c.Name() }},
+		{"QPs", all, QueuePairs},
+		{"Port", all, sourcePortOf},
+		{"Messages", render.Terminal, operationsOf},
+		{"<MTU", render.Terminal, func(c *analyze.Connection) string { return c.PathMTU.Text(human.Number[int]) }},
+		{">Losses", render.Browser, events(analyze.Loss)},
+		{">Timeouts", render.Browser, events(analyze.Timeout)},
+		{"<Rate", all, func(c *analyze.Connection) string { return c.Throughput.Text(human.Rate) }},
+		{"<Goodput", all, func(c *analyze.Connection) string { return c.Goodput.Text(human.Rate) }},
+		{">ACK in", all, ackLatencyOf},
+		{">Resent", all, func(c *analyze.Connection) string { return human.Number(c.ResentRequests + c.ResentResponses) }},
+		{">CE", render.Browser, func(c *analyze.Connection) string { return human.Number(c.CE) }},
+		{">CNPs", render.Browser, func(c *analyze.Connection) string { return human.Number(c.CNP) }},
+		{"<MTU", render.Browser, func(c *analyze.Connection) string { return c.PathMTU.Text(human.Number[int]) }},
+		{"Messages", render.Browser, operationsOf},
+		{"Events", all, incidentsOf},
+	}
+}
+
+func writeConnections(page *render.Page, r *analyze.Result, at string) {
+	rows := r.Connections[:page.RowsShown(len(r.Connections), connectionsShown)]
+	if len(rows) == 0 {
+		return
+	}
+	table := render.Table{Rows: make([][]string, len(rows))}
+	for i := range rows {
+		table.Plots = append(table.Plots, ConnectionPlot(&rows[i]))
+	}
+	for _, column := range connectionColumns() {
+		if page.In(column.media) {
+			table.Columns = append(table.Columns, column.heading)
+			for i := range rows {
+				table.Rows[i] = append(table.Rows[i], column.cell(&rows[i]))
+			}
+		}
+	}
+	if page.In(render.Browser) {
+		table = table.Filled("-", "0")
+	}
+	page.Heading(worstOf("Connections"+at, len(rows), r.Totals.Connections))
+	page.Add(table)
+}
+
+// sourcePortOf gives the UDP source port, which picks the path. RoCEv1 has none.
+func sourcePortOf(c *analyze.Connection) string {
+	if c.SrcPort == 0 {
+		return "-"
+	}
+	return fmt.Sprint(c.SrcPort)
+}
+
+func ackLatencyOf(c *analyze.Connection) string {
+	if c.ACKLatency.Count == 0 {
+		return "-"
+	}
+	return human.Duration(c.ACKLatency.Mean())
+}
+
+// QueuePairs writes a connection's two queue pairs, its sender's first.
+func QueuePairs(c *analyze.Connection) string {
 	source := "?"
 	if c.SrcQP.Known {
 		source = fmt.Sprintf("%#x", c.SrcQP.Value)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
 const (
@@ -17,15 +18,18 @@ const (
 )
 
 // writeTimeline draws each series that is not all zero, on one time axis.
-func writeTimeline(page *Page, r *analyze.Result) {
+func writeTimeline(page *render.Page, r *analyze.Result, at string) {
 	t := &r.Timeline
 	if len(t.Bytes) < minSparkSteps || r.Totals.RoCEFrames+r.Totals.PFCFrames+r.Totals.PauseFrames < minSparkSteps {
 		return
 	}
-	width := min(sparkColumns, page.style.Width-sparkMargin)
+	width := min(sparkColumns, page.Width()-sparkMargin)
+	if page.In(render.Browser) {
+		width = len(t.Bytes)
+	}
 	merge := (len(t.Bytes) + width - 1) / width
 	step := t.Step * int64(merge)
-	page.Heading(fmt.Sprintf("Over time (%s, %s a column)", human.Duration(r.Capture.Duration), human.Duration(step)))
+	page.Heading(fmt.Sprintf("Over time%s (%s, %s a column)", at, human.Duration(r.Capture.Duration), human.Duration(step)))
 	draw := func(name string, series []uint64, figure func(peak, total uint64) string) {
 		var columns []uint64
 		var total uint64
@@ -37,7 +41,7 @@ func writeTimeline(page *Page, r *analyze.Result) {
 			columns, total = append(columns, sum), total+sum
 		}
 		if total > 0 {
-			page.Line(Plain, "  %-10s |%s| %s", name, sparkline(columns), figure(slices.Max(columns), total))
+			page.Add(render.Chart{Label: name, Values: columns, Note: figure(slices.Max(columns), total)})
 		}
 	}
 	count := func(_, total uint64) string { return human.Number(total) }
@@ -51,18 +55,4 @@ func writeTimeline(page *Page, r *analyze.Result) {
 	}
 	draw("NAK", t.NAK, count)
 	draw("resends", t.Resends, count)
-}
-
-// sparkline leaves a zero blank, and gives anything more at least the lowest bar.
-func sparkline(values []uint64) string {
-	bars := []rune(" ▁▂▃▄▅▆▇█")
-	peak, line := float64(slices.Max(values)), make([]rune, len(values))
-	for i, value := range values {
-		height := int(float64(value)/peak*float64(len(bars)-1) + 0.5)
-		if value > 0 {
-			height = max(height, 1)
-		}
-		line[i] = bars[height]
-	}
-	return string(line)
 }

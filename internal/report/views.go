@@ -1,19 +1,21 @@
 package report
 
 import (
+	"fmt"
+
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/decode/bth"
 )
 
 // ViewsPart is what only some views need. It costs a second look at the
 // inputs, so it is filled in on demand and is no part of the JSON.
 type ViewsPart struct {
+	// Analysis is what the captures were read with, and what a second look must read them with.
+	Analysis analyze.Options `json:"-"`
 	// Files are the first inputs, and MoreFiles counts the rest.
 	Files     []File  `json:"-"`
 	MoreFiles int     `json:"-"`
 	Traces    []Trace `json:"-"`
-	// NoTraces says why some or all of the traces are missing.
-	NoTraces string `json:"-"`
+	NoTraces  string  `json:"-"`
 }
 
 // File identifies an input, so that a reader can tell that they hold the same one.
@@ -25,39 +27,31 @@ type File struct {
 	Unhashed string
 }
 
-// Trace holds the packets of one PSN space around one fault.
-type Trace struct {
-	Point string
-	// Finding is an index into Report.Findings, or -1.
-	Finding int
-	// Route and DestQP are those of the requests.
-	analyze.Route
-	DestQP uint32
-	// Event is the fault as this point saw it; nil if it took another point to show it.
-	Event   *analyze.Event
-	Packets []TracePacket
+// EachPoint returns the points that were compared, or else the one capture.
+func (r *Report) EachPoint() []Point {
+	if len(r.Points) > 0 {
+		return r.Points
+	}
+	return r.Captures()
 }
 
-// TraceKind tells the packets of a [Trace] apart.
-type TraceKind int
+// FindingPlot is the ID by which the HTML page links to the plots of a finding, given its index.
+func FindingPlot(finding int) string { return fmt.Sprint("finding-", finding+1) }
 
-// The kinds, in the order of a legend.
-const (
-	TraceData TraceKind = iota
-	TraceReadRequest
-	TraceACK
-	TraceLate
-	TraceResend
-	TraceNAK
-	TraceKinds // their number
-)
+// HopPlot is the same for a hop.
+func HopPlot(hop int) string { return fmt.Sprint("hop-", hop+1) }
 
-// TracePacket is one mark in a plot of PSN against time.
-type TracePacket struct {
-	Time  int64
-	PSN   bth.PSN
-	Kind  TraceKind
-	Frame uint64
-	// Note is set on the frames that prove the fault.
-	Note string
+// EventPlot is the same for an event at one of [Report.EachPoint].
+func EventPlot(point, event int) string { return fmt.Sprintf("event-%d-%d", point+1, event+1) }
+
+// HostPlot is the same for a host.
+func HostPlot(address string) string { return "host-" + address }
+
+// ConnectionPlot is the same for a connection, at whichever points.
+func ConnectionPlot(c *analyze.Connection) string {
+	id := fmt.Sprintf("%s-%s-%#x", c.Src, c.Dst, c.DstQP)
+	if c.Tunnel != 0 {
+		id += fmt.Sprint("-", c.Tunnel)
+	}
+	return id
 }

@@ -1,0 +1,76 @@
+package htmlview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
+)
+
+// isChain reports whether the hops are few, and follow one another without a fork.
+func isChain(hops []compare.Hop) bool {
+	const longest = 4
+	for i := 1; i < len(hops); i++ {
+		if hops[i].From != hops[i-1].To {
+			return false
+		}
+	}
+	return 0 < len(hops) && len(hops) <= longest
+}
+
+// hopLink says how a hop stands, and what crossed it.
+func hopLink(r *report.Report, index int) link {
+	const named = 3
+	hop, l := &r.Hops[index], link{State: working, Name: "no fault found", Plot: report.HopPlot(index)}
+	var faults, doubts []string
+	for _, f := range r.Findings {
+		switch {
+		case !slices.Contains(f.Hop, hop.From) || !slices.Contains(f.Hop, hop.To):
+		case f.ID == rules.UnexplainedGap || f.ID == rules.PartialAnalysis:
+			doubts = append(doubts, f.ID)
+		case f.Severity != finding.Info && f.ID != rules.NoCommonTraffic && f.ID != rules.CaptureLoss:
+			faults = append(faults, f.ID)
+		}
+	}
+	switch {
+	case !hop.Shared():
+		l.State, l.Name = unknown, "no packet in common"
+	case len(faults) > 0:
+		l.State, l.Name = broken, human.List(slices.Compact(faults), named)
+	case len(doubts) > 0:
+		l.State, l.Name = unknown, human.List(slices.Compact(doubts), named)
+	}
+	for _, d := range hop.Directions() {
+		if d.Matched+d.Lost > 0 {
+			l.Notes = append(l.Notes, d.Upstream+" to "+d.Downstream+": "+directionNote(d))
+		}
+	}
+	return l
+}
+
+// entered counts the packets that were judged on their way into a hop.
+func entered(d *compare.Direction) uint64 { return d.Matched + d.Lost + d.CaptureMissed }
+
+func directionNote(d *compare.Direction) string {
+	facts := []string{fmt.Sprintf("%s of %s lost", human.Number(d.Lost), human.Number(entered(d)))}
+	for _, count := range []struct {
+		n    uint64
+		what string
+	}{
+		{d.Reordered, "reordered"}, {d.Corrupted, "corrupted"}, {d.Trimmed, "trimmed"}, {d.DSCPChanged, "DSCP changed"},
+		{d.PCPChanged, "PCP changed"}, {d.ECNCleared, "ECN cleared"}, {d.CEMarked, "marked CE"},
+	} {
+		if count.n > 0 {
+			facts = append(facts, human.Number(count.n)+" "+count.what)
+		}
+	}
+	if d.Delay != nil && !d.DelayRelative {
+		facts = append(facts, "median delay "+human.Duration(d.Delay.P50))
+	}
+	return strings.Join(facts, ", ")
+}

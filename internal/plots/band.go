@@ -1,0 +1,66 @@
+package plots
+
+import "slices"
+
+// Band says which state something was in, over time. It keeps each stretch exactly until it has
+// too many, and then joins neighbours into cells that keep each state's share.
+type Band struct {
+	Label  string   `json:"label"`
+	States []string `json:"states"`
+	Cells  []Cell   `json:"cells"`
+
+	most  int   // cells
+	grain int64 // stretches that fit within this are joined
+}
+
+// Cell is a start, a length, the first frame, and then pairs of a state's index and its time.
+type Cell []int64
+
+const cellStart, cellLength, cellStates = 0, 1, 3
+
+// add takes the next stretch, in order of time.
+func (b *Band) add(state int, from, to int64, frame Frame) {
+	b.append(Cell{from, to - from, int64(frame), int64(state), to - from})
+	for len(b.Cells) > max(b.most, 2) {
+		cells := b.Cells
+		span := cells[len(cells)-1].end() - cells[0][cellStart]
+		b.Cells, b.grain = cells[:0], max(b.grain+b.grain/2+1, span/int64(len(cells)))
+		for _, c := range cells {
+			b.append(c)
+		}
+	}
+}
+
+func (c Cell) end() int64 { return c[cellStart] + c[cellLength] }
+
+func (b *Band) append(c Cell) {
+	if len(b.Cells) > 0 {
+		last := &b.Cells[len(b.Cells)-1]
+		if c.end()-(*last)[cellStart] <= b.grain || last.runsInto(c) {
+			last.join(c)
+			return
+		}
+	}
+	b.Cells = append(b.Cells, c)
+}
+
+// runsInto reports whether two cells are one unbroken stretch of one state.
+func (c Cell) runsInto(next Cell) bool {
+	pure := func(c Cell) bool { return len(c) == cellStates+2 && c[cellStates+1] == c[cellLength] }
+	return pure(c) && pure(next) && c[cellStates] == next[cellStates] && c.end() == next[cellStart]
+}
+
+func (c *Cell) join(next Cell) {
+	(*c)[cellLength] = max(c.end(), next.end()) - (*c)[cellStart]
+	for i := cellStates; i < len(next); i += 2 {
+		// States stay in order, so that they stack alike in every cell.
+		j := cellStates
+		for j < len(*c) && (*c)[j] < next[i] {
+			j += 2
+		}
+		if j == len(*c) || (*c)[j] != next[i] {
+			*c = slices.Insert(*c, j, next[i], 0)
+		}
+		(*c)[j+1] += next[i+1]
+	}
+}
