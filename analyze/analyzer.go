@@ -28,7 +28,7 @@ func New(options Options) *Analyzer {
 	a := &Analyzer{shard: newShard(options), pairing: newPairing()}
 	a.book = newEventLog(a.options.Rows, &a.budgets.tallies)
 	a.point.Paused = func(priority stats.Maybe[uint8], from, to int64) bool {
-		return a.pauses.covered(&direction{classKey: classKey(priority.Value)<<8 | classKey(one(priority.Known))<<11}, from, to)
+		return a.pauses.Covered(priority.Value, priority.Known, from, to)
 	}
 	return a
 }
@@ -83,8 +83,8 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *direction) Mark {
 		mark |= MarkNotable
 	}
 	if op.role == data {
-		if p.Time < a.pauses.until {
-			a.checkPaused(h, p)
+		if p.Time < a.pauses.Until {
+			a.checkPause(p)
 		}
 		if h.isDueForRecoveryCheck() {
 			h.checkRecovery(p.Time)

@@ -67,8 +67,8 @@ func (a *Analyzer) addManagement(h *direction, p *decode.Packet) {
 		delete(a.cm, handshakeKey{h.flow, m.LocalID})
 		a.record(h, &e)
 	case bth.CMDisconnectRequest:
-		if s, _ := a.table.slotOf(h.flow, m.QP); s.half != nil && m.QP > 1 {
-			for _, end := range s.half.ends() {
+		if named := a.table.lookUp(h.flow, m.QP); named != nil && m.QP > 1 {
+			for _, end := range named.ends() {
 				end.cm = disconnected
 			}
 		}
@@ -106,8 +106,8 @@ func (a *Analyzer) connect(toServer *flow, serverQP uint32, request *handshake, 
 }
 
 func (a *Analyzer) fresh(f *flow, qp uint32) *direction {
-	if s, _ := a.table.slotOf(f, qp); s.half != nil {
-		return a.reopen(s.half)
+	if h := a.table.lookUp(f, qp); h != nil {
+		return a.reopen(h)
 	}
 	return a.table.put(f, qp)
 }

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"github.com/roce-pcap/roce-pcap/analyze/internal/dcqcn"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -32,7 +33,7 @@ type direction struct {
 	messages [sequence.MessageKinds]uint64
 	id       uint32 // orders the directions of a table
 	checked  uint64
-	loop     *loop // nil until a mark or a CNP
+	loop     *dcqcn.Direction // nil until a mark or a CNP
 
 	// class indexes the flow's classes, for the latest packet. That one lacks the frames and bytes counted here since classed.
 	class     uint8
@@ -48,8 +49,6 @@ type direction struct {
 }
 
 type half = direction
-
-const sendMessage = sequence.Send
 
 // pending holds the reasons why a direction's next packet has more to do than be counted.
 type pending uint8
@@ -120,8 +119,8 @@ func (h *direction) traffic() Traffic {
 	return t
 }
 
-// newHalf returns a direction that has seen nothing. Its id orders the directions of a table.
-func newHalf(f *flow, qp, id uint32) *direction {
+// newDirection returns a direction that has seen nothing. Its id orders the directions of a table.
+func newDirection(f *flow, qp, id uint32) *direction {
 	return &direction{
 		flow: f, qp: qp, id: id, classKey: noClass, seq: sequence.New(),
 		news: decode.ICRCChecked | decode.ICRCWrong | decode.Shortened | decode.Overlay,
@@ -142,3 +141,5 @@ func (a *Analyzer) runUp(h *direction, back int) (from int64, payload uint64, ok
 	h.seq.Rest(a.clock.latest)
 	return h.seq.RunUp(back)
 }
+
+func newHalf(f *flow, qp, id uint32) *direction { return newDirection(f, qp, id) }

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"github.com/roce-pcap/roce-pcap/analyze/internal/dcqcn"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 )
@@ -33,6 +34,6 @@ type flow struct {
 	latest              *direction // the queue pair that began last
 
 	time    flowTime
-	loop    *flowLoop // nil until a mark or a CNP
-	retired *flowSum  // what directions that are gone had counted
+	loop    *dcqcn.Flow // nil until a mark or a CNP
+	retired *flowSum    // what directions that are gone had counted
 }

@@ -102,7 +102,7 @@ func (a *Analyzer) takeRoundTrip(now int64) {
 	latency := a.point.RoundTrip.Value
 	a.point.RoundTrip = stats.Maybe[int64]{}
 	a.ackLatency.Add(latency)
-	if a.pauses.until > now-latency {
+	if a.pauses.Until > now-latency {
 		a.latencyPaused.Add(latency)
 	} else {
 		a.latencyUnpaused.Add(latency)
@@ -148,11 +148,8 @@ func (a *Analyzer) countCopy(p *decode.Packet) {
 
 // rest frees the history of the connections that have fallen silent. It is due again after many packets for each.
 func (a *Analyzer) rest(now int64) {
-	for _, h := range a.table.halves {
+	for _, h := range a.table.all() {
 		h.seq.Rest(now)
 	}
-	a.untilRest = max(8*len(a.table.halves), 1<<16)
+	a.untilRest = max(8*len(a.table.all()), 1<<16)
 }
-
-// isMostlyDoubled reports whether about every frame so far has come twice.
-func (a *Analyzer) isMostlyDoubled() bool { return 3*a.totals.MirrorDuplicates > a.totals.Frames }

@@ -57,7 +57,7 @@ func (h *direction) ends() []*direction {
 // time, in nanoseconds since 1970. Their counts and events stay in the result.
 // Calling it now and then keeps memory bounded over days.
 func (a *Analyzer) Expire(before int64) {
-	for _, h := range a.table.halves {
+	for _, h := range a.table.all() {
 		if !h.has(retired) && !slices.ContainsFunc(h.ends(), func(end *direction) bool { return end.last >= before }) {
 			a.retire(h)
 		}

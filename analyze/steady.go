@@ -10,7 +10,7 @@ import (
 func (a *Analyzer) addSteady(h *direction, p *decode.Packet) bool {
 	op := traits[p.Opcode]
 	if h.pending != 0 || h.pairedBy == byGuess || p.Flags&h.news != 0 || p.Length > h.longest || p.ECN() == decode.CE ||
-		p.Time < a.pauses.until || h.classKey != classKeyOf(p, op, false) || !h.seq.AddSteady(&a.point, p, op.Trait) {
+		p.Time < a.pauses.Until || h.classKey != classKeyOf(p, op, false) || !h.seq.AddSteady(&a.point, p, op.Trait) {
 		return false
 	}
 	h.count(p)
@@ -29,5 +29,3 @@ func (a *Analyzer) addSteady(h *direction, p *decode.Packet) bool {
 	}
 	return true
 }
-
-type steady struct{}

@@ -15,7 +15,9 @@ import (
 
 func scripted(text string, options analyze.Options) *analyze.Result {
 	a := analyze.New(options)
-	a.AddAll(script.Packets(text), nil)
+	for _, p := range script.Packets(text) {
+		a.Add(&p)
+	}
 	return a.Result()
 }
 
