@@ -1,0 +1,17 @@
+package rules
+
+// MTUMismatch is the ID of this finding.
+const MTUMismatch = "mtu-mismatch"
+
+func mtuMismatchRule() Rule {
+	return Rule{
+		ID:    MTUMismatch,
+		Title: "Two ends disagree on the path MTU",
+		Meaning: `Each end cuts messages, and counts a READ's PSNs, by the path MTU that it was given. If the two differ, small
+messages work and large ones fail. NCCL and perftest take the smaller of the two ports' MTUs, which only costs speed.`,
+		Test: `On the wire, a warning: full packets of two sizes on one connection, or READs that take another number of PSNs
+than their data does. From settings alone, a note: two ports with different active MTUs.`,
+		Next: `Compare active_mtu in ibv_devinfo on both hosts, and make the program give both queue pairs the same path_mtu.`,
+		Live: true,
+	}
+}
