@@ -84,7 +84,7 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *direction) Mark {
 	}
 	if op.role == data {
 		if p.Time < a.pauses.Until {
-			a.checkPause(p)
+			a.checkPaused(h, p)
 		}
 		if h.isDueForRecoveryCheck() {
 			h.checkRecovery(p.Time)

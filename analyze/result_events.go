@@ -114,3 +114,21 @@ type Tally struct {
 	First Event `json:"first"`
 	Worst Event `json:"worst"`
 }
+
+// Unjudged counts the RoCE frames whose delivery could not be followed, by the first reason that applies.
+type Unjudged struct {
+	// Headers were cut off before the AETH that tells an ACK from a NAK, or the RETH that gives a READ's length.
+	Headers uint64 `json:"cut_headers"`
+	// OneWay are on reliable connections between hosts of which only one was heard, and Unpaired on others that found no partner.
+	OneWay   uint64 `json:"one_direction"`
+	Unpaired uint64 `json:"unpaired"`
+	// Unreliable are UC and UD, which nothing acknowledges.
+	Unreliable uint64 `json:"unreliable"`
+	// MRC and Other (DC, and manufacturers' opcodes) have acknowledgements that are not read.
+	MRC   uint64 `json:"mrc"`
+	Other uint64 `json:"other_transport"`
+	// Events counts no frames, but events that came after the limit of tallies, and so reached no rule.
+	Events uint64 `json:"events"`
+	// Handshakes counts the connects and disconnects that came after the limit of those in progress.
+	Handshakes uint64 `json:"handshakes"`
+}
