@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,18 +45,20 @@ func captureCommand() command {
 				if err != nil {
 					return err
 				}
-				summaries, err := plan.record(ctx)
+				ctx, release := liveContext(ctx)
+				defer release()
+				summaries, err := plan.Record(ctx, console())
 				if err != nil {
 					return err
 				}
-				return captureFaults(summaries)
+				return recorder.Faults(summaries)
 			}
 		},
 	}
 }
 
 type captureFlags struct {
-	capturePlan
+	given             recorder.Plan
 	duration          span
 	fileSize, startAt string
 	port              uint16
@@ -66,57 +67,57 @@ type captureFlags struct {
 
 func addCaptureFlags(flags *pflag.FlagSet) *captureFlags {
 	c := &captureFlags{}
-	flags.StringSliceVarP(&c.devices, "interface", "i", nil, "capture on `DEVICE`; repeat it for several")
-	flags.StringVarP(&c.job.Path, "write", "w", "", "write to `FILE`, or - for standard output; {host} and {device} are filled in")
+	flags.StringSliceVarP(&c.given.Devices, "interface", "i", nil, "capture on `DEVICE`; repeat it for several")
+	flags.StringVarP(&c.given.Job.Path, "write", "w", "", "write to `FILE`, or - for standard output; {host} and {device} are filled in")
 	flags.VarP(&c.duration, "duration", "d", "stop after `DURATION`")
-	flags.Uint64VarP(&c.job.Count, "count", "c", 0, "stop after `COUNT` frames")
+	flags.Uint64VarP(&c.given.Job.Count, "count", "c", 0, "stop after `COUNT` frames")
 	flags.StringVar(&c.startAt, "start-at", "", "wait until `TIME`: a time of day, RFC 3339 or Unix seconds")
 	flags.StringVarP(&c.fileSize, "file-size", "C", "", "start a new file at `SIZE`; a bare number is MB")
-	flags.IntVarP(&c.job.Files, "file-count", "W", 0, "with -C, keep only the last `COUNT` files")
-	flags.BoolVar(&c.job.Force, "force", false, "overwrite an existing file")
-	flags.BoolVarP(&c.quiet, "quiet", "q", false, "print only warnings and errors")
+	flags.IntVarP(&c.given.Job.Files, "file-count", "W", 0, "with -C, keep only the last `COUNT` files")
+	flags.BoolVar(&c.given.Job.Force, "force", false, "overwrite an existing file")
+	flags.BoolVarP(&c.given.Quiet, "quiet", "q", false, "print only warnings and errors")
 	flags.Uint16Var(&c.port, "port", 0, "take UDP `PORT` as RoCEv2 too")
 	c.device = addDeviceFlags(flags)
 	return c
 }
 
 // plan checks the command line. The arguments from dash on, if it is not -1, are a command to run.
-func (c *captureFlags) plan(args []string, dash int) (plan capturePlan, err error) {
-	plan = c.capturePlan
-	plan.duration = time.Duration(c.duration)
+func (c *captureFlags) plan(args []string, dash int) (plan recorder.Plan, err error) {
+	plan = c.given
+	plan.Duration, plan.Job.Application = time.Duration(c.duration), program+" "+version()
 	if dash >= 0 {
-		if args, plan.child = args[:dash], args[dash:]; len(plan.child) == 0 {
+		if args, plan.Command = args[:dash], args[dash:]; len(plan.Command) == 0 {
 			return plan, usagef("no command follows --")
 		}
 	}
-	if plan.job.Live, err = c.device.options(args); err != nil {
+	if plan.Job.Live, err = c.device.options(args); err != nil {
 		return plan, err
 	}
-	plan.job.Live.Port = c.port
+	plan.Job.Live.Port = c.port
 	if c.startAt != "" {
-		if plan.startAt, err = parseInstant(c.startAt, time.Now()); err != nil {
+		if plan.StartAt, err = parseInstant(c.startAt, time.Now()); err != nil {
 			return plan, usagef("--start-at %q: %v", c.startAt, err)
 		}
 	}
 	if c.fileSize != "" {
 		var ok bool
-		if plan.job.FileSize, ok = parseSize(c.fileSize, 1e6); !ok || plan.job.FileSize < minFileSize {
+		if plan.Job.FileSize, ok = parseSize(c.fileSize, 1e6); !ok || plan.Job.FileSize < minFileSize {
 			return plan, usagef("-C %q: want a size of at least 10kB, such as 100MB", c.fileSize)
 		}
 	}
-	return plan, plan.check()
+	return plan, checkPlan(plan)
 }
 
-func (p capturePlan) check() error {
-	job := p.job
+func checkPlan(p recorder.Plan) error {
+	job := p.Job
 	switch {
-	case len(p.devices) == 0:
+	case len(p.Devices) == 0:
 		return usagef("-i DEVICE is needed; '%s devices' lists them", program)
 	case job.Path == "":
 		return usagef("-w FILE is needed; to see findings without a file, use '%s watch'", program)
-	case len(slices.Compact(slices.Sorted(slices.Values(p.devices)))) < len(p.devices):
+	case len(slices.Compact(slices.Sorted(slices.Values(p.Devices)))) < len(p.Devices):
 		return usagef("-i names a device twice")
-	case len(p.devices) > 1 && !strings.Contains(job.Path, "{device}"):
+	case len(p.Devices) > 1 && !strings.Contains(job.Path, "{device}"):
 		return usagef("each device needs a file of its own: put {device} in -w")
 	case job.Files < 0 || job.Files > 0 && job.FileSize == 0:
 		return usagef("-W takes a positive count, and needs -C to say how large each file is")
@@ -128,18 +129,4 @@ func (p capturePlan) check() error {
 		return usagef("-w %s: captures are not compressed as they are written; use -w - and a pipe", job.Path)
 	}
 	return nil
-}
-
-// captureFaults returns what went wrong on each device, as one line.
-func captureFaults(summaries []recorder.Summary) error {
-	var faults []string
-	for _, s := range summaries {
-		if s.Fault != nil {
-			faults = append(faults, s.Fault.Error())
-		}
-	}
-	if len(faults) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(faults, "; "))
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,14 +12,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/collect"
-	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/recorder"
 )
 
 const (
 	// collectRows keeps a node's report small. The sums that fleet needs do not depend on it.
 	collectRows = 50
-	// startDelay gives srun time to reach every node, beyond what the roll call took.
-	startDelay = 2 * time.Second
 	// captureFolder is on the node's own disk, and outlives the job where /tmp is the job's alone.
 	captureFolder = "/var/tmp"
 )
@@ -93,8 +90,14 @@ func addCollectFlags(flags *pflag.FlagSet) *collectFlags {
 
 func (c *collectFlags) run(ctx context.Context, args []string) error {
 	c.analysis.input.options.Rows = cmp.Or(c.analysis.input.options.Rows, collectRows)
+	work, err := c.work()
+	if err != nil {
+		return err
+	}
+	ctx, release := liveContext(ctx)
+	defer release()
 	if c.role != "" {
-		return c.runOnNode(ctx)
+		return work.RunOnNode(ctx, c.role, os.Stdout)
 	}
 	own := os.Args[1:]
 	if dash := c.flags.ArgsLenAtDash(); dash >= 0 {
@@ -106,11 +109,17 @@ func (c *collectFlags) run(ctx context.Context, args []string) error {
 	}
 	stamp := time.Now().Format("20060102-150405")
 	c.folder = cmp.Or(c.folder, "reports-"+stamp)
-	c.write = cmp.Or(c.write, captureFolder+"/roce-"+stamp+"-{host}-{device}.pcapng")
+	work.Plan.Job.Path = cmp.Or(c.write, captureFolder+"/roce-"+stamp+"-{host}-{device}.pcapng")
+	var outcome collect.Outcome
 	if len(args) > 0 {
-		return c.fromFiles(ctx, args)
+		outcome, err = work.FromFiles(ctx, args, c.folder, version())
+	} else {
+		outcome, err = c.fromNodes(ctx, work, own)
 	}
-	return c.fromNodes(ctx, own)
+	if err != nil {
+		return err
+	}
+	return outcome.Write(os.Stdout, warn)
 }
 
 // check refuses here whatever every node would refuse.
@@ -131,9 +140,6 @@ func (c *collectFlags) check(local bool) error {
 	if c.write != "" && len(c.devices) != 1 && !strings.Contains(c.write, "{device}") {
 		return usagef("each device needs a file of its own: put {device} in -w")
 	}
-	if _, err := c.capturePlan([]string{"any"}); err != nil {
-		return err
-	}
 	return c.analysis.input.check()
 }
 
@@ -144,81 +150,39 @@ func (c *collectFlags) firstGiven(names ...string) string {
 	return ""
 }
 
-func (c *collectFlags) fromFiles(ctx context.Context, args []string) error {
-	origins, err := collect.Local(args)
-	if err != nil {
-		return err
-	}
-	folder, err := collect.NewFolder(c.folder, version())
-	if err != nil {
-		return err
-	}
-	if err := c.analyseAll(ctx, origins, nil, folder); err != nil {
-		return err
-	}
-	return summarise(folder, "")
-}
-
-// fromNodes has srun run this same command line on the nodes: first to see who answers, then to do the work.
-func (c *collectFlags) fromNodes(ctx context.Context, args []string) (err error) {
+// fromNodes has srun run this same command line on the nodes.
+func (c *collectFlags) fromNodes(ctx context.Context, work collect.Work, args []string) (outcome collect.Outcome, err error) {
 	job := c.job
 	job.Timeout, job.Tell = time.Duration(c.timeout), warn
-	if job.Program == "" {
-		if job.Program, err = os.Executable(); err != nil {
-			return err
-		}
-	}
 	if c.nodes == "" && job.ID == os.Getenv("SLURM_JOB_ID") {
 		c.nodes = os.Getenv("SLURM_JOB_NODELIST") // unlike squeue, it still has the nodes that have since failed
 	}
 	if job.Nodes, err = collect.Nodes(ctx, job.ID, c.nodes); err != nil {
-		return err
+		return outcome, err
 	}
 	folder, err := collect.NewFolder(c.folder, version())
 	if err != nil {
-		return err
+		return outcome, err
 	}
-	warn("calling %s of job %s", human.Count(len(job.Nodes), "node"), job.ID)
-	nodes, launch, err := job.RollCall(ctx, folder, []string{"collect", "--node-role", roleAnswer})
-	if err != nil || len(nodes) == 0 {
-		return cmp.Or(err, summarise(folder, ""))
-	}
-	args, busyUntil, kept := slices.Concat(args, []string{"--node-role", roleWork}), time.Now(), ""
-	if c.onNodes == "" {
-		start := time.Now().Add(startDelay + launch)
-		if c.startAt != "" {
-			start, _ = parseInstant(c.startAt, time.Now()) // check has read it
-		}
-		args = append(args, "--start-at", start.UTC().Format(time.RFC3339Nano), "--write", c.write)
-		busyUntil, kept = busyUntil.Add(max(time.Until(start), 0)+time.Duration(c.duration)), c.write
-		warn("capturing on %s for %v, from %s", human.Count(len(nodes), "node"), &c.duration, start.Format(time.TimeOnly))
-	}
-	if err := job.Gather(ctx, folder, nodes, args, busyUntil); err != nil {
-		return err
-	}
-	return summarise(folder, kept)
+	return job.Run(ctx, folder, work, args)
 }
 
-// summarise names who failed, and says what to run next. With no report at all, the job was not done.
-func summarise(folder *collect.Folder, kept string) error {
-	const named = 20
-	reports, failed := folder.Tally()
-	for _, origin := range failed[:min(len(failed), named)] {
-		warn("no report from %s: %s", origin.Name(), origin.Failure)
+func (c *collectFlags) work() (work collect.Work, err error) {
+	work = collect.Work{OnNodes: c.onNodes, Analyse: c.analysis.files, Console: console()}
+	plan := &work.Plan
+	plan.Devices, plan.Duration = c.devices, time.Duration(c.duration)
+	plan.Job.Path, plan.Job.Force, plan.Job.Count, plan.Job.Application = c.write, c.force, c.count, program+" "+version()
+	if c.write == recorder.Stdout {
+		return work, usagef("-w -: each node needs a file to analyse")
 	}
-	if len(failed) > named {
-		warn("nor from %s more, which fleet lists", human.Number(len(failed)-named))
+	if plan.Job.Live, err = c.device.options(nil); err != nil {
+		return work, err
 	}
-	if reports == 0 {
-		return errors.New("no report was made")
+	plan.Job.Live.Port = c.analysis.input.options.Port
+	if c.startAt != "" {
+		if plan.StartAt, err = parseInstant(c.startAt, time.Now()); err != nil {
+			return work, usagef("--start-at %q: %v", c.startAt, err)
+		}
 	}
-	text := human.Count(reports, "report") + " in " + folder.Dir
-	if len(failed) > 0 {
-		text += ", and " + human.Number(len(failed)) + " missing"
-	}
-	if kept != "" {
-		text += ". The captures stay on the nodes as " + kept
-	}
-	_, err := fmt.Printf("%s.\nNext: %s fleet %s\n", human.Safe(text), program, human.Safe(human.ShellWord(folder.Dir)))
-	return err
+	return work, nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/capture/live"
+	"github.com/roce-pcap/roce-pcap/internal/recorder"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
@@ -37,9 +38,9 @@ func devicesCommand() command {
 					return err
 				}
 				if *format == "json" {
-					return report.DevicesJSON(os.Stdout, devices, live.Backends())
+					return recorder.WriteDevicesJSON(os.Stdout, report.Schema, devices, live.Backends())
 				}
-				return report.Devices(os.Stdout, devices, styleOf(os.Stdout))
+				return recorder.WriteDevices(os.Stdout, devices, pageStyle(os.Stdout))
 			}
 		},
 	}

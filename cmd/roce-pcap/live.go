@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/capture/live"
+	"github.com/roce-pcap/roce-pcap/internal/recorder"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
@@ -138,13 +140,14 @@ func liveContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }
 
-// stopCause names what ended ctx.
-func stopCause(ctx context.Context) string {
-	cause := context.Cause(ctx).Error()
-	for name, s := range map[string]os.Signal{"SIGINT": os.Interrupt, "SIGTERM": syscall.SIGTERM, "SIGHUP": syscall.SIGHUP} {
-		if strings.HasPrefix(cause, s.String()+" signal") {
-			return "got " + name
-		}
-	}
-	return cause
+// console is standard error, for a capture's progress and its account.
+func console() recorder.Console {
+	return recorder.Console{Out: os.Stderr, Style: pageStyle(os.Stderr), Redraws: redraws(os.Stderr), Warn: warn}
+}
+
+// redraws reports whether f is a terminal that can move its cursor.
+func redraws(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" }
+
+func pageStyle(f *os.File) render.Style {
+	return render.Style{Colour: styleOf(f).Colour, Width: styleOf(f).Width}
 }

@@ -1,24 +1,20 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
-	"github.com/roce-pcap/roce-pcap/capture/live"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
-	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/recorder"
-	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/watch"
 )
@@ -99,7 +95,7 @@ func parseTrigger(id string) (string, error) {
 
 // config checks the flags.
 func (w *watchFlags) config() (watch.Config, error) {
-	config := watch.Config{Analysis: w.input.options, Expect: w.expect.expect(), Interval: time.Duration(w.interval), Count: w.count}
+	config := watch.Config{Version: version(), Analysis: w.input.options, Expect: w.expect.expect(), Interval: time.Duration(w.interval), Count: w.count}
 	size, sizeOK := parseSize(w.ring, 1e6)
 	switch failOn := finding.Severity(w.output.failOn); {
 	case w.name == "":
@@ -129,84 +125,23 @@ func (w *watchFlags) run(ctx context.Context, filter []string) error {
 		return err
 	}
 	options.Port = config.Analysis.Port
-	source, err := live.Open(w.name, options)
+	w.file.Application = program + " " + version()
+	ctx, release := liveContext(ctx)
+	defer release()
+	r, err := watch.Job{Config: config, Device: w.name, Live: options, Duration: time.Duration(w.duration), File: w.file, Display: w.display()}.Watch(ctx)
 	if err != nil {
-		return err
-	}
-	defer source.Close()
-	var file *recorder.Reserved
-	if config.Trigger != nil {
-		w.file.Path = recorder.Expand(cmp.Or(w.file.Path, "{host}-{device}-"+w.triggers[0]+".pcapng"), w.name)
-		w.file.Application = program + " " + version()
-		if file, err = recorder.Reserve(w.file, source); err != nil {
-			return err
-		}
-	}
-
-	view := newWatchView(w.output.format, w.name, w.triggers)
-	last, fault := w.follow(ctx, source, config, view)
-	// The frames are saved before anything more is written to a reader that may have gone.
-	saved := saveTriggered(file, config.Trigger, last)
-	view.close()
-	if last == nil {
-		return fault
-	}
-	r := report.New("watch", version(), rules.OfCapture(last.Result, config.Expect))
-	err = cmp.Or(saved.Fault, fault, view.end(last, r, saved))
-	switch {
-	case saved.Frames > 0:
-		warn("%s: saved %s to %s; next: %s analyze %s",
-			last.Fired.ID, human.Count(saved.Frames, "frame"), saved.Path, program, human.ShellWord(saved.Path))
-	case file != nil && last.Fired == nil:
-		warn("no %s was seen, so nothing was saved", strings.Join(w.triggers, " or "))
-	}
-	if err != nil && !errors.Is(err, syscall.EPIPE) { // a reader may stop when it has seen enough
 		return err
 	}
 	return w.output.status(r)
 }
 
-// follow runs the watch. Its update is nil only if the capture could not start.
-func (w *watchFlags) follow(ctx context.Context, source *live.Source, config watch.Config, view *watchView) (*watch.Update, error) {
-	ctx, stop := liveContext(ctx)
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
-	defer stop()
-	lookout := recorder.NewLookout(w.device.sysfs, source.Device(), nil)
-	lookout.Start()
-	if err := source.Start(); err != nil {
-		return nil, err
+func (w *watchFlags) display() watch.Display {
+	return watch.Display{
+		Out: os.Stdout, JSON: w.output.format == "json" || w.output.format == "" && !isTerminal(os.Stdout), Redraws: redraws(os.Stdout), Warn: warn,
+		Style: func() render.Style { return pageStyle(os.Stdout) },
+		Height: func() int {
+			_, height, _ := term.GetSize(int(os.Stdout.Fd()))
+			return height
+		},
 	}
-	context.AfterFunc(ctx, source.Stop)
-	if w.duration > 0 {
-		defer time.AfterFunc(time.Duration(w.duration), source.Stop).Stop()
-	}
-	view.open(captureName(source.Device()))
-	helpers.Go(func() { lookout.Run(ctx, view.notice) })
-	passOnNotices := func() {
-		for _, notice := range source.Notices() {
-			view.notice(notice)
-		}
-	}
-	passOnNotices()
-	config.SawRoCE = lookout.SawRoCE
-	last, err := watch.Run(source, config, func(u *watch.Update) error {
-		passOnNotices()
-		return view.show(u)
-	})
-	passOnNotices()
-	lookout.Finish(view.notice)
-	return last, err
-}
-
-// saveTriggered fills the file if the trigger fired, and otherwise removes it.
-func saveTriggered(file *recorder.Reserved, trigger *watch.Trigger, last *watch.Update) recorder.Summary {
-	switch {
-	case file == nil:
-	case last == nil || last.Fired == nil:
-		file.Discard()
-	default:
-		return file.Fill(trigger.Frames(), trigger.DroppedBefore())
-	}
-	return recorder.Summary{}
 }

@@ -3,8 +3,7 @@
 package watch
 
 import (
-	"errors"
-	"io"
+	"context"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,6 +12,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/pipeline"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
@@ -35,6 +36,7 @@ type Source interface {
 
 // Config steers a watch.
 type Config struct {
+	Version  string // of the program
 	Analysis analyze.Options
 	Expect   rules.Expect
 	// Interval is the time between updates.
@@ -46,11 +48,12 @@ type Config struct {
 	SawRoCE func()
 }
 
-// Update is the state of a watch at one moment. Its Result and Findings cover the time since the start.
+// Update is the state of a watch at one moment. Its Result, Report and Findings cover the time since the start.
 type Update struct {
 	Time    time.Time
 	Elapsed time.Duration
 	Result  *analyze.Result
+	Report  *report.Report
 	// Findings stand at present, worst first. Changes lists what is news since the update before.
 	Findings []Tracked
 	Changes  []Change
@@ -93,7 +96,6 @@ type watcher struct {
 	source   Source
 	decoder  *decode.Decoder
 	analyzer *analyze.Analyzer
-	packet   decode.Packet
 	frames   uint64
 	expired  int64 // when connections were last checked
 
@@ -121,21 +123,10 @@ func (w *watcher) read(show func(*Update) error) error {
 	var due atomic.Bool // cheaper to look at than the clock
 	timer := time.AfterFunc(w.Interval, func() { due.Store(true) })
 	defer timer.Stop()
-	for w.Count == 0 || w.frames < w.Count {
-		look := false // whether the trigger cannot wait for the next update
-		switch record, err := w.source.Next(); {
-		case err == nil:
-			mark := w.add(record)
-			look = w.Trigger != nil && w.Trigger.add(record, mark, w.source)
-		case errors.Is(err, capture.ErrIdle):
-			look = w.Trigger != nil && w.Trigger.idle()
-		case errors.Is(err, io.EOF):
-			return nil
-		default:
-			return err
-		}
+	// after follows each frame and each pause. look says that the trigger cannot wait for the next update.
+	after := func(look bool) error {
 		if look {
-			w.Trigger.consider(rules.Judge(rules.OfCapture(w.result(), w.Expect)), false)
+			w.Trigger.consider(w.report().Findings, false)
 		}
 		if due.Load() {
 			due.Store(false)
@@ -146,41 +137,47 @@ func (w *watcher) read(show func(*Update) error) error {
 				return err
 			}
 		}
-		if w.Trigger != nil && w.Trigger.complete {
-			return nil
+		if w.Trigger != nil && w.Trigger.complete || w.Count > 0 && w.frames >= w.Count {
+			return pipeline.ErrStop
 		}
+		return nil
 	}
-	return nil
+	// The source ends by Stop, so that the frames already taken are read.
+	return pipeline.Each(context.Background(), w.source, w.decoder, func(record *capture.Record, p *decode.Packet) error {
+		mark := w.add(p)
+		return after(w.Trigger != nil && w.Trigger.add(record, mark, w.source))
+	}, func() error { return after(w.Trigger != nil && w.Trigger.idle()) })
 }
 
-func (w *watcher) add(record *capture.Record) analyze.Mark {
+func (w *watcher) add(p *decode.Packet) analyze.Mark {
 	w.frames++
-	w.decoder.Decode(record, &w.packet)
-	if w.SawRoCE != nil && w.packet.Kind == decode.RoCE {
+	if w.SawRoCE != nil && p.Kind == decode.RoCE {
 		w.SawRoCE()
 		w.SawRoCE = nil
 	}
-	if since := w.packet.Time - w.expired; since > expirePeriod || since < -expirePeriod {
-		w.expired = w.packet.Time
-		w.analyzer.Expire(w.packet.Time - idleLimit)
+	if since := p.Time - w.expired; since > expirePeriod || since < -expirePeriod {
+		w.expired = p.Time
+		w.analyzer.Expire(p.Time - idleLimit)
 	}
-	return w.analyzer.Add(&w.packet)
+	return w.analyzer.Add(p)
 }
 
-func (w *watcher) result() *analyze.Result {
+// report judges the time since the start.
+func (w *watcher) report() *report.Report {
 	r := w.analyzer.Result()
 	r.Describe(w.source.Inputs(), w.decoder)
-	return r
+	return report.New("watch", w.Version, rules.OfCapture(r, w.Expect))
 }
 
 func (w *watcher) update(final bool) *Update {
-	u := &Update{Time: time.Now(), Result: w.result()}
+	u := &Update{Time: time.Now(), Report: w.report()}
+	u.Result = u.Report.Result
 	u.Elapsed, u.Rates = u.Time.Sub(w.began), ratesBetween(w.totals, u.Result.Totals, u.Time.Sub(w.last))
 	w.last, w.totals = u.Time, u.Result.Totals
 
-	findings := rules.Judge(rules.OfCapture(u.Result, w.Expect))
+	findings := u.Report.Findings
 	if !final { // the traffic may be yet to start
-		findings = slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.ID == rules.NoRoCE })
+		findings = slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.ID == rules.NoRoCE })
 	}
 	u.Findings, u.Changes = w.tracker.follow(findings, u.Time, final)
 	if w.Trigger != nil {

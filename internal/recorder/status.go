@@ -1,10 +1,12 @@
-package main
+package recorder
 
 import (
 	"fmt"
-	"os"
+	"io"
 	"sync"
 	"time"
+
+	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
 const (
@@ -13,22 +15,29 @@ const (
 	logPeriod    = 10 * time.Second
 )
 
-// statusLine keeps messages from any goroutine and a progress line apart on standard error.
+// Console is where a capture shows its progress and its account.
+type Console struct {
+	Out   io.Writer
+	Style render.Style
+	// Redraws says that a line can be written over.
+	Redraws bool
+	// Warn writes one message.
+	Warn func(format string, args ...any)
+}
+
+// statusLine keeps messages from any goroutine and a progress line apart.
 type statusLine struct {
-	quiet, inPlace bool
+	Console
+	quiet bool
 
 	mutex sync.Mutex
 	drawn bool
 	last  string
 }
 
-func newStatusLine(quiet, mayRedraw bool) *statusLine {
-	return &statusLine{quiet: quiet, inPlace: mayRedraw && isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb"}
-}
-
 func (s *statusLine) erase() {
 	if s.drawn {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
+		fmt.Fprint(s.Out, "\r\x1b[K")
 		s.drawn = false
 	}
 }
@@ -40,7 +49,7 @@ func (s *statusLine) warnOnce(message string) {
 	if message != s.last {
 		s.erase()
 		s.last = message
-		warn("%s", message)
+		s.Warn("%s", message)
 	}
 }
 
@@ -54,7 +63,7 @@ func (s *statusLine) say(format string, args ...any) {
 // showProgress keeps showing line until the returned function is called.
 func (s *statusLine) showProgress(line func(elapsed time.Duration) string) (end func()) {
 	ticker, began, done := time.NewTicker(logPeriod), time.Now(), make(chan struct{})
-	if s.inPlace {
+	if s.Redraws {
 		ticker.Reset(redrawPeriod)
 	}
 	var drawer sync.WaitGroup
@@ -79,12 +88,12 @@ func (s *statusLine) showProgress(line func(elapsed time.Duration) string) (end 
 }
 
 func (s *statusLine) draw(line string) {
-	if !s.inPlace {
+	if !s.Redraws {
 		s.say("%s", line)
 		return
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	fmt.Fprint(os.Stderr, "\r"+line+"\x1b[K")
+	fmt.Fprint(s.Out, "\r"+line+"\x1b[K")
 	s.drawn = true
 }

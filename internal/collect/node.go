@@ -1,29 +1,29 @@
-package main
+package collect
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture/live"
-	"github.com/roce-pcap/roce-pcap/internal/collect"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/recorder"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 // The roles of the copies that srun starts.
 const (
-	roleAnswer = "answer"
-	roleWork   = "work"
+	RoleAnswer = "answer"
+	RoleWork   = "work"
 )
 
 // reportSink takes reports: into a folder, or back over srun.
@@ -32,17 +32,28 @@ type reportSink interface {
 	Fail(origin fleet.Origin) error
 }
 
-// runOnNode does one node's part. What goes wrong is part of its answer, so it fails only if it cannot answer.
-func (c *collectFlags) runOnNode(ctx context.Context) error {
-	node := collect.Node{Host: recorder.HostName(), Out: os.Stdout}
-	if err := node.Hello(time.Now(), hostAddresses()); err != nil || c.role == roleAnswer {
+// Work is what is done for each host: on the host itself, or here for captures that are here.
+type Work struct {
+	// Plan is the capture to make. With no device, it takes every active RoCE port.
+	Plan recorder.Plan
+	// OnNodes, if set, is the pattern of captures to take in place of new ones.
+	OnNodes string
+	// Analyse reports on the parts of one capture.
+	Analyse func(ctx context.Context, files []string) (*report.Report, error)
+	Console recorder.Console
+}
+
+// RunOnNode does one node's part. What goes wrong is part of its answer, so it fails only if it cannot answer.
+func (w Work) RunOnNode(ctx context.Context, role string, out io.Writer) error {
+	node := Node{Host: recorder.HostName(), Out: out}
+	if err := node.Hello(time.Now(), hostAddresses()); err != nil || role == RoleAnswer {
 		return err
 	}
-	origins, err := c.capturesOf(ctx, node)
+	origins, err := w.capturesOf(ctx, node)
 	if err != nil {
 		err = node.Fail(fleet.Origin{Host: node.Host, Failure: err.Error()})
 	} else {
-		err = c.analyseAll(ctx, origins, hostAddresses(), node)
+		err = w.analyseAll(ctx, origins, hostAddresses(), node)
 	}
 	err = cmp.Or(err, node.Done())
 	// If any node's task was killed, srun stops reading as soon as the last one ends, and drops what is on its way.
@@ -52,10 +63,10 @@ func (c *collectFlags) runOnNode(ctx context.Context) error {
 }
 
 // capturesOf finds or makes the node's captures. A device that failed has a Failure in their place.
-func (c *collectFlags) capturesOf(ctx context.Context, node collect.Node) ([]fleet.Origin, error) {
-	find := c.captureHere
-	if c.onNodes != "" {
-		find = func(_ context.Context, host string) ([]fleet.Origin, error) { return collect.Match(c.onNodes, host) }
+func (w Work) capturesOf(ctx context.Context, node Node) ([]fleet.Origin, error) {
+	find := w.captureHere
+	if w.OnNodes != "" {
+		find = func(_ context.Context, host string) ([]fleet.Origin, error) { return Match(w.OnNodes, host) }
 	}
 	origins, err := find(ctx, node.Host)
 	if err != nil {
@@ -73,16 +84,13 @@ func (c *collectFlags) capturesOf(ctx context.Context, node collect.Node) ([]fle
 	return origins, node.Announce(devices)
 }
 
-func (c *collectFlags) captureHere(ctx context.Context, host string) ([]fleet.Origin, error) {
-	devices, err := c.devicesHere()
+func (w Work) captureHere(ctx context.Context, host string) ([]fleet.Origin, error) {
+	devices, err := w.devicesHere()
 	if err != nil {
 		return nil, err
 	}
-	plan, err := c.capturePlan(devices)
-	if err != nil {
-		return nil, err
-	}
-	summaries, err := plan.record(ctx)
+	w.Plan.Devices, w.Plan.Quiet, w.Plan.Partial = devices, true, true
+	summaries, err := w.Plan.Record(ctx, w.Console)
 	if err != nil {
 		return nil, err
 	}
@@ -97,11 +105,11 @@ func (c *collectFlags) captureHere(ctx context.Context, host string) ([]fleet.Or
 }
 
 // devicesHere returns the devices asked for, or else every RoCE port that is up.
-func (c *collectFlags) devicesHere() ([]string, error) {
-	if len(c.devices) > 0 {
-		return slices.Compact(slices.Sorted(slices.Values(c.devices))), nil
+func (w Work) devicesHere() ([]string, error) {
+	if len(w.Plan.Devices) > 0 {
+		return slices.Compact(slices.Sorted(slices.Values(w.Plan.Devices))), nil
 	}
-	all, err := live.Devices(c.device.sysfs)
+	all, err := live.Devices(w.Plan.Job.Live.Sysfs)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +118,7 @@ func (c *collectFlags) devicesHere() ([]string, error) {
 		if d.Kind == "rdma" && len(d.RoCEVersions) > 0 && d.State == "active" {
 			names = append(names, d.Name)
 		} else if d.Kind == "rdma" && len(d.RoCEVersions) > 0 {
-			warn("%s is %s, and is not captured", d.Name, d.State)
+			w.Console.Warn("%s is %s, and is not captured", d.Name, d.State)
 		}
 	}
 	if len(names) == 0 {
@@ -119,31 +127,13 @@ func (c *collectFlags) devicesHere() ([]string, error) {
 	return names, nil
 }
 
-func (c *collectFlags) capturePlan(devices []string) (plan capturePlan, err error) {
-	plan = capturePlan{devices: devices, duration: time.Duration(c.duration), quiet: true, partial: true}
-	plan.job.Path, plan.job.Force, plan.job.Count = c.write, c.force, c.count
-	if c.write == recorder.Stdout {
-		return plan, usagef("-w -: each node needs a file to analyse")
-	}
-	if plan.job.Live, err = c.device.options(nil); err != nil {
-		return plan, err
-	}
-	plan.job.Live.Port = c.analysis.input.options.Port
-	if c.startAt != "" {
-		if plan.startAt, err = parseInstant(c.startAt, time.Now()); err != nil {
-			return plan, usagef("--start-at %q: %v", c.startAt, err)
-		}
-	}
-	return plan, nil
-}
-
 // analyseAll turns each origin into a report or a failure. A capture that a
 // fault cut short gives both. own are this host's addresses, if the captures were made here.
-func (c *collectFlags) analyseAll(ctx context.Context, origins []fleet.Origin, own []netip.Addr, sink reportSink) error {
+func (w Work) analyseAll(ctx context.Context, origins []fleet.Origin, own []netip.Addr, sink reportSink) error {
 	for _, origin := range origins {
 		failure := origin.Failure
 		if origin.Failure = ""; len(origin.Captures) > 0 {
-			if text, err := c.analyse(ctx, origin, own); err != nil {
+			if text, err := w.analyse(ctx, origin, own); err != nil {
 				failure = cmp.Or(failure, err.Error())
 			} else if err := sink.Add(origin, text); err != nil {
 				return err
@@ -161,10 +151,10 @@ func (c *collectFlags) analyseAll(ctx context.Context, origins []fleet.Origin, o
 	return nil
 }
 
-func (c *collectFlags) analyse(ctx context.Context, origin fleet.Origin, own []netip.Addr) ([]byte, error) {
-	r, err := c.analysis.files(ctx, origin.Captures)
+func (w Work) analyse(ctx context.Context, origin fleet.Origin, own []netip.Addr) ([]byte, error) {
+	r, err := w.Analyse(ctx, origin.Captures)
 	if ctx.Err() != nil {
-		return nil, fmt.Errorf("%s before its analysis was done", stopCause(ctx))
+		return nil, fmt.Errorf("%s before its analysis was done", recorder.StopCause(ctx))
 	} else if err != nil {
 		return nil, err
 	}
@@ -177,7 +167,7 @@ func (c *collectFlags) analyse(ctx context.Context, origin fleet.Origin, own []n
 	if interfaces := r.Capture.Inputs[0].Interfaces; origin.Device == "" && len(interfaces) == 1 {
 		origin.Device = interfaces[0].Name
 	}
-	return collect.Encode(r, origin)
+	return Encode(r, origin)
 }
 
 // hostAddresses tells whose traffic is whose in a capture that does not say, as tcpdump's do not.

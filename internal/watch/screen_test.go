@@ -1,4 +1,4 @@
-package report
+package watch
 
 import (
 	"fmt"
@@ -8,14 +8,13 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
-	"github.com/roce-pcap/roce-pcap/internal/watch"
 )
 
-func TestWatchScreenFitsAndShowsEachKindOnce(t *testing.T) {
+func TestScreenFitsAndShowsEachKindOnce(t *testing.T) {
 	now := time.Unix(1000, 0)
-	u := &watch.Update{Time: now, Result: &analyze.Result{Flows: make([]analyze.Flow, 50)}}
+	u := &Update{Time: now, Result: &analyze.Result{Flows: make([]analyze.Flow, 50)}}
 	add := func(id, summary string, age time.Duration) {
-		u.Findings = append(u.Findings, watch.Tracked{
+		u.Findings = append(u.Findings, Tracked{
 			Finding: finding.Finding{ID: id, Severity: finding.Warning, Summary: summary}, Latest: now.Add(-age),
 		})
 	}
@@ -23,7 +22,7 @@ func TestWatchScreenFitsAndShowsEachKindOnce(t *testing.T) {
 		add("packet-loss", fmt.Sprintf("Pair %d.", i), time.Duration(100-i)*time.Second)
 	}
 	add("pfc-storm", "From \x1b[2J.", 0)
-	screen := WatchScreen{Device: "eth0"}
+	screen := screen{Device: "eth0"}
 	for screen.Height = 1; screen.Height <= 24; screen.Height++ {
 		if lines := screen.Draw(u); len(lines) > screen.Height {
 			t.Errorf("%d lines on a screen of %d", len(lines), screen.Height)
@@ -33,16 +32,6 @@ func TestWatchScreenFitsAndShowsEachKindOnce(t *testing.T) {
 	for _, want := range []string{"packet-loss, 1m1s ago: Pair 39. (And 39 like it.)", `pfc-storm, now: From \x1b[2J.`, "drops unknown", " of 50)"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
-		}
-	}
-}
-
-func TestShellPatternLeavesOnlyTheStarBare(t *testing.T) {
-	for path, want := range map[string]string{
-		"a.pcapng": "a.pcapng", "my run/a.part*.pcapng": "'my run/a.part'*.pcapng", "a.part*": "a.part*", "it's": `'it'\''s'`,
-	} {
-		if got := shellPattern(path); got != want {
-			t.Errorf("%s: got %s, want %s", path, got, want)
 		}
 	}
 }

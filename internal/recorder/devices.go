@@ -1,4 +1,4 @@
-package report
+package recorder
 
 import (
 	"cmp"
@@ -9,10 +9,11 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture/live"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
-// DevicesJSON writes the device list for programs.
-func DevicesJSON(w io.Writer, devices []live.Device, backends []string) error {
+// WriteDevicesJSON writes the device list for programs.
+func WriteDevicesJSON(w io.Writer, schema int, devices []live.Device, backends []string) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
@@ -20,12 +21,12 @@ func DevicesJSON(w io.Writer, devices []live.Device, backends []string) error {
 		Schema   int           `json:"schema"`
 		Backends []string      `json:"backends"`
 		Devices  []live.Device `json:"devices"`
-	}{Schema, backends, devices})
+	}{schema, backends, devices})
 }
 
-// Devices writes the device list, then what to do about those that cannot capture.
-func Devices(w io.Writer, devices []live.Device, style Style) error {
-	page := NewPage(style)
+// WriteDevices writes the device list, then what to do about those that cannot capture.
+func WriteDevices(w io.Writer, devices []live.Device, style render.Style) error {
+	page := render.NewPage(style)
 	var rdma, netdevs [][]string
 	for _, d := range devices {
 		rate, answer := "-", "no"
@@ -45,7 +46,7 @@ func Devices(w io.Writer, devices []live.Device, style Style) error {
 	}
 	page.Heading("RDMA devices")
 	if len(rdma) == 0 {
-		page.Paragraph(Plain, "  ", "None. This host can still capture the RoCE that a mirror port or a TAP sends to a netdev.")
+		page.Paragraph(render.Plain, "  ", "None. This host can still capture the RoCE that a mirror port or a TAP sends to a netdev.")
 	} else {
 		page.Table([]string{"Device", "Netdev", "Driver", "State", ">Rate", "RoCE", "Capture RoCE here?"}, rdma)
 	}
@@ -56,7 +57,7 @@ func Devices(w io.Writer, devices []live.Device, style Style) error {
 	writeObstacles(page, devices)
 	if slices.ContainsFunc(devices, func(d live.Device) bool { return d.CanCapture && d.Backend == "libpcap" }) {
 		page.Blank()
-		page.Paragraph(Plain, "", "Capture through libpcap's RDMA sniffer has not been run on hardware, and cannot count its drops.")
+		page.Paragraph(render.Plain, "", "Capture through libpcap's RDMA sniffer has not been run on hardware, and cannot count its drops.")
 	}
 	_, err := w.Write(page.Bytes())
 	return err
@@ -70,7 +71,7 @@ func dashed(cells []string) []string {
 }
 
 // writeObstacles gives each piece of advice once, with the devices that it is for.
-func writeObstacles(page *Page, devices []live.Device) {
+func writeObstacles(page *render.Page, devices []live.Device) {
 	type advice struct{ reason, fix string }
 	const mostNames = 8
 	var order []advice
@@ -87,7 +88,7 @@ func writeObstacles(page *Page, devices []live.Device) {
 		page.Heading("Why not")
 	}
 	for _, a := range order {
-		page.Paragraph(Plain, "  ", human.List(names[a], mostNames)+": "+a.reason)
-		page.Line(Bold, "    %s", a.fix)
+		page.Paragraph(render.Plain, "  ", human.List(names[a], mostNames)+": "+a.reason)
+		page.Line(render.Bold, "    %s", a.fix)
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package recorder
 
 import (
 	"context"
@@ -76,12 +76,12 @@ func (c *child) finish(ctx context.Context, status *statusLine) {
 			_ = c.Process.Signal(syscall.SIGTERM)
 		}
 		if !c.endsWithin(childGrace) {
-			warn("%s (process %d) is still running after SIGTERM", c.Args[0], c.Process.Pid)
+			status.Warn("%s (process %d) is still running after SIGTERM", c.Args[0], c.Process.Pid)
 		}
 		return
 	}
 	if !c.ProcessState.Success() && ctx.Err() == nil {
-		warn("%s failed (%v); the capture was kept", c.Args[0], c.ProcessState)
+		status.Warn("%s failed (%v); the capture was kept", c.Args[0], c.ProcessState)
 	}
 }
 

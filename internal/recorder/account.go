@@ -1,4 +1,4 @@
-package report
+package recorder
 
 import (
 	"fmt"
@@ -6,36 +6,36 @@ import (
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
-	"github.com/roce-pcap/roce-pcap/internal/recorder"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
-// Recorded writes the account of a capture on each device. cause is what stopped
+// writeAccount writes the account of a capture on each device. cause is what stopped
 // those that met neither a fault nor their count.
-func Recorded(w io.Writer, summaries []recorder.Summary, cause string, style Style) error {
-	page := NewPage(style)
+func writeAccount(w io.Writer, summaries []Summary, cause string, style render.Style) error {
+	page := render.NewPage(style)
 	for _, s := range summaries {
 		if s.Path == "" { // it never opened
 			continue
 		}
 		page.Heading(fmt.Sprintf("%s: %s captured in %s", s.Device.Name, human.Count(s.Frames, "frame"), human.Duration(int64(s.Duration))))
-		page.Line(Plain, "  File      %s", filesOf(s))
+		page.Line(render.Plain, "  File      %s", filesOf(s))
 		switch {
 		case s.Fault != nil:
-			page.Paragraph(Red, "  Stopped   ", s.Fault.Error()+"; what was written is valid")
+			page.Paragraph(render.Red, "  Stopped   ", s.Fault.Error()+"; what was written is valid")
 		case s.ReachedCount:
-			page.Paragraph(Plain, "  Stopped   ", "-c "+human.Number(s.Frames)+" was reached")
+			page.Paragraph(render.Plain, "  Stopped   ", "-c "+human.Number(s.Frames)+" was reached")
 		default:
-			page.Paragraph(Plain, "  Stopped   ", cause)
+			page.Paragraph(render.Plain, "  Stopped   ", cause)
 		}
 		writeDrops(page, s)
 		if s.ReachedCount {
-			page.Paragraph(Plain, "  Coverage  ", coverageOf(s)+"; counting ran on for a moment past the last frame")
+			page.Paragraph(render.Plain, "  Coverage  ", coverageOf(s)+"; counting ran on for a moment past the last frame")
 		} else {
-			page.Paragraph(Plain, "  Coverage  ", coverageOf(s))
+			page.Paragraph(render.Plain, "  Coverage  ", coverageOf(s))
 		}
-		page.Paragraph(Plain, "  Counters  ", storedCountersOf(s))
+		page.Paragraph(render.Plain, "  Counters  ", storedCountersOf(s))
 		if s.Frames > 0 && len(s.Files) > 0 {
-			page.Line(Plain, "  Next      roce-pcap analyze %s", shellPattern(s.Path))
+			page.Line(render.Plain, "  Next      roce-pcap analyze %s", shellPattern(s.Path))
 		}
 	}
 	_, err := w.Write(page.Bytes())
@@ -51,7 +51,7 @@ func shellPattern(path string) string {
 	return human.ShellWord(before) + "*" + strings.TrimPrefix(human.ShellWord(after), "''")
 }
 
-func filesOf(s recorder.Summary) string {
+func filesOf(s Summary) string {
 	if len(s.Files)+s.Removed <= 1 {
 		return s.Path + ", " + human.Bytes(s.Bytes)
 	}
@@ -62,17 +62,17 @@ func filesOf(s recorder.Summary) string {
 	return text
 }
 
-func writeDrops(page *Page, s recorder.Summary) {
+func writeDrops(page *render.Page, s Summary) {
 	count := func(n *uint64) string {
 		if n == nil {
 			return "unknown"
 		}
 		return human.Number(*n)
 	}
-	ink := Plain
+	ink := render.Plain
 	text := fmt.Sprintf("kernel %s, interface %s, roce-pcap %s", count(s.KernelDropped), count(s.InterfaceDropped), human.Number(s.QueueDropped))
 	if dropped := s.Dropped(); dropped != nil && *dropped > 0 {
-		ink = Yellow
+		ink = render.Yellow
 	}
 	switch {
 	case s.KernelDropped == nil:
@@ -86,7 +86,7 @@ func writeDrops(page *Page, s recorder.Summary) {
 }
 
 // coverageOf holds the frames against the nearest count that the port keeps itself.
-func coverageOf(s recorder.Summary) string {
+func coverageOf(s Summary) string {
 	share := func(frames, counted uint64, what, by string) string {
 		switch {
 		case counted == 0 && frames == 0:
@@ -108,7 +108,7 @@ func coverageOf(s recorder.Summary) string {
 	return share(s.Frames, *s.NetdevPackets, "packet", s.Device.Netdev)
 }
 
-func storedCountersOf(s recorder.Summary) string {
+func storedCountersOf(s Summary) string {
 	switch {
 	case s.Counters:
 		return "stored from before and after"
