@@ -1,24 +1,181 @@
 package analyze
 
-// timeSum adds up the accounts of a flow's halves. It may be copied.
-type timeSum struct{}
+import (
+	"math/bits"
+	"net"
 
-func (s *timeSum) add(h *half) {}
+	"github.com/roce-pcap/roce-pcap/analyze/internal/account"
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+const (
+	// fewestACKs is how many answers make a typical time.
+	fewestACKs = 8
+	// fewestPaced is how much, in units of 256 bytes, must have gone inside messages to make a typical rate.
+	fewestPaced = 128 << 10 >> 8
+)
+
+// timeSum adds up the accounts of a flow's halves. It may be copied.
+type timeSum struct {
+	sent, fetched timeShare // of the halves whose data goes their own way; of those that READ theirs
+}
+
+type timeShare struct {
+	ack             account.Typical
+	slowest         int64
+	request, answer capture.FrameID
+	held, busy      int64
+}
+
+func (s *timeSum) add(h *half) {
+	a := h.time.account
+	if a == nil {
+		return
+	}
+	share := &s.sent
+	if h.fetches() {
+		share = &s.fetched
+	}
+	spent := a.SoFar()
+	held := spent[account.Paused] + spent[account.Recovery] + spent[account.RNR] + a.HeldInside
+	share.merge(timeShare{a.ACK, a.Slowest, a.SlowestRequest, a.SlowestAnswer, held, held + spent[account.Sending] + spent[account.Paced]})
+}
+
+func (s *timeShare) merge(other timeShare) {
+	s.ack.Merge(other.ack)
+	s.held, s.busy = s.held+other.held, s.busy+other.busy
+	if other.slowest > s.slowest || other.slowest == s.slowest && other.request < s.request {
+		s.slowest, s.request, s.answer = other.slowest, other.request, other.answer
+	}
+}
+
+// fetches reports whether the half has asked for more data than it has sent.
+func (h *half) fetches() bool {
+	sent, fetched := h.time.account.Moved()
+	return fetched > sent
+}
 
 // dataSender returns the end of h's connection that sends more data.
-func (h *half) dataSender() *half { return h }
+func (h *half) dataSender() *half {
+	if h.peer == nil {
+		return h
+	}
+	if own, other := h.payload, h.peer.payload; other > own || other == own && h.time.account == nil {
+		return h.peer
+	}
+	return h
+}
+
+// mover returns the requester that moves most of what the half sends: itself, or a peer that READs. It may be nil.
+func (h *half) mover() *half {
+	var sent, fetched int64
+	if h.time.account != nil {
+		sent, _ = h.time.account.Moved()
+	}
+	if h.peer != nil && h.peer.time.account != nil {
+		_, fetched = h.peer.time.account.Moved()
+	}
+	switch {
+	case fetched > sent:
+		return h.peer
+	case sent > 0:
+		return h
+	}
+	return nil
+}
 
 // slowness ranks a connection among those without faults, where not all can be kept. More is worse.
-func (h *half) slowness() uint64 { return 0 }
+// It rises by one each time that the wait for an answer, past 32 us, grows fourfold.
+func (h *half) slowness() uint64 {
+	if m := h.mover(); m != nil && m.time.account.ACK.Count >= fewestACKs {
+		return uint64(bits.Len64(uint64(m.time.account.ACK.Value())>>15)+1) / 2
+	}
+	return 0
+}
 
 // timeRow describes the connection of h, which is its dataSender.
-func (h *half) timeRow(start, duration int64) ConnectionTime { return ConnectionTime{} }
+func (h *half) timeRow(start, duration int64) ConnectionTime {
+	m := h.mover()
+	if m == nil {
+		return ConnectionTime{}
+	}
+	a, edge := m.time.account, h.flow.time.edge
+	row := ConnectionTime{
+		Time: &Account{}, MessageTime: a.Times, InFlight: stats.Maybe[uint32]{Value: a.Depth, Known: a.Depth > 0},
+		Fetched: m != h, Granted: edge != nil && edge.IsCollective(), ack: a.ACK,
+	}
+	row.Time.set(a.Close(start, max(duration, 0)))
+	if !a.Answered() {
+		row.Time.Caveats = []Caveat{NoAnswers}
+	}
+	return row
+}
 
 // timeRow describes the flow, given its own sum and that of the opposite direction.
-func (f *flow) timeRow(sum, reverse *timeSum) FlowTime { return FlowTime{} }
+func (f *flow) timeRow(sum, reverse *timeSum) FlowTime {
+	record := f.time.link.Record()
+	row := FlowTime{record: record}
+	if record.PeakBytes > 0 {
+		row.Peak, row.PeakAt = stats.Some(account.Rate(record.PeakBytes)), stats.Some(record.PeakAt)
+	}
+	if edge := f.time.edge; edge != nil && edge.IsCollective() {
+		row.edge = edge.Snapshot()
+	}
+	if f.time.commands != nil {
+		row.commands = f.time.commands.Clone()
+	}
+	if record.Active == 0 {
+		return row
+	}
+	share := sum.sent
+	share.merge(reverse.fetched)
+	row.Pace = &Pace{
+		Active: max(record.Last-record.First, 0), ACKs: share.ack.Count,
+		ACK:            stats.Maybe[int64]{Value: int64(share.ack.Value()), Known: share.ack.Count > 0},
+		SlowestRequest: refOf(share.request), SlowestAnswer: refOf(share.answer),
+		Held:    rounded(float64(share.held) / float64(max(share.busy, 1))),
+		Routers: [2]int{routers(f.time.ttl), routers(f.reverse.time.ttl)},
+	}
+	if record.Pace.Count >= fewestPaced {
+		row.Pace.Transfer = stats.Some(rounded(8e9 / record.Pace.Value()))
+	}
+	return row
+}
 
-// timePauses completes the rows of flow control.
-func (a *Analyzer) timePauses(r *Result) {}
+// routers counts those that a packet has passed, if it began with one of the usual TTLs.
+func routers(ttl uint8) int {
+	for _, start := range [...]uint8{0, 64, 128} {
+		if ttl <= start {
+			return int(start - ttl)
+		}
+	}
+	return int(255 - ttl)
+}
 
-// joinTime works out what spans host pairs. It runs once, on the result of all shards.
-func (r *Result) joinTime() {}
+// timePauses completes the rows of flow control. Rows that share an address are several ports, which it cannot tell apart.
+func (a *Analyzer) timePauses(r *Result) {
+	type lane struct {
+		source   string
+		priority stats.Maybe[uint8]
+	}
+	for _, rows := range [][]Pause{r.PFC, r.GlobalPause} {
+		sharing := map[lane]int{}
+		for _, row := range rows {
+			sharing[lane{row.Source, row.Priority}]++
+		}
+		for i := range rows {
+			row, priority := &rows[i], account.AllPriorities
+			mac, err := net.ParseMAC(row.Source)
+			if err != nil || sharing[lane{row.Source, row.Priority}] > 1 {
+				continue
+			}
+			if row.Priority.Known {
+				priority = int(row.Priority.Value)
+			}
+			pairs := a.time.pauses.Pairs(decode.MAC(mac), priority)
+			row.PauseTime = PauseTime{Pairs: pairs.Count, Paired: pairs.Total, LongestPair: pairs.Longest}
+		}
+	}
+}

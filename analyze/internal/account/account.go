@@ -1,0 +1,307 @@
+package account
+
+import (
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+const (
+	// A sender goes on at once if it does so within a tenth of its wait or round trip, or within promptly.
+	promptly = int64(2 * time.Microsecond)
+	// maxOwed bounds the wire time that is carried over where timestamps bunch frames together.
+	maxOwed = int64(50 * time.Microsecond)
+	// longestEntry is how much of a long message is judged at a time, if answers come during it.
+	longestEntry = int64(time.Millisecond)
+)
+
+// Observer is told how an account's time is spent, stretch by stretch. Between two messages' ends the
+// lengths are right and the order is fixed: sending, pause, and then the rest.
+type Observer func(state State, from, to int64)
+
+// Frame is a request, or READ data.
+type Frame struct {
+	Time int64
+	ID   capture.FrameID
+	// Paused is the clock of the pauses that hold the frame's flow.
+	Paused int64
+	PSN    bth.PSN
+	// Size runs from the IP header to the ICRC.
+	Size uint16
+	// Begins and Ends say where in its message the frame lies.
+	Begins, Ends bool
+	// Read says that it asks for data, and WantsACK that it asks for an answer at once.
+	Read, WantsACK bool
+	Order          Order
+}
+
+// Order is how a frame stands to those before it.
+type Order uint8
+
+// The orders.
+const (
+	InOrder Order = iota
+	AfterGap
+	Late
+	Resent
+)
+
+// end is one of the two queue pairs whose frames an account covers.
+type end struct {
+	sender Sender
+	link   *Link // nil until it has sent
+	// The running totals when the account was last drawn up.
+	own, all, dense, paused int64
+	clock                   int64 // of its pauses, as its latest frame gave it
+}
+
+func (e *end) attach(l *Link, f *Frame) {
+	*e = end{sender: Sender{at: f.Time}, link: l, all: l.bytes, dense: l.dense, paused: f.Paused, clock: f.Paused}
+}
+
+// Account follows one requester: its requests, their answers, and the READ data that it fetches.
+type Account struct {
+	requests, data end
+	nsPerByte      float64
+	observer       Observer
+
+	start, at        int64 // of the first frame; up to which the time is spent
+	owedOwn, owedAll int64 // wire time that did not fit into the time before at
+	spent            Spent
+
+	answeredAt, grantedAt int64
+	roundTrip             int64 // of the latest timed message
+	readWait              int64 // time as Peer since the latest READ, which is Window if the next follows promptly
+	next, confirmed       bth.PSN
+	newestRead, refused   bth.PSN
+	inFlight, ceiling     int32  // PSNs unanswered after the latest message, and at the stall before
+	stalls, promptStalls  uint32 // gaps in which an answer came; those that it ended
+
+	repair                            State // Recovery or RNR after a NAK, and otherwise Sending
+	midMessage, resending, reading    bool
+	reliable, answered                bool
+	hadCredit, lacksCredit, disturbed bool
+
+	timed timed
+	Messages
+}
+
+// New starts an account at a requester's first frame, which it must then be given. observer may be nil.
+func New(l *Link, f *Frame, reliable bool, nsPerByte float64, observer Observer) *Account {
+	a := &Account{nsPerByte: nsPerByte, observer: observer, start: f.Time, at: f.Time, reliable: reliable, next: f.PSN, confirmed: f.PSN}
+	a.requests.attach(l, f)
+	return a
+}
+
+// Messages sums up the messages that were timed: one at a time, from the first frame to the answer.
+type Messages struct {
+	Times stats.Spread
+	// ACK is the time from the last frame to the answer, where nothing lost or paused lay between.
+	ACK Typical
+	// Slowest is the longest of those, between these two frames.
+	Slowest        int64
+	SlowestRequest capture.FrameID
+	SlowestAnswer  capture.FrameID
+	// Depth is the most messages that were in flight at once.
+	Depth uint32
+	// HeldInside is the time as Window that lay inside messages.
+	HeldInside int64
+}
+
+// timed is the message that is being timed.
+type timed struct {
+	began, ended      int64
+	frame             capture.FrameID
+	psn               bth.PSN
+	depth             uint32 // messages since, and with it; 0 if none is timed
+	sent, read, clean bool
+}
+
+// Request takes a frame that the requester sent, and returns the Sender that may take the next.
+func (a *Account) Request(f *Frame) *Sender {
+	e, wire := &a.requests, int64(f.Size)+framing
+	silent := e.sender.at
+	e.link.arrive(f.Time, wire, !f.Begins && f.Order == InOrder && a.midMessage && !a.resending)
+	e.clock = f.Paused
+	if !a.repairs(f, silent) {
+		left := a.drawUp(f.Time)
+		switch {
+		case f.Order != InOrder:
+			a.spendGap(left, f.Time-silent, Unknown)
+		case f.Begins:
+			a.betweenMessages(left, silent, f)
+		default:
+			a.insideMessage(left, silent, f.Time)
+		}
+	}
+	if f.Order <= AfterGap {
+		a.note(f)
+	}
+	e.sender.at, e.sender.bytes, e.link.bytes = f.Time, e.sender.bytes+wire, e.link.bytes+wire
+	e.sender.calm = a.midMessage && !a.resending
+	return &e.sender
+}
+
+// note takes a request that was not sent before.
+func (a *Account) note(f *Frame) {
+	a.midMessage, a.next = !f.Ends, f.PSN.Add(1)
+	t := &a.timed
+	if f.Begins && a.reliable {
+		if t.depth == 0 {
+			*t = timed{began: f.Time, read: f.Read}
+		}
+		t.depth++
+	}
+	if !f.Ends {
+		return
+	}
+	a.inFlight = int32(a.next.Sub(a.confirmed))
+	if t.depth > 0 && !t.sent {
+		t.sent, t.ended, t.psn, t.frame, t.clean = true, f.Time, f.PSN, f.ID, (f.WantsACK || f.Read) && !a.reading
+	}
+	if f.Read {
+		a.reading, a.newestRead = true, f.PSN
+	}
+}
+
+// Data takes a frame of the READ data that the requester asked for, which came over l.
+// It returns the Sender that may take the next.
+func (a *Account) Data(l *Link, f *Frame) *Sender {
+	e, s, wire := &a.data, &a.data.sender, int64(f.Size)+framing
+	silent := max(s.at, a.requests.sender.at)
+	if e.link != l {
+		e.attach(l, f)
+	}
+	l.arrive(f.Time, wire, !f.Begins && f.Order == InOrder && s.calm)
+	e.clock, a.answered = f.Paused, true
+	if !a.repairs(f, silent) {
+		left := a.drawUp(f.Time)
+		if f.Order != InOrder {
+			a.spendGap(left, f.Time-silent, Unknown)
+		} else {
+			a.spend(Peer, left)
+			a.readWait += left
+		}
+	}
+	if t := &a.timed; t.read && t.clean && f.PSN == t.psn {
+		a.timeACK(f.Time, f.ID)
+	}
+	if f.Ends {
+		a.confirm(f.Time, f.PSN, f.ID)
+	}
+	s.at, s.bytes, l.bytes, s.calm = f.Time, s.bytes+wire, l.bytes+wire, !f.Ends && !a.resending
+	return s
+}
+
+// repairs spends the time up to a frame on the repair of a loss, if that is what it went on.
+// The sender had been silent since the given time.
+func (a *Account) repairs(f *Frame, silent int64) bool {
+	if f.Order == InOrder && a.repair == Sending {
+		a.resending = false
+		return false
+	}
+	a.timed.clean = false
+	resent := f.Order == Resent || f.Order == Late && a.repair != Sending
+	switch {
+	case a.repair != Sending:
+		a.charge(f.Time, a.repair)
+	case resent && !a.resending: // no NAK asked for it, so a timer ran from the last progress
+		a.spend(a.waiting(), a.drawUp(min(max(silent, a.answeredAt, a.data.sender.at), f.Time)))
+		fallthrough
+	case resent:
+		a.charge(f.Time, Recovery)
+	default:
+		return false
+	}
+	if a.resending = resent; resent {
+		a.repair = Sending
+	}
+	return true
+}
+
+// Answer takes an ACK or NAK of the requester's.
+func (a *Account) Answer(at int64, psn bth.PSN, syndrome bth.Syndrome, id capture.FrameID) {
+	a.answered = true
+	if !syndrome.IsACK() {
+		a.refuse(at, psn, syndrome)
+		return
+	}
+	if a.repair != Sending && !psn.Before(a.refused) { // the packet was only late
+		a.charge(at, a.repair)
+		a.repair = Sending
+	}
+	a.noteCredits(at, syndrome)
+	if psn.Before(a.confirmed) {
+		return
+	}
+	a.confirm(at, psn, id)
+	if s := &a.requests.sender; s.calm && (at-s.at >= 2*promptly || at-a.at > longestEntry) {
+		s.calm = false
+	}
+}
+
+func (a *Account) refuse(at int64, psn bth.PSN, syndrome bth.Syndrome) {
+	a.timed.clean = false
+	if syndrome.IsFatal() || a.repair != Sending {
+		return
+	}
+	if a.resending {
+		a.charge(at, Recovery)
+	} else {
+		a.spend(a.waiting(), a.drawUp(at))
+	}
+	if a.repair, a.refused = Recovery, psn; syndrome.IsRNR() {
+		a.repair = RNR
+	}
+}
+
+// noteCredits believes a count of zero only from a responder that has shown others (IBA volume 1, 9.7.7.2).
+func (a *Account) noteCredits(at int64, syndrome bth.Syndrome) {
+	const noCount = 31
+	if syndrome == noCount {
+		return
+	}
+	if a.lacksCredit && syndrome > 0 {
+		a.grantedAt = at
+	}
+	a.lacksCredit, a.hadCredit = syndrome == 0 && a.hadCredit, a.hadCredit || syndrome > 0
+}
+
+// Granted says that the requester had no leave to send until then.
+func (a *Account) Granted(at int64) { a.grantedAt = max(a.grantedAt, at) }
+
+// Disturbed reports whether pause or repair took most of the time before the latest frame.
+func (a *Account) Disturbed() bool { return a.disturbed }
+
+// confirm takes an answer that covers the requests up to psn.
+func (a *Account) confirm(at int64, psn bth.PSN, id capture.FrameID) {
+	a.answeredAt, a.confirmed = at, psn.Add(1)
+	a.reading = a.reading && psn.Before(a.newestRead)
+	t := &a.timed
+	if !t.sent || psn.Before(t.psn) {
+		return
+	}
+	if t.clean && !t.read {
+		a.timeACK(at, id)
+	}
+	if at >= t.began {
+		a.Times.Add(at - t.began)
+	}
+	a.roundTrip, a.Depth, *t = at-t.ended, max(a.Depth, t.depth), timed{}
+}
+
+func (a *Account) timeACK(at int64, id capture.FrameID) {
+	t := &a.timed
+	if wait := at - t.ended; wait >= 0 {
+		a.ACK.Add(float32(max(wait, 1)), 1)
+		if wait > a.Slowest {
+			a.Slowest, a.SlowestRequest, a.SlowestAnswer = wait, t.frame, id
+		}
+	}
+	t.clean = false
+}
+
+// Moved returns the bytes on the wire of the requests, and of the READ data.
+func (a *Account) Moved() (sent, fetched int64) { return a.requests.sender.bytes, a.data.sender.bytes }

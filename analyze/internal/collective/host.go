@@ -1,0 +1,171 @@
+package collective
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+)
+
+const (
+	// Late is the least wait of a host's own that counts. Hosts of a healthy ring differ by up to 130 us.
+	Late = int64(300 * time.Microsecond)
+	// mostAhead is the most messages that a host is believed to have received and not passed on.
+	mostAhead = 16
+)
+
+// Output is an edge that leaves a host.
+type Output struct {
+	*Edge
+	// Transit is how much of each wait the way from the capture point to the host and back may account for.
+	Transit int64
+}
+
+// HostStep is a step of a host's output.
+type HostStep struct {
+	Step
+	// Own is the time for which it held a grant and its input and was silent, and Input that for which it lacked input.
+	Own, Input int64
+	// Late says that one of its own waits counts.
+	Late bool
+}
+
+// Waits says how long a host kept one receiver waiting.
+type Waits struct {
+	// Output indexes the edge.
+	Output int
+	Steps  []HostStep
+	// Late holds the host's own waits that count, the shortest first.
+	Late []int64
+	// Since and Send are the frames at the ends of the longest.
+	Since, Send capture.FrameID
+}
+
+// Own is the sum of the waits that count.
+func (w *Waits) Own() (sum int64) {
+	for _, ns := range w.Late {
+		sum += ns
+	}
+	return sum
+}
+
+// Judge divides the waits of one host between itself and its inputs, and returns those of its worst output.
+//
+// If not all the host's inputs may be in view, only the start of each step is judged: in an all-reduce,
+// neither a host's first grant nor its first message in a ring needs any input.
+func Judge(outputs []Output, inputs []*Edge, whole bool) Waits {
+	from, awaited := int64(math.MinInt64), awaitedSteps(inputs)
+	for _, in := range inputs {
+		from = max(from, in.from)
+	}
+	var worst Waits
+	for i, out := range outputs {
+		var ringInput *Edge
+		if whole && len(outputs) == 1 && len(inputs) == 1 && !out.manyQPs && !inputs[0].manyQPs {
+			ringInput = inputs[0]
+		}
+		waits := out.judge(max(from, out.from), func(w wait) int64 {
+			if !whole {
+				return w.beforeJoining(awaited)
+			}
+			return w.to - w.from - overlap(awaited, w.from, w.to) + w.holdingInput(ringInput)
+		})
+		if waits.Output = i; i == 0 || waits.Own() > worst.Own() {
+			worst = waits
+		}
+	}
+	return worst
+}
+
+func (o Output) judge(from int64, ownPart func(wait) int64) (result Waits) {
+	waits, longest := o.waits, int64(0)
+	for _, step := range o.steps {
+		s := HostStep{Step: step}
+		for ; len(waits) > 0 && waits[0].to <= step.End; waits = waits[1:] {
+			w := waits[0]
+			if w.from < from {
+				continue
+			}
+			own := ownPart(w)
+			s.Input += w.to - w.from - own
+			own = max(own-o.Transit, 0)
+			if s.Own += own; own >= Late {
+				result.Late, s.Late = append(result.Late, own), true
+			}
+			if own > longest {
+				longest, result.Since, result.Send = own, w.since, w.send
+			}
+		}
+		if step.FirstSend != 0 && step.End >= from {
+			result.Steps = append(result.Steps, s)
+		}
+	}
+	slices.Sort(result.Late)
+	return result
+}
+
+// awaitedSteps returns the stretches in which the host had granted input that had not all come, apart and in order.
+func awaitedSteps(inputs []*Edge) []Step {
+	var all []Step
+	for _, in := range inputs {
+		if all = append(all, in.steps...); in.inHand > 0 || in.open > 0 {
+			all[len(all)-1].End = math.MaxInt64
+		}
+	}
+	slices.SortFunc(all, func(x, y Step) int { return cmp.Compare(x.Start, y.Start) })
+	joined := all[:0]
+	for _, s := range all {
+		if last := len(joined) - 1; last >= 0 && s.Start <= joined[last].End {
+			joined[last].End = max(joined[last].End, s.End)
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	return joined
+}
+
+// after returns the steps that end at or after a moment.
+func after(steps []Step, at int64) []Step {
+	i, _ := slices.BinarySearchFunc(steps, at, func(s Step, at int64) int { return cmp.Compare(s.End, at) })
+	return steps[i:]
+}
+
+func overlap(steps []Step, from, to int64) (sum int64) {
+	for _, s := range after(steps, from) {
+		if s.Start >= to {
+			break
+		}
+		sum += min(s.End, to) - max(s.Start, from)
+	}
+	return sum
+}
+
+// beforeJoining is the part of a step's first wait in which the host had not even granted anything.
+func (w wait) beforeJoining(awaited []Step) int64 {
+	if !w.opening {
+		return 0
+	}
+	if next := after(awaited, w.from-Late); len(next) > 0 {
+		return max(min(next[0].Start, w.to)-w.from, 0)
+	}
+	return w.to - w.from
+}
+
+// holdingInput covers a ring in which every host holds a grant and waits. The cause is the one that has
+// received more messages than it has sent, and then moves first. in may be nil.
+func (w wait) holdingInput(in *Edge) int64 {
+	if in == nil {
+		return 0
+	}
+	i, _ := slices.BinarySearchFunc(in.waits, w.to, func(other wait, at int64) int { return cmp.Compare(other.to, at) })
+	if i == len(in.waits) {
+		return 0
+	}
+	upstream := in.waits[i]
+	if ahead := int64(upstream.delivered) - int64(w.delivered); ahead < 1 || ahead > mostAhead {
+		return 0
+	}
+	return max(w.to-max(w.from, upstream.from), 0)
+}

@@ -1,0 +1,91 @@
+package analyze
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+)
+
+// This file sets host pairs beside their like.
+
+const (
+	// standsOut is how many times slower than its like a flow must be for that to be noted.
+	standsOut = 2
+	// fewestAlike is how many others it must be compared with.
+	fewestAlike = 2
+)
+
+// standACKs compares the flows' ACK times. The time from a point to a receiver and back depends on which side
+// that lies, so like flows share a sender or a receiver. Those that share neither with enough others are
+// compared with the flows that have passed as many routers, and whose hosts do not play the opposite part.
+func standACKs(carriers []*Flow, flows map[Route]*Flow) {
+	timed := slices.DeleteFunc(slices.Clone(carriers), func(f *Flow) bool {
+		reverse := flows[f.Reverse()] // a few grants or commands are not the way that the data flows
+		return f.Pace.ACKs < fewestACKs || reverse != nil && 16*f.Payload < reverse.Payload
+	})
+	slices.SortStableFunc(timed, func(x, y *Flow) int { return cmp.Compare(x.Pace.ACK.Value, y.Pace.ACK.Value) })
+	compared := map[*Flow]bool{}
+	for _, host := range []func(*Flow) netip.Addr{func(f *Flow) netip.Addr { return f.Src }, func(f *Flow) netip.Addr { return f.Dst }} {
+		for _, group := range groupFlows(timed, host) {
+			for i, f := range group {
+				if len(group) > fewestAlike {
+					compared[f] = true
+					f.standACK(group, i)
+				}
+			}
+		}
+	}
+	for _, group := range groupFlows(timed, func(f *Flow) int { return f.Pace.Routers[0] }) {
+		fastest := group[0].Pace.ACK.Value
+		for _, f := range group {
+			if compared[f] || f.Pace.ACK.Value < standsOut*fastest {
+				continue
+			}
+			alike := slices.DeleteFunc(slices.Clone(group), func(g *Flow) bool { return g.Dst == f.Src || g.Src == f.Dst })
+			if i := slices.Index(alike, f); i >= 0 && len(alike) > fewestAlike {
+				f.standACK(alike, i)
+			}
+		}
+	}
+}
+
+// standACK compares the flow, which has that index in a group in order of ACK time, with the rest of it.
+func (f *Flow) standACK(group []*Flow, index int) {
+	middle := medianOfOthers(len(group), index)
+	median := float64(max(group[middle].Pace.ACK.Value, 1))
+	times := rounded(float64(f.Pace.ACK.Value) / median)
+	if old := f.Pace.SlowACK; times < standsOut || old != nil && old.Times >= times {
+		return
+	}
+	asFar := func(g *Flow) bool {
+		return g.Pace.Routers[1] >= f.Pace.Routers[1] && standsOut*g.Pace.ACK.Value <= f.Pace.ACK.Value
+	}
+	f.Pace.SlowACK = &Standing{Times: times, Median: median, Others: len(group) - 1, Farthest: !slices.ContainsFunc(group, asFar)}
+}
+
+// medianOfOthers returns the index of the median of n sorted values without one of them: the later of two.
+func medianOfOthers(n, without int) int {
+	if middle := (n - 1) / 2; middle < without {
+		return middle
+	}
+	return (n-1)/2 + 1
+}
+
+// StandTransfers compares the rates at which flows move their messages, and sets their SlowTransfer. A rate
+// does not depend on where it was seen, so the flows may come from several captures. Those that were
+// mostly held by something else have no rate of their own, and are left out.
+func StandTransfers(flows []*Flow) {
+	rated := slices.DeleteFunc(slices.Clone(flows), func(f *Flow) bool {
+		return f.Pace == nil || !f.Pace.TransferAlone.Known || f.Pace.Held > 0.5
+	})
+	if len(rated) <= fewestAlike {
+		return
+	}
+	slices.SortStableFunc(rated, func(x, y *Flow) int { return cmp.Compare(y.Pace.Transfer.Value, x.Pace.Transfer.Value) })
+	for i, f := range rated {
+		median := rated[medianOfOthers(len(rated), i)].Pace.Transfer.Value
+		if times := rounded(median / f.Pace.TransferAlone.Value); times >= standsOut {
+			f.Pace.SlowTransfer = &Standing{Times: times, Median: median, Others: len(rated) - 1}
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package analyze
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/analyze/internal/storage"
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+const maxServices = 256
+
+// services joins the commands that each server's clients sent it.
+func services(carriers []*Flow) []Service {
+	clients := slices.DeleteFunc(slices.Clone(carriers), func(f *Flow) bool { return f.commands == nil })
+	rows := []Service{}
+	for _, group := range groupFlows(clients, func(f *Flow) netip.Addr { return f.Dst }) {
+		for protocol := range storage.Protocols {
+			if row := serviceOf(group, protocol); row.Clients > 0 {
+				rows = append(rows, row)
+			}
+		}
+	}
+	slices.SortStableFunc(rows, func(x, y Service) int { return cmp.Compare(y.Latency.P50, x.Latency.P50) })
+	return rows[:min(len(rows), maxServices)]
+}
+
+func serviceOf(clients []*Flow, protocol storage.Protocol) Service {
+	row := Service{Server: clients[0].Dst, Protocol: protocol.String()}
+	var all []*storage.Sum
+	var byKind [storage.Kinds][]*storage.Sum
+	for _, f := range clients {
+		before := len(all)
+		for kind, sum := range f.commands[protocol] {
+			if sum != nil {
+				all, byKind[kind] = append(all, sum), append(byKind[kind], sum)
+			}
+		}
+		row.Clients += min(len(all)-before, 1)
+	}
+	for kind, sums := range byKind {
+		if len(sums) > 0 {
+			row.Kinds = append(row.Kinds, CommandKind{Kind: storage.Kind(kind).String(), Commands: commandsOf(sums)})
+			row.Kinds[len(row.Kinds)-1].Latency.Buckets = nil
+		}
+	}
+	if len(all) > 0 {
+		row.Commands = commandsOf(all)
+	}
+	return row
+}
+
+func commandsOf(sums []*storage.Sum) (c Commands) {
+	var latencies stats.Histogram
+	var total, transfer int64
+	least, slowest := sums[0].Min, sums[0]
+	for _, s := range sums {
+		for ns, count := range s.Latencies {
+			latencies.AddN(ns, count)
+		}
+		total, transfer, least, c.Failed = total+s.Total, transfer+s.Transfer, min(least, s.Min), c.Failed+s.Failed
+		if s.Max > slowest.Max {
+			slowest = s
+		}
+	}
+	d := latencies.Distribution()
+	d.Min, d.Max = least, slowest.Max
+	d.P50, d.P99 = min(max(d.P50, d.Min), d.Max), min(max(d.P99, d.Min), d.Max)
+	c.Latency, c.Transfer, c.ServerTime = d, transfer/int64(d.Count), (total-transfer)/int64(d.Count)
+	c.SlowestCommand, c.SlowestCompletion = refOf(slowest.Command), refOf(slowest.Completion)
+	return c
+}
