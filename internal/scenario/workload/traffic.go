@@ -1,0 +1,239 @@
+// Package workload simulates applications that are slow though nothing need be lost: one connection under
+// every kind of limit, NCCL's collectives, and storage. Each knows the truth that an analysis should arrive at.
+//
+// Hosts are numbered from 1, and have the addresses 10.1.0.1 and up. All links run at [Speed].
+package workload
+
+import (
+	"cmp"
+	"encoding/binary"
+	"io"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/google/gopacket"
+	"github.com/google/gopacket/layers"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/decode/pfc"
+)
+
+const (
+	// Speed is that of every link, in bits per second.
+	Speed = 100_000_000_000
+
+	mtu      = 4096
+	snap     = 128
+	dscp     = 26
+	epoch    = int64(1_700_000_000e9)
+	plainACK = bth.Syndrome(31)
+	us       = time.Microsecond
+	// outerSize is the bytes of Ethernet, IPv4 and UDP headers, and lineSize those of preamble, gap and FCS.
+	outerSize, lineSize = 14 + 20 + 8, 24
+)
+
+// Address returns a host's address.
+func Address(host int) netip.Addr {
+	return netip.AddrFrom4([4]byte{10, 1, byte(host >> 8), byte(host)})
+}
+
+func macOf(host int) []byte { return []byte{2, 0, 0, 1, byte(host >> 8), byte(host)} }
+
+// Traffic is every frame of a simulation.
+type Traffic struct {
+	frames []frame
+	pairs  uint32
+}
+
+type frame struct {
+	at       time.Duration
+	src, dst int
+	port     uint16
+	header   bth.Header
+	payload  int
+	head     []byte     // the start of the payload, whose rest is zeros
+	pause    *pfc.Frame // set on a pause frame, which has nothing else
+}
+
+// wireTime is how long a packet occupies a link.
+func wireTime(opcode bth.Opcode, payload int) time.Duration {
+	return time.Duration((lineSize + outerSize + bth.Size + opcode.Extensions().Size() + payload + bth.ICRCSize) * 8e9 / Speed)
+}
+
+// queuePair is one end of a reliable connection.
+type queuePair struct {
+	traffic *Traffic
+	host    int
+	number  uint32
+	peer    *queuePair
+	psn     bth.PSN // of its next request
+	msn     uint32  // the peer's messages that it has completed
+}
+
+// connect returns the end at host a of a new connection with host b.
+func (t *Traffic) connect(a, b int) *queuePair {
+	t.pairs++
+	q := &queuePair{traffic: t, host: a, number: 0x100 + 2*t.pairs}
+	q.peer = &queuePair{traffic: t, host: b, number: q.number + 1, peer: q}
+	return q
+}
+
+// emit sends one packet, and returns when the link is free again.
+func (q *queuePair) emit(at time.Duration, h bth.Header, payload int, head []byte) time.Duration {
+	h.PKey, h.DestQP = 0xffff, q.peer.number
+	port := uint16(0xc000 | q.number ^ q.peer.number<<4)
+	q.traffic.frames = append(q.traffic.frames, frame{at: at, src: q.host, dst: q.peer.host, port: port, header: h, payload: payload, head: head})
+	return at + wireTime(h.Opcode, payload)
+}
+
+// acknowledge completes the peer's message that ends with that PSN.
+func (q *queuePair) acknowledge(at time.Duration, psn bth.PSN) {
+	q.msn++
+	q.emit(at, bth.Header{Opcode: bth.Acknowledge, PSN: psn, Syndrome: plainACK, MSN: q.msn}, 0, nil)
+}
+
+// operation holds the opcodes of a message's packets.
+type operation struct{ first, middle, last, only bth.Opcode }
+
+func send() operation { return operation{bth.SendFirst, bth.SendMiddle, bth.SendLast, bth.SendOnly} }
+func write() operation {
+	return operation{bth.WriteFirst, bth.WriteMiddle, bth.WriteLast, bth.WriteOnly}
+}
+
+func writeWithImmediate() operation {
+	return operation{bth.WriteFirst, bth.WriteMiddle, bth.WriteLastImmediate, bth.WriteOnlyImmediate}
+}
+
+func readResponse() operation {
+	return operation{bth.ReadResponseFirst, bth.ReadResponseMiddle, bth.ReadResponseLast, bth.ReadResponseOnly}
+}
+
+func (o operation) opcode(packet, packets int) bth.Opcode {
+	switch {
+	case packets == 1:
+		return o.only
+	case packet == 0:
+		return o.first
+	case packet == packets-1:
+		return o.last
+	}
+	return o.middle
+}
+
+func packetsOf(size int) int { return max((size+mtu-1)/mtu, 1) }
+
+// message is a request that nothing holds up.
+type message struct {
+	operation
+	size    int
+	address uint64
+	head    []byte
+	gap     time.Duration // after each packet
+	answer  time.Duration // from its last packet to the ACK
+}
+
+// post sends a message and its ACK, and returns when its last packet has left.
+func (q *queuePair) post(at time.Duration, m message) time.Duration {
+	packets, head := packetsOf(m.size), m.head
+	for i := range packets {
+		h := bth.Header{Opcode: m.opcode(i, packets), PSN: q.psn, AckRequest: i == packets-1, Address: m.address, RKey: 0x1234, DMALength: uint32(m.size)}
+		if h.AckRequest {
+			q.peer.acknowledge(at+m.answer, q.psn)
+		}
+		at, head, q.psn = q.emit(at, h, min(m.size-i*mtu, mtu), head)+m.gap, nil, q.psn.Add(1)
+	}
+	return at - m.gap
+}
+
+// read asks for data, which comes from a later moment on. It returns when the last of it has passed.
+func (q *queuePair) read(at, from time.Duration, size int) time.Duration {
+	q.emit(at, bth.Header{Opcode: bth.ReadRequest, PSN: q.psn, AckRequest: true, RKey: 0x1234, DMALength: uint32(size)}, 0, nil)
+	q.peer.msn++
+	for i, packets := 0, packetsOf(size); i < packets; i++ {
+		h := bth.Header{Opcode: readResponse().opcode(i, packets), PSN: q.psn, Syndrome: plainACK, MSN: q.peer.msn}
+		from, q.psn = q.peer.emit(from, h, min(size-i*mtu, mtu), nil), q.psn.Add(1)
+	}
+	return from
+}
+
+// View says which frames a capture holds. The zero value is a mirror of every link, from the start.
+type View struct {
+	// Name is the capture's file name.
+	Name string
+	// Host keeps only that host's link.
+	Host int
+	// From leaves out what came before it, and Offset is added to the clock.
+	From, Offset time.Duration
+	// Resolution rounds the timestamps down.
+	Resolution time.Duration
+}
+
+// Source returns a capture of the traffic, cut to 128 bytes a frame.
+func (t *Traffic) Source(v View) capture.Source {
+	frames := slices.DeleteFunc(slices.Clone(t.frames), func(f frame) bool {
+		return f.at < v.From || v.Host != 0 && f.src != v.Host && f.dst != v.Host
+	})
+	slices.SortStableFunc(frames, func(x, y frame) int { return cmp.Compare(x.at, y.at) })
+	device := capture.Interface{Name: "mirror", LinkType: capture.LinkEthernet, SnapLength: snap, Resolution: 1, Speed: Speed}
+	input := capture.Input{Name: v.Name, Format: "pcapng", Interfaces: []capture.Interface{device}}
+	return &source{view: v, frames: frames, input: input, buffer: gopacket.NewSerializeBuffer()}
+}
+
+type source struct {
+	view   View
+	frames []frame
+	input  capture.Input
+	buffer gopacket.SerializeBuffer
+	icrc   bth.ICRC
+	record capture.Record
+}
+
+func (s *source) Next() (*capture.Record, error) {
+	if s.input.Frames == uint64(len(s.frames)) {
+		return nil, io.EOF
+	}
+	f := &s.frames[s.input.Frames]
+	s.input.Frames++
+	data, err := s.encode(f)
+	s.record = capture.Record{
+		Data: data[:min(len(data), snap)], Length: uint32(len(data)), LinkType: capture.LinkEthernet,
+		Time: epoch + int64((f.at + s.view.Offset).Truncate(s.view.Resolution)), ID: capture.NewFrameID(0, s.input.Frames),
+	}
+	return &s.record, err
+}
+
+func (s *source) encode(f *frame) ([]byte, error) {
+	options := gopacket.SerializeOptions{FixLengths: true}
+	ethernet := &layers.Ethernet{SrcMAC: macOf(f.src), DstMAC: macOf(f.dst), EthernetType: layers.EthernetTypeIPv4}
+	if f.pause != nil {
+		ethernet.DstMAC, ethernet.EthernetType = []byte{0x01, 0x80, 0xc2, 0, 0, 1}, 0x8808
+		err := gopacket.SerializeLayers(s.buffer, options, ethernet, gopacket.Payload(f.pause.Append(nil)))
+		return s.buffer.Bytes(), err
+	}
+	const ect0, ethernetSize = 2, 14
+	ip := &layers.IPv4{
+		Version: 4, TOS: dscp<<2 | ect0, Id: f.id(), Flags: layers.IPv4DontFragment, TTL: 64, Protocol: layers.IPProtocolUDP,
+		SrcIP: Address(f.src).AsSlice(), DstIP: Address(f.dst).AsSlice(),
+	}
+	body := f.header.Append(nil)
+	body = append(append(body, f.head...), make([]byte, f.payload-len(f.head)+bth.ICRCSize)...)
+	udp := binary.BigEndian.AppendUint64(nil, uint64(f.port)<<48|bth.UDPPort<<32|uint64(8+len(body))<<16)
+	options.ComputeChecksums = true
+	if err := gopacket.SerializeLayers(s.buffer, options, ethernet, ip, gopacket.Payload(udp), gopacket.Payload(body)); err != nil {
+		return nil, err
+	}
+	data := s.buffer.Bytes()
+	if len(data) <= snap {
+		s.icrc.Append(data[:outerSize+len(body)-bth.ICRCSize], ethernetSize, outerSize)
+	}
+	return data, nil
+}
+
+// id gives a frame the same IPv4 ID in every view, and a resend another.
+func (f *frame) id() uint16 { return uint16(f.at / 8) }
+
+func (s *source) Inputs() []capture.Input { return []capture.Input{s.input} }
+
+func (s *source) Close() error { return nil }
