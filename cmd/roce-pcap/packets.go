@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"net/netip"
 	"os"
 	"os/signal"
@@ -15,6 +14,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/pipeline"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
@@ -31,38 +32,67 @@ mirror copy or trimmed.
 A mark rests on the frames before it. Only the next packet settles whether one that fills a hole
 was late or resent, so analyze has the last word.
 
+--ladder folds the frames into a line for each message, run of resends, answer and wait. With --qp, that
+shows at a glance what a connection waits for. --frame shows the frames around one that a finding names.
+
 Several files are merged by time, and each line then names its file. A file named - is standard input.`,
 		examples: []example{
 			{"page through a capture", "roce-pcap packets capture.pcap | less"},
 			{"only gaps, resends, NAKs, congestion, pauses and connects", "roce-pcap packets --notable capture.pcap"},
 			{"one connection, around a finding", "roce-pcap packets --qp 0x11 --from 1.2s --to 1.3s capture.pcap"},
+			{"what one connection sends and waits for", "roce-pcap packets --qp 0x11 --ladder capture.pcap"},
+			{"the neighbourhood of frame 5120", "roce-pcap packets --frame 5120 capture.pcap"},
 			{"every field, for a script", "roce-pcap packets --format json capture.pcap | jq 'select(.ecn == \"CE\")'"},
 		},
 		setup: func(flags *pflag.FlagSet) action {
 			p := &packetsFlags{}
 			flags.StringVar(&p.format, "format", "text", "write the lines as `FORMAT`: text, or json for JSON Lines")
 			flags.BoolVar(&p.notable, "notable", false, "print only the frames that can bear on a finding")
-			p.input = addInputFlags(flags)
+			flags.BoolVar(&p.ladder, "ladder", false, "fold the frames into messages, resend runs, answers and waits")
+			flags.Uint64Var(&p.frame, "frame", 0, "print only frame `N` and the frames around it")
+			flags.UintVar(&p.context, "context", 10, "with --frame, print `N` frames before it and N after")
+			p.flags, p.input = flags, addInputFlags(flags)
 			return p.run
 		},
 	}
 }
 
 type packetsFlags struct {
-	format  string
-	notable bool
-	input   *inputFlags
+	flags           *pflag.FlagSet
+	format          string
+	notable, ladder bool
+	frame           uint64
+	context         uint
+	input           *inputFlags
+}
+
+// maxContext bounds the frames that --frame holds back.
+const maxContext = 10_000
+
+func (f *packetsFlags) check() error {
+	switch {
+	case f.format != "text" && f.format != "json":
+		return usagef("--format %q: want text or json", f.format)
+	case f.ladder && f.format != "text":
+		return usagef("--ladder is drawn as text; for messages and waits as data, use analyze --trace")
+	case f.ladder && f.notable:
+		return usagef("--ladder needs every frame of a message, so it cannot go with --notable")
+	case f.flags.Changed("frame") && f.frame == 0:
+		return usagef("--frame: frames are numbered from 1")
+	case f.flags.Changed("context") && f.frame == 0:
+		return usagef("--context needs --frame")
+	case f.context > maxContext:
+		return usagef("--context: want at most %d; for more, use --from and --to", maxContext)
+	}
+	return f.input.check()
 }
 
 func (f *packetsFlags) run(ctx context.Context, names []string) error {
-	if f.format != "text" && f.format != "json" {
-		return usagef("--format %q: want text or json", f.format)
+	if err := f.check(); err != nil {
+		return err
 	}
 	if len(names) == 0 || slices.Contains(names, "-") && isTerminal(os.Stdin) {
 		return usagef("no capture given; name a file, or pipe one in and name -")
-	}
-	if err := f.input.check(); err != nil {
-		return err
 	}
 	// No progress bar: it would share the screen with the lines, or with their pager.
 	source, err := capture.Open(ctx, names, capture.Options{})
@@ -72,10 +102,10 @@ func (f *packetsFlags) run(ctx context.Context, names []string) error {
 	defer source.Close()
 
 	signal.Ignore(syscall.SIGPIPE)
-	list := report.NewPacketList(os.Stdout, source.Inputs(), f.format == "json", styleOf(os.Stdout))
-	err = f.list(source, list)
-	if flushed := list.Flush(); err == nil {
-		err = flushed
+	view := f.view(source.Inputs())
+	err = f.list(ctx, source, view)
+	if closed := view.Close(); err == nil {
+		err = closed
 	}
 	if errors.Is(err, syscall.EPIPE) || errors.Is(err, context.Canceled) {
 		return nil // the reader, or the user, has seen enough
@@ -83,26 +113,27 @@ func (f *packetsFlags) run(ctx context.Context, names []string) error {
 	return err
 }
 
-func (f *packetsFlags) list(source capture.Source, list *report.PacketList) error {
+func (f *packetsFlags) view(inputs []capture.Input) (view report.PacketView) {
+	style := render.Style{Colour: styleOf(os.Stdout).Colour}
+	if f.ladder {
+		view = report.NewLadder(os.Stdout, inputs, len(f.input.options.QPs) == 0, style)
+	} else {
+		list := report.NewPacketList(os.Stdout, inputs, f.format == "json", style)
+		list.PointAt(f.frame)
+		view = list
+	}
+	if f.frame != 0 {
+		view = report.NewNeighbourhood(view, f.frame, int(f.context), len(inputs))
+	}
+	return view
+}
+
+func (f *packetsFlags) list(ctx context.Context, source capture.Source, view report.PacketView) error {
 	decoder, analyzer := decode.NewDecoder(decode.Options{Port: f.input.options.Port}), analyze.New(f.input.options)
-	var p decode.Packet
-	for first := true; ; {
-		r, err := source.Next()
-		switch {
-		case errors.Is(err, capture.ErrIdle):
-			if err := list.Flush(); err != nil {
-				return err
-			}
-			continue
-		case errors.Is(err, io.EOF):
-			return finishPackets(list, source.Inputs(), decoder.Hints())
-		case err != nil:
-			return err
-		}
-		decoder.Decode(r, &p)
-		if first {
-			first = false
-			list.Begin(p.Time)
+	var read, selected uint64
+	err := pipeline.Each(ctx, source, decoder, func(r *capture.Record, p *decode.Packet) error {
+		if read++; read == 1 {
+			view.Begin(p.Time)
 			// A pcap file has one link type, so there is no need to read on.
 			input := source.Inputs()[r.ID.Input()]
 			if err := decode.CheckLinks([]capture.Input{input}); err != nil && input.Format == "pcap" {
@@ -110,19 +141,29 @@ func (f *packetsFlags) list(source capture.Source, list *report.PacketList) erro
 			}
 			analyzer.Prepare(source.Inputs())
 		}
-		if mark := analyzer.Add(&p); f.shows(&p, mark) {
-			if err := list.Add(r, &p, decoder.Layout(r), mark); err != nil {
-				return err
+		mark := analyzer.Add(p)
+		if f.selects(p, mark) {
+			selected++
+			if !f.notable || mark&analyze.MarkNotable != 0 || p.Frame.Number() == f.frame {
+				return view.Add(r, p, decoder.Layout(r), mark)
 			}
 		}
+		return nil
+	}, view.Flush)
+	if err == nil {
+		err = finishPackets(view, source.Inputs(), decoder.Hints())
 	}
+	if err == nil && read > 0 && selected == 0 {
+		return errors.New("no frame matches the selection")
+	}
+	return err
 }
 
-// shows narrows the analysis's selection, which keeps every frame that is not RoCE.
-func (f *packetsFlags) shows(p *decode.Packet, mark analyze.Mark) bool {
+// selects narrows the analysis's selection, which keeps every frame that is not RoCE.
+func (f *packetsFlags) selects(p *decode.Packet, mark analyze.Mark) bool {
 	options := &f.input.options
 	switch {
-	case mark&analyze.MarkUnselected != 0, f.notable && mark&analyze.MarkNotable == 0:
+	case mark&analyze.MarkUnselected != 0:
 		return false
 	case p.Kind == decode.RoCE, p.Kind == decode.Pause:
 		return true
@@ -135,8 +176,8 @@ func (f *packetsFlags) shows(p *decode.Packet, mark analyze.Mark) bool {
 }
 
 // finishPackets says, after the last line, what the lines do not show.
-func finishPackets(list *report.PacketList, inputs []capture.Input, hints decode.Hints) error {
-	if err := list.Flush(); err != nil {
+func finishPackets(view report.PacketView, inputs []capture.Input, hints decode.Hints) error {
+	if err := view.Flush(); err != nil {
 		return err
 	}
 	for _, input := range inputs {

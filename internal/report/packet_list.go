@@ -17,21 +17,35 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 )
+
+// PacketView shows frames one after another.
+type PacketView interface {
+	// Begin sets the time from which lines count.
+	Begin(time int64)
+	// Add takes the next frame, and keeps no reference to it.
+	Add(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) error
+	// Flush writes what is ready, and Close all the rest.
+	Flush() error
+	Close() error
+}
 
 // PacketList writes a line for each frame, as text or as JSON Lines.
 type PacketList struct {
 	out    *bufio.Writer
 	json   *json.Encoder // nil for text
-	style  Style
-	line   bytes.Buffer // the one being built
+	style  render.Style
+	line   bytes.Buffer
 	files  []string
 	labels []string // the files' names as a column; nil if there is one file
 	start  int64
+	// pointAt is the number of a frame whose line is singled out, or 0.
+	pointAt uint64
 }
 
-// NewPacketList returns a list of the frames of inputs. Flush it when done.
-func NewPacketList(w io.Writer, inputs []capture.Input, asJSON bool, style Style) *PacketList {
+// NewPacketList returns a list of the frames of inputs. Close it when done.
+func NewPacketList(w io.Writer, inputs []capture.Input, asJSON bool, style render.Style) *PacketList {
 	l := &PacketList{out: bufio.NewWriterSize(w, 64<<10), style: style}
 	if asJSON {
 		l.json = json.NewEncoder(l.out)
@@ -65,6 +79,9 @@ func fileColumn(names []string) []string {
 // Begin sets the time from which lines count.
 func (l *PacketList) Begin(time int64) { l.start = time }
 
+// PointAt singles out the text line of the frame with that number.
+func (l *PacketList) PointAt(frame uint64) { l.pointAt = frame }
+
 // Add writes one frame.
 func (l *PacketList) Add(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) error {
 	row := newPacketRow(r, p, layout, mark)
@@ -81,7 +98,10 @@ func (l *PacketList) Add(r *capture.Record, p *decode.Packet, layout decode.Layo
 	fmt.Fprintf(line, "%6d %12s  ", row.Frame, secondsText(row.Elapsed))
 	l.describe(&row)
 	if len(row.Marks) > 0 {
-		line.WriteString("  " + l.style.Paint(Yellow, "["+mark.String()+"]"))
+		line.WriteString("  " + l.style.Paint(render.Yellow, "["+mark.String()+"]"))
+	}
+	if row.Frame == l.pointAt {
+		line.WriteString("  " + l.style.Paint(render.Bold, "<--"))
 	}
 	line.WriteByte('\n')
 	_, err := l.out.Write(line.Bytes())
@@ -90,6 +110,9 @@ func (l *PacketList) Add(r *capture.Record, p *decode.Packet, layout decode.Layo
 
 // Flush writes the lines that are still buffered.
 func (l *PacketList) Flush() error { return l.out.Flush() }
+
+// Close is Flush.
+func (l *PacketList) Close() error { return l.Flush() }
 
 func secondsText(ns int64) string {
 	sign := ""
@@ -114,12 +137,12 @@ func (l *PacketList) describe(row *packetRow) {
 	case "roce":
 		l.describeRoCE(row.roceRow)
 	case "pfc":
-		line.WriteString(l.style.Paint(Cyan, "PFC"))
+		line.WriteString(l.style.Paint(render.Cyan, "PFC"))
 		for _, pause := range row.Pause {
 			fmt.Fprintf(line, "  priority %d %s", pause.Priority, pauseText(pause.Quanta))
 		}
 	case "pause":
-		line.WriteString(l.style.Paint(Cyan, "PAUSE") + "  all priorities " + pauseText(row.Pause[0].Quanta))
+		line.WriteString(l.style.Paint(render.Cyan, "PAUSE") + "  all priorities " + pauseText(row.Pause[0].Quanta))
 	case "lldp":
 		describeLLDP(line, row.DCBX)
 	case "clipped":
@@ -134,10 +157,10 @@ func (l *PacketList) describe(row *packetRow) {
 
 func (l *PacketList) describeRoCE(row *roceRow) {
 	line, opcode := &l.line, bth.Opcode(row.Opcode)
-	name, ink := row.Operation, Plain
+	name, ink := row.Operation, render.Plain
 	switch {
 	case opcode == bth.CNP:
-		ink = Cyan
+		ink = render.Cyan
 	case row.CM != nil:
 		name = "CM " + row.CM.Message
 	case row.Syndrome == nil:
@@ -147,13 +170,16 @@ func (l *PacketList) describeRoCE(row *roceRow) {
 		name += " " + row.Response
 	}
 	if row.Syndrome != nil && row.Response != "ACK" {
-		ink = Red
+		ink = render.Red
 	}
 	line.WriteString(l.style.Paint(ink, name))
 	if row.CM != nil {
 		describeCM(line, row.CM)
 	} else {
 		describeTransport(line, row)
+	}
+	if row.SrcPort != nil {
+		fmt.Fprintf(line, "  sport %d", *row.SrcPort)
 	}
 	fmt.Fprintf(line, "  dscp %d %s", row.DSCP, l.ecn(row.ECN))
 	if row.OuterECN == "CE" {
@@ -163,7 +189,7 @@ func (l *PacketList) describeRoCE(row *roceRow) {
 		line.WriteString("  RoCEv1")
 	}
 	if row.ICRCRight != nil && !*row.ICRCRight {
-		line.WriteString("  " + l.style.Paint(Red, "wrong ICRC"))
+		line.WriteString("  " + l.style.Paint(render.Red, "wrong ICRC"))
 	}
 	if row.Shortened {
 		line.WriteString("  shortened")
@@ -172,7 +198,7 @@ func (l *PacketList) describeRoCE(row *roceRow) {
 
 func (l *PacketList) ecn(name string) string {
 	if name == "CE" {
-		return l.style.Paint(Cyan, name)
+		return l.style.Paint(render.Cyan, name)
 	}
 	return name
 }
