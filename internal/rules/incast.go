@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -10,6 +11,12 @@ import (
 
 // Incast is the ID of this finding.
 const Incast = "incast"
+
+const (
+	// In one capture, an incast is incastSenders that fill incastShare of the link, or where its speed is unknown, reach incastRate.
+	incastSenders           = 3
+	incastShare, incastRate = 0.85, 20e9
+)
 
 func incastRule() Rule {
 	return Rule{
@@ -19,10 +26,12 @@ func incastRule() Rule {
 			"fills. The target is not faulty. Marks alone are congestion control at work; loss means that it acts too late.",
 		Test: "Three or more hosts each send it a real share of data, it receives at least twice the median of the " +
 			"other reporting ports, and there are CE marks or losses on the way in, or it sends pause frames. " +
-			"It is a warning only with loss.",
+			"It is a warning only with loss. In one capture it is a note: three or more senders fill 85% of the link in 100 us, " +
+			"or with no link speed, reach 20 Gb/s together while their frames are marked or lost.",
 		Next: "Check the ECN thresholds, the PFC headroom and the discards on the switch port that faces the target, " +
 			"or spread the load.",
-		Checks: []Check{fromFleet(incastFindings)},
+		Live:   true,
+		Checks: []Check{perPoint((*judge).incasts), fromFleet(incastFindings)},
 	}
 }
 
@@ -49,3 +58,45 @@ func incastFinding(in fleet.Incast) finding.Finding {
 }
 
 func incastFindings(r *fleet.Result) []finding.Finding { return findingsOf(r.Incast, incastFinding) }
+
+func (j *judge) incasts() (found []finding.Finding) {
+	for _, r := range j.Receivers {
+		if r.Widest.SenderCount >= incastSenders && !j.Capture.Excerpt {
+			if f := j.incast(r); f != nil {
+				found = append(found, *f)
+			}
+		}
+	}
+	return found
+}
+
+func (j *judge) incast(r analyze.Receiver) *finding.Finding {
+	var marks, resends uint64
+	var senders []string
+	for i := range j.Flows {
+		if flow := &j.Flows[i]; flow.Dst == r.Host {
+			marks, resends = marks+flow.CE, resends+flow.ResentRequests+flow.ResentResponses
+		}
+	}
+	burst, speed := r.Widest, j.Capture.LinkSpeed
+	if speed.Known && burst.Rate < incastShare*float64(speed.Value) || !speed.Known && (burst.Rate < incastRate || marks+resends == 0) {
+		return nil
+	}
+	for _, sender := range burst.Senders {
+		senders = append(senders, sender.String())
+	}
+	f := &finding.Finding{
+		ID: Incast, Severity: finding.Info, Hosts: []string{r.Host.String()}, Count: uint64(burst.SenderCount),
+		Summary: fmt.Sprintf("%s send to %s at once, %s together in the 100 us from %s, with %s and %s on the way in.",
+			human.Count(burst.SenderCount, "host"), r.Host, human.Rate(burst.Rate), human.Duration(max(burst.Start-j.Capture.Start.Value, 0)),
+			human.Count(marks, "CE mark"), human.Count(resends, "resend")),
+		Details:  []string{"The heaviest senders are " + human.List(senders[:min(len(senders), maxNamed)], maxNamed) + "."},
+		Evidence: finding.Evidence{Filter: fmt.Sprintf("%s.dst==%s", ipField(r.Host), r.Host)},
+	}
+	if r.Full.Known {
+		f.Details = append(f.Details, "Its link is full for about "+human.Percent(min(r.Full.Value, j.Capture.Duration), j.Capture.Duration)+" of the capture.")
+	} else {
+		f.Details = append(f.Details, "Give --link-speed to learn whether that fills its link.")
+	}
+	return f
+}

@@ -1,5 +1,5 @@
 package rules
 
 func timingPending() []Rule {
-	return []Rule{}
+	return []Rule{regressionRule(), pfcExcessRule(), slowPathRule(), stragglerRule(), slowServerRule(), bottleneckRule()}
 }

@@ -1,0 +1,194 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// Bottleneck is the ID of this finding.
+const Bottleneck = "bottleneck"
+
+const (
+	// The busy connections are the fewest that carry busyShare of the data. Each needs busyFrames for a telling account.
+	busyShare, busyFrames = 0.8, 50
+	// secondLimit is the share of their time from which another state is worth a mention.
+	secondLimit = 0.2
+)
+
+func bottleneckRule() Rule {
+	return Rule{
+		ID:    Bottleneck,
+		Title: "What limits the busy connections",
+		Meaning: `No fault in itself. Each connection's life is divided among the reasons why its sender did or did not send, and this names the largest,
+			with the setting that governs it. A gap inside a message proves that data was ready, so it is not the application's.`,
+		Test: `The accounts of the fewest connections that carry 80% of the data, weighted by their data. Headers cannot tell a rate limit from a slow
+			bus or from a bottleneck before the capture point, nor an idle application from a card that is slow to fetch its work.`,
+		Next:   `roce-pcap connections shows each connection's account, and packets --qp N --ladder what one of them waits for.`,
+		Checks: []Check{bottleneck},
+	}
+}
+
+// Busy is the connections that carry most of the data, the busiest first.
+type Busy []BusyConnection
+
+// BusyConnection is a connection as the point nearest to its sender saw it.
+type BusyConnection struct {
+	*analyze.Connection
+	Point Point
+}
+
+// BusyConnections picks them from some capture points.
+func BusyConnections(points []Point) Busy {
+	type key struct {
+		analyze.Route
+		qp    uint32
+		start int64 // tells a reused number apart, where there is one clock
+	}
+	var all Busy
+	index := map[key]int{}
+	for _, p := range points {
+		for i := range p.Connections {
+			c := BusyConnection{&p.Connections[i], p}
+			k := key{Route: c.Route, qp: c.DstQP}
+			if len(points) == 1 {
+				k.start = c.Start
+			}
+			switch at, seen := index[k]; {
+			case c.Time == nil || c.Time.Duration == 0 || c.Payload == 0 || c.Frames < busyFrames || p.Capture.Excerpt:
+			case !seen:
+				index[k], all = len(all), append(all, c)
+			case len(c.Time.Caveats) < len(all[at].Time.Caveats):
+				all[at] = c
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(x, y BusyConnection) int { return cmp.Compare(y.Payload, x.Payload) })
+	total, sum := all.payload(), 0.0
+	for i, c := range all {
+		// Those as busy as the one before belong with it.
+		if i > 0 && sum >= busyShare*total && float64(c.Payload) < busyShare*float64(all[i-1].Payload) {
+			return all[:i]
+		}
+		sum += float64(c.Payload)
+	}
+	return all
+}
+
+func (b Busy) payload() (sum float64) {
+	for _, c := range b {
+		sum += float64(c.Payload)
+	}
+	return sum
+}
+
+// Shares returns the share of their time in each state, weighted by their data.
+func (b Busy) Shares() map[analyze.State]float64 {
+	shares, total := map[analyze.State]float64{}, b.payload()
+	for _, c := range b {
+		for _, state := range analyze.States() {
+			shares[state] += float64(c.Time.Of(state)) / float64(c.Time.Duration) * float64(c.Payload) / total
+		}
+	}
+	return shares
+}
+
+// example returns the busiest connection that the state limits, or else the busiest.
+func (b Busy) example(state analyze.State) BusyConnection {
+	return b[max(slices.IndexFunc(b, func(c BusyConnection) bool { return c.Time.Limit == state }), 0)]
+}
+
+func bottleneck(facts *Facts) []finding.Finding {
+	busy := BusyConnections(facts.Captures)
+	if len(busy) == 0 {
+		return nil
+	}
+	shares := busy.Shares()
+	states := slices.SortedFunc(maps.Keys(shares), func(x, y analyze.State) int { return cmp.Or(cmp.Compare(shares[y], shares[x]), cmp.Compare(x, y)) })
+	c := busy.example(states[0])
+	cause, setting := limitOf(states[0], c)
+	subject := fmt.Sprintf("The %s spend %.0f%% of their time", human.Count(len(busy), "busiest connection"), 100*shares[states[0]])
+	if len(busy) == 1 {
+		subject = fmt.Sprintf("The busiest connection, %s, spends %.0f%% of its time", c.Name(), 100*shares[states[0]])
+	}
+	f := finding.Finding{
+		ID: Bottleneck, Severity: finding.Info, Source: finding.Packets, Alone: true, Point: c.Point.Name, Count: uint64(len(busy)),
+		Hosts: []string{c.Src.String(), c.Dst.String()}, Summary: fmt.Sprintf("%s %s: %s.", subject, cause, setting),
+		Evidence: finding.Evidence{Filter: PairFilter(c.Route)},
+		Next:     fmt.Sprintf("To see it packet by packet: roce-pcap packets --qp %#x --host %s --ladder FILE.", c.DstQP, c.Dst),
+	}
+	if share := shares[states[1]]; share >= secondLimit {
+		cause, setting = limitOf(states[1], busy.example(states[1]))
+		f.Details = append(f.Details, fmt.Sprintf("Another %.0f%% is spent %s: %s.", 100*share, cause, setting))
+	}
+	f.Details = append(f.Details, doubtsAbout(states[0], c)...)
+	return []finding.Finding{f}
+}
+
+// limitOf words a state for a connection that spends time in it, and says what governs that.
+func limitOf(state analyze.State, c BusyConnection) (cause, setting string) {
+	inFlight := human.Count(max(c.InFlight.Value, 1), "message")
+	switch state {
+	case analyze.StateLink:
+		if speed := c.Point.Capture.LinkSpeed; speed.Known {
+			return "sending on a full link", "its " + human.Rate(float64(speed.Value)) + " is the limit"
+		}
+		return "sending frames back to back", "the link, or a rate limit, sets the pace"
+	case analyze.StateRecovery:
+		return "repairing losses and waiting out timeouts", "the loss is the limit, and the QP's timeout sets what each silence costs"
+	case analyze.StateRNR:
+		return "waiting out RNR NAKs", "the receiver posts its buffers late, and its min_rnr_timer sets each wait"
+	case analyze.StatePause:
+		return "paused by flow control", "whatever fills the buffer of the port that pauses is the limit"
+	case analyze.StateWindow:
+		if c.Fetched {
+			return "waiting with " + human.Count(max(c.InFlight.Value, 1), "READ") + " in flight",
+				"the READ depth (max_rd_atomic, the CM's initiator depth, or the application's own) is the limit"
+		}
+		return "waiting for an ACK with " + inFlight + " in flight", "the send queue's depth, or the size of the messages, is too small for the round trip"
+	case analyze.StatePeer:
+		return "waiting for " + awaited(c), "the other end sets the pace"
+	case analyze.StatePaced:
+		if c.CNP > 0 {
+			return "in gaps inside messages, after " + human.Count(c.CNP, "CNP"), "congestion control (DCQCN) holds the rate down"
+		}
+		return "in gaps inside messages, with no CNP", "a rate limit, a slow PCIe bus, or a bottleneck before this point holds back data that was ready"
+	case analyze.StateIdle:
+		return "with nothing to send", "the application sets the pace, not the network"
+	}
+	return "in a state that the capture cannot show", "it missed frames, or lacks the answers"
+}
+
+func awaited(c BusyConnection) string {
+	switch {
+	case c.Fetched:
+		return "READ data"
+	case c.Granted:
+		return "the receiver's grant, which NCCL gives only once it has joined the collective and has room"
+	}
+	return "the receiver's credits"
+}
+
+// doubtsAbout says what may make the named limit the wrong one.
+func doubtsAbout(state analyze.State, c BusyConnection) (doubts []string) {
+	for _, caveat := range c.Time.Caveats {
+		switch {
+		case caveat == analyze.CoarseClock:
+			doubts = append(doubts, "The timestamps are too coarse or bunched to show the gaps between frames, so take this as a hint only.")
+		case caveat == analyze.NoAnswers:
+			doubts = append(doubts, "The capture lacks the ACKs, so a wait for one cannot be told from having nothing to send.")
+		case caveat == analyze.NoLinkSpeed && state == analyze.StateLink:
+			doubts = append(doubts, "Without --link-speed, any steady rate from 8 Gb/s up counts as a full link.")
+		case caveat == analyze.FarFromSender && state == analyze.StateIdle:
+			doubts = append(doubts, "This point may be far from the sender, where a wait for an ACK looks idle too; a capture at the sender tells them apart.")
+		case caveat == analyze.FarFromSender && state == analyze.StatePaced:
+			doubts = append(doubts, "This point may be far from the sender, so the gaps may come from a link on the way that other traffic shares.")
+		}
+	}
+	return doubts
+}

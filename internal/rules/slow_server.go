@@ -1,0 +1,103 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// SlowServer is the ID of this finding.
+const SlowServer = "slow-server"
+
+const (
+	// fewestCommands of one kind make a median.
+	fewestCommands = 10
+	// slowServerFloor is the least excess that counts: a cache hit and a read from flash differ by about half as much.
+	slowServerFloor = int64(200 * time.Microsecond)
+)
+
+func slowServerRule() Rule {
+	return Rule{
+		ID:    SlowServer,
+		Title: "One storage server is many times slower than its like",
+		Meaning: `It completes NVMe-oF commands or RPCs far later than other servers complete the same kind. The time is split into the transfer of the data,
+			and the rest, which is the server's own: its queue and its media.`,
+		Test: `Of ten or more commands of one kind, the median takes five times that of the other servers, and 200 us more; ten times, if there is only one other.
+			It is only a note where the transfer takes most of the difference. The capture must hold the command headers: see capture --storage-headers.`,
+		Next:   `Look at that server's drives, its queue depth and its CPU, and at whether it gets more or larger commands than the others.`,
+		Live:   true,
+		Checks: []Check{perPoint((*judge).slowServers)},
+	}
+}
+
+func (j *judge) slowServers() (found []finding.Finding) {
+	for i := range j.Services {
+		var worst *finding.Finding
+		for _, kind := range j.Services[i].Kinds {
+			f := j.slowKind(&j.Services[i], kind)
+			if f != nil && (worst == nil || cmp.Or(f.Severity.Rank()-worst.Severity.Rank(), cmp.Compare(f.Count, worst.Count)) > 0) {
+				worst = f
+			}
+		}
+		if worst != nil {
+			found = append(found, *worst)
+		}
+	}
+	return found
+}
+
+func (j *judge) slowKind(s *analyze.Service, kind analyze.CommandKind) *finding.Finding {
+	var others []analyze.CommandKind
+	for _, other := range j.Services {
+		for _, k := range other.Kinds {
+			if other.Server != s.Server && other.Protocol == s.Protocol && k.Kind == kind.Kind && k.Latency.Count >= fewestCommands {
+				others = append(others, k)
+			}
+		}
+	}
+	if len(others) == 0 || kind.Latency.Count < fewestCommands || kind.Kind == "admin" || j.Capture.Excerpt {
+		return nil
+	}
+	slices.SortStableFunc(others, func(x, y analyze.CommandKind) int { return cmp.Compare(x.Latency.P50, y.Latency.P50) })
+	usual, own, times := others[len(others)/2], kind.Latency.P50, int64(manyTimes)
+	if len(others) == 1 {
+		times *= 2
+	}
+	if own < times*usual.Latency.P50 || own-usual.Latency.P50 < slowServerFloor {
+		return nil
+	}
+	f := &finding.Finding{
+		ID: SlowServer, Severity: finding.Info, Hosts: []string{s.Server.String()}, Count: kind.Latency.Count,
+		Summary: fmt.Sprintf("%s takes %s over %s %s commands, %d times the %s of %s.", s.Server, human.Duration(own), s.Protocol, kind.Kind,
+			own/max(usual.Latency.P50, 1), human.Duration(usual.Latency.P50), human.Count(len(others), "other server")),
+		Details: []string{fmt.Sprintf("Over %s, on average %s is the server's own time and %s the transfer; on the median other server, %s and %s.",
+			human.Count(kind.Latency.Count, "command"), human.Duration(kind.ServerTime), human.Duration(kind.Transfer),
+			human.Duration(usual.ServerTime), human.Duration(usual.Transfer))},
+		Evidence: j.evidence(nil, fmt.Sprintf("%s.addr==%s", ipField(s.Server), s.Server),
+			noted{kind.SlowestCommand, "the slowest command"}, noted{kind.SlowestCompletion, "its completion"}),
+	}
+	switch {
+	case kind.Transfer-usual.Transfer > kind.ServerTime-usual.ServerTime:
+		f.Details = append(f.Details, "Most of the difference is in the transfer, so larger commands or the network are to blame, not the server.")
+	case 2*j.slowestACK(s) > kind.ServerTime-usual.ServerTime:
+		f.Details = append(f.Details, "Its ACKs take about as long, so the time goes on the way to it and back, not in the server.")
+	default:
+		f.Severity, f.Culprit = finding.Warning, s.Server.String()
+	}
+	return f
+}
+
+// slowestACK is the longest typical time in which the server's card acknowledged a client.
+func (j *judge) slowestACK(s *analyze.Service) (ns int64) {
+	for i := range j.Flows {
+		if f := &j.Flows[i]; f.Dst == s.Server && f.Pace != nil {
+			ns = max(ns, f.Pace.ACK.Value)
+		}
+	}
+	return ns
+}
