@@ -3,6 +3,7 @@ package analyze
 import (
 	"github.com/roce-pcap/roce-pcap/analyze/internal/account"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/collective"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/storage"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -48,12 +49,12 @@ func (h *half) passMiddle(at int64, size uint16) bool {
 func (a *Analyzer) timePacket(h *half, p *decode.Packet, mark Mark) {
 	op, flow := traits[p.Opcode], &h.flow.time
 	order := orderOf(mark)
-	if op.is(full) && op.is(continues) && order == account.InOrder && h.passMiddle(p.Time, p.Size) {
+	if op.Is(sequence.Full) && op.Is(sequence.Continues) && order == account.InOrder && h.passMiddle(p.Time, p.Size) {
 		return
 	}
 	if op.role != data || p.IsManagement() {
 		flow.link.Answer(p.Time, p.Size)
-		if op.is(answer) {
+		if op.Is(sequence.Answer) {
 			h.timeAnswer(p)
 		}
 		return
@@ -61,14 +62,14 @@ func (a *Analyzer) timePacket(h *half, p *decode.Packet, mark Mark) {
 	flow.ttl = p.TTL
 	f := account.Frame{
 		Time: p.Time, ID: p.Frame, Paused: flow.hold.Clock(&a.time.pauses, p), PSN: p.PSN, Size: p.Size, Order: order,
-		Begins: !op.is(continues), Ends: !op.is(full), Read: op.message == readMessage, WantsACK: p.Has(decode.AckRequest),
+		Begins: !op.Is(sequence.Continues), Ends: !op.Is(sequence.Full), Read: op.Message == sequence.Read, WantsACK: p.Has(decode.AckRequest),
 	}
-	if op.is(readData) && h.peer != nil && h.peer.time.account != nil {
+	if op.Is(sequence.ReadData) && h.peer != nil && h.peer.time.account != nil {
 		h.time.sender = h.peer.time.account.Data(&flow.link, &f)
 	} else {
 		// READ data whose requests are not in view counts as its sender's own messages.
 		if h.time.account == nil {
-			a.openAccount(h, &f, op.is(reliable))
+			a.openAccount(h, &f, op.Is(sequence.Reliable))
 		}
 		if flow.edge != nil {
 			h.time.account.Granted(flow.edge.GrantedAt())

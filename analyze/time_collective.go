@@ -50,7 +50,7 @@ func memberOf(outputs, inputs []*Flow, flows map[Route]*Flow) Member {
 		StepCount: len(waits.Steps), LateWaits: len(waits.Late), Own: waits.Own(),
 	}
 	if m.LateWaits > 0 {
-		m.TypicalWait, m.Since, m.Until = waits.Late[m.LateWaits/2], refOf(waits.Since), refOf(waits.Send)
+		m.TypicalWait, m.Since, m.Until = waits.Late[m.LateWaits/2], cited(waits.Since), cited(waits.Send)
 	}
 	for i, s := range waits.Steps {
 		m.Span, m.Input = s.End-waits.Steps[0].Start, m.Input+s.Input

@@ -19,7 +19,7 @@ const (
 	coarseStep = int64(10 * time.Microsecond)
 	// bunched is how far a flow's rate may seem to pass the link's before the timestamps are to blame.
 	bunched = 1.5
-	// fastestPort is the link speed, in bits per second, that is assumed for that test where none is known.
+	// fastestPort is the link speed, in bits per second, that no rate is believed to pass where none is known.
 	fastestPort = 800e9
 )
 
@@ -95,6 +95,7 @@ func (r *Result) joinHosts(carriers []*Flow) map[Route]account.Crowding {
 		host := hostOf(group, speed)
 		for _, f := range group {
 			if pace := f.Pace; pace.Transfer.Known {
+				pace.Transfer.Value = min(pace.Transfer.Value, cmp.Or(float64(speed), fastestPort)) // bunched timestamps make it seem more
 				explained := max(crowding[f.Route].Explained, host.Crowding(f.record).Explained)
 				pace.TransferAlone = stats.Some(rounded(pace.Transfer.Value / max(1-explained, 1e-3)))
 			}

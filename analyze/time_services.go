@@ -68,6 +68,6 @@ func commandsOf(sums []*storage.Sum) (c Commands) {
 	d.Min, d.Max = least, slowest.Max
 	d.P50, d.P99 = min(max(d.P50, d.Min), d.Max), min(max(d.P99, d.Min), d.Max)
 	c.Latency, c.Transfer, c.ServerTime = d, transfer/int64(d.Count), (total-transfer)/int64(d.Count)
-	c.SlowestCommand, c.SlowestCompletion = refOf(slowest.Command), refOf(slowest.Completion)
+	c.SlowestCommand, c.SlowestCompletion = cited(slowest.Command), cited(slowest.Completion)
 	return c
 }

@@ -5,7 +5,7 @@ import (
 	"net"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/account"
-	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -24,8 +24,7 @@ type timeSum struct {
 
 type timeShare struct {
 	ack             account.Typical
-	slowest         int64
-	request, answer capture.FrameID
+	request, answer cite.Frame // of the longest wait
 	held, busy      int64
 }
 
@@ -40,14 +39,14 @@ func (s *timeSum) add(h *half) {
 	}
 	spent := a.SoFar()
 	held := spent[account.Paused] + spent[account.Recovery] + spent[account.RNR] + a.HeldInside
-	share.merge(timeShare{a.ACK, a.Slowest, a.SlowestRequest, a.SlowestAnswer, held, held + spent[account.Sending] + spent[account.Paced]})
+	share.merge(timeShare{a.ACK, a.SlowestRequest, a.SlowestAnswer, held, held + spent[account.Sending] + spent[account.Paced]})
 }
 
 func (s *timeShare) merge(other timeShare) {
 	s.ack.Merge(other.ack)
 	s.held, s.busy = s.held+other.held, s.busy+other.busy
-	if other.slowest > s.slowest || other.slowest == s.slowest && other.request < s.request {
-		s.slowest, s.request, s.answer = other.slowest, other.request, other.answer
+	if longer := other.answer.Time - other.request.Time - (s.answer.Time - s.request.Time); longer > 0 || longer == 0 && other.request.ID < s.request.ID {
+		s.request, s.answer = other.request, other.answer
 	}
 }
 
@@ -134,7 +133,7 @@ func (f *flow) timeRow(sum, reverse *timeSum) FlowTime {
 	row.Pace = &Pace{
 		Active: max(record.Last-record.First, 0), ACKs: share.ack.Count,
 		ACK:            stats.Maybe[int64]{Value: int64(share.ack.Value()), Known: share.ack.Count > 0},
-		SlowestRequest: refOf(share.request), SlowestAnswer: refOf(share.answer),
+		SlowestRequest: cited(share.request), SlowestAnswer: cited(share.answer),
 		Held:    rounded(float64(share.held) / float64(max(share.busy, 1))),
 		Routers: [2]int{routers(f.time.ttl), routers(f.reverse.time.ttl)},
 	}

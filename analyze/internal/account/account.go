@@ -3,6 +3,7 @@ package account
 import (
 	"time"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
@@ -100,10 +101,8 @@ type Messages struct {
 	Times stats.Spread
 	// ACK is the time from the last frame to the answer, where nothing lost or paused lay between.
 	ACK Typical
-	// Slowest is the longest of those, between these two frames.
-	Slowest        int64
-	SlowestRequest capture.FrameID
-	SlowestAnswer  capture.FrameID
+	// The longest of those ran between these two frames.
+	SlowestRequest, SlowestAnswer cite.Frame
 	// Depth is the most messages that were in flight at once.
 	Depth uint32
 	// HeldInside is the time as Window that lay inside messages.
@@ -296,8 +295,8 @@ func (a *Account) timeACK(at int64, id capture.FrameID) {
 	t := &a.timed
 	if wait := at - t.ended; wait >= 0 {
 		a.ACK.Add(float32(max(wait, 1)), 1)
-		if wait > a.Slowest {
-			a.Slowest, a.SlowestRequest, a.SlowestAnswer = wait, t.frame, id
+		if wait > a.SlowestAnswer.Time-a.SlowestRequest.Time {
+			a.SlowestRequest, a.SlowestAnswer = cite.Frame{ID: t.frame, Time: t.ended}, cite.Frame{ID: id, Time: at}
 		}
 	}
 	t.clean = false

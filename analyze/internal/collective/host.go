@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 )
 
 const (
@@ -40,7 +40,7 @@ type Waits struct {
 	// Late holds the host's own waits that count, the shortest first.
 	Late []int64
 	// Since and Send are the frames at the ends of the longest.
-	Since, Send capture.FrameID
+	Since, Send cite.Frame
 }
 
 // Own is the sum of the waits that count.
@@ -95,7 +95,7 @@ func (o Output) judge(from int64, ownPart func(wait) int64) (result Waits) {
 				result.Late, s.Late = append(result.Late, own), true
 			}
 			if own > longest {
-				longest, result.Since, result.Send = own, w.since, w.send
+				longest, result.Since, result.Send = own, cite.Frame{ID: w.since, Time: w.from}, cite.Frame{ID: w.send, Time: w.to}
 			}
 		}
 		if step.FirstSend != 0 && step.End >= from {

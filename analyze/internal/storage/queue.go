@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/bits"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/capture"
 )
 
@@ -94,7 +95,7 @@ func (q *Queue) Reply(h Header, at int64, frame capture.FrameID, sums *Sums) boo
 	if *sum == nil {
 		*sum = &Sum{Latencies: map[int64]uint64{}, Min: latency, Max: -1}
 	}
-	(*sum).add(latency, transfer, h.Failed, c.frame, frame)
+	(*sum).add(latency, transfer, h.Failed, cite.Frame{ID: c.frame, Time: c.at}, cite.Frame{ID: frame, Time: at})
 	return true
 }
 
@@ -124,10 +125,10 @@ type Sum struct {
 	// Total is the sum of the latencies, and Transfer the part in which data moved.
 	Total, Transfer int64
 	// Command and Completion are the frames of the slowest.
-	Command, Completion capture.FrameID
+	Command, Completion cite.Frame
 }
 
-func (s *Sum) add(latency, transfer int64, failed bool, command, completion capture.FrameID) {
+func (s *Sum) add(latency, transfer int64, failed bool, command, completion cite.Frame) {
 	const keptBits = 7
 	shift := max(bits.Len64(uint64(latency))-keptBits, 0)
 	s.Latencies[latency>>shift<<shift+1<<shift>>1]++
