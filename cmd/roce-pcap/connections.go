@@ -1,0 +1,145 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
+	"github.com/roce-pcap/roce-pcap/internal/report"
+)
+
+func connectionsCommand() command {
+	return command{
+		name:    "connections",
+		args:    "FILE...",
+		summary: "List every connection, sorted by any column",
+		about: `Prints a row for each connection, the worst first. A row points the way that the data flows, and its qp
+is the destination's. limit names the state that took most of its time, and each state has a column
+with its share. Figures sort from the highest down.
+
+The columns are ` + strings.Join(columnNames(), ", ") + ".",
+		examples: []example{
+			{"every connection, the worst first", "roce-pcap connections capture.pcap --link-speed 400G"},
+			{"the ten that wait longest for their ACKs", "roce-pcap connections capture.pcap --sort ack --top 10"},
+			{"the slowest, with their whole account", "roce-pcap connections capture.pcap --sort goodput --reverse --columns all"},
+		},
+		setup: func(flags *pflag.FlagSet) action {
+			c := &connectionsFlags{}
+			flags.StringVar(&c.format, "format", "text", "write the list as `FORMAT`: text, markdown, or json for the whole report")
+			flags.StringVar(&c.sort, "sort", "", "sort by `COLUMN`, and show it")
+			flags.BoolVar(&c.reverse, "reverse", false, "turn the order round")
+			flags.UintVar(&c.top, "top", 0, "keep only the first `N` rows")
+			flags.StringSliceVar(&c.columns, "columns", nil, "show the `COLUMNS` in this list, or \"all\"")
+			input := addInputFlags(flags)
+			flags.Var(singleValue(&input.options.LinkSpeed, parseSpeed), "link-speed", "the link's `SPEED`, such as 100G, which tells a full link from pacing")
+			input.options.Rows = math.MaxInt32
+			c.analysis = &analyzeFlags{input: input, expect: addExpectFlags(pflag.NewFlagSet("", pflag.ContinueOnError)), counters: &counterFlags{}}
+			return c.run
+		},
+	}
+}
+
+type connectionsFlags struct {
+	format, sort string
+	reverse      bool
+	top          uint
+	columns      []string
+	analysis     *analyzeFlags
+}
+
+func columnNames() (names []string) {
+	for _, column := range report.ConnectionColumns(0) {
+		names = append(names, column.Name)
+	}
+	return names
+}
+
+func (f *connectionsFlags) check() error {
+	if !slices.Contains([]string{"text", "markdown", "json"}, f.format) {
+		return usagef("--format %q: want text, markdown or json", f.format)
+	}
+	if slices.Equal(f.columns, []string{"all"}) {
+		f.columns = columnNames()
+	} else if f.columns == nil {
+		for _, column := range report.ConnectionColumns(0) {
+			if column.Usual {
+				f.columns = append(f.columns, column.Name)
+			}
+		}
+	}
+	if f.sort != "" && !slices.Contains(f.columns, f.sort) {
+		f.columns = append(f.columns, f.sort)
+	}
+	for _, name := range f.columns {
+		if !slices.Contains(columnNames(), name) {
+			return usagef("no column %q; want one of %s", name, strings.Join(columnNames(), ", "))
+		}
+	}
+	return f.analysis.input.check()
+}
+
+func (f *connectionsFlags) run(ctx context.Context, names []string) error {
+	if err := f.check(); err != nil {
+		return err
+	}
+	r, err := f.analysis.files(ctx, names)
+	if err != nil {
+		return err
+	}
+	if r.Command = "connections"; r.Result == nil {
+		return errors.New("the files are several capture points; name those of one")
+	}
+	all := report.ConnectionColumns(r.Capture.Start.Value)
+	named := func(name string) report.ConnectionColumn { return all[slices.Index(columnNames(), name)] }
+	if f.sort != "" {
+		named(f.sort).Sort(r.Connections)
+	}
+	if f.reverse {
+		slices.Reverse(r.Connections)
+	}
+	if f.top > 0 && f.top < uint(len(r.Connections)) {
+		r.Omitted.Connections += uint64(uint(len(r.Connections)) - f.top)
+		r.Connections = r.Connections[:f.top]
+	}
+	var shown []report.ConnectionColumn
+	for _, name := range f.columns {
+		shown = append(shown, named(name))
+	}
+	signal.Ignore(syscall.SIGPIPE)
+	if err := f.write(r, shown); !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil // the reader has seen enough
+}
+
+func (f *connectionsFlags) write(r *report.Report, columns []report.ConnectionColumn) error {
+	if f.format == "json" {
+		w := bufio.NewWriter(os.Stdout)
+		return cmp.Or(report.JSON(w, r), w.Flush())
+	}
+	if gaps := r.Verdict.Coverage.Gaps; len(r.Connections) == 0 {
+		warn("no RoCE connection in %s; analyze says why", human.Count(r.Totals.Frames, "frame"))
+		return nil
+	} else if len(gaps) > 0 {
+		warn("note that %s", gaps[0].Why)
+	}
+	style := styleOf(os.Stdout)
+	if f.format == "markdown" {
+		style.Medium = render.Ticket
+	}
+	page := render.NewPage(style)
+	page.Add(report.ConnectionTable(r.Connections, columns))
+	_, err := os.Stdout.Write(page.Bytes())
+	return err
+}
