@@ -49,8 +49,9 @@ func heatMaps(f *fleet.Result) []heatMap {
 	if f == nil || len(f.Matrix.Hosts) == 0 {
 		return nil
 	}
-	matrix, suspects := suspectsFirst(f)
-	first, _ := heatMapOf(matrix, suspects, cmp.Or(f.RankedBy, fleet.ByLoss))
+	by := cmp.Or(f.RankedBy, fleet.ByLoss)
+	matrix, suspects := suspectsFirst(f, by)
+	first, _ := heatMapOf(matrix, suspects, by)
 	maps := []heatMap{first}
 	for _, m := range fleet.Measures() {
 		if h, peak := heatMapOf(matrix, suspects, m); peak > 0 && h.Title != first.Title {
@@ -60,20 +61,23 @@ func heatMaps(f *fleet.Result) []heatMap {
 	return maps
 }
 
-// suspectsFirst moves the hosts that the findings point at to the corner that is always in view, and counts them.
-func suspectsFirst(f *fleet.Result) (matrix fleet.Matrix, suspects int) {
-	var first, rest []string
+// suspectsFirst moves the hosts that the findings point at to the corner that is always in view, and
+// the hosts of the hottest pairs next to them. It also counts the former.
+func suspectsFirst(f *fleet.Result, by fleet.Measure) (matrix fleet.Matrix, suspects int) {
+	heat := map[string]uint64{}
+	for _, p := range f.Matrix.Cells {
+		n, _ := measured(p, by)
+		heat[p.From], heat[p.To] = max(heat[p.From], n), max(heat[p.To], n)
+	}
 	for _, host := range f.Matrix.Hosts {
 		if slices.ContainsFunc(f.Suspects, func(s fleet.Suspect) bool { return s.Host == host && s.Doubt == "" }) ||
 			slices.ContainsFunc(f.Incast, func(in fleet.Incast) bool { return in.Host == host }) {
-			first = append(first, host)
-		} else {
-			rest = append(rest, host)
+			heat[host], suspects = math.MaxUint64, suspects+1
 		}
 	}
 	matrix = f.Matrix
-	matrix.Hosts = append(first, rest...)
-	return matrix, len(first)
+	matrix.Hosts = slices.SortedStableFunc(slices.Values(matrix.Hosts), func(a, b string) int { return cmp.Compare(heat[b], heat[a]) })
+	return matrix, suspects
 }
 
 func heatMapOf(matrix fleet.Matrix, suspects int, m fleet.Measure) (h heatMap, peak uint64) {

@@ -135,7 +135,7 @@ func TestHeatMapTellsUnseenFromClean(t *testing.T) {
 		{From: "b", To: "a"},
 	}}}
 	page := render(t, r)
-	for _, row := range []string{`a</th><td></td><td class="h4">2k</td><td class="h1">1</td>`, `b</th><td>0</td><td></td><td></td>`} {
+	for _, row := range []string{`a</span></th><td></td><td class="h4">2k</td><td class="h1">1</td>`, `b</span></th><td>0</td><td></td><td></td>`} {
 		if !strings.Contains(page, row) {
 			t.Errorf("no row %s", row)
 		}
@@ -144,9 +144,14 @@ func TestHeatMapTellsUnseenFromClean(t *testing.T) {
 
 func TestHeatMapPutsTheCulpritFirst(t *testing.T) {
 	r := &report.Report{}
-	r.Fleet = &fleet.Result{Matrix: fleet.Matrix{Hosts: []string{"a", "b", "c"}}, Suspects: []fleet.Suspect{{Host: "b", Doubt: "few"}, {Host: "c"}}}
-	got := regexp.MustCompile(`scope="row"[^>]*>\w`).FindAllString(render(t, r), -1)
-	if want := []string{`scope="row" class="suspect">c`, `scope="row">a`, `scope="row">b`}; !slices.Equal(got, want) {
+	r.Fleet = &fleet.Result{Suspects: []fleet.Suspect{{Host: "a", Doubt: "few"}, {Host: "d"}}, Matrix: fleet.Matrix{
+		Hosts: []string{"a", "b", "c", "d"}, Cells: []fleet.Pair{{From: "c", To: "d", Counts: fleet.Counts{Losses: 1}}},
+	}}
+	var got []string
+	for _, row := range regexp.MustCompile(`scope="row" title="(\w)"( class="suspect")?`).FindAllStringSubmatch(render(t, r), -1) {
+		got = append(got, row[1]+row[2])
+	}
+	if want := []string{`d class="suspect"`, "c", "a", "b"}; !slices.Equal(got, want) {
 		t.Errorf("the rows are %q, want %q", got, want)
 	}
 }

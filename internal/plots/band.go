@@ -8,6 +8,8 @@ type Band struct {
 	Label  string   `json:"label"`
 	States []string `json:"states"`
 	Cells  []Cell   `json:"cells"`
+	// Rank orders the lanes of a collective, whichever points they are at.
+	Rank int `json:"rank,omitempty"`
 
 	most  int   // cells
 	grain int64 // stretches that fit within this are joined
@@ -16,7 +18,7 @@ type Band struct {
 // Cell is a start, a length, the first frame, and then pairs of a state's index and its time.
 type Cell []int64
 
-const cellStart, cellLength, cellStates = 0, 1, 3
+const cellStart, cellLength, cellFrame, cellStates = 0, 1, 2, 3
 
 // add takes the next stretch, in order of time.
 func (b *Band) add(state int, from, to int64, frame Frame) {
@@ -29,6 +31,17 @@ func (b *Band) add(state int, from, to int64, frame Frame) {
 			b.append(c)
 		}
 	}
+}
+
+// held sums the time in each state.
+func (b *Band) held() map[int64]int64 {
+	times := map[int64]int64{}
+	for _, c := range b.Cells {
+		for i := cellStates; i < len(c); i += 2 {
+			times[c[i]] += c[i+1]
+		}
+	}
+	return times
 }
 
 func (c Cell) end() int64 { return c[cellStart] + c[cellLength] }

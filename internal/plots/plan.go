@@ -78,11 +78,12 @@ func (p *Plots) planTracks() {
 			}
 			i := slices.IndexFunc(c.Tracks, func(t *Track) bool { return t.Point == at })
 			if i < 0 {
-				t := &Track{Point: at, connection: c, from: row.Start, to: row.Start}
+				t := &Track{Point: at, row: row, connection: c, from: row.Start, to: row.Start}
 				i, c.Tracks, tracks = len(c.Tracks), append(c.Tracks, t), append(tracks, t)
 			}
 			t := c.Tracks[i] // a second row is the same queue pairs, connected again
 			t.from, t.to, t.frames = min(t.from, row.Start), max(t.to, row.Start+row.Duration), t.frames+int(row.Frames)
+			t.signals += int(row.CE + row.CNP)
 			for _, h := range halves {
 				known[across(h)], point.tracks[h] = c, side{t, 1}
 				if across(h) == c.first {
@@ -106,6 +107,7 @@ func (p *Plots) share(tracks []*Track) {
 		return 1
 	}
 	var weights, frames int
+	signals := signalPackets
 	for _, t := range tracks {
 		weights, frames = weights+weight(t), frames+t.frames
 	}
@@ -118,6 +120,9 @@ func (p *Plots) share(tracks []*Track) {
 		const leastFrames = 4
 		onAxis := p.Points[t.Point].onAxis
 		t.Series = newSeries(onAxis(t.from), onAxis(t.to), min(share(seriesSteps), maxSteps, t.frames/leastFrames+1))
+		if t.allSignals = t.signals <= signals; t.allSignals {
+			signals -= t.signals
+		}
 		t.cells = share(accountCells)
 	}
 }

@@ -20,7 +20,8 @@ const (
 	maxEvents     = 2000   // with a view of their own
 	maxFindings   = 1000   // likewise
 	spreadPackets = 40_000 // taken evenly from the connections
-	nearPackets   = 70_000 // taken around key frames
+	nearPackets   = 60_000 // taken around key frames
+	signalPackets = 15_000 // CE marks and CNPs, of the connections that have few
 	seriesSteps   = 30_000
 	accountCells  = 14_000
 	pauseCells    = 10_000
@@ -51,6 +52,8 @@ type Point struct {
 	onAxis func(time int64) int64
 	tracks map[half]side
 	keys   map[capture.FrameID]*keyFrame
+	// moments has the cells that start at a time, and want the number of the frame then.
+	moments map[int64][]Cell
 }
 
 // Text may come from an input.
@@ -115,13 +118,14 @@ func Gather(ctx context.Context, r *report.Report, open Opener) (*Plots, error) 
 func outline(r *report.Report) *Plots {
 	p := &Plots{Connections: []*Connection{}, Views: map[string]*View{}}
 	for _, source := range r.EachPoint() {
-		point := &Point{Name: Text(source.Name), source: source, tracks: map[half]side{}, keys: map[capture.FrameID]*keyFrame{}}
+		point := &Point{Name: Text(source.Name), source: source, tracks: map[half]side{}, keys: map[capture.FrameID]*keyFrame{}, moments: map[int64][]Cell{}}
 		for _, input := range source.Capture.Inputs {
 			point.Files = append(point.Files, Text(input.Name))
 		}
 		p.Points = append(p.Points, point)
 	}
 	p.tieClocks(r)
+	p.addSteps(r.TimePart.Collective)
 	for _, point := range p.Points {
 		t := &point.source.Timeline
 		point.Series = Series{

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -105,7 +107,7 @@ func TestPauseLanesSumToTheRows(t *testing.T) {
 		if len(rows) != 1 || len(lanes) != 1 {
 			t.Fatalf("%s: %d rows and %d lanes", name, len(rows), len(lanes))
 		}
-		if got, want := held(lanes[0])[0], rows[0].Paused.Value; got < want*99/100 || got > want*101/100 {
+		if got, want := lanes[0].held()[0], rows[0].Paused.Value; got < want*99/100 || got > want*101/100 {
 			t.Errorf("%s: the lane holds %d ns, want %d", name, got, want)
 		}
 	}
@@ -164,15 +166,31 @@ func TestChangedInputLeavesTheTimeline(t *testing.T) {
 	}
 }
 
-// held sums a band's time by state.
-func held(b *Band) map[int64]int64 {
-	times := map[int64]int64{}
-	for _, c := range b.Cells {
-		for i := cellStates; i < len(c); i += 2 {
-			times[c[i]] += c[i+1]
+func TestAccountLanesAgreeWithTheRows(t *testing.T) {
+	r, p := gather(t, file("write-loss/a"), analyze.Options{})
+	row := &r.Connections[0]
+	times := p.Connections[0].Tracks[0].Account.held()
+	for i, state := range analyze.States() {
+		if off := times[int64(i)] - row.Time.Of(state); max(off, -off) > row.Duration/20 {
+			t.Errorf("%s: the lane has %d ns, and the row %d", state, times[int64(i)], row.Time.Of(state))
 		}
 	}
-	return times
+}
+
+func TestACollectiveHasALaneForEachHostInItsOrder(t *testing.T) {
+	a, b := netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("10.0.0.2")
+	r := &report.Report{Result: &analyze.Result{}}
+	r.TimePart.Collective = &analyze.Collective{Order: []netip.Addr{a, b}, Hosts: []analyze.Member{
+		{Host: b, Steps: []analyze.Step{{Start: 10, FirstSend: 50, End: 100, Own: 45}}},
+		{Host: a, Steps: []analyze.Step{{Start: 10, FirstSend: 10, End: 100, Input: 60}}},
+	}}
+	var got []string
+	for _, band := range Of(r).Points[0].Steps {
+		got = append(got, fmt.Sprint(band.Label, band.Cells))
+	}
+	if want := []string{"10.0.0.1[[10 90 0 0 30 2 60]]", "10.0.0.2[[10 40 0 1 40] [50 50 0 0 45 1 5]]"}; !slices.Equal(got, want) {
+		t.Errorf("the lanes are %q, want %q", got, want)
+	}
 }
 
 func TestBandsKeepEachStatesTimeWithinTheirBound(t *testing.T) {
@@ -184,7 +202,7 @@ func TestBandsKeepEachStatesTimeWithinTheirBound(t *testing.T) {
 			b.add(int(state), now, now+length, 1)
 			want[state], now = want[state]+length, now+length+random.Int64N(2)
 		}
-		got := held(b)
+		got := b.held()
 		for state := range want {
 			if got[state] != want[state] || len(b.Cells) > max(most, 2) || len(b.Cells) < min(most, 3000)/3 {
 				t.Errorf("at most %d: %d cells hold %v, want %v", most, len(b.Cells), got, want)

@@ -33,7 +33,8 @@ func (point *Point) read(ctx context.Context, options analyze.Options, open Open
 	r := &reader{point, newPauseLanes(seen, pauseCells/points), radius, nearPackets / points}
 	point.Series.Frames = make([]Frame, point.Series.Steps)
 	options.Port, options.LinkSpeed, options.Rows = seen.Capture.Port, seen.Capture.LinkSpeed.Value, 1
-	analyzer := analyze.New(options)
+	analyzer, states := analyze.New(options), analyze.States()
+	analyzer.OnSpan(func(s analyze.Span) { r.addSpan(states, s) })
 
 	var frames uint64
 	err = pipeline.Each(ctx, source, decode.NewDecoder(decode.Options{Port: options.Port}), func(_ *capture.Record, p *decode.Packet) error {
@@ -57,6 +58,7 @@ func (point *Point) read(ctx context.Context, options analyze.Options, open Open
 	point.Pauses = r.pauses.bands()
 	for _, s := range point.tracks {
 		s.recent = nil
+		s.closeAccount()
 	}
 	return nil
 }
@@ -64,6 +66,9 @@ func (point *Point) read(ctx context.Context, options analyze.Options, open Open
 func (r *reader) add(p *decode.Packet, mark analyze.Mark) {
 	time, frame := r.onAxis(p.Time), r.frame(p.Frame)
 	r.Series.visit(time, frame)
+	for _, cell := range r.moments[p.Time] {
+		cell[cellFrame] = int64(frame)
+	}
 	key := r.keys[p.Frame]
 	if key != nil {
 		key.found, key.time = true, time

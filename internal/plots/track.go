@@ -66,10 +66,12 @@ type Track struct {
 	Series  Series  `json:"series"`
 	Account *Band   `json:"account,omitempty"`
 
-	connection *Connection
-	from, to   int64 // its life, on the point's clock
-	frames     int
-	cells      int // the most that its account may have
+	row             *analyze.Connection // its first
+	connection      *Connection
+	from, to        int64 // its life, on the point's clock
+	frames, signals int   // all its frames, and its marks and CNPs
+	allSignals      bool  // those are all kept
+	cells           int   // the most that its account may have
 
 	seen   int
 	byKind [kinds]int
@@ -106,7 +108,7 @@ func (s side) packetOf(p *decode.Packet, mark analyze.Mark, time int64, frame Fr
 		s.psn[space] += int64(step)
 	}
 	s.seen++
-	return Packet{time, s.psn[space], frame, kind, uint8(space), p.ECN() == decode.CE, s.seen - 1}
+	return Packet{time, s.psn[space], frame, kind, uint8(space), kind != CNP && p.ECN() == decode.CE, s.seen - 1}
 }
 
 func kindOf(p *decode.Packet, mark analyze.Mark) Kind {
@@ -130,7 +132,7 @@ func kindOf(p *decode.Packet, mark analyze.Mark) Kind {
 // isDue counts each kind apart, so that a stride in step with the messages cannot miss every ACK.
 func (t *Track) isDue(p Packet) bool {
 	t.byKind[p.Kind]++
-	return (t.byKind[p.Kind]-1)%t.Stride == 0
+	return (t.byKind[p.Kind]-1)%t.Stride == 0 || t.allSignals && (p.Marked || p.Kind == CNP)
 }
 
 func (t *Track) remember(p Packet) {

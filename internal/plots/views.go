@@ -163,7 +163,7 @@ func (p *Plots) findingView(f *finding.Finding, events map[spot]bool, byHost map
 	v := p.viewOf(f.Summary, cited, aboutPackets)
 	v.Points = p.named(f.Hop...)
 	// One connection cannot show what lies in pause frames, or among many hosts.
-	v.Whole = len(v.Connections) == 0 && len(v.Keys) > 0 || !aboutPackets && len(f.Hosts) != 2
+	v.Whole = len(v.Connections) == 0 && len(v.Keys) > 0 || !aboutPackets && len(f.Hosts) != 2 || f.ID == rules.Straggler
 	for _, host := range head(f.Hosts, 1) {
 		for _, i := range byHost[host] {
 			if len(f.Hosts) != 2 || slices.Contains(p.Connections[i].Hosts[:], f.Hosts[1]) {

@@ -34,8 +34,8 @@ func connectionColumns() []connectionColumn {
 	events := func(kind analyze.EventKind) func(*analyze.Connection) string {
 		return func(c *analyze.Connection) string { return human.Number(c.Incidents[kind]) }
 	}
-	return []connectionColumn{
-		{"Requester -> responder", all, func(c *analyze.Connection) string { return c.Name() }},
+	return slices.Concat([]connectionColumn{
+		{"Data from -> to", all, func(c *analyze.Connection) string { return c.Name() }},
 		{"QPs", all, QueuePairs},
 		{"Port", all, sourcePortOf},
 		{"Messages", render.Terminal, operationsOf},
@@ -46,12 +46,27 @@ func connectionColumns() []connectionColumn {
 		{"<Goodput", all, func(c *analyze.Connection) string { return c.Goodput.Text(human.Rate) }},
 		{">ACK in", all, ackLatencyOf},
 		{">Resent", all, func(c *analyze.Connection) string { return human.Number(c.ResentRequests + c.ResentResponses) }},
+	}, accountColumns(), []connectionColumn{
 		{">CE", render.Browser, func(c *analyze.Connection) string { return human.Number(c.CE) }},
 		{">CNPs", render.Browser, func(c *analyze.Connection) string { return human.Number(c.CNP) }},
 		{"<MTU", render.Browser, func(c *analyze.Connection) string { return c.PathMTU.Text(human.Number[int]) }},
 		{"Messages", render.Browser, operationsOf},
 		{"Events", all, incidentsOf},
+	})
+}
+
+// accountColumns give each state's share of a connection's time. A terminal has bars instead.
+func accountColumns() []connectionColumn {
+	columns := []connectionColumn{{"Limit", render.Browser, limitOf}}
+	for _, state := range analyze.States() {
+		columns = append(columns, connectionColumn{">" + string(state), render.Browser, func(c *analyze.Connection) string {
+			if c.Time == nil {
+				return "-"
+			}
+			return human.Percent(c.Time.Of(state), c.Time.Duration)
+		}})
 	}
+	return columns
 }
 
 func writeConnections(page *render.Page, r *analyze.Result, at string) {
@@ -72,7 +87,7 @@ func writeConnections(page *render.Page, r *analyze.Result, at string) {
 		}
 	}
 	if page.In(render.Browser) {
-		table = table.Filled("-", "0")
+		table = table.Filled("-", "0", "0%")
 	}
 	page.Heading(worstOf("Connections"+at, len(rows), r.Totals.Connections))
 	page.Add(table)

@@ -12,7 +12,7 @@ import (
 const (
 	sparkColumns = 64
 	// sparkMargin is the room that a line's label and figure take.
-	sparkMargin = 32
+	sparkMargin = 40
 	// A capture with fewer steps than this has no shape to show.
 	minSparkSteps = 8
 )
@@ -45,7 +45,7 @@ func writeTimeline(page *render.Page, r *analyze.Result, at string) {
 		}
 	}
 	count := func(_, total uint64) string { return human.Number(total) }
-	draw("throughput", t.Bytes, func(peak, _ uint64) string { return "peak " + human.Rate(float64(peak)*8e9/float64(step)) })
+	draw("throughput", t.Bytes, func(peak, _ uint64) string { return "highest column " + human.Rate(float64(peak)*8e9/float64(step)) })
 	draw("CE", t.CE, count)
 	draw("CNP", t.CNP, count)
 	if t.Paused != nil {

@@ -63,7 +63,8 @@ export function bandLane(title, point, band) {
     from, length, frame,
     parts: pairs.flatMap((state, i) => (i % 2 ? [] : [{ state: band.states[state], time: pairs[i + 1] }])),
   }));
-  const legend = band.states.filter((state) => cells.some((cell) => cell.parts.some((part) => part.state === state)));
+  // The few states of a collective are all named, so that its lanes can share one legend.
+  const legend = band.states.filter((state) => band.states.length <= 3 || cells.some((cell) => cell.parts.some((part) => part.state === state)));
   return {
     title, point, legend, height: BAND_HEIGHT, times: cells.map((cell) => cell.from),
     describe(item) {

@@ -2,9 +2,9 @@
 
 import { bandLane, seriesLane } from "./bars.js";
 import { count } from "./format.js";
-import { psnLane, unpack } from "./packets.js";
+import { psnLane, tickLane, unpack } from "./packets.js";
 
-/** @import { Connection, Lane, Point, Track } from "./types.js" */
+/** @import { Band, Connection, Lane, Point, Track } from "./types.js" */
 
 /** @param {Point} point */
 function at(point) {
@@ -13,8 +13,9 @@ function at(point) {
 
 /** @param {Point[]} points */
 function sharedLanes(points) {
+  const hosts = points.flatMap((point) => (point.steps ?? []).map((band) => ({ point, band }))).sort((a, b) => (a.band.rank ?? 0) - (b.band.rank ?? 0));
   return [
-    ...points.flatMap((point) => (point.steps ?? []).map((band) => bandLane(`Collective: ${band.label}`, point, band))),
+    ...hosts.map(({ point, band }) => bandLane(`Collective: ${band.label}`, point, band)),
     ...points.flatMap((point) => (point.pauses ?? []).map((band) => bandLane(`Pause from ${band.label}${at(point)}`, point, band))),
   ];
 }
@@ -31,7 +32,7 @@ export function captureLanes(points) {
   const series = (title, field) => points.some((point) => point.series[field]) || points.length === 1
     ? points.map((point) => seriesLane(title + at(point), point, point.series, field)) : [];
   return [
-    ...series("Throughput", "bytes"), ...sharedLanes(points), ...series("CE marks", "ce"), ...series("CNPs", "cnp"),
+    ...sharedLanes(points), ...series("Throughput", "bytes"), ...series("CE marks", "ce"), ...series("CNPs", "cnp"),
     ...series("NAKs", "nak"), ...series("Resends", "resends"),
     ...(points.some((point) => point.pauses) ? [] : series("Pause frames (XOFF)", "xoff")),
   ];
@@ -52,6 +53,27 @@ function psnLanes(connection, track, point) {
 }
 
 /**
+ * @param {Band} account
+ * @param {Point} point
+ */
+function accountLane(account, point) {
+  return bandLane(`Where the time went${at(point)}${account.label && ` (${account.label})`}`, point, account);
+}
+
+/**
+ * Gives each mark or CNP a tick, if the track holds them all, and otherwise counts them.
+ * @param {string} title
+ * @param {Track} track
+ * @param {Point} point
+ * @param {"ce" | "cnp"} field
+ */
+function signalLane(title, track, point, field) {
+  const held = unpack(track).filter((p) => (field === "cnp" ? p.kind === "CNP" : p.marked));
+  const whole = held.length === track.series[field]?.reduce((sum, n) => sum + n);
+  return whole ? tickLane(title + at(point), point, held, field) : seriesLane(title + at(point), point, track.series, field);
+}
+
+/**
  * @param {Connection} connection
  * @param {Point[]} all
  * @param {Point[]} points those to show
@@ -62,10 +84,10 @@ export function connectionLanes(connection, all, points) {
   const each = (/** @type {(track: Track, point: Point) => Lane[]} */ lanes) => tracks.flatMap((track) => lanes(track, all[track.point]));
   return [
     ...each((track, point) => psnLanes(connection, track, point)),
-    ...each((track, point) => (track.account ? [bandLane(`Where the time went${at(point)}`, point, track.account)] : [])),
+    ...each((track, point) => (track.account ? [accountLane(track.account, point)] : [])),
     ...each((track, point) => [seriesLane(`Rate${at(point)}`, point, track.series, "bytes")]),
-    ...each((track, point) => [seriesLane(`CE marks${at(point)}`, point, track.series, "ce")]),
-    ...each((track, point) => [seriesLane(`CNPs${at(point)}`, point, track.series, "cnp")]),
+    ...each((track, point) => [signalLane("CE marks", track, point, "ce")]),
+    ...each((track, point) => [signalLane("CNPs", track, point, "cnp")]),
     ...sharedLanes(points),
   ];
 }

@@ -42,8 +42,8 @@ export class Listing {
 
   describe() {
     const [shown, matching, rows] = [Math.min(this.shown, this.matching.length), this.matching.length, this.rows.length];
-    const of = this.matches ? `${count(matching)} that match, among ${count(rows)}` : count(rows);
-    this.status.textContent = `Showing ${count(shown)} of ${of}.`;
+    const found = this.matches ? `${count(matching)} of ${count(rows)} match. ` : "";
+    this.status.textContent = found + (shown < matching ? `Showing ${count(shown)} of ${count(matching)}.` : "");
     this.more.hidden = shown + MORE_ROWS >= matching;
     this.all.hidden = shown === matching;
     this.footer.hidden = shown === rows;

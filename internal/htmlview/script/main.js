@@ -8,4 +8,5 @@ import { Viewer } from "./viewer.js";
 
 addCopyButtons();
 addSearch(findAll("nav")[0], makeListings());
+addEventListener("beforeprint", () => findAll(".others").forEach((others) => others.toggleAttribute("open", true)));
 for (const data of findAll("#plot-data")) new Viewer(findAll("#plots")[0], JSON.parse(data.textContent ?? ""));

@@ -1,7 +1,7 @@
-// Unpacks a track's packets, and draws them as PSN against time.
+// Unpacks a track's packets, and draws them: as PSN against time, or as ticks.
 
 import { svg } from "./dom.js";
-import { ticks } from "./format.js";
+import { count, ticks } from "./format.js";
 
 /** @import { Lane, Point, Track } from "./types.js" */
 
@@ -23,6 +23,7 @@ export const MARKERS = new Map([
 
 const PSN_SPACE = 2 ** 24;
 const PSN_HEIGHT = 190;
+const TICKS_HEIGHT = 18;
 
 /**
  * A packet is four numbers: the steps from the packet before in time, PSN and frame, and then its
@@ -83,6 +84,25 @@ export function psnLane(title, point, packets) {
         const places = new Set(visible.filter((p) => p.kind === kind).map((p) => `M${Math.round(scale.x(p.time))} ${y(p.psn)}`));
         into.append(svg("path", { class: `packet ${kind}`, d: Array.from(places, (place) => place + MARKERS.get(kind)).join("") }));
       }
+    },
+  };
+}
+
+/**
+ * @param {string} title
+ * @param {Point} point
+ * @param {Packet[]} packets
+ * @param {"ce" | "cnp"} hue
+ * @returns {Lane}
+ */
+export function tickLane(title, point, packets, hue) {
+  return {
+    title: `${title}: ${count(packets.length)}`, point, height: TICKS_HEIGHT, times: packets.map((p) => p.time),
+    y: () => TICKS_HEIGHT / 2,
+    describe: (item) => ({ frame: packets[item].frame, text: hue === "cnp" ? "CNP" : `PSN ${wrapped(packets[item].psn)}, marked CE` }),
+    draw(into, scale) {
+      const places = new Set(packets.filter((p) => scale.from <= p.time && p.time <= scale.to).map((p) => Math.round(scale.x(p.time))));
+      into.append(svg("path", { class: `packet ${hue}`, d: Array.from(places, (x) => `M${x} 0v${TICKS_HEIGHT}`).join("") }));
     },
   };
 }

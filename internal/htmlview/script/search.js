@@ -25,7 +25,7 @@ function resultLinks(listings, matches) {
  * @param {Listing[]} listings
  */
 export function addSearch(nav, listings) {
-  const box = html("input", { type: "search", id: "search", placeholder: "Search: address, QP, word", ariaLabel: "Search the report", spellcheck: false });
+  const box = html("input", { type: "search", id: "search", placeholder: "Find a host, QP, word", ariaLabel: "Search the report", spellcheck: false });
   const results = html("output", { id: "results" });
   box.oninput = () => {
     const matches = box.value.trim() ? matcher(box.value) : null;

@@ -117,7 +117,7 @@ export class Stack {
     const flip = x > (this.scale.left + this.scale.right) / 2;
     this.shade(time, time);
     overlay.append(svg("circle", { class: "cursor", cx: x, cy: y, r: 7 }),
-      svg("text", { class: `strong halo ${flip ? "end" : ""}`, x: x + (flip ? -12 : 12), y: y + 4 }, name));
+      svg("text", { class: `strong halo ${flip ? "end" : ""}`, x: x + (flip ? -12 : 12), y: y + (y > 30 ? -10 : 4) }, name));
     return `${duration(time, Math.max((this.scale.to - this.scale.from) / 1000, 1))}${name && `, ${name}`}: ${text}`;
   }
 }

@@ -36,6 +36,7 @@
 /**
  * @typedef {object} Band
  * @property {string} label
+ * @property {number} [rank] orders the hosts of a collective
  * @property {string[]} states
  * @property {number[][]} cells each is a start, a length, a frame, and then a state's index and its time, in pairs
  */
