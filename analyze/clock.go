@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"math"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -41,4 +42,15 @@ func (c *clock) examine(p *decode.Packet, frames uint64) {
 			c.firstStep = refTo(p)
 		}
 	}
+}
+
+// nextExamined returns the first frame after that many whose time may show a finer resolution.
+func (c *clock) nextExamined(frames uint64) uint64 {
+	switch {
+	case c.resolution == 1:
+		return math.MaxUint64
+	case frames < resolutionStride:
+		return frames + 1
+	}
+	return frames - frames%resolutionStride + resolutionStride
 }

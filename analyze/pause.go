@@ -30,7 +30,9 @@ func (x *pauses) covered(h *direction, from, to int64) bool {
 	return x.Covered(pcp.Value, pcp.Known, from, to)
 }
 
-// checkPaused takes a data packet that passes while some pause runs.
-func (a *Analyzer) checkPaused(_ *direction, p *decode.Packet) {
+func (a *Analyzer) checkPaused(_ *direction, p *decode.Packet) { a.checkPause(p) }
+
+// checkPause takes a data packet that passes while some pause runs.
+func (a *Analyzer) checkPause(p *decode.Packet) {
 	a.pauses.CheckData(p, int64(a.options.PauseGrace)+a.clock.resolution-1)
 }

@@ -46,7 +46,7 @@ func newShard(options Options) shard {
 
 // addFrame is the intake and the one shard in turn.
 func (a *Analyzer) addFrame(p *decode.Packet) Mark {
-	if !a.intake.admit(p) {
+	if !a.intake.pass(p) && !a.intake.admit(p) {
 		return MarkUnselected
 	}
 	a.clock.resolution = a.intake.clock.resolution

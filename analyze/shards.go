@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/capture"
@@ -15,6 +14,7 @@ const pairBits = 12
 // shards spreads one analysis over several Analyzers, by pair of hosts. Its methods are the pipeline's stages.
 type shards struct {
 	all    []*Analyzer
+	seed   seed
 	inTurn bool // the next batch must be taken frame by frame, as one shard would
 	// Pairs are dealt out as they appear, so that a few of them spread evenly too.
 	byPair [1 << pairBits]uint8 // 1 more than a shard's index
@@ -26,8 +26,10 @@ func newShards(options Options, n int) *shards {
 	for range n {
 		a := New(options)
 		s.all = append(s.all, a)
-		a.intake, a.budgets, a.table.budgets = s.all[0].intake, s.all[0].budgets, s.all[0].budgets
+		first := s.all[0]
+		a.intake, a.budgets, a.table.budgets, a.table.seed = first.intake, first.budgets, first.budgets, first.table.seed
 	}
+	s.seed = s.all[0].table.seed
 	return s
 }
 
@@ -42,12 +44,9 @@ func (s *shards) mustTakeTurns(frames int) bool {
 	return s.inTurn
 }
 
-// shardOf is the same for both directions.
-func (s *shards) shardOf(p *decode.Packet) int {
-	const golden = 0x9e3779b97f4a7c15 // 2^64 over the golden ratio, which spreads similar keys
-	word := binary.BigEndian.Uint64
-	x, y := word(p.Src[:])^word(p.Src[8:]), word(p.Dst[:])^word(p.Dst[8:])
-	slot := &s.byPair[(x+y+x*y)*golden>>(64-pairBits)]
+// shardOf takes the sum of two hosts' hashes, which is the same for both directions.
+func (s *shards) shardOf(pair uint64) int {
+	slot := &s.byPair[pair>>(64-pairBits)]
 	if *slot == 0 {
 		*slot = uint8(1 + s.pairs%len(s.all))
 		s.pairs++
@@ -71,18 +70,20 @@ func (s *shards) deal(b *pipeline.Batch) error {
 			shares[k] = append(shares[k], index)
 		}
 	}
-	resolution := in.clock.resolution
+	b.Keys = slices.Grow(b.Keys[:0], len(b.Packets))[:len(b.Packets)]
+	resolution, seed, keys := in.clock.resolution, &s.seed, b.Keys
 	for i := range b.Packets {
 		p := &b.Packets[i]
-		selected := in.admit(p)
+		selected := in.pass(p) || in.admit(p)
 		for ; resolution > in.clock.resolution; resolution /= 10 {
 			toAll(finerClock)
 		}
 		switch {
 		case !selected:
 		case p.Kind == decode.RoCE, p.Kind == decode.ICMPError:
-			k := s.shardOf(p)
-			shares[k] = append(shares[k], int32(i))
+			src, dst := seed.host(&p.Src), seed.host(&p.Dst)
+			k := s.shardOf(src + dst)
+			shares[k], keys[i] = append(shares[k], int32(i)), seed.direction(src, dst, p.Tunnel, p.DestQP)
 		case p.Kind == decode.Pause, p.Kind == decode.LLDP:
 			toAll(int32(i))
 		}
@@ -105,7 +106,7 @@ func (s *shards) follow(shard int, b *pipeline.Batch) {
 	a, packets := s.all[shard], b.Packets
 	var directions [groupSize]*direction
 	for group := range slices.Chunk(b.Shares[shard], groupSize) {
-		a.table.findAll(packets, group, directions[:len(group)])
+		a.table.findAll(packets, b.Keys, group, directions[:])
 		for n, i := range group {
 			if i == finerClock {
 				a.clock.resolution /= 10

@@ -17,7 +17,7 @@ import (
 // a collision, and among a million connections one has a chance of 1 in 10 million.
 type table struct {
 	slots   []slot // a power of two
-	seed    [6]uint64
+	seed    seed
 	used    int
 	halves  []*direction // in order of first sight; retired ones linger until compact
 	flows   map[flowKey]*flow
@@ -35,36 +35,36 @@ type slot struct {
 const minSlots = 64
 
 func newTable(budgets *budgets) table {
-	t := table{slots: make([]slot, minSlots), flows: map[flowKey]*flow{}, budgets: budgets}
-	for i := range t.seed {
-		t.seed[i] = rand.Uint64()
+	return table{
+		slots: make([]slot, minSlots), flows: map[flowKey]*flow{}, budgets: budgets,
+		seed: seed{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()},
 	}
-	return t
 }
 
-func (t *table) hash(src, dst *decode.Addr, tunnel, qp uint32) uint64 {
-	word, s := binary.LittleEndian.Uint64, &t.seed
-	hosts := hashing.Mix(word(src[:8])^s[0], word(src[8:])^s[1]) ^ hashing.Mix(word(dst[:8])^s[2], word(dst[8:])^s[3])
-	return hashing.Mix(hosts^s[4], (uint64(tunnel)<<32|uint64(qp))^s[5])
+type seed [4]uint64
+
+func (s *seed) host(a *decode.Addr) uint64 {
+	return hashing.Mix(binary.LittleEndian.Uint64(a[:8])^s[0], binary.LittleEndian.Uint64(a[8:])^s[1])
+}
+
+// direction takes two hashes from host.
+func (s *seed) direction(src, dst uint64, tunnel, qp uint32) uint64 {
+	return hashing.Mix(src+3*dst^s[2], (uint64(tunnel)<<32|uint64(qp))^s[3])
 }
 
 func (t *table) find(p *decode.Packet) *direction {
-	return t.locate(t.hash(&p.Src, &p.Dst, p.Tunnel, p.DestQP)).half
+	return t.locate(t.seed.direction(t.seed.host(&p.Src), t.seed.host(&p.Dst), p.Tunnel, p.DestQP)).half
 }
 
-// findAll is find for up to groupSize packets. A negative index stands for none.
+// findAll finds the directions of the packets with those indexes and hashes, and brings both into the cache.
 // Each loop's reads do not depend on each other, so they wait for memory together.
-func (t *table) findAll(packets []decode.Packet, indexes []int32, directions []*direction) {
-	var hashes [groupSize]uint64
-	for n, i := range indexes {
-		p := &packets[max(i, 0)]
-		hashes[n] = t.hash(&p.Src, &p.Dst, p.Tunnel, p.DestQP)
-	}
-	for n := range directions {
-		directions[n] = t.locate(hashes[n]).half
-	}
+func (t *table) findAll(packets []decode.Packet, keys []uint64, indexes []int32, directions []*direction) {
 	touched := t.touched
-	for _, h := range directions {
+	for n, i := range indexes {
+		i = max(i, 0)
+		directions[n], touched = t.locate(keys[i]).half, touched+uint64(packets[i].Time)+uint64(packets[i].Flags)
+	}
+	for _, h := range directions[:len(indexes)] {
 		if h != nil {
 			touched += h.frames
 		}
@@ -83,7 +83,7 @@ func (t *table) locate(hash uint64) *slot {
 }
 
 func (t *table) slotOf(f *flow, qp uint32) (*slot, uint64) {
-	hash := t.hash(&f.key.src, &f.key.dst, f.key.tunnel, qp)
+	hash := t.seed.direction(t.seed.host(&f.key.src), t.seed.host(&f.key.dst), f.key.tunnel, qp)
 	return t.locate(hash), hash
 }
 

@@ -7,7 +7,7 @@ import (
 
 // bufferSize, in bytes, is large enough to make system calls rare and small
 // enough that what they copy is still in the core's cache when it is decoded.
-const bufferSize = 256 << 10
+const bufferSize = 128 << 10
 
 // window is a read buffer whose contents are parsed in place.
 type window struct {

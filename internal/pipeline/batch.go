@@ -13,6 +13,8 @@ type Batch struct {
 	decode.Block
 	// Shares is for [Stages.Order] to fill: for each shard, indexes into Packets.
 	Shares [][]int32
+	// Keys is room for Order to leave the shards a word about each packet.
+	Keys []uint64
 
 	buffer []byte // holds the records' data
 	parsed bool
