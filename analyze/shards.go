@@ -19,6 +19,7 @@ type shards struct {
 	// Pairs are dealt out as they appear, so that a few of them spread evenly too.
 	byPair [1 << pairBits]uint8 // 1 more than a shard's index
 	pairs  int
+	owners []uint8 // the shard of each packet in the batch that is being dealt
 }
 
 func newShards(options Options, n int) *shards {
@@ -44,57 +45,86 @@ func (s *shards) mustTakeTurns(frames int) bool {
 	return s.inTurn
 }
 
-// shardOf takes the sum of two hosts' hashes, which is the same for both directions.
-func (s *shards) shardOf(pair uint64) int {
-	slot := &s.byPair[pair>>(64-pairBits)]
-	if *slot == 0 {
-		*slot = uint8(1 + s.pairs%len(s.all))
-		s.pairs++
-	}
-	return int(*slot - 1)
-}
-
 // finerClock stands in a share, in place of an index, where the timestamps turn out ten times finer.
 const finerClock = -1
 
 // deal passes a batch through the intake, and gives each shard its share.
 func (s *shards) deal(b *pipeline.Batch) error {
-	in, shares := s.all[0].intake, b.Shares
+	in := s.all[0].intake
 	if observe := s.all[0].options.Observe; observe != nil {
 		if err := observe(b.Packets); err != nil {
 			return err
 		}
 	}
-	toAll := func(index int32) {
-		for k := range shares {
-			shares[k] = append(shares[k], index)
+	s.hash(b)
+	for i := 0; i < len(b.Packets); {
+		from := i
+		for !s.inTurn && i < len(b.Packets) && in.pass(&b.Packets[i]) {
+			i++
 		}
-	}
-	b.Keys = slices.Grow(b.Keys[:0], len(b.Packets))[:len(b.Packets)]
-	resolution, seed, keys := in.clock.resolution, &s.seed, b.Keys
-	for i := range b.Packets {
-		p := &b.Packets[i]
-		selected := in.pass(p) || in.admit(p)
-		for ; resolution > in.clock.resolution; resolution /= 10 {
-			toAll(finerClock)
-		}
-		switch {
-		case !selected:
-		case p.Kind == decode.RoCE, p.Kind == decode.ICMPError:
-			src, dst := seed.host(&p.Src), seed.host(&p.Dst)
-			k := s.shardOf(src + dst)
-			shares[k], keys[i] = append(shares[k], int32(i)), seed.direction(src, dst, p.Tunnel, p.DestQP)
-		case p.Kind == decode.Pause, p.Kind == decode.LLDP:
-			toAll(int32(i))
-		}
-		if s.inTurn {
-			for k := range shares {
-				s.follow(k, b)
-				shares[k] = shares[k][:0]
-			}
+		if s.dealByPair(b, from, i); i < len(b.Packets) {
+			s.dealOne(b, i)
+			i++
 		}
 	}
 	return nil
+}
+
+// hash finds each packet's key in the connection table, and the shard of its pair of hosts.
+func (s *shards) hash(b *pipeline.Batch) {
+	n := len(b.Packets)
+	b.Keys, s.owners = slices.Grow(b.Keys[:0], n)[:n], slices.Grow(s.owners[:0], n)[:n]
+	keys, owners := b.Keys[:n], s.owners[:n]
+	for i := range b.Packets {
+		p := &b.Packets[i]
+		src, dst := s.seed.host(&p.Src), s.seed.host(&p.Dst)
+		owner := &s.byPair[(src+dst)>>(64-pairBits)]
+		if *owner == 0 && (p.Kind == decode.RoCE || p.Kind == decode.ICMPError) {
+			*owner = uint8(1 + s.pairs%len(s.all))
+			s.pairs++
+		}
+		keys[i], owners[i] = s.seed.direction(src, dst, p.Tunnel, p.DestQP), *owner-1
+	}
+}
+
+// dealByPair deals the packets in [from, to). It has a loop for each shard, since one that
+// chose among them would keep waiting for its own stores.
+func (s *shards) dealByPair(b *pipeline.Batch, from, to int) {
+	for k, share := range b.Shares {
+		n := len(share)
+		share = slices.Grow(share, to-from)[:n+to-from]
+		for i, owner := range s.owners[from:to] {
+			share[n] = int32(from + i)
+			n += int(one(owner == uint8(k)))
+		}
+		b.Shares[k] = share[:n]
+	}
+}
+
+// dealOne deals a packet of any kind.
+func (s *shards) dealOne(b *pipeline.Batch, i int) {
+	toAll := func(index int) {
+		for k := range b.Shares {
+			b.Shares[k] = append(b.Shares[k], int32(index))
+		}
+	}
+	in, p := s.all[0].intake, &b.Packets[i]
+	resolution := in.clock.resolution
+	selected := in.admit(p)
+	for ; resolution > in.clock.resolution; resolution /= 10 {
+		toAll(finerClock)
+	}
+	switch {
+	case !selected:
+	case p.Kind == decode.RoCE, p.Kind == decode.ICMPError:
+		s.dealByPair(b, i, i+1)
+	case p.Kind == decode.Pause, p.Kind == decode.LLDP:
+		toAll(i)
+	}
+	for k := 0; s.inTurn && k < len(b.Shares); k++ {
+		s.follow(k, b)
+		b.Shares[k] = b.Shares[k][:0]
+	}
 }
 
 // groupSize is how many frames' directions are looked up together. With many connections
