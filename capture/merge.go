@@ -12,7 +12,7 @@ import (
 // holds a descriptor and a buffer. It allows a file for each queue of a large card.
 const maxOverlap = 256
 
-// merge yields the frames of several files in time order. A file is open only
+// merge yields the frames of several files in time order, but for a rotation across which the clock was set back. A file is open only
 // while the merge is between its first frame and its last.
 type merge struct {
 	files   []*file // as named
@@ -20,6 +20,11 @@ type merge struct {
 	stale   []part  // open, and their record is used up
 	ready   []part  // open, with a record to give: a heap, earliest first
 	given   bool    // ready[0]'s record has been returned
+
+	// predecessors has the file that each may continue, until that has been looked into.
+	predecessors map[*file]*file
+	successors   map[*file]part // each waits for its file to end
+	unfinished   map[*file]bool
 }
 
 // part is a file with the times that place it in a merge.
@@ -43,7 +48,7 @@ func (p part) compare(q part) int {
 
 // newMerge reads the start of every file, to refuse a wrong one early and to learn their order.
 func newMerge(files []*file) (Source, error) {
-	m := &merge{files: files}
+	m := &merge{files: files, predecessors: findPredecessors(files), successors: map[*file]part{}, unfinished: map[*file]bool{}}
 	headless := 0
 	for _, f := range files {
 		err := m.survey(f)
@@ -84,7 +89,7 @@ func (m *merge) survey(f *file) error {
 		return err
 	}
 	m.waiting = append(m.waiting, part{file: f, time: record.Time, first: record.Time})
-	f.input.Frames = 0
+	f.input.Frames, m.unfinished[f] = 0, true
 	return f.Close()
 }
 
@@ -114,6 +119,7 @@ func (m *merge) advance() error {
 	case err == nil:
 		heap[0].time = record.Time
 	case errors.Is(err, io.EOF):
+		m.finish(heap[0].file)
 		heap[0] = heap[len(heap)-1]
 		heap = heap[:len(heap)-1]
 	default:
@@ -147,11 +153,39 @@ func (m *merge) admit() error {
 		next.time, next.first = record.Time, record.Time
 		m.ready = append(m.ready, next)
 		slices.SortFunc(m.ready, part.compare) // a sorted list is a heap
+	} else {
+		m.finish(next.file)
 	}
 	return nil
 }
 
+// finish lets a file's successor begin.
+func (m *merge) finish(f *file) {
+	delete(m.unfinished, f)
+	if next, ok := m.successors[f]; ok {
+		at, _ := slices.BinarySearchFunc(m.waiting, next, part.compare)
+		m.waiting = slices.Insert(m.waiting, at, next)
+	}
+}
+
+// holdBack makes the next waiting file wait for its predecessor, if it continues that one.
+func (m *merge) holdBack() bool {
+	next := m.waiting[0]
+	before := m.predecessors[next.file]
+	delete(m.predecessors, next.file)
+	// A tie is the usual rotation within one tick, which needs no second reading.
+	if !m.unfinished[before] || len(m.ready) > 0 && m.ready[0].file == before && m.ready[0].time == next.time && m.ready[0].first < next.first ||
+		!before.endsAt(next.time) {
+		return false
+	}
+	m.successors[before], m.waiting = next, m.waiting[1:]
+	return true
+}
+
 func (m *merge) reopen() error {
+	if m.holdBack() {
+		return nil
+	}
 	next := m.waiting[0]
 	if len(m.ready) >= maxOverlap {
 		return next.named(fmt.Errorf("more than %d files cover the same moment; join some with mergecap", maxOverlap))
@@ -163,6 +197,7 @@ func (m *merge) reopen() error {
 		return err
 	default: // a running capture may have recycled it since the survey
 		next.input.Damage = &Damage{Frame: 1, Cause: err.Error()}
+		defer m.finish(next.file)
 	}
 	m.waiting = m.waiting[1:]
 	return nil
