@@ -19,6 +19,9 @@ const (
 
 // pauserName names a pause's sender, with its IP address if exactly one host sends from that MAC.
 func (j *judge) pauserName(p *analyze.Pause) string {
+	if p.Port != "" { // the address is several ports'
+		return p.Sender()
+	}
 	host := ""
 	for i := range j.Flows {
 		f := &j.Flows[i]

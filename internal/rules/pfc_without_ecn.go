@@ -13,13 +13,14 @@ const PFCWithoutECN = "pfc-without-ecn"
 
 func pfcWithoutECNRule() Rule {
 	return Rule{
-		ID:      PFCWithoutECN,
-		Title:   "PFC acts before ECN",
-		Meaning: `ECN should slow the senders before a queue is full enough to pause. Here pause does the work alone, and it holds up every flow of the class.`,
-		Test:    `A priority paused for 5% of the time by ten or more XOFFs (100 XOFFs with no link speed), and no CE mark or CNP.`,
-		Next:    `Enable ECN on that queue, with its thresholds well below the XOFF threshold. If a host sends the pauses, look at its PCIe and memory bandwidth.`,
-		Live:    true,
-		Checks:  []Check{perPoint((*judge).pfcWithoutECN), fromCounters(countedPauseWithoutECN)},
+		ID:       PFCWithoutECN,
+		Title:    "PFC acts before ECN",
+		Meaning:  `ECN should slow the senders before a queue is full enough to pause. Here pause does the work alone, and it holds up every flow of the class.`,
+		Test:     `A priority paused for 5% of the time by ten or more XOFFs (100 XOFFs with no link speed), and no CE mark or CNP.`,
+		Next:     `Enable ECN on that queue, with its thresholds well below the XOFF threshold. If a host sends the pauses, look at its PCIe and memory bandwidth.`,
+		Live:     true,
+		Explains: []string{PFCExcess},
+		Checks:   []Check{perPoint((*judge).pfcWithoutECN), fromCounters(countedPauseWithoutECN)},
 	}
 }
 
