@@ -36,7 +36,7 @@ func shortcutAgrees(t *testing.T, r *capture.Record) bool {
 		return false
 	}
 	var want decode.Packet
-	if long.Walk(r, &want); !cmp.Equal(got, want) || short.Cuts() != long.Cuts() {
+	if long.Walk(r, &want); !cmp.Equal(got, want) || short.Learned() != long.Learned() {
 		t.Fatalf("frame %x (-walk +shortcut):\n%s", r.Data, cmp.Diff(want, got))
 	}
 	return true
@@ -60,7 +60,30 @@ func TestShortcutAgreesWithTheWalk(t *testing.T) {
 	}
 }
 
+func TestShortcutTakesERSPAN(t *testing.T) {
+	random, taken := rand.New(rand.NewPCG(7, 8)), 0
+	for _, w := range wrappings() {
+		if !shortcutAgrees(t, w.record()) || decodeOne(w.record()).Flags&decode.Mirrored == 0 {
+			continue
+		}
+		taken++
+		for range 3000 {
+			r := record(changed(w.frame, random.IntN(110), byte(random.Uint32()>>random.IntN(32))))
+			if r.Data = slices.Clip(r.Data[:min(len(r.Data), 50+random.IntN(250))]); random.IntN(3) == 0 {
+				r.Length = uint32(len(r.Data))
+			}
+			shortcutAgrees(t, r)
+		}
+	}
+	if taken < 2 {
+		t.Errorf("it took %d mirrored frames, and not types II and III", taken)
+	}
+}
+
 func FuzzShortcut(f *testing.F) {
+	for _, w := range wrappings() {
+		f.Add(w.frame[:min(len(w.frame), 160)], uint32(len(w.frame)))
+	}
 	for _, frame := range commonFrames()[4*bth.WriteFirst : 4*bth.AtomicAcknowledge] {
 		f.Add(frame[:min(len(frame), 96)], uint32(len(frame)))
 	}
