@@ -2,6 +2,8 @@ module github.com/roce-pcap/roce-pcap
 
 go 1.26.0
 
+ignore node_modules
+
 require (
 	github.com/HdrHistogram/hdrhistogram-go v1.4.0
 	github.com/chromedp/cdproto v0.160.1

@@ -11,6 +11,7 @@ type intake struct {
 	selection *selection // nil if everything is selected
 	clock     clock
 	totals    Totals // the frames, and those that go no further
+	icmp      icmpErrors
 	// The times of the first selected frame and of the latest, between which the timeline runs.
 	start, end int64
 	due        uint64 // the next frame that pass must leave to admit
@@ -42,6 +43,9 @@ func (in *intake) admit(p *decode.Packet) bool {
 		in.start = p.Time
 	}
 	in.end = max(in.end, p.Time)
+	if p.Kind == decode.ICMPError {
+		in.icmp.add(p)
+	}
 	in.totals.Clipped += one(p.Kind == decode.Clipped)
 	in.totals.Malformed += one(p.Kind == decode.Malformed)
 	in.totals.UnknownLink += one(p.Kind == decode.UnknownLink)

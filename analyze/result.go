@@ -26,10 +26,12 @@ type Result struct {
 	ACKLatency *stats.Distribution `json:"ack_latency_ns"`
 	Congestion Congestion          `json:"congestion"`
 	// PFC has a row for each sender and priority, and GlobalPause one for each sender.
-	PFC         []Pause  `json:"pfc"`
-	GlobalPause []Pause  `json:"global_pause"`
-	DCBX        []DCBX   `json:"dcbx"`
-	Timeline    Timeline `json:"timeline"`
+	PFC         []Pause `json:"pfc"`
+	GlobalPause []Pause `json:"global_pause"`
+	DCBX        []DCBX  `json:"dcbx"`
+	// ICMP holds the errors that quote RoCE packets.
+	ICMP     []ICMPError `json:"icmp,omitempty"`
+	Timeline Timeline    `json:"timeline"`
 	Timing
 }
 

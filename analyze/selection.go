@@ -34,7 +34,7 @@ func (m Moment) since(first int64) (at int64, set bool) {
 
 // keeps reports whether a frame is selected. Pause and LLDP frames belong to every host.
 func (s *selection) keeps(p *decode.Packet, first int64) bool {
-	if p.Kind == decode.RoCE && (!s.hasHost(p) || !s.hasQP(p)) {
+	if (p.Kind == decode.RoCE || p.Kind == decode.ICMPError) && (!s.hasHost(p) || !s.hasQP(p)) {
 		return false
 	}
 	if from, set := s.options.From.since(first); set && p.Time < from {

@@ -116,7 +116,7 @@ func (s *shards) dealOne(b *pipeline.Batch, i int) {
 	}
 	switch {
 	case !selected:
-	case p.Kind == decode.RoCE, p.Kind == decode.ICMPError:
+	case p.Kind == decode.RoCE:
 		s.dealByPair(b, i, i+1)
 	case p.Kind == decode.Pause, p.Kind == decode.LLDP:
 		toAll(i)

@@ -51,7 +51,7 @@ func summarise(shards []*Analyzer) *Result {
 	}
 	settling.Wait()
 
-	r := &Result{Capture: in.clock.describe(in.totals.Frames), Totals: in.totals, Events: []Event{}}
+	r := &Result{Capture: in.clock.describe(in.totals.Frames), Totals: in.totals, Events: []Event{}, ICMP: slices.Clone(in.icmp.rows)}
 	r.Capture.Port, r.Capture.Excerpt = first.options.Port, first.excerpt
 	r.Capture.LinkSpeed = stats.Maybe[uint64]{Value: first.options.LinkSpeed, Known: first.options.LinkSpeed != 0}
 	closed := connections{limit: first.options.Rows}

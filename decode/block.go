@@ -46,20 +46,3 @@ func (d *Decoder) Commit(records []capture.Record, b *Block) {
 		d.mirrors.add(c, records[c.packet].Time, &b.Packets[c.packet])
 	}
 }
-
-// add takes the counts of the frames that followed.
-func (c *hintCounts) add(other *hintCounts) {
-	c.links.merge(other.links)
-	c.ports.merge(other.ports)
-	c.undecodedMirror += other.undecodedMirror
-	c.tooDeep += other.tooDeep
-	c.encrypted += other.encrypted
-	c.notRoCE += other.notRoCE
-}
-
-func (h *histogram) merge(other histogram) {
-	for value, count := range other {
-		h.add(value)
-		(*h)[value] += count - 1
-	}
-}

@@ -38,6 +38,7 @@ const (
 func (w *walker) lldp(at int) Kind {
 	dcbx := &w.control().DCBX
 	*dcbx = DCBX{}
+	w.mark(LLDPElements, at, len(w.data))
 	for {
 		h := w.header(at, 2)
 		if h == nil || h[0]>>1 == lldpEnd {

@@ -39,29 +39,3 @@ func (d *Decoder) Decode(r *capture.Record, p *Packet) {
 		d.mirrors.add(&w.copies[i], r.Time, p)
 	}
 }
-
-// Layout says where the parts of a frame lie, as offsets into [capture.Record.Data].
-type Layout struct {
-	// HeaderEnd is where the headers end and user data may begin. A frame cut
-	// there decodes as it did whole, but for its ICRC. It includes the bodies of
-	// pause and LLDP frames, and a CM message up to the last field that is read.
-	HeaderEnd int
-	// BTH is where the base transport header starts; 0 unless the frame is RoCE.
-	BTH int
-	// Encapsulations names the tags and tunnels around the packet, outermost first.
-	Encapsulations []string
-	// Protocol names the last header reached in a frame of kind Other, such as "ARP" or "TCP".
-	Protocol string
-}
-
-// Layout takes r apart again, more slowly than Decode and without counting it.
-func (d *Decoder) Layout(r *capture.Record) Layout {
-	if d.inspector == nil {
-		d.inspector = &walker{port: d.port, tracing: true}
-	}
-	w := d.inspector
-	w.trace, w.copies = Layout{}, w.copies[:0]
-	w.walk(r, &w.scratch)
-	w.trace.HeaderEnd = min(w.headerEnd, len(r.Data))
-	return w.trace
-}

@@ -1,7 +1,9 @@
 package decode
 
 import (
+	"cmp"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/capture"
@@ -23,6 +25,38 @@ type Hints struct {
 	// most frames that look like it, and OtherPortFrames is their number.
 	OtherPort       uint16 `json:"other_port,omitempty"`
 	OtherPortFrames uint64 `json:"other_port_frames"`
+	// Others has a row for each protocol that is not RoCE, the most bytes first.
+	Others []OtherTraffic `json:"other_traffic,omitempty"`
+}
+
+// UltraEthernet is the [OtherTraffic.Protocol] of that transport, which is not decoded.
+const UltraEthernet = "Ultra Ethernet"
+
+// OtherTraffic counts the frames of one protocol, such as "TCP".
+type OtherTraffic struct {
+	Protocol string `json:"protocol"`
+	Frames   uint64 `json:"frames"`
+	Bytes    uint64 `json:"bytes"`
+	// Src and Dst are those of its first longest frame, and are "::" if that is not IP.
+	Src     netip.Addr `json:"src"`
+	Dst     netip.Addr `json:"dst"`
+	longest uint16
+}
+
+// otherTraffic has room for every name that the walker gives.
+type otherTraffic [16]OtherTraffic
+
+func (o *otherTraffic) add(more OtherTraffic) {
+	for i := 0; i < len(o) && more.Frames > 0; i++ {
+		if row := &o[i]; row.Frames == 0 || row.Protocol == more.Protocol {
+			frames, bytes := row.Frames+more.Frames, row.Bytes+more.Bytes
+			if row.Frames == 0 || more.longest > row.longest {
+				*row = more
+			}
+			row.Frames, row.Bytes = frames, bytes
+			return
+		}
+	}
 }
 
 // LinkCount is the number of frames of one link type.
@@ -35,6 +69,7 @@ type LinkCount struct {
 type hintCounts struct {
 	links, ports                                 histogram
 	undecodedMirror, tooDeep, encrypted, notRoCE uint64
+	others                                       otherTraffic
 }
 
 // histogram counts 16-bit values, which bounds it.
@@ -60,5 +95,31 @@ func (d *Decoder) Hints() Hints {
 			hints.OtherPort, hints.OtherPortFrames = port, c.ports[port]
 		}
 	}
+	for _, row := range c.others {
+		if row.longest = 0; row.Frames > 0 {
+			hints.Others = append(hints.Others, row)
+		}
+	}
+	slices.SortStableFunc(hints.Others, func(a, b OtherTraffic) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	return hints
+}
+
+// add takes the counts of the frames that followed.
+func (c *hintCounts) add(other *hintCounts) {
+	c.links.merge(other.links)
+	c.ports.merge(other.ports)
+	c.undecodedMirror += other.undecodedMirror
+	c.tooDeep += other.tooDeep
+	c.encrypted += other.encrypted
+	c.notRoCE += other.notRoCE
+	for _, row := range other.others {
+		c.others.add(row)
+	}
+}
+
+func (h *histogram) merge(other histogram) {
+	for value, count := range other {
+		h.add(value)
+		(*h)[value] += count - 1
+	}
 }

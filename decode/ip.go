@@ -70,6 +70,7 @@ func (w *walker) ipv4(at int) Kind {
 	p.Src.setIPv4(h[12:])
 	p.Dst.setIPv4(h[16:])
 	w.network = at
+	w.mark(IPv4Header, at, at+size)
 	if fragment := be16(h[6:]); fragment&fragmentOffset != 0 {
 		return w.other("IP fragment")
 	} else if fragment&moreFragments != 0 {
@@ -106,6 +107,7 @@ func (w *walker) ipv6Header(at int) (next uint8, end int, kind Kind) {
 	p.TOS, p.IPID, p.TTL = uint8(be16(h)>>4), 0, h[7]
 	p.Src, p.Dst = Addr(h[8:]), Addr(h[24:])
 	w.network = at
+	w.mark(IPv6Header, at, at+ipv6Size)
 	return h[6], at + ipv6Size + int(be16(h[4:])), Other
 }
 
@@ -136,6 +138,7 @@ func (w *walker) ipv6(at int) Kind {
 		if h == nil {
 			return Clipped
 		}
+		start := at
 		switch next {
 		case protocolFragment:
 			if be16(h[2:])>>3 != 0 {
@@ -150,6 +153,7 @@ func (w *walker) ipv6(at int) Kind {
 		default:
 			at += 8 + 8*int(h[1])
 		}
+		w.mark(extensionPart(next), start, at)
 		next = h[0]
 	}
 	return w.ipPayload(next, at, end)
@@ -165,6 +169,7 @@ func (w *walker) ipPayload(protocol uint8, at, end int) Kind {
 	case protocolUDP:
 		return w.udp(at, end)
 	case protocolGRE:
+		w.mark(GREHeader, at, end)
 		return w.gre(at, end)
 	case protocolIPv4, protocolIPv6:
 		w.note("IP in IP")
@@ -176,7 +181,7 @@ func (w *walker) ipPayload(protocol uint8, at, end int) Kind {
 	case protocolTCP:
 		return w.other("TCP")
 	case protocolICMP, protocolICMPv6:
-		return w.other("ICMP")
+		return w.icmp(protocol, at, end)
 	case protocolESP:
 		w.hints.encrypted++
 		return w.other("ESP")
@@ -199,10 +204,13 @@ func (w *walker) udp(at, end int) Kind {
 	if claimed < at+udpSize {
 		return Malformed
 	}
+	w.mark(UDPHeader, at, claimed)
 	if port != bth.UDPPort && port != w.port {
 		return w.udpPayload(port, at+udpSize, min(claimed, end))
 	}
-	w.p.SrcPort = be16(h)
+	if w.p.SrcPort = be16(h); w.quoting {
+		return w.quotedBTH(at + udpSize)
+	}
 	if claimed > end && !w.fragment {
 		// Whatever cut the packet has mended its IP length and not its UDP length.
 		w.p.Flags |= Shortened

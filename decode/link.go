@@ -38,6 +38,8 @@ const (
 	typeERSPAN     = 0x88be
 	typeLLDP       = 0x88cc
 	typeMACsec     = 0x88e5
+	typeTTag       = 0x8905
+	typeMetaData   = 0x8909
 	typeVNTag      = 0x8926
 	typeETag       = 0x893f
 	typeMellanox   = 0x8949
@@ -106,11 +108,13 @@ func (w *walker) link(link capture.LinkType) Kind {
 		return UnknownLink
 	case link == linkSLL:
 		if h := w.header(0, sllSize); h != nil {
+			w.mark(LinkAddress, 6, 14)
 			return w.cooked(sllSize, be16(h[14:]), h[1], h[5], h[6:])
 		}
 		return Clipped
 	case link == linkSLL2:
 		if h := w.header(0, sll2Size); h != nil {
+			w.mark(LinkAddress, 12, sll2Size)
 			return w.cooked(sll2Size, be16(h), h[10], h[11], h[12:])
 		}
 		return Clipped
@@ -140,6 +144,7 @@ func (w *walker) ethernet(at int) Kind {
 	p := w.p
 	p.DstMAC, p.SrcMAC = MAC(h), MAC(h[6:])
 	p.Flags |= HasMAC
+	w.mark(MACAddresses, at, at+12)
 	etherType := be16(h[12:])
 	if etherType == typeIPv4 {
 		return w.ipv4(at + ethernetSize)
@@ -168,6 +173,14 @@ func (w *walker) payload(at int, etherType uint16) Kind {
 		case typeETag:
 			tag = w.header(at, 8)
 			w.note("E-Tag")
+		case typeTTag: // six bytes of a Nexus switch's time
+			tag = w.header(at, 8)
+			w.note("ttag")
+		case typeMetaData: // a version, and the number of four-byte words that follow
+			if tag = w.header(at, 2); tag != nil {
+				tag = w.header(at, 4+4*int(tag[1]))
+			}
+			w.note("Cisco MetaData")
 		case typeArista:
 			var kind Kind
 			if tag, kind = w.aristaTag(at); tag == nil {
@@ -243,7 +256,7 @@ func (w *walker) isEthernet(at int) bool {
 		return version == 4
 	case typeIPv6, bth.EtherType:
 		return version == 6
-	case typeVLAN, typeService, typeARP, typeLLDP, pfc.EtherType:
+	case typeVLAN, typeService, typeTTag, typeMetaData, typeARP, typeLLDP, pfc.EtherType:
 		return true
 	}
 	return false

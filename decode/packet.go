@@ -133,9 +133,10 @@ type Control struct {
 
 // ICMP is what a router or host said about a packet that it would not take.
 type ICMP struct {
-	Router      Addr
-	Cause, Code uint8
-	MTU         uint32 // of the next hop, if the packet was too big
+	Router Addr
+	Cause  ICMPCause
+	Code   uint8
+	MTU    uint32 // of the next hop, if the packet was too big
 }
 
 // DCBX is what an LLDP frame announces about lossless operation (IEEE 802.1Qaz).

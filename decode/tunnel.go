@@ -8,6 +8,8 @@ const (
 	portLinuxVXLAN = 8472
 	portGeneve     = 6081
 
+	portUltraEthernet = 4793 // it has no BTH
+
 	overlaySize = 8 // bytes in a VXLAN header, and in Geneve's before its options
 )
 
@@ -82,7 +84,9 @@ func (w *walker) addCopy(c *mirrorCopy) {
 // udpPayload goes on to a datagram that is not addressed to a RoCE port.
 func (w *walker) udpPayload(port uint16, at, end int) Kind {
 	if port != portVXLAN && port != portLinuxVXLAN && port != portGeneve {
-		if w.resemblesRoCE(at, end) {
+		if port == portUltraEthernet {
+			return w.other(UltraEthernet)
+		} else if w.reached = "UDP"; w.resemblesRoCE(at, end) {
 			w.hints.ports.add(port)
 		}
 		if w.tracing {
@@ -101,6 +105,7 @@ func (w *walker) udpPayload(port uint16, at, end int) Kind {
 	case port == portGeneve && h[0]>>6 == 0:
 		w.note("Geneve")
 		inner, etherType = inner+4*int(h[0]&0x3f), be16(h[2:])
+		w.mark(GeneveOptions, at+overlaySize, inner)
 	case port != portGeneve && h[0]&hasVNI != 0:
 		w.note("VXLAN")
 	default:
@@ -175,6 +180,7 @@ func (w *walker) grePayload(at int, protocol uint16, c *mirrorCopy) Kind {
 			break
 		}
 	}
+	w.mark(Opaque, at, inner)
 	if !w.enterMirror(inner, c) {
 		return w.tooDeep()
 	}

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 
@@ -18,13 +19,15 @@ type walker struct {
 	p    *Packet
 	data []byte // what was captured, less anything after a tunnel's packet
 
-	frame     int  // where the innermost frame starts
-	wire      int  // where it ended on the wire; at least len(data)
-	network   int  // where the innermost IP header or GRH starts
-	headerEnd int  // where the last header that was read ends
-	fragment  bool // only the first fragment of an IP packet is here
-	depth     int  // tunnels entered
-	copied    int  // mirror headers passed
+	frame     int    // where the innermost frame starts
+	wire      int    // where it ended on the wire; at least len(data)
+	network   int    // where the innermost IP header or GRH starts
+	headerEnd int    // where the last header that was read ends
+	fragment  bool   // only the first fragment of an IP packet is here
+	quoting   bool   // this is the packet that an ICMP error quotes
+	reached   string // the protocol of a frame of kind Other, if it has a name
+	depth     int    // tunnels entered
+	copied    int    // mirror headers passed
 
 	index  int32        // of the packet in its block
 	copies []mirrorCopy // for the caller to account for, and to clear
@@ -45,13 +48,15 @@ func (w *walker) walk(r *capture.Record, p *Packet) {
 	p.Time, p.Frame, p.Interface, p.Control = r.Time, r.ID, r.Interface, control
 	p.Flags = directionFlag(r.Direction)
 	w.p, w.data, w.wire = p, r.Data, max(int(min(r.Length, math.MaxInt32)), len(r.Data))
-	w.frame, w.headerEnd, w.depth, w.copied, w.fragment = 0, 0, 0, 0, false
+	w.frame, w.headerEnd, w.depth, w.copied, w.fragment, w.reached = 0, 0, 0, 0, false, ""
 	if r.LinkType == capture.LinkEthernet {
 		p.Kind = w.ethernet(0)
 	} else {
 		p.Kind = w.link(r.LinkType)
 	}
-	p.Length = uint16(min(w.wire-w.frame, math.MaxUint16))
+	if p.Length = uint16(min(w.wire-w.frame, math.MaxUint16)); p.Kind == Other && !w.tracing {
+		w.hints.others.add(OtherTraffic{cmp.Or(w.reached, "other"), 1, uint64(p.Length), p.Src.IP(), p.Dst.IP(), p.Length})
+	}
 }
 
 func directionFlag(d capture.Direction) Flags {
@@ -82,7 +87,7 @@ func (w *walker) note(encapsulation string) {
 
 // other ends the walk at a protocol of no interest.
 func (w *walker) other(protocol string) Kind {
-	if w.tracing {
+	if w.reached = protocol; w.tracing {
 		w.trace.Protocol = protocol
 	}
 	return Other

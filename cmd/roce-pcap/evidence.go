@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -40,20 +38,6 @@ func (o *outputFlags) checkEvidence() error {
 	return o.checkTarget("--evidence", o.evidence)
 }
 
-// look gives the frames around a report's findings.
-type look func() (*evidence.Exhibits, error)
-
-// secondLook reads the captures again, once, and only if a view asks.
-func (o *outputFlags) secondLook(ctx context.Context, r *report.Report) look {
-	return sync.OnceValues(func() (*evidence.Exhibits, error) {
-		exhibits, err := evidence.Gather(ctx, r, o.openPoint)
-		if err != nil && ctx.Err() != nil {
-			err = errInterrupted
-		}
-		return exhibits, err
-	})
-}
-
 func (o *outputFlags) openPoint(ctx context.Context, point report.Point) (capture.Source, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -71,26 +55,16 @@ func (o *outputFlags) openPoint(ctx context.Context, point report.Point) (captur
 	return capture.Open(ctx, names, capture.Options{})
 }
 
-// tracesOf returns the PSN plots, or why there are none. The report is written either way.
-func tracesOf(look look) ([]report.Trace, string) {
-	exhibits, err := look()
-	if err != nil {
-		warn("the report has no PSN plots: %v", err)
-		return nil, err.Error()
-	}
-	return exhibits.Traces(), ""
-}
-
-func (o *outputFlags) writeEvidence(ctx context.Context, r *report.Report, look look) error {
+func (o *outputFlags) writeEvidence(ctx context.Context, r *report.Report) error {
 	if o.evidence == "" {
 		return nil
 	}
-	exhibits, err := look()
+	exhibits, err := evidence.Gather(ctx, r, o.openPoint)
 	var excerpt *evidence.Excerpt
 	if err == nil {
 		excerpt, err = exhibits.Excerpt(ctx)
 	}
-	if errors.Is(err, errInterrupted) || errors.Is(err, context.Canceled) {
+	if err != nil && ctx.Err() != nil {
 		warn("%s was not written: %v", o.evidence, errInterrupted)
 		return nil
 	} else if err != nil {

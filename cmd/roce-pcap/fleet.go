@@ -14,7 +14,7 @@ func fleetCommand() command {
 		name:    "fleet",
 		args:    "REPORT_OR_FOLDER...",
 		summary: "Merge many hosts' reports, and rank the culprits",
-		about: `Reads the JSON reports of collect, or of analyze --format json. It groups their findings by
+		about: `Reads the JSON reports of collect, or of analyze --format json, plain or compressed. It groups their findings by
 cause, ranks hosts and pairs of hosts, and looks for the host that the bad pairs have in common, for
 incast targets, for hosts that mark differently from the rest, and for CNPs that go missing. What
 both ends of a connection saw counts once. It ends with the command to run next.
@@ -43,11 +43,11 @@ func runFleet(ctx context.Context, paths []string, by fleet.Measure, output *out
 	if len(paths) == 0 {
 		return usagef("no report given; '%s collect' makes them", program)
 	}
-	files, err := fleet.Files(paths)
+	files, err := fleet.List(paths)
 	if err != nil {
 		return err
 	}
-	if err := output.check(files); err != nil {
+	if err := output.check(files.Reports); err != nil {
 		return err
 	}
 	job := newJob("fleet")

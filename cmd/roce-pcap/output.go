@@ -13,6 +13,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/plots"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/safefile"
 )
@@ -28,6 +29,7 @@ type outputFlags struct {
 
 	flags  *pflag.FlagSet
 	inputs []string
+	plots  *plots.Plots
 	// reopen, if set, gives a point's frames again where they did not come from files.
 	reopen func(report.Point) (capture.Source, error)
 }
@@ -87,14 +89,16 @@ func (o *outputFlags) write(ctx context.Context, r *report.Report) error {
 	signal.Notify(closed, syscall.SIGPIPE)
 	defer signal.Stop(closed)
 
-	look := o.secondLook(ctx, r)
 	if o.format == "html" {
-		r.Traces, r.NoTraces = tracesOf(look)
+		var err error
+		if o.plots, err = plots.Gather(ctx, r, o.openPoint); err != nil {
+			warn("the report has no plots of connections: %v", err)
+		}
 	}
 	if o.format == "html" || o.format == "markdown" {
 		r.Files, r.MoreFiles = identify(ctx, o.filesOf(r))
 	}
-	failures := []error{o.writeReport(r), o.export.write(r), o.writeEvidence(ctx, r, look)}
+	failures := []error{o.writeReport(r), o.export.write(r), o.writeEvidence(ctx, r)}
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}

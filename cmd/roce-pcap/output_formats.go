@@ -25,12 +25,12 @@ type reportFormat struct {
 	write   func(io.Writer, *report.Report) error
 }
 
-func reportFormats(style report.Style) []reportFormat {
+func (o *outputFlags) reportFormats(style report.Style) []reportFormat {
 	return []reportFormat{
 		{"text", nil, func(w io.Writer, r *report.Report) error { return report.Text(w, r, style) }},
 		{"json", []string{".json"}, report.JSON},
 		{"markdown", []string{".md", ".markdown"}, report.Markdown},
-		{"html", []string{".html", ".htm"}, htmlview.Write},
+		{"html", []string{".html", ".htm"}, func(w io.Writer, r *report.Report) error { return htmlview.WritePage(w, r, o.plots) }},
 		{"prometheus", []string{".prom"}, metrics.Write},
 	}
 }
@@ -54,7 +54,7 @@ func otherWay(ending string) string {
 
 // chooseFormat takes --format, or else the ending of -o.
 func (o *outputFlags) chooseFormat() error {
-	ending, formats := strings.ToLower(filepath.Ext(o.path)), reportFormats(report.Style{})
+	ending, formats := strings.ToLower(filepath.Ext(o.path)), o.reportFormats(report.Style{})
 	if advice := otherWay(ending); advice != "" && (o.format == "" || strings.HasPrefix(ending, ".pcap")) {
 		return usagef("-o %s: %s", o.path, advice)
 	}
@@ -72,7 +72,7 @@ func (o *outputFlags) writeReport(r *report.Report) error {
 	if o.path == "" {
 		style = styleOf(os.Stdout)
 	}
-	formats := reportFormats(style)
+	formats := o.reportFormats(style)
 	format := formats[slices.IndexFunc(formats, func(f reportFormat) bool { return f.name == o.format })]
 	if o.path != "" {
 		return safefile.Write(o.path, safefile.Shared, func(w io.Writer) error { return format.write(w, r) })

@@ -60,8 +60,8 @@ func NewFolder(dir, version string) (*Folder, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	if old, _ := fleet.Files([]string{dir}); len(old) > 0 {
-		return nil, fmt.Errorf("%s already holds %s, which would be merged with this run; name a new folder", dir, filepath.Base(old[0]))
+	if old, _ := fleet.List([]string{dir}); len(old.Reports) > 0 {
+		return nil, fmt.Errorf("%s already holds %s, which would be merged with this run; name a new folder", dir, filepath.Base(old.Reports[0]))
 	}
 	return &Folder{Dir: dir, version: version, pending: map[string]string{}, addresses: map[string][]netip.Addr{}}, nil
 }

@@ -236,25 +236,6 @@ func TestExcerptIsSmall(t *testing.T) {
 	}
 }
 
-func TestTracesTellPacketsApart(t *testing.T) {
-	for name, want := range map[string][]report.TraceKind{
-		"write-loss/b":    {report.TraceData, report.TraceACK, report.TraceResend, report.TraceNAK},
-		"write-reorder/b": {report.TraceData, report.TraceLate, report.TraceNAK},
-		"read-loss/a":     {report.TraceData, report.TraceResend},
-	} {
-		point := file(pcaps + "/softroce/" + name + ".pcap.gz")
-		traces := gather(t, reportOn(t, analyze.Options{}, point), point).Traces()
-		if len(traces) == 0 || traces[0].Finding != 0 {
-			t.Fatalf("%s: the worst finding has no plot", name)
-		}
-		for _, kind := range want {
-			if !slices.ContainsFunc(traces[0].Packets, func(p report.TracePacket) bool { return p.Kind == kind }) {
-				t.Errorf("%s: no packet of kind %d", name, kind)
-			}
-		}
-	}
-}
-
 func TestChangedInputIsRefused(t *testing.T) {
 	r := reportOn(t, analyze.Options{}, file(pcaps+"/softroce/write-loss/b.pcap.gz"))
 	for _, other := range []string{"ud-clean", "corruption"} {

@@ -1,5 +1,5 @@
 // Package evidence takes a second look at the captures behind a report, and
-// cuts out the frames around its findings: for plots, and for a file to send on.
+// cuts out the frames around its findings, for a file to send on.
 package evidence
 
 import (

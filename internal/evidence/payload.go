@@ -35,7 +35,7 @@ func (f *frame) blank() {
 func (e *Exhibits) keepWitnesses() {
 	for _, s := range e.subjects {
 		for _, k := range s.keys {
-			if s.finding >= 0 && e.report.Findings[s.finding].ID == rules.ICRCError {
+			if e.report.Findings[s.finding].ID == rules.ICRCError {
 				e.placeOf(k).frame().reseal()
 			}
 		}

@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -16,7 +15,6 @@ const (
 	MaxFindings = 16
 	maxCited    = 8 // frames taken from one finding
 	maxStories  = 3 // points at which the rest of its event is taken too
-	worstLosses = 4 // loss events plotted whether or not a finding cites them
 )
 
 // key is a frame that proves something.
@@ -32,9 +30,9 @@ type incident struct {
 	*analyze.Event
 }
 
-// subject is something to show: a finding, or a loss that none cites.
+// subject is something to show: a finding, and the frames that prove it.
 type subject struct {
-	finding   int // -1 if none
+	finding   int
 	keys      []key
 	incidents []incident
 }
@@ -46,7 +44,7 @@ func (in incident) keys() []key {
 		ref  analyze.FrameRef
 		note string
 	}{
-		{f.Packet, "the packet concerned"}, {f.Gap, "first packet past the hole"}, {f.NAK, "the NAK or retry"},
+		{f.Packet, "the packet concerned"}, {f.Gap, "first packet past the gap"}, {f.NAK, "the NAK or retry"},
 		{f.Resend, "the resend"}, {f.Proof, "proof of delivery"},
 	} {
 		if named.ref.Number != 0 {
@@ -93,11 +91,6 @@ func subjectsOf(r *report.Report, incidents []incident) []subject {
 		if len(subjects) == MaxFindings {
 			break
 		}
-	}
-	losses := slices.DeleteFunc(slices.Clone(incidents), func(in incident) bool { return in.Kind != analyze.Loss })
-	slices.SortStableFunc(losses, func(a, b incident) int { return cmp.Compare(b.Resent, a.Resent) })
-	for _, loss := range losses[:min(len(losses), worstLosses)] {
-		subjects = append(subjects, subject{finding: -1, keys: loss.keys(), incidents: []incident{loss}})
 	}
 	return subjects
 }

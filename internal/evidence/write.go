@@ -14,8 +14,6 @@ import (
 // excerptAttachment marks a file whose gaps are frames left out. Its value is the version of that mark.
 const excerptAttachment, excerptVersion = "excerpt", "1"
 
-// IsExcerpt reports whether an input was written by [Excerpt.Write].
-func IsExcerpt(input capture.Input) bool { return input.Attachments[excerptAttachment] != nil }
 
 // Write writes one point's frames as pcapng.
 func (x *Excerpt) Write(w io.Writer, point int) error {

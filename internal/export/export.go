@@ -2,6 +2,7 @@
 package export
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -128,15 +129,15 @@ func (w *writer) addFleet(f *fleet.Result) error {
 	}
 	var errs []error
 	for _, source := range f.Reports {
-		if err := w.addReport(source); err != nil {
+		if err := w.addReport(source, cmp.Or(f.Paths[source.File], source.File)); err != nil {
 			errs = append(errs, fmt.Errorf("the tables leave out %s: %w", source.File, err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (w *writer) addReport(source fleet.Source) error {
-	text, err := fleet.ReadFile(source.File)
+func (w *writer) addReport(source fleet.Source, path string) error {
+	text, err := fleet.ReadFile(path)
 	if err != nil {
 		return err
 	}

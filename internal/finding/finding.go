@@ -24,6 +24,7 @@ type Source string
 // The sources, in the order of how much they can tell.
 const (
 	Packets  Source = "packets"
+	ICMP     Source = "ICMP errors"
 	Counters Source = "counters"
 	Log      Source = "log"
 	Settings Source = "settings"
@@ -60,6 +61,8 @@ type Finding struct {
 	// MayBe lists the other IDs that its source cannot tell it from. Where another
 	// source shows one of them between the same hosts, this becomes evidence of that.
 	MayBe []string `json:"-"`
+	// Also holds other names and addresses of its hosts, by which another source may know them.
+	Also []string `json:"-"`
 	// Alone keeps it out of every join: it holds for its own point or device only.
 	Alone bool `json:"-"`
 	// Vantage ranks the points that show one fault; the highest tells it. Severity and Count break ties.

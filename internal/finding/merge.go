@@ -60,11 +60,11 @@ func capped(found []Finding) []Finding {
 func bestPoints(found []Finding) []Finding {
 	kept, at := []Finding{}, map[string]int{}
 	for _, f := range found {
-		if f.Alone || f.Source != Packets || f.Point == "" {
+		if f.Alone || f.Source != Packets && f.Source != ICMP || f.Point == "" {
 			kept = append(kept, f)
 			continue
 		}
-		key := f.ID + " " + strings.Join(f.Hosts, " ")
+		key := f.ID + " " + string(f.Source) + " " + strings.Join(f.Hosts, " ")
 		switch i, known := at[key]; {
 		case !known || kept[i].Point == f.Point:
 			at[key], kept = len(kept), append(kept, f)
@@ -77,7 +77,7 @@ func bestPoints(found []Finding) []Finding {
 
 // joinSources adds each finding to the one from a more telling source that shows the same fault.
 func joinSources(found []Finding) []Finding {
-	order, joined := []Source{Packets, Counters, Log, Settings, Reports}, make([]bool, len(found))
+	order, joined := []Source{Packets, ICMP, Counters, Log, Settings, Reports}, make([]bool, len(found))
 	for level, source := range order {
 		for i, f := range found {
 			if f.Source != source || f.Alone {
@@ -130,9 +130,11 @@ func (f *Finding) hasAddress() bool {
 	})
 }
 
-func (f *Finding) sharedHosts(g *Finding) (n int) {
+func (f *Finding) sharedHosts(g *Finding) int { return max(f.hostsIn(g), g.hostsIn(f)) }
+
+func (f *Finding) hostsIn(g *Finding) (n int) {
 	for _, host := range f.Hosts {
-		if slices.Contains(g.Hosts, host) {
+		if slices.Contains(g.Hosts, host) || slices.Contains(g.Also, host) {
 			n++
 		}
 	}
@@ -153,8 +155,8 @@ func (f *Finding) absorb(other Finding) {
 			f.Evidence.Frames = append(slices.Clip(f.Evidence.Frames), frame)
 		}
 	}
-	if f.ID == other.ID {
-		f.Culprit = cmp.Or(f.Culprit, other.Culprit)
+	if f.Also = union(f.Also, slices.Concat(other.Hosts, other.Also)); f.ID == other.ID && f.Culprit == "" && other.Culprit != "" {
+		f.Culprit, f.Next = other.Culprit, other.Next // who knows the culprit knows where to look
 	}
 }
 
@@ -168,25 +170,30 @@ func union[T comparable](own, more []T) []T {
 	return own
 }
 
-// ordered sorts by severity, where a cause ranks just above the worst of its symptoms.
+// ordered sorts by severity, where a cause ranks just above the worst of its symptoms and cites their lines too.
 func ordered(found []Finding, explains func(cause, symptom string) bool) []Finding {
 	slices.SortStableFunc(found, func(a, b Finding) int { return b.Severity.Rank() - a.Severity.Rank() })
+	causes := make([]int, len(found))
+	for i := range found {
+		f := &found[i]
+		causes[i] = slices.IndexFunc(found, func(cause Finding) bool {
+			return f.Severity != Info && cause.Severity != Info && explains(cause.ID, f.ID) && cause.covers(f)
+		})
+		if causes[i] >= 0 {
+			cause := &found[causes[i]]
+			if f.ExplainedBy = cause.ID; f.Source == Log {
+				cause.Evidence.Lines = union(cause.Evidence.Lines, f.Evidence.Lines)
+			}
+		}
+	}
 	sorted, placed := make([]Finding, 0, len(found)), make([]bool, len(found))
 	var place func(int)
 	place = func(i int) {
-		if placed[i] {
-			return
+		if i >= 0 && !placed[i] {
+			placed[i] = true
+			place(causes[i])
+			sorted = append(sorted, found[i])
 		}
-		placed[i] = true
-		f := found[i]
-		for k := range found {
-			if cause := &found[k]; f.Severity != Info && cause.Severity != Info && explains(cause.ID, f.ID) && cause.covers(&f) {
-				place(k)
-				f.ExplainedBy = cause.ID
-				break
-			}
-		}
-		sorted = append(sorted, f)
 	}
 	for i := range found {
 		place(i)

@@ -155,7 +155,7 @@ func TestRankByPause(t *testing.T) {
 	nodes := simulate(t, fabric.Mesh(3, 1)...)
 	own := nodes[2].Flows[slices.IndexFunc(nodes[2].Flows, func(f analyze.Flow) bool { return f.Src == fabric.Address(3) })].SrcMAC
 	nodes[2].PFC = []analyze.Pause{{Source: own, XOFF: 40}, {Source: "02:00:5e:99:99:99", XOFF: 2}}
-	r, err := fleet.Merge(t.Context(), save(t, nodes), fleet.ByPause)
+	r, err := fleet.Merge(t.Context(), fleet.Listing{Reports: save(t, nodes)}, fleet.ByPause)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -237,7 +237,8 @@ func TestReportsSavedOnWindows(t *testing.T) {
 
 // The files in testdata/schema1 are what the first release's collect wrote. Never write them again.
 func TestSchema1StillOpens(t *testing.T) {
-	files, err := fleet.Files([]string{"testdata/schema1"})
+	listed, err := fleet.List([]string{"testdata/schema1"})
+	files := listed.Reports
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,11 +1,13 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/netip"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -85,17 +87,34 @@ type merger struct {
 
 // Merge reads the report files and merges them. A file that cannot be used is
 // listed in the result and stops nothing.
-func Merge(ctx context.Context, files []string, by Measure) (*Result, error) {
+func Merge(ctx context.Context, files Listing, by Measure) (*Result, error) {
 	m := newMerger(by)
-	for batch := range slices.Chunk(files, 4*min(runtime.GOMAXPROCS(0), maxReaders)) {
+	for batch := range slices.Chunk(files.Reports, 4*min(runtime.GOMAXPROCS(0), maxReaders)) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		for i, r := range readAll(batch) {
+		for i, r := range readAll(batch, files.Paths) {
 			m.add(batch[i], r.report, r.err)
 		}
 	}
+	m.Paths = files.Paths
+	m.addUnread(files.Unread)
 	return m.finish(), nil
+}
+
+// addUnread lists the files that were passed over, but for the captures that the reports were made from.
+func (m *merger) addUnread(files []string) {
+	reported := map[string]bool{}
+	for _, p := range m.points {
+		for _, name := range p.Captures {
+			reported[filepath.Base(name)] = true
+		}
+	}
+	for _, file := range files {
+		if !reported[filepath.Base(file)] {
+			m.Unread = append(m.Unread, Skipped{file, "it is no report; give a capture to collect, and an archive to triage"})
+		}
+	}
 }
 
 func newMerger(by Measure) *merger {
@@ -112,7 +131,7 @@ type reading struct {
 	err    error
 }
 
-func readAll(files []string) []reading {
+func readAll(files []string, paths map[string]string) []reading {
 	readings := make([]reading, len(files))
 	slots := make(chan struct{}, min(runtime.GOMAXPROCS(0), maxReaders))
 	var wg sync.WaitGroup
@@ -120,7 +139,7 @@ func readAll(files []string) []reading {
 		slots <- struct{}{}
 		wg.Go(func() {
 			defer func() { <-slots }()
-			data, err := ReadFile(file)
+			data, err := ReadFile(cmp.Or(paths[file], file))
 			if err == nil {
 				readings[i].report, err = parse(data)
 			}

@@ -1,5 +1,5 @@
 // Package fleet merges the reports of many hosts into one picture of a fabric.
-// It records facts and weighs them; the findings are package diagnose's.
+// It records facts and weighs them; the findings are package rules'.
 package fleet
 
 import (
@@ -39,6 +39,8 @@ type Result struct {
 	Unreadable []Skipped `json:"unreadable"`
 	// Inconclusive reports were merged, but could not have shown every fault, and say why.
 	Inconclusive []Skipped `json:"inconclusive"`
+	// Unread are captures and archives in the folders, from which no report is known to come.
+	Unread []Skipped `json:"unread,omitempty"`
 	// HeadersOnly counts the reports whose frames were mostly too short to check for corruption.
 	HeadersOnly int `json:"headers_only_reports"`
 
@@ -60,6 +62,8 @@ type Result struct {
 	// Next is the command to run next; nil if there is nothing to look into.
 	Next *Next `json:"next"`
 
+	// Paths gives, for some reports, the file that was opened in their place.
+	Paths map[string]string `json:"-"`
 	// Causes are the reports' own findings, by ID.
 	Causes []Cause `json:"-"`
 }

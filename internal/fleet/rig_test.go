@@ -85,7 +85,7 @@ func save(t *testing.T, nodes []node) []string {
 
 func mergeFiles(t *testing.T, files []string) *fleet.Result {
 	t.Helper()
-	r, err := fleet.Merge(t.Context(), files, fleet.ByLoss)
+	r, err := fleet.Merge(t.Context(), fleet.Listing{Reports: files}, fleet.ByLoss)
 	if err != nil {
 		t.Fatal(err)
 	}

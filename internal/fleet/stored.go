@@ -5,15 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -94,33 +87,6 @@ func (f *storedFlow) counts(trustICRC bool) Counts {
 	return c
 }
 
-// ReadFile returns the JSON text of a report, without the byte order mark that an editor may have added.
-func ReadFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var text bytes.Buffer
-	if info, err := file.Stat(); err == nil && info.Size() > MaxReportBytes {
-		return nil, errTooLarge
-	} else if err == nil {
-		text.Grow(int(info.Size()) + bytes.MinRead)
-	}
-	if _, err := text.ReadFrom(io.LimitReader(file, MaxReportBytes+1)); err != nil {
-		return nil, err
-	}
-	if text.Len() > MaxReportBytes {
-		return nil, errTooLarge
-	}
-	if data := text.Bytes(); bytes.HasPrefix(data, []byte("\xff\xfe")) { // what PowerShell's > writes
-		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
-	}
-	return bytes.TrimPrefix(text.Bytes(), []byte("\xef\xbb\xbf")), nil
-}
-
-var errTooLarge = fmt.Errorf("over %d MiB, which is too large for a report", MaxReportBytes>>20)
-
 func parse(data []byte) (*stored, error) {
 	if start := bytes.TrimSpace(data); len(start) == 0 {
 		return nil, errors.New("the file is empty")
@@ -180,40 +146,4 @@ func (s *stored) commonAddresses() []netip.Addr {
 		common = slices.DeleteFunc(common, func(a netip.Addr) bool { return a != s.Flows[i].Src && a != s.Flows[i].Dst })
 	}
 	return common
-}
-
-// Files expands folders to the .json files in and under them, in natural order.
-func Files(paths []string) ([]string, error) {
-	var files []string
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil {
-			return nil, err
-		}
-		if !info.IsDir() {
-			files = append(files, path)
-			continue
-		}
-		found := reportsUnder(path)
-		if len(found) == 0 {
-			return nil, fmt.Errorf("%s holds no .json report; 'roce-pcap collect' makes them", path)
-		}
-		files = append(files, found...)
-	}
-	return files, nil
-}
-
-func reportsUnder(dir string) []string {
-	var found []string
-	// The separator makes the walk follow dir if it is a link. The callback never fails, so the walk cannot.
-	_ = filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil { // listed, so that the merge names what it could not read
-			found = append(found, path)
-		} else if name := entry.Name(); entry.Type()&^fs.ModeSymlink == 0 && name[0] != '.' && strings.EqualFold(filepath.Ext(name), ".json") {
-			found = append(found, path)
-		}
-		return nil
-	})
-	slices.SortFunc(found, compareNames)
-	return found
 }

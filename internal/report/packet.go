@@ -123,6 +123,9 @@ func newPacketRow(r *capture.Record, p *decode.Packet, layout decode.Layout, mar
 		row.Kind, row.DCBX = "lldp", newDCBXRow(&p.Control.DCBX)
 	case decode.Clipped:
 		row.Kind = "clipped"
+	case decode.ICMPError:
+		e := p.Control.ICMP
+		row.Kind, row.Protocol = "icmp-error", fmt.Sprintf("ICMP %s from %s, quoting QP %#x PSN %d", e.Cause, e.Router.IP(), p.DestQP, p.PSN)
 	case decode.Malformed:
 		row.Kind = "malformed"
 	case decode.UnknownLink:

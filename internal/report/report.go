@@ -38,7 +38,7 @@ type Point = rules.Point
 
 // Captures returns every capture point in the report. That of analyze has no name.
 func (r *Report) Captures() []Point {
-	if r.Result != nil {
+	if r.Result != nil && len(r.Points) == 0 {
 		return []Point{{Result: r.Result}}
 	}
 	return r.Points
@@ -49,12 +49,13 @@ func New(command, version string, facts *rules.Facts) *Report {
 	r := &Report{
 		Schema: Schema, Version: version, Command: command, Findings: rules.Judge(facts), Points: facts.Captures,
 		CountersPart: newCountersPart(facts), FleetPart: FleetPart{Fleet: facts.Fleet},
-		TicketPart: newTicketPart(facts), TimePart: newTimePart(facts),
+		TimePart: newTimePart(facts),
 	}
 	if len(r.Points) == 1 {
 		r.Result, r.Legs, r.Points = r.Points[0].Result, rules.Loop(r.Points[0].Result), nil
 	}
 	r.addPath(facts)
+	r.TicketPart = newTicketPart(facts, r.Findings)
 	r.Verdict = verdictOf(r, facts.Coverage())
 	return r
 }

@@ -41,7 +41,7 @@ func verdictOf(r *Report, coverage finding.Coverage) Verdict {
 	default:
 		v.Level, v.Headline = levelInconclusive, "No fault found, but "+coverage.Gaps[0].Why+"."
 	}
-	for _, describe := range []func(*Report, *Verdict){describeCaptures, describePath, describeCounters, describeFleet} {
+	for _, describe := range []func(*Report, *Verdict){describeCaptures, describePath, describeCounters, describeFleet, describeTicket} {
 		describe(r, &v)
 	}
 	return v

@@ -14,8 +14,6 @@ type ViewsPart struct {
 	// Files are the first inputs, and MoreFiles counts the rest.
 	Files     []File  `json:"-"`
 	MoreFiles int     `json:"-"`
-	Traces    []Trace `json:"-"`
-	NoTraces  string  `json:"-"`
 }
 
 // File identifies an input, so that a reader can tell that they hold the same one.

@@ -23,12 +23,19 @@ func (f FleetFacts) accounts(*Facts) []finding.Account {
 		return nil
 	}
 	a := finding.Account{Stage: "fleet", Unit: "report", Judged: uint64(len(r.Reports) - len(r.Inconclusive))}
-	a.Read = uint64(len(r.Reports) + len(r.Missing) + len(r.Duplicates) + len(r.Unreadable))
+	a.Read = uint64(len(r.Reports) + len(r.Missing) + len(r.Duplicates) + len(r.Unreadable) + len(r.Unread))
 	a.Omit("duplicate", uint64(len(r.Duplicates)), finding.Harmless, "they repeat other reports")
 	a.Omit("missing", uint64(len(r.Missing)), finding.Blocks, human.Count(len(r.Missing), "node")+" gave no report")
 	a.Omit("unreadable", uint64(len(r.Unreadable)), finding.Blocks, human.Count(len(r.Unreadable), "file")+" could not be used")
 	a.Omit("inconclusive", uint64(len(r.Inconclusive)), finding.Blocks,
 		fmt.Sprintf("%s of %s could not have shown every fault", human.Number(len(r.Inconclusive)), human.Count(len(r.Reports), "report")))
+	if len(r.Unread) > 0 {
+		a.Omit("unread", uint64(len(r.Unread)), finding.Blocks,
+			fmt.Sprintf("%s went unread, such as %s: %s", human.Count(len(r.Unread), "file"), r.Unread[0].File, r.Unread[0].Why))
+	}
+	if r.OmittedFlows > 0 {
+		a.Block("flow-limit", human.Count(r.OmittedFlows, "flow")+" lay past the limits of the reports or of the merge")
+	}
 	if r.Totals.Frames == 0 {
 		a.Block("no-roce", "no report holds any RoCE traffic")
 	}

@@ -53,7 +53,11 @@ func Rules() []Rule {
 		clockStepRule(),
 		pointOrderRule(),
 		otherPathRule(),
-	}, slices.Concat(sequencePending(), pointsPending(), countersPending(), ticketsPending(), timingPending()))
+	}, slices.Concat([]Rule{
+		{ID: MTUBlackHole, Checks: []Check{fromICMP(icmpTooBig)}},
+		{ID: NoResponse, Checks: []Check{fromICMP(icmpRefusal(NoResponse))}},
+		{ID: PacketLoss, Checks: []Check{fromICMP(icmpRefusal(PacketLoss))}},
+	}, sequencePending(), pointsPending(), countersPending(), ticketsPending(), timingPending()))
 }
 
 // withPending adds new rules to a list, and further checks to the rule of their ID.

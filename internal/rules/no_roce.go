@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -21,6 +22,16 @@ func noRoCERule() Rule {
 	}
 }
 
+// bulkFrame is a mean frame length, in bytes, that takes data and not just logins or monitoring.
+const bulkFrame = 500
+
+func otherName(protocol string) string {
+	if protocol == "other" {
+		return "other protocols"
+	}
+	return protocol
+}
+
 func (j *judge) noRoCE() []finding.Finding {
 	t, hints := &j.Totals, &j.Capture.Hints
 	if t.RoCEFrames > 0 {
@@ -29,6 +40,9 @@ func (j *judge) noRoCE() []finding.Finding {
 	f := finding.Finding{
 		ID: NoRoCE, Severity: finding.Warning,
 		Summary: fmt.Sprintf("There is no RoCE in the %s read, so nothing can be said about the fabric.", human.Count(t.Frames, "frame")),
+	}
+	if t.Frames == 0 {
+		f.Summary = fmt.Sprintf("%s is empty: it holds no frames, so nothing can be said about the fabric.", j.theCapture())
 	}
 	reason := func(n uint64, format string, args ...any) {
 		if n > 0 {
@@ -42,11 +56,25 @@ func (j *judge) noRoCE() []finding.Finding {
 	reason(hints.Encrypted, "came encrypted.")
 	reason(hints.NotRoCE, "to the RoCE port held something else.")
 	reason(t.UnknownLink, "had a link type that cannot be decoded.")
-	if len(f.Details) == 0 {
-		f.Details = []string{
+	explained := len(f.Details) > 0
+	for i, o := range hints.Others[:min(len(hints.Others), maxNamed)] {
+		text := fmt.Sprintf("It holds %s of %s (%s)", human.Count(o.Frames, "frame"), otherName(o.Protocol), human.Bytes(o.Bytes))
+		if !o.Dst.IsUnspecified() {
+			text += fmt.Sprintf(", such as from %s to %s", o.Src, o.Dst)
+		}
+		switch f.Details = append(f.Details, text+"."); {
+		case i == 0 && o.Protocol == decode.UltraEthernet:
+			explained, f.Headline = true, "The traffic is Ultra Ethernet, not RoCE"
+			f.Next = "Ultra Ethernet (UDP port 4793) has no BTH, and is not analysed. Use the card vendor's tools and counters."
+		case i == 0 && o.Protocol == "TCP" && o.Bytes >= bulkFrame*o.Frames:
+			f.Details = append(f.Details, "If that is the job's data, it has fallen back from RDMA to sockets: NCCL_DEBUG=INFO then shows NET/Socket.")
+		}
+	}
+	if !explained {
+		f.Details = append(f.Details,
 			"A RoCE card bypasses its netdev, so tcpdump on eth0 sees none of it.",
 			"A filter such as 'udp port 4791' misses tagged and mirrored frames. Or the link was idle.",
-		}
+		)
 	}
 	return []finding.Finding{f}
 }

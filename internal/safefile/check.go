@@ -62,7 +62,9 @@ func irreplaceable(path string) string {
 		return "a file that cannot be read"
 	}
 	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, examined))
+	head := make([]byte, 512)
+	n, _ := io.ReadFull(file, head)
+	head = head[:n]
 	for what, magics := range map[string][]string{
 		"a capture":         {"\xd4\xc3\xb2\xa1", "\xa1\xb2\xc3\xd4", "\x4d\x3c\xb2\xa1", "\xa1\xb2\x3c\x4d", "\x34\xcd\xb2\xa1", "\xa1\xb2\xcd\x34", "\n\r\r\n", "snoop\x00", "GMBU"},
 		"a compressed file": {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18", "\xfd7zXZ", "BZh", "\x04\x22\x4d\x18", "PK\x03\x04", "7z\xbc\xaf", "Rar!"},
@@ -75,7 +77,11 @@ func irreplaceable(path string) string {
 	if bytes.HasPrefix(head[min(tarMagicAt, len(head)):], []byte("ustar")) {
 		return "an archive"
 	}
-	if dumps, _ := formats.ParseDumps(path, head); len(dumps) > 0 {
+	if bytes.HasPrefix(head, []byte("{\n  \"schema\": ")) || bytes.HasPrefix(bytes.ToLower(head), []byte("<!doctype html>")) {
+		return "" // an earlier report, which is long and may quote counters
+	}
+	rest, _ := io.ReadAll(io.LimitReader(file, examined))
+	if dumps, _ := formats.ParseDumps(path, append(head, rest...)); len(dumps) > 0 {
 		return "a counter dump"
 	}
 	return ""

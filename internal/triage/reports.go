@@ -12,12 +12,12 @@ import (
 
 // Reports are the stored reports of a job, to be merged.
 type Reports struct {
-	ReportFiles []string
+	ReportFiles fleet.Listing
 	RankBy      fleet.Measure
 }
 
 func readReports(ctx context.Context, job *Job, facts *rules.Facts) error {
-	if len(job.ReportFiles) == 0 {
+	if len(job.ReportFiles.Reports) == 0 {
 		return nil
 	}
 	merged, err := fleet.Merge(ctx, job.ReportFiles, cmp.Or(job.RankBy, fleet.ByLoss))
@@ -26,7 +26,7 @@ func readReports(ctx context.Context, job *Job, facts *rules.Facts) error {
 	}
 	if len(merged.Reports)+len(merged.Missing) == 0 {
 		first := merged.Unreadable[0]
-		if others := len(job.ReportFiles) - 1; others > 0 {
+		if others := len(job.ReportFiles.Reports) - 1; others > 0 {
 			first.Why += "; nor can any of the " + human.Count(others, "other file") + " be used"
 		}
 		return fmt.Errorf("%s: %s", first.File, first.Why)

@@ -30,14 +30,16 @@ func Run(ctx context.Context, job Job) (*report.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return report.New(job.Command, job.Version, facts), nil
+	r := report.New(job.Command, job.Version, facts)
+	r.Analysis = job.Analysis
+	return r, nil
 }
 
 // Gather turns the job's inputs into facts. Each step may use what the earlier ones found, or add to the job.
 func Gather(ctx context.Context, job Job) (*rules.Facts, error) {
 	facts := &rules.Facts{Expect: job.Expect}
 	for _, step := range []func(context.Context, *Job, *rules.Facts) error{
-		readTicket, readCaptures, checkSelection, readCounters, readReports, readRuns,
+		readTicket, readCaptures, refuseEmptySelection, readCounters, readReports, readRuns,
 	} {
 		if err := step(ctx, &job, facts); err != nil {
 			return nil, err

@@ -11,11 +11,15 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
-// checkSelection refuses a selection that leaves no RoCE frame at any point: a report on nothing would blame the capture.
-func checkSelection(_ context.Context, job *Job, facts *rules.Facts) error {
+func refuseEmptySelection(_ context.Context, job *Job, facts *rules.Facts) error {
+	return CheckSelection(job.Analysis, facts)
+}
+
+// CheckSelection refuses a selection that leaves no RoCE frame at any point: a report on nothing would blame the capture.
+func CheckSelection(o analyze.Options, facts *rules.Facts) error {
 	var unselected uint64
 	for _, p := range facts.Captures {
-		if t := &p.Totals; t.RoCEFrames+t.PFCFrames+t.PauseFrames > 0 && len(job.Analysis.Hosts)+len(job.Analysis.QPs) == 0 || t.RoCEFrames > 0 || p.Capture.Interrupted {
+		if t := &p.Totals; t.RoCEFrames+t.PFCFrames+t.PauseFrames > 0 && len(o.Hosts)+len(o.QPs) == 0 || t.RoCEFrames > 0 || p.Capture.Interrupted {
 			return nil
 		}
 		unselected += p.Totals.Unselected
@@ -25,11 +29,11 @@ func checkSelection(_ context.Context, job *Job, facts *rules.Facts) error {
 	}
 	first := facts.Captures[0].Capture
 	return fmt.Errorf("%s: %s matches no RoCE frame; the capture lasts %s, and 'roce-pcap connections' lists what it holds",
-		first.Inputs[0].Name, selectionOf(job.Analysis), human.Duration(first.Duration))
+		first.Inputs[0].Name, SelectionOf(o), human.Duration(first.Duration))
 }
 
-// selectionOf writes a selection as its flags.
-func selectionOf(o analyze.Options) string {
+// SelectionOf writes a selection as its flags.
+func SelectionOf(o analyze.Options) string {
 	var flags []string
 	for _, network := range o.Hosts {
 		if network.IsSingleIP() {
