@@ -3,13 +3,16 @@ HAVE_PCAP := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && echo '\#include <pcap.h
 TAGS      ?= $(HAVE_PCAP)
 FUZZTIME  ?= 10s
 
-.PHONY: build test lint test-root test-lab test-slurm test-browser test-dist fuzz bench dist clean
+.PHONY: build test lint lint-js test-root test-lab test-slurm test-browser test-dist fuzz bench dist clean
 
 build:
 	go build -tags '$(TAGS)' -o bin/roce-pcap ./cmd/roce-pcap
 
 test:
 	go test -tags '$(TAGS)' ./...
+
+lint-js:
+	cd internal/htmlview && npm ci --ignore-scripts --no-audit --no-fund && npm run -s lint
 
 lint:
 	go vet ./...

@@ -33,6 +33,7 @@ Ctrl-C reports what has been read.`,
 		setup: func(flags *pflag.FlagSet) action {
 			output, analysis := addOutputFlags(flags), addAnalyzeFlags(flags)
 			output.addEvidenceFlag(flags)
+			output.trace = addTraceFlag(flags, analysis.input)
 			return func(ctx context.Context, names []string) error {
 				if err := output.check(names); err != nil {
 					return err

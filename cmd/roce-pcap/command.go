@@ -32,7 +32,7 @@ type action func(ctx context.Context, args []string) error
 // commands lists every command, in the order that --help shows them.
 func commands() []command {
 	return []command{
-		analyzeCommand(), compareCommand(), packetsCommand(), snapshotCommand(), diffCommand(),
+		analyzeCommand(), compareCommand(), runsCommand(), connectionsCommand(), packetsCommand(), snapshotCommand(), diffCommand(),
 		devicesCommand(), captureCommand(), watchCommand(), collectCommand(), fleetCommand(),
 		demoCommand(), explainCommand(), versionCommand(), manCommand(),
 	}

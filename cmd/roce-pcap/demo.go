@@ -41,6 +41,7 @@ What the simulator did goes to standard error, so that you can hold the report a
 			flags.StringVar(&d.folder, "save", "", "keep the captures in `DIR`, and print the command that reads them")
 			d.output, d.analysis = addOutputFlags(flags), addAnalyzeFlags(flags)
 			d.output.addEvidenceFlag(flags)
+			d.output.trace = addTraceFlag(flags, d.analysis.input)
 			return func(ctx context.Context, args []string) error {
 				if *list {
 					return listIncidents()

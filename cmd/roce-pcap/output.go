@@ -29,6 +29,7 @@ type outputFlags struct {
 
 	flags  *pflag.FlagSet
 	inputs []string
+	trace  *traceFlag
 	plots  *plots.Plots
 	// reopen, if set, gives a point's frames again where they did not come from files.
 	reopen func(report.Point) (capture.Source, error)
@@ -62,6 +63,9 @@ func (o *outputFlags) check(inputs []string) error {
 		return err
 	}
 	if err := o.checkEvidence(); err != nil {
+		return err
+	}
+	if err := o.trace.check(o); err != nil {
 		return err
 	}
 	return o.export.check(o.inputs, o.force)
@@ -98,7 +102,7 @@ func (o *outputFlags) write(ctx context.Context, r *report.Report) error {
 	if o.format == "html" || o.format == "markdown" {
 		r.Files, r.MoreFiles = identify(ctx, o.filesOf(r))
 	}
-	failures := []error{o.writeReport(r), o.export.write(r), o.writeEvidence(ctx, r)}
+	failures := []error{o.writeReport(r), o.export.write(r), o.writeEvidence(ctx, r), o.trace.write(ctx, o, r)}
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}

@@ -168,6 +168,7 @@ func (m *merger) add(file string, s *stored, err error) {
 		m.points = append(m.points, p)
 		m.addFlows(p, s)
 		m.addFindings(p, s.Findings)
+		m.addCollective(file, s.Collective)
 		if s.Verdict.Level == "inconclusive" {
 			m.Inconclusive = append(m.Inconclusive, Skipped{file, s.Verdict.Headline})
 		}
@@ -175,6 +176,19 @@ func (m *merger) add(file string, s *stored, err error) {
 			m.HeadersOnly++
 		}
 	}
+}
+
+func (m *merger) addCollective(file string, c *analyze.Collective) {
+	if c == nil {
+		return
+	}
+	for i := range c.Hosts {
+		c.Hosts[i].Steps = nil
+	}
+	if m.Collectives == nil {
+		m.Collectives = map[string]*analyze.Collective{}
+	}
+	m.Collectives[file] = c
 }
 
 func (m *merger) addMissing(s Source) {

@@ -5,6 +5,7 @@ package fleet
 import (
 	"net/netip"
 
+	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -62,6 +63,8 @@ type Result struct {
 	// Next is the command to run next; nil if there is nothing to look into.
 	Next *Next `json:"next"`
 
+	// Collectives holds what each report, by its file, shows of a collective, without the single steps.
+	Collectives map[string]*analyze.Collective `json:"-"`
 	// Paths gives, for some reports, the file that was opened in their place.
 	Paths map[string]string `json:"-"`
 	// Causes are the reports' own findings, by ID.

@@ -30,18 +30,21 @@ const (
 // stored is the part of a report's JSON that the merge needs. Naming no more
 // than that keeps reading quick, and lets the other fields change freely.
 type stored struct {
-	Schema   int                              `json:"schema"`
-	Command  string                           `json:"command"`
-	Verdict  struct{ Level, Headline string } `json:"verdict"`
-	Origin   Origin                           `json:"origin"`
-	Findings []finding.Finding                `json:"findings"`
-	Capture  analyze.Capture                  `json:"capture"`
-	Totals   *analyze.Totals                  `json:"totals"`
-	Flows    []storedFlow                     `json:"flows"`
-	Omitted  analyze.Omitted                  `json:"omitted"`
-	PFC      []storedPause                    `json:"pfc"`
-	Global   []storedPause                    `json:"global_pause"`
+	Schema     int                 `json:"schema"`
+	Command    string              `json:"command"`
+	Verdict    storedVerdict       `json:"verdict"`
+	Origin     Origin              `json:"origin"`
+	Findings   []finding.Finding   `json:"findings"`
+	Capture    analyze.Capture     `json:"capture"`
+	Totals     *analyze.Totals     `json:"totals"`
+	Flows      []storedFlow        `json:"flows"`
+	Omitted    analyze.Omitted     `json:"omitted"`
+	PFC        []storedPause       `json:"pfc"`
+	Global     []storedPause       `json:"global_pause"`
+	Collective *analyze.Collective `json:"collective"`
 }
+
+type storedVerdict struct{ Level, Headline string }
 
 type storedFlow struct {
 	analyze.Route

@@ -31,15 +31,19 @@ type Verdict struct {
 
 func verdictOf(r *Report, coverage finding.Coverage) Verdict {
 	v := Verdict{Coverage: coverage, Scope: []string{}, Limits: []string{}}
+	nothing := "No fault found"
+	if r.Diff != nil {
+		nothing = "The second run is no worse than the first"
+	}
 	switch {
 	case finding.Reaches(r.Findings, finding.Critical):
 		v.Level, v.Headline = string(finding.Critical), headline(r.Findings)
 	case finding.Reaches(r.Findings, finding.Warning):
 		v.Level, v.Headline = string(finding.Warning), headline(r.Findings)
 	case coverage.Complete:
-		v.Level, v.Headline = levelClean, "No fault found."
+		v.Level, v.Headline = levelClean, nothing+"."
 	default:
-		v.Level, v.Headline = levelInconclusive, "No fault found, but "+coverage.Gaps[0].Why+"."
+		v.Level, v.Headline = levelInconclusive, nothing+", but "+coverage.Gaps[0].Why+"."
 	}
 	for _, describe := range []func(*Report, *Verdict){describeCaptures, describePath, describeCounters, describeFleet, describeTicket} {
 		describe(r, &v)
@@ -83,8 +87,16 @@ func partiesOf(f finding.Finding) string {
 		return fmt.Sprintf("hop %s -> %s, for %s", f.Hop[0], f.Hop[1], hosts)
 	case len(f.Hop) == 2:
 		return fmt.Sprintf("hop %s -> %s", f.Hop[0], f.Hop[1])
-	case f.Source == finding.Packets && len(f.Hosts) == 2 && f.Culprit == "":
-		return f.Hosts[0] + " -> " + f.Hosts[1]
+	case slices.Contains(f.Hosts, f.Culprit) || len(f.Hosts) == 0:
+		return cmp.Or(f.Culprit, f.Point)
+	case len(f.Hosts) == 2 && (f.Source == finding.Packets || f.Source == finding.ICMP):
+		hosts = f.Hosts[0] + " -> " + f.Hosts[1]
 	}
-	return cmp.Or(f.Culprit, hosts, f.Point)
+	switch {
+	case f.Culprit == "":
+		return hosts
+	case slices.ContainsFunc(f.Hosts, func(host string) bool { return slices.Contains(strings.Fields(f.Culprit), host) }):
+		return f.Culprit
+	}
+	return hosts + ", at " + f.Culprit
 }

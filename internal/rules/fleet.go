@@ -62,7 +62,11 @@ func findingsOf[T any](items []T, write func(T) finding.Finding) []finding.Findi
 }
 
 // reportedCauses passes on what the reports themselves found, whatever the rule.
-func reportedCauses(r *fleet.Result) []finding.Finding { return findingsOf(r.Causes, causeFinding) }
+// One host's view of who waits for whom is partial, so that is judged anew.
+func reportedCauses(r *fleet.Result) []finding.Finding {
+	partial := func(c fleet.Cause) bool { return c.Worst.ID == Straggler || c.Worst.ID == Bottleneck }
+	return findingsOf(slices.DeleteFunc(slices.Clone(r.Causes), partial), causeFinding)
+}
 
 func withDevice(host, device string) string {
 	if device == "" {
@@ -108,7 +112,7 @@ func causeFinding(c fleet.Cause) finding.Finding {
 		title = rule.Title
 	}
 	return finding.Finding{
-		ID: c.Worst.ID, Severity: c.Worst.Severity, Hosts: c.Hosts, Count: c.Count, Next: c.Worst.Next,
+		ID: c.Worst.ID, Alone: true, Severity: c.Worst.Severity, Hosts: c.Hosts, Count: c.Count, Next: c.Worst.Next,
 		Summary:  fmt.Sprintf("%s, at %s (%s in %s).", title, human.List(c.Hosts, fleetNames), human.Count(c.Cases, "case"), human.Count(len(c.Reports), "report")),
 		Details:  []string{"The worst, as " + c.WorstAt.Name() + " saw it: " + c.Worst.Summary},
 		Evidence: finding.Evidence{Filter: c.Worst.Evidence.Filter, Counters: c.Worst.Evidence.Counters, Reports: c.Reports},
