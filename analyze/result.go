@@ -22,6 +22,8 @@ type Result struct {
 	Connections []Connection `json:"connections"`
 	Events      []Event      `json:"events"`
 	Omitted     Omitted      `json:"omitted"`
+	// Unjudged counts what was read but could not be judged.
+	Unjudged Unjudged `json:"unjudged"`
 
 	ACKLatency *stats.Distribution `json:"ack_latency_ns"`
 	Congestion Congestion          `json:"congestion"`
@@ -181,7 +183,7 @@ type Flow struct {
 // Its Route is that of the side that sent more requests.
 type Connection struct {
 	Route
-	Transport string              `json:"transport"` // RC, XRC, UC, UD, RD/DC or other
+	Transport string              `json:"transport"` // RC, XRC, UC, UD, RD/DC, MRC or other
 	SrcQP     stats.Maybe[uint32] `json:"src_qp"`
 	DstQP     uint32              `json:"dst_qp"`
 	SrcPort   uint16              `json:"src_port"`
@@ -213,8 +215,6 @@ type FrameRef struct {
 	// Time is when the frame passed, on the capture's clock; 0 if it was not kept.
 	Time int64 `json:"time_ns,omitempty"`
 }
-
-func refOf(id capture.FrameID) FrameRef { return FrameRef{Input: id.Input(), Number: id.Number()} }
 
 func refAt(id capture.FrameID, time int64) FrameRef {
 	return FrameRef{Input: id.Input(), Number: id.Number(), Time: time}

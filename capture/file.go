@@ -194,9 +194,34 @@ func (f *file) stop(err error) error {
 	}
 	if !errors.Is(err, io.EOF) {
 		f.input.Damage = &Damage{Frame: f.lastID.Number() + 1, Offset: f.offset(), Cause: f.explain(err).Error()}
+		f.input.Damage.CutShort = errors.Is(err, io.ErrUnexpectedEOF) && f.owed == 0 && f.endsInSoundRecord()
 	}
 	_ = f.Close()
 	return io.EOF
+}
+
+// endsInSoundRecord reports whether what is left unread could be the start of a true record.
+// A length that damage has raised swallows the rest of a file, which then seems to be cut short too.
+func (f *file) endsInSoundRecord() bool {
+	const mostMetadata = 4 << 10 // bytes: more than the options of a packet, or a block of statistics
+	rest := f.unread()
+	if f.ng == nil {
+		if len(rest) < pcapRecordSize || isPcap(rest) {
+			return true
+		}
+		captured, snap := f.pcap.order.Uint32(rest[8:]), f.input.Interfaces[f.record.Interface].SnapLength
+		return captured <= f.pcap.order.Uint32(rest[12:]) && (snap == 0 || captured <= snap)
+	}
+	order := f.ng.order
+	if len(rest) < 8+packetFields || order.Uint32(rest) == blockAttachment {
+		return true
+	}
+	size := uint64(order.Uint32(rest[4:]))
+	if order.Uint32(rest) != blockPacket {
+		return size <= mostMetadata
+	}
+	captured := order.Uint32(rest[20:])
+	return captured <= order.Uint32(rest[24:]) && size <= uint64(captured)+mostMetadata
 }
 
 func (f *file) explain(err error) error {

@@ -144,7 +144,7 @@ func TestCutAtEveryByte(t *testing.T) {
 			for size := start + 1; size < start+len(parts[i]); size++ {
 				got, input := read(t, file[:size])
 				same(t, "frames", want, got)
-				if d := input.Damage; d == nil || d.Offset != int64(start) || d.Cause != "the file is cut short" {
+				if d := input.Damage; d == nil || d.Offset != int64(start) || d.Cause != "the file is cut short" || !d.CutShort {
 					t.Fatalf("cut to %d: damage %+v", size, d)
 				}
 			}
@@ -221,4 +221,20 @@ func FuzzRead(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(checkSane)
+}
+
+func TestARaisedLengthIsNotTakenForACut(t *testing.T) {
+	b := little
+	pcap, ng := timed("a", 1), slices.Concat(b.section(), b.port(1), b.packet(0, 0, "a"))
+	for name, parts := range map[string][2][]byte{
+		"above the wire's":     {pcap, b.fields(1, 0, 5000, 60, 0)},
+		"above the snap":       {pcap, b.fields(1, 0, 1<<20, 1<<20, 0)},
+		"of a packet block":    {ng, b.fields(6, 1<<20, 0, 0, 0, 60, 60, 0)},
+		"of another block":     {ng, b.fields(5, 1<<20, 0, 0, 0, 0, 0, 0)},
+		"of a block passed by": {ng, b.fields(77, 1<<28, 0)},
+	} {
+		if _, input := read(t, parts[0], parts[1]); input.Damage == nil || input.Damage.CutShort {
+			t.Errorf("a length %s: damage %+v", name, input.Damage)
+		}
+	}
 }

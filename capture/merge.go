@@ -55,7 +55,7 @@ func newMerge(files []*file) (Source, error) {
 		// A capture that is stopped just after it rotates leaves such a file behind.
 		if errors.Is(err, errEmpty) || errors.Is(err, errNoHeader) {
 			if headless++; headless < len(files) {
-				f.input.Damage, err = &Damage{Frame: 1, Cause: err.Error()}, nil
+				f.input.Damage, err = &Damage{Frame: 1, Cause: err.Error(), CutShort: true}, nil
 			}
 		}
 		if err != nil {

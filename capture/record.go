@@ -96,4 +96,6 @@ type Damage struct {
 	Frame  uint64 `json:"frame"`  // the first frame that could not be read
 	Offset int64  `json:"offset"` // in bytes, after decompression
 	Cause  string `json:"cause"`
+	// CutShort says that the file merely ends inside a record that looks sound, as when the capture is killed.
+	CutShort bool `json:"cut_short"`
 }
