@@ -11,22 +11,16 @@ import (
 // cnpDelay is the least time allowed for a CNP to come back to this point after a mark has passed it.
 const cnpDelay = int64(50 * time.Microsecond)
 
-// The state of congestion control, in a direction and in a flow.
-type (
-	loop     = dcqcn.Direction
-	flowLoop = dcqcn.Flow
-)
-
-func (h *direction) congested() *loop {
+func (h *direction) congested() *dcqcn.Direction {
 	if h.loop == nil {
-		h.loop = &loop{}
+		h.loop = &dcqcn.Direction{}
 	}
 	return h.loop
 }
 
-func (f *flow) congested() *flowLoop {
+func (f *flow) congested() *dcqcn.Flow {
 	if f.loop == nil {
-		f.loop = &flowLoop{}
+		f.loop = &dcqcn.Flow{}
 	}
 	return f.loop
 }
@@ -92,7 +86,7 @@ func (h *direction) isDueForRecoveryCheck() bool {
 
 func (h *direction) checkRecovery(at int64) { h.recovering = !h.loop.Recovered(h.progress(at)) }
 
-func (h *direction) closeEpisode(to *flowLoop) { h.loop.CloseEpisode(to) }
+func (h *direction) closeEpisode(to *dcqcn.Flow) { h.loop.CloseEpisode(to) }
 
 // loopRow describes the congestion control of a flow with those classes, or returns nil if it had no data and no CNP.
 func loopRow(classes []Class, sum, reverse *flowSum) *Loop {

@@ -166,6 +166,8 @@ func transportName(t bth.Transport) string {
 		return "UC"
 	case bth.UD:
 		return "UD"
+	case bth.Transport(0xc0):
+		return "MRC"
 	case bth.RD:
 		return "RD/DC"
 	}

@@ -1,20 +1,11 @@
 package analyze
 
-import (
-	"github.com/roce-pcap/roce-pcap/analyze/internal/pause"
-	"github.com/roce-pcap/roce-pcap/decode"
-)
+import "github.com/roce-pcap/roce-pcap/decode"
 
-// pauses is a shard's view of flow control. All shards see the same pause frames, and each its own data.
-type pauses struct {
-	until int64 // as in the tracker, and beside what every packet touches
-	pause.Tracker
-}
-
+// addPause takes a pause frame. All shards see the same ones, and each checks its own data against them.
 func (a *Analyzer) addPause(p *decode.Packet) Mark {
 	a.pauses.Speed = a.options.LinkSpeed
 	xoffs, repeat := a.pauses.Add(p, a.timeline.addPaused)
-	a.pauses.until = a.pauses.Until
 	a.timePause(p)
 	a.timeline.now.xoff += xoffs
 	a.timeline.now.repeatedXOFF += xoffs * one(repeat)
@@ -22,12 +13,6 @@ func (a *Analyzer) addPause(p *decode.Packet) Mark {
 		return MarkCopy // as far as is known yet: the result goes by the whole capture
 	}
 	return MarkNotable
-}
-
-// covered reports whether one pause that could hold the direction's packets lasted half of [from, to).
-func (x *pauses) covered(h *direction, from, to int64) bool {
-	pcp := h.classKey.pcp()
-	return x.Covered(pcp.Value, pcp.Known, from, to)
 }
 
 func (a *Analyzer) checkPaused(_ *direction, p *decode.Packet) { a.checkPause(p) }

@@ -21,7 +21,7 @@ func macText(mac decode.MAC) string { return net.HardwareAddr(mac[:]).String() }
 
 // summarisePauses adds flow control to a result that has its other totals, and to the merged timeline.
 func summarisePauses(r *Result, shards []*Analyzer, timeline *timeline) {
-	tracker, t := &shards[0].pauses.Tracker, &r.Totals
+	tracker, t := &shards[0].pauses, &r.Totals
 	t.PFCFrames, t.PauseFrames, r.Omitted.PauseFrames = tracker.Frames.PFC, tracker.Frames.Global, tracker.Unfollowed
 	// A pause frame has nothing to know it by, so a prompt repeat is a copy only where most frames come twice.
 	repeats := tracker.Repeats.PFC + tracker.Repeats.Global

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/dcqcn"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/pause"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -16,7 +17,7 @@ type shard struct {
 	clock    clock
 	timeline timeline
 	table    table
-	pauses   pauses
+	pauses   pause.Tracker
 	dcqcn    dcqcn.Tracker
 
 	totals    Totals // the counts that no direction holds

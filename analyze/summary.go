@@ -22,7 +22,7 @@ type flowSum struct {
 	last    int64
 	latency stats.Spread
 	time    timeSum
-	loop    *flowLoop // a copy, which also holds the episodes still running
+	loop    *dcqcn.Flow // a copy, which also holds the episodes still running
 }
 
 func (s *flowSum) add(h *direction) {
@@ -113,7 +113,7 @@ func (a *Analyzer) settle() (flows []rankedFlow) {
 		}
 	}
 	var copies [2]direction
-	for _, h := range a.table.halves {
+	for _, h := range a.table.all() {
 		h.countClass()
 		if h.has(retired) || h.peer != nil && h.peer.id < h.id {
 			continue

@@ -16,20 +16,20 @@ import (
 // A direction is known by a 64-bit hash alone. Its seed is random, so no input can aim for
 // a collision, and among a million connections one has a chance of 1 in 10 million.
 type table struct {
-	slots   []slot // a power of two
-	seed    seed
-	used    int
-	halves  []*direction // in order of first sight; retired ones linger until compact
-	flows   map[flowKey]*flow
-	order   []*flow
-	lastID  uint32
-	budgets *budgets
-	touched uint64 // means nothing; see findAll
+	slots      []slot // a power of two
+	seed       seed
+	used       int
+	directions []*direction // in order of first sight; retired ones linger until compact
+	flows      map[flowKey]*flow
+	order      []*flow
+	lastID     uint32
+	budgets    *budgets
+	touched    uint64 // means nothing; see findAll
 }
 
 type slot struct {
-	hash uint64
-	half *direction
+	hash      uint64
+	direction *direction
 }
 
 const minSlots = 64
@@ -53,7 +53,7 @@ func (s *seed) direction(src, dst uint64, tunnel, qp uint32) uint64 {
 }
 
 func (t *table) find(p *decode.Packet) *direction {
-	return t.locate(t.seed.direction(t.seed.host(&p.Src), t.seed.host(&p.Dst), p.Tunnel, p.DestQP)).half
+	return t.locate(t.seed.direction(t.seed.host(&p.Src), t.seed.host(&p.Dst), p.Tunnel, p.DestQP)).direction
 }
 
 // findAll finds the directions of the packets with those indexes and hashes, and brings both into the cache.
@@ -62,7 +62,7 @@ func (t *table) findAll(packets []decode.Packet, keys []uint64, indexes []int32,
 	touched := t.touched
 	for n, i := range indexes {
 		i = max(i, 0)
-		directions[n], touched = t.locate(keys[i]).half, touched+uint64(packets[i].Time)+uint64(packets[i].Flags)
+		directions[n], touched = t.locate(keys[i]).direction, touched+uint64(packets[i].Time)+uint64(packets[i].Flags)
 	}
 	for _, h := range directions[:len(indexes)] {
 		if h != nil {
@@ -76,15 +76,14 @@ func (t *table) findAll(packets []decode.Packet, keys []uint64, indexes []int32,
 func (t *table) locate(hash uint64) *slot {
 	mask := uint64(len(t.slots) - 1)
 	for i := hash; ; i++ {
-		if s := &t.slots[i&mask]; s.hash == hash || s.half == nil {
+		if s := &t.slots[i&mask]; s.hash == hash || s.direction == nil {
 			return s
 		}
 	}
 }
 
-func (t *table) slotOf(f *flow, qp uint32) (*slot, uint64) {
-	hash := t.seed.direction(t.seed.host(&f.key.src), t.seed.host(&f.key.dst), f.key.tunnel, qp)
-	return t.locate(hash), hash
+func (t *table) hashOf(f *flow, qp uint32) uint64 {
+	return t.seed.direction(t.seed.host(&f.key.src), t.seed.host(&f.key.dst), f.key.tunnel, qp)
 }
 
 // flow returns the flow of a packet, and makes it and its reverse on first sight.
@@ -112,40 +111,38 @@ func (t *table) addFlow(key flowKey) *flow {
 
 // put makes a new direction, which takes the place of any with the same name.
 func (t *table) put(f *flow, qp uint32) *direction {
-	if hashing.Room(t.used)*t.used >= len(t.slots) || len(t.halves) > 2*t.used+minSlots {
+	if hashing.Room(t.used)*t.used >= len(t.slots) || len(t.directions) > 2*t.used+minSlots {
 		t.compact()
 	}
 	t.lastID++
-	h := newHalf(f, qp, t.lastID)
-	s, hash := t.slotOf(f, qp)
-	if s.half == nil {
+	h := newDirection(f, qp, t.lastID)
+	hash := t.hashOf(f, qp)
+	s := t.locate(hash)
+	if s.direction == nil {
 		t.used++
 		t.budgets.directions.add(1)
 	}
 	*s = slot{hash, h}
-	t.halves = append(t.halves, h)
+	t.directions = append(t.directions, h)
 	return h
 }
 
 // compact forgets retired directions, and sizes the slots for those that remain.
 func (t *table) compact() {
-	t.halves = slices.DeleteFunc(t.halves, func(h *direction) bool { return h.has(retired) })
+	t.directions = slices.DeleteFunc(t.directions, func(h *direction) bool { return h.has(retired) })
 	old := t.slots
-	t.budgets.directions.add(len(t.halves) - t.used)
-	t.used = len(t.halves)
+	t.budgets.directions.add(len(t.directions) - t.used)
+	t.used = len(t.directions)
 	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(hashing.Room(t.used)*t.used*3/2))))
 	for _, s := range old {
-		if s.half != nil && !s.half.has(retired) {
+		if s.direction != nil && !s.direction.has(retired) {
 			*t.locate(s.hash) = s
 		}
 	}
 }
 
 // lookUp returns the direction to a queue pair of a flow, or nil.
-func (t *table) lookUp(f *flow, qp uint32) *direction {
-	s, _ := t.slotOf(f, qp)
-	return s.half
-}
+func (t *table) lookUp(f *flow, qp uint32) *direction { return t.locate(t.hashOf(f, qp)).direction }
 
 // all returns the directions in order of first sight, with some that are retired.
-func (t *table) all() []*direction { return t.halves }
+func (t *table) all() []*direction { return t.directions }
