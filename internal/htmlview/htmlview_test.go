@@ -42,7 +42,7 @@ func crowded(n int, text string) *report.Report {
 	r.Hops = slices.Repeat([]compare.Hop{{From: text, To: text, Forward: way, Reverse: way}}, len(r.Points)-1)
 	r.Files = slices.Repeat([]report.File{{Name: text, Unhashed: text}}, min(n, 32))
 	r.Findings = slices.Repeat([]finding.Finding{{
-		ID: "packet-loss", Severity: finding.Critical, Summary: text, Details: texts, Next: text, Point: text,
+		ID: "packet-loss", Severity: finding.Critical, Source: finding.Packets, Summary: text, Details: texts, Next: text, Point: text,
 		Evidence: finding.Evidence{Frames: []finding.Frame{{File: text, Note: text}}, Filter: text, Counters: texts, Reports: texts},
 	}}, n)
 	r.Fleet = &fleet.Result{}

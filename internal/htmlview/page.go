@@ -22,6 +22,7 @@ type page struct {
 	Graph    *graph
 	Chains   []*chain
 	Sections []section
+	Plotted  bool
 	// longest is the most rows of a table or list.
 	longest int
 }
@@ -53,6 +54,7 @@ func pageOf(r *report.Report, p *plots.Plots, rows, plotted int) (*page, error) 
 		case part.ID == report.FleetSection:
 			s.Heat = heatMaps(r.Fleet)
 		case part.ID == report.PlotsSection && len(p.Points) > 0:
+			content.Plotted = true
 			s.Plots, s.Stills, s.Note = p.Worst(plotted), stillsOf(r, p), plotsNote(r, p, plotted)
 		}
 		if s.Body != "" || s.Heat != nil || s.Plots != nil {

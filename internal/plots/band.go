@@ -13,6 +13,8 @@ type Band struct {
 
 	most  int   // cells
 	grain int64 // stretches that fit within this are joined
+	// pinned has the starts of the cells that stay exact.
+	pinned map[int64]bool
 }
 
 // Cell is a start, a length, the first frame, and then pairs of a state's index and its time.
@@ -23,7 +25,8 @@ const cellStart, cellLength, cellFrame, cellStates = 0, 1, 2, 3
 // add takes the next stretch, in order of time.
 func (b *Band) add(state int, from, to int64, frame Frame) {
 	b.append(Cell{from, to - from, int64(frame), int64(state), to - from})
-	for len(b.Cells) > max(b.most, 2) {
+	// A pinned cell also parts the one that it lies in.
+	for len(b.Cells) > max(b.most, 2)+2*len(b.pinned) {
 		cells := b.Cells
 		span := cells[len(cells)-1].end() - cells[0][cellStart]
 		b.Cells, b.grain = cells[:0], max(b.grain+b.grain/2+1, span/int64(len(cells)))
@@ -31,6 +34,18 @@ func (b *Band) add(state int, from, to int64, frame Frame) {
 			b.append(c)
 		}
 	}
+}
+
+// pin keeps the next stretch exact, and reports whether that takes a cell of its own.
+func (b *Band) pin(state int, from int64) bool {
+	if n := len(b.Cells); n > 0 && b.Cells[n-1].runsInto(Cell{from, 1, 0, int64(state), 1}) && b.pinned[b.Cells[n-1][cellStart]] {
+		return false
+	}
+	if b.pinned == nil {
+		b.pinned = map[int64]bool{}
+	}
+	b.pinned[from] = true
+	return true
 }
 
 // held sums the time in each state.
@@ -49,7 +64,8 @@ func (c Cell) end() int64 { return c[cellStart] + c[cellLength] }
 func (b *Band) append(c Cell) {
 	if len(b.Cells) > 0 {
 		last := &b.Cells[len(b.Cells)-1]
-		if c.end()-(*last)[cellStart] <= b.grain || last.runsInto(c) {
+		free := !b.pinned[c[cellStart]] && !b.pinned[(*last)[cellStart]]
+		if free && c.end()-(*last)[cellStart] <= b.grain || last.runsInto(c) {
 			last.join(c)
 			return
 		}

@@ -23,7 +23,8 @@ const (
 	nearPackets   = 60_000 // taken around key frames
 	signalPackets = 15_000 // CE marks and CNPs, of the connections that have few
 	seriesSteps   = 30_000
-	accountCells  = 14_000
+	accountCells  = 12_000
+	exactRepairs  = 2000 // stretches of recovery or RNR that keep a cell of their own
 	pauseCells    = 10_000
 )
 

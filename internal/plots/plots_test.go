@@ -197,14 +197,23 @@ func TestBandsKeepEachStatesTimeWithinTheirBound(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, most := range []int{1, 20, 10_000} {
 		b, want, now := &Band{most: most}, map[int64]int64{}, int64(0)
+		var pinned []int64
 		for range 3000 {
 			state, length := random.Int64N(4), random.Int64N(1<<random.IntN(20))
+			if state == 0 && length > 1<<17 && b.pin(0, now) {
+				pinned = append(pinned, now)
+			}
 			b.add(int(state), now, now+length, 1)
 			want[state], now = want[state]+length, now+length+random.Int64N(2)
 		}
+		for _, time := range pinned {
+			if !slices.ContainsFunc(b.Cells, func(c Cell) bool { return c[cellStart] <= time && time < c.end() && len(c) == cellStates+2 }) {
+				t.Errorf("at most %d: the pinned stretch at %d was joined with another state", most, time)
+			}
+		}
 		got := b.held()
 		for state := range want {
-			if got[state] != want[state] || len(b.Cells) > max(most, 2) || len(b.Cells) < min(most, 3000)/3 {
+			if got[state] != want[state] || len(b.Cells) > max(most, 2)+2*len(pinned) || len(b.Cells) < min(most, 3000)/3 {
 				t.Errorf("at most %d: %d cells hold %v, want %v", most, len(b.Cells), got, want)
 			}
 		}

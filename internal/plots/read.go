@@ -20,6 +20,8 @@ type reader struct {
 	radius int
 	// near is how many more packets may be kept for being near a key frame.
 	near int
+	// pins is how many more repairs may be kept exactly.
+	pins int
 }
 
 // read analyses the point again, which tells a resend from a first copy, and keeps what is to be plotted.
@@ -30,7 +32,7 @@ func (point *Point) read(ctx context.Context, options analyze.Options, open Open
 		return err
 	}
 	defer source.Close()
-	r := &reader{point, newPauseLanes(seen, pauseCells/points), radius, nearPackets / points}
+	r := &reader{point, newPauseLanes(seen, pauseCells/points), radius, nearPackets / points, exactRepairs / points}
 	point.Series.Frames = make([]Frame, point.Series.Steps)
 	options.Port, options.LinkSpeed, options.Rows = seen.Capture.Port, seen.Capture.LinkSpeed.Value, 1
 	analyzer, states := analyze.New(options), analyze.States()

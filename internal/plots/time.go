@@ -21,7 +21,12 @@ func (r *reader) addSpan(states []analyze.State, s analyze.Span) {
 			t.Account.States = append(t.Account.States, string(state))
 		}
 	}
-	t.Account.add(slices.Index(states, s.State), r.onAxis(s.From), r.onAxis(s.To), 0)
+	state, from := slices.Index(states, s.State), r.onAxis(s.From)
+	// A repair is what a reader zooms in on.
+	if (s.State == analyze.StateRecovery || s.State == analyze.StateRNR) && r.pins > 0 && t.Account.pin(state, from) {
+		r.pins--
+	}
+	t.Account.add(state, from, r.onAxis(s.To), 0)
 }
 
 // closeAccount gives each cell the first kept frame in it, and says where the lane must differ from the connection's row.
@@ -64,7 +69,7 @@ func (p *Plots) addSteps(c *analyze.Collective) {
 			continue
 		}
 		point := p.Points[append(at, 0)[0]]
-		band := &Band{Label: m.Host.String(), Rank: rank, States: []string{sending: "sending", late: "late", waiting: "waiting"}}
+		band := &Band{Label: m.Host.String(), Rank: rank, States: []string{sending: "sending", late: "delaying", waiting: "waiting"}}
 		add := func(from, to int64, times [3]int64) {
 			cell := Cell{point.onAxis(from), to - from, 0}
 			for state, time := range times {

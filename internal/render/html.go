@@ -19,6 +19,9 @@ const (
 	longestText = 4000
 )
 
+// openingRows is how much of a long table or list a page opens with, where its script can show the rest.
+const openingRows = 20
+
 // HTMLFuncs are how foreign text enters a template. The template escapes markup;
 // "name" and "text" deal with control characters and length.
 func HTMLFuncs() template.FuncMap {
@@ -45,7 +48,9 @@ func Clip(s string, limit int) string {
 // HTML draws the section's blocks, but for a heading that repeats its title. rows bounds each table; 0 does not.
 func (s Section) HTML(rows int) (template.HTML, error) {
 	t, err := template.New("").Funcs(HTMLFuncs()).Funcs(template.FuncMap{
-		"trim": strings.TrimSpace, "columns": Table.columns, "legend": Bar.legend, "slices": slicesOf, "outline": outline,
+		"trim": strings.TrimSpace, "columns": Table.columns, "legend": Bar.legend, "segments": segmentsOf, "outline": outline,
+		"openingRows": func() int { return openingRows },
+		"openingOf":   func(t Table) Table { return Table{t.Columns, t.Rows[:openingRows], t.Plots} },
 	}).Parse(blockTemplates)
 	if err != nil {
 		return "", err
@@ -69,14 +74,14 @@ func (s Section) HTML(rows int) (template.HTML, error) {
 	return template.HTML(out.String()), nil
 }
 
-// slice is a part of a bar, placed in hundredths of its length.
-type slice struct{ Name, From, Width string }
+// segment is a part of a bar, placed in hundredths of its length.
+type segment struct{ Name, From, Width string }
 
-func slicesOf(b Bar) (placed []slice) {
+func segmentsOf(b Bar) (placed []segment) {
 	percent := func(size int64) string { return fmt.Sprintf("%.2f%%", 100*float64(size)/float64(b.total())) }
 	var from int64
 	for _, part := range slices.DeleteFunc(slices.Clone(b.Parts), func(p Part) bool { return p.Size <= 0 }) {
-		placed, from = append(placed, slice{part.Name, percent(from), percent(part.Size)}), from+part.Size
+		placed, from = append(placed, segment{part.Name, percent(from), percent(part.Size)}), from+part.Size
 	}
 	return placed
 }

@@ -41,22 +41,34 @@ func writeLoop(page *render.Page, r *Report) {
 	active := slices.DeleteFunc(slices.Clone(r.Legs), func(l rules.Legs) bool {
 		return l.Mark.State != rules.Working && l.CNP.State != rules.Working
 	})
-	// The legs take five lines a direction, so a browser too gets only the worst.
-	shown := min(page.RowsShown(len(active), loopsShown), 8*loopsShown)
-	for _, legs := range active[:shown] {
-		page.Paragraph(render.Plain, "  ", "Data "+legs.Name())
-		for i, leg := range []rules.Leg{legs.ECT, legs.Mark, legs.CNP, legs.Rate} {
-			name := []string{"sender sets ECT", "switch marks CE", "CNP comes back", "sender slows"}[i]
-			page.Paragraph(legInk(leg.State), fmt.Sprintf("    %-16s %-12s ", name, leg.State), leg.Why)
-		}
-	}
+	shown := page.RowsShown(len(active), loopsShown)
+	writeLegs(page, active[:shown])
 	if left := len(active) - shown; left > 0 {
-		page.Paragraph(render.Plain, "  ", human.Count(left, "more direction")+" with marks or CNPs can be found in --format json.")
+		page.Paragraph(render.Plain, "  ", human.Count(left, "more direction")+" with marks or CNPs can be found in --format json or html.")
 	}
 	writeTiming(page, "From mark to CNP", r.Congestion.CEToCNP, r.Capture.Resolution)
 	writeTiming(page, "Between one connection's CNPs", r.Congestion.CNPInterval, r.Capture.Resolution)
 	if r.Totals.CE > 0 {
 		page.Paragraph(render.Plain, "  ", whenMarked(&r.Timeline))
+	}
+}
+
+// writeLegs gives each leg a line with its reason. A browser has many more directions, so there each gets one row.
+func writeLegs(page *render.Page, directions []rules.Legs) {
+	names := []string{"sender sets ECT", "switch marks CE", "CNP comes back", "sender slows"}
+	table := render.Table{Columns: append([]string{"Data from -> to"}, names...)}
+	for _, legs := range directions {
+		row, lines := []string{legs.Name()}, []render.Block{render.Paragraph{Label: "  ", Text: "Data " + legs.Name()}}
+		for i, leg := range []rules.Leg{legs.ECT, legs.Mark, legs.CNP, legs.Rate} {
+			row = append(row, fmt.Sprintf("%s: %s", leg.State, leg.Why))
+			lines = append(lines, render.Paragraph{Ink: legInk(leg.State), Label: fmt.Sprintf("    %-16s %-12s ", names[i], leg.State), Text: leg.Why})
+		}
+		if table.Rows = append(table.Rows, row); !page.In(render.Browser) {
+			page.Add(lines...)
+		}
+	}
+	if page.In(render.Browser) && len(directions) > 0 {
+		page.Add(table)
 	}
 }
 

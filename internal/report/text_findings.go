@@ -91,7 +91,7 @@ func cardOf(page *render.Page, findings []finding.Finding, i int) render.Card {
 	if len(f.Hop) == 2 {
 		card.Place = "between " + f.Hop[0] + " and " + f.Hop[1]
 	}
-	if len(e.Frames) > 0 {
+	if f.Source == finding.Packets {
 		card.Plot = FindingPlot(i)
 	}
 	add := func(label, text string, code bool) {

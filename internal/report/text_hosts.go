@@ -64,7 +64,7 @@ func writeHosts(page *render.Page, r *analyze.Result, at string) {
 		return
 	}
 	page.Heading(worstOf("Hosts"+at, len(table.Rows), r.Totals.Hosts))
-	page.Add(table)
+	page.Add(table.Filled("0"))
 	if r.Omitted.Flows > 0 {
 		page.Paragraph(render.Plain, "", "These sums leave out "+human.Count(r.Omitted.Flows, "flow")+", which --rows all takes in.")
 	}

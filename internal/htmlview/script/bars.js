@@ -51,6 +51,30 @@ export function seriesLane(title, point, series, field) {
   };
 }
 
+/** @typedef {{from: number, length: number, parts: {state: string, time: number}[]}} Cell */
+
+/**
+ * Joins neighbours that are too narrow to draw, since the last one drawn would hide the rest.
+ * @param {Cell[]} cells
+ * @param {string[]} states
+ * @param {number} narrowest in nanoseconds
+ */
+function joined(cells, states, narrowest) {
+  /** @type {Cell[][]} */
+  const runs = [];
+  for (const cell of cells) {
+    const run = runs.at(-1);
+    if (run && cell.from + cell.length - run[0].from <= narrowest) run.push(cell);
+    else runs.push([cell]);
+  }
+  return runs.map((run) => {
+    const [first, last, all] = [run[0], run[run.length - 1], run.flatMap((cell) => cell.parts)];
+    const parts = states.filter((state) => all.some((part) => part.state === state))
+      .map((state) => ({ state, time: all.reduce((sum, part) => sum + (part.state === state ? part.time : 0), 0) }));
+    return { from: first.from, length: last.from + last.length - first.from, parts };
+  });
+}
+
 /**
  * A cell that covers several states stacks them by their shares of its time.
  * @param {string} title
@@ -74,7 +98,7 @@ export function bandLane(title, point, band) {
     },
     draw(into, scale) {
       const paths = new Map(legend.map((state) => [state, ""]));
-      for (const { from, length, parts } of cells) {
+      for (const { from, length, parts } of joined(cells, legend, (2 * (scale.to - scale.from)) / (scale.right - scale.left))) {
         let bottom = BAND_HEIGHT;
         for (const { state, time } of parts) {
           const share = time === 0 ? BAND_HEIGHT : BAND_HEIGHT * Math.min(time / length, 1);

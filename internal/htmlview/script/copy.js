@@ -18,6 +18,7 @@ function addCopyButton(source) {
   source.after(copier);
 }
 
-export function addCopyButtons() {
-  findAll(".copy").forEach(addCopyButton);
+/** @param {ParentNode} within */
+export function addCopyButtons(within) {
+  findAll(".copy", within).forEach(addCopyButton);
 }

@@ -24,17 +24,23 @@ export class Stack {
   element = html("div", { className: "lanes", tabIndex: 0, role: "application", ariaLabel: "Plots. Arrow keys move the cursor; plus and minus zoom." });
   /** @type {{lane: Lane, plot: SVGSVGElement, overlay: SVGGElement}[]} */
   rows = [];
-  /** @type {(Key & {of: Point})[]} */
+  /** @type {{key: Key, label: string, home: Lane | undefined, item: number}[]} in order of time */
   keys = [];
   /** @type {Scale} */
   scale = { from: 0, to: 1, left: 0, right: 1, x: (time) => time };
 
   /**
    * @param {Lane[]} lanes
-   * @param {Stack["keys"]} keys
+   * @param {Key[]} keys
+   * @param {Point[]} points
    */
-  fill(lanes, keys) {
-    this.keys = keys;
+  fill(lanes, keys, points) {
+    this.keys = keys.map((key, i) => {
+      const own = lanes.filter((lane) => lane.point === points[key.point] && lane.height > 0);
+      const itemIn = (/** @type {Lane} */ lane) => lane.times.findIndex((time, item) => time === key.time && lane.describe(item).frame === key.frame);
+      const home = own.find((lane) => itemIn(lane) >= 0) ?? own.find((lane) => !lane.legend);
+      return { key, label: String(i + 1), home, item: home ? itemIn(home) : -1 };
+    }).sort((a, b) => a.key.time - b.key.time);
     this.rows = [];
     let legend = "";
     this.element.replaceChildren(...lanes.map((lane) => {
@@ -72,22 +78,19 @@ export class Stack {
   }
 
   /**
-   * Numbers the key frames in a lane: those that it holds as packets, or else in its point's first lane.
+   * Numbers the key frames that a lane holds. One that no lane holds goes to its point's first series.
    * @param {Lane} lane
    */
   badges(lane) {
     const { from, to, left, x } = this.scale;
-    const first = this.rows.find((row) => row.lane.point === lane.point)?.lane === lane;
     let badgeX = left - BADGE_RADIUS;
-    const keys = this.keys.map((key, i) => ({ ...key, label: String(i + 1) })).sort((a, b) => a.time - b.time);
-    return keys.flatMap((key) => {
-      const item = lane.y ? lane.times.findIndex((time, i) => time === key.time && lane.describe(i).frame === key.frame) : -1;
-      if (key.of !== lane.point || key.time < from || key.time > to || (item < 0 && (!first || lane.y))) return [];
+    return this.keys.flatMap(({ key, label, home, item }) => {
+      if (home !== lane || key.time < from || key.time > to) return [];
       const y = BADGE_RADIUS + 1;
       badgeX = Math.max(x(key.time), badgeX + 2 * BADGE_RADIUS + 2);
       return [
-        svg("path", { class: "leader", d: `M${badgeX} ${y}L${x(key.time)} ${lane.y?.(item) ?? lane.height}` }),
-        svg("circle", { class: "badge", cx: badgeX, cy: y, r: BADGE_RADIUS }), svg("text", { class: "middle strong", x: badgeX, y: y + 4 }, key.label),
+        svg("path", { class: "leader", d: `M${badgeX} ${y}L${x(key.time)} ${lane.y && item >= 0 ? lane.y(item) : lane.height}` }),
+        svg("circle", { class: "badge", cx: badgeX, cy: y, r: BADGE_RADIUS }), svg("text", { class: "middle strong", x: badgeX, y: y + 4 }, label),
       ];
     });
   }

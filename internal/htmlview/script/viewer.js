@@ -101,7 +101,7 @@ export class Viewer {
     const series = connection ? connection.tracks.map((track) => track.series) : points.map((point) => point.series);
     const [from, to] = [Math.min(...series.map((s) => s.start)), Math.max(...series.map((s) => s.start + s.step * s.steps))];
     const margin = (to - from) / 100;
-    this.stack.fill(connection ? connectionLanes(connection, all, points) : captureLanes(points), (this.view.keys ?? []).map((key) => ({ ...key, of: all[key.point] })));
+    this.stack.fill(connection ? connectionLanes(connection, all, points) : captureLanes(points), this.view.keys ?? [], all);
     this.clocks.textContent = points.map((point) => point.clock ?? "").join(" ");
     this.readout.textContent = "Time since the first frame";
     this.zoom.cursor = { row: 0, item: -1 };
