@@ -1,0 +1,260 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/logs"
+)
+
+const (
+	// maxLogGroups is how many pairs or hosts get a finding each. More than that are one failed job, and one finding.
+	maxLogGroups = 3
+	// firstWave is how long after a job's first error others can have the same cause. A QP whose peer
+	// exits because of that error fails later, once its own retries have run out: over 3 s under NCCL.
+	firstWave = 2 * time.Second
+)
+
+// isFault reports whether an event is a failure in its own right.
+func isFault(e *logs.Event) bool {
+	return slices.Contains([]logs.Kind{logs.Completion, logs.Connect, logs.Module, logs.Health, logs.Verbs}, e.Kind)
+}
+
+// eventsWhere returns the events that fit, the earliest first if all have a time.
+func eventsWhere(d *logs.Digest, fits func(*logs.Event) bool) []*logs.Event {
+	if d == nil {
+		return nil
+	}
+	events := slices.DeleteFunc(slices.Clone(d.Events), func(e *logs.Event) bool { return !fits(e) })
+	if areTimed(events) {
+		slices.SortStableFunc(events, func(a, b *logs.Event) int { return a.Time.Compare(b.Time) })
+	}
+	return events
+}
+
+func eventsOfKind(d *logs.Digest, kind logs.Kind) []*logs.Event {
+	return eventsWhere(d, func(e *logs.Event) bool { return e.Kind == kind })
+}
+
+func areTimed(events []*logs.Event) bool {
+	return !slices.ContainsFunc(events, func(e *logs.Event) bool { return e.Time.IsZero() })
+}
+
+func blaming(blame logs.Blame) func(*logs.Event) bool {
+	return func(e *logs.Event) bool { return e.Kind == logs.Completion && e.Status.Blame() == blame }
+}
+
+func linesOf(events []*logs.Event) (n uint64) {
+	for _, e := range events {
+		n += e.Count
+	}
+	return n
+}
+
+// groupBy gathers items by a key, in the order of each key's first.
+func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	at := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, seen := at[k]; !seen {
+			at[k], groups = len(groups), append(groups, nil)
+		}
+		groups[at[k]] = append(groups[at[k]], item)
+	}
+	return groups
+}
+
+// pairCheck finds, in the logs, one kind of failure between two hosts.
+type pairCheck struct {
+	id       string
+	severity finding.Severity
+	headline string
+	fits     func(*logs.Event) bool
+	// says completes a sentence whose subject is the host that logged the event.
+	says func(e *logs.Event, peer string) string
+	// advise returns what the event means, and what to check if the rule's own advice does not serve.
+	advise func(*logs.Event) (details []string, next string)
+	// blamesPeer says that the status alone proves the peer at fault.
+	blamesPeer bool
+}
+
+func (c pairCheck) check(facts *Facts) []finding.Finding {
+	events := eventsWhere(facts.Logs, c.fits)
+	if len(events) == 0 {
+		return nil
+	}
+	d := facts.directory()
+	// A library and its driver may both report one failure, and only one of them name the peer.
+	namesPeer := map[string]bool{}
+	for _, e := range events {
+		namesPeer[d.reporter(e).id()] = namesPeer[d.reporter(e).id()] || d.peer(e).id() != ""
+	}
+	events = slices.DeleteFunc(events, func(e *logs.Event) bool { return d.peer(e).id() == "" && namesPeer[d.reporter(e).id()] })
+	pairs := groupBy(events, func(e *logs.Event) [2]string {
+		a, b := d.reporter(e).id(), d.peer(e).id()
+		return [2]string{min(a, b), max(a, b)}
+	})
+	if f := c.commonHost(facts, events); f != nil {
+		return []finding.Finding{*f}
+	}
+	if len(pairs) > maxLogGroups {
+		f := c.finding(facts, events)
+		f.Summary = fmt.Sprintf("%s logged the same failure, and no one host can be shown to be in all of it. In the first line, %s",
+			human.Count(len(groupBy(events, func(e *logs.Event) string { return d.reporter(e).id() })), "host"), f.Summary)
+		f.Hosts, f.Also, f.Culprit, f.Alone = nil, nil, "", true
+		return []finding.Finding{f}
+	}
+	var found []finding.Finding
+	for _, pair := range pairs {
+		found = append(found, c.finding(facts, pair))
+	}
+	return found
+}
+
+// finding tells of the first of the events, and cites the rest.
+func (c pairCheck) finding(facts *Facts, events []*logs.Event) finding.Finding {
+	d, e := facts.directory(), events[0]
+	reporter, peer := d.reporter(e), d.peer(e)
+	f := logFinding(facts, c.id, c.severity, events, reporter, peer)
+	f.Headline, f.Summary = c.headline, reporter.String()+" "+c.says(e, peer.String())+onQP(e)+"."
+	details, next := c.advise(e)
+	f.Details, f.Next = append(details, f.Details...), next
+	if c.blamesPeer {
+		f.Culprit = peer.host()
+	}
+	showQP(facts, events, &f)
+	return f
+}
+
+func onQP(e *logs.Event) string {
+	switch {
+	case e.QP.Known && e.Device != "":
+		return fmt.Sprintf(", on QP %#x (%[1]d) of %s", e.QP.Value, e.Device)
+	case e.QP.Known:
+		return fmt.Sprintf(", on QP %#x (%[1]d)", e.QP.Value)
+	case e.Device != "":
+		return ", on " + e.Device
+	}
+	return ""
+}
+
+// logFinding starts a finding with its hosts and lines, and sets the flushes that followed apart.
+func logFinding(facts *Facts, id string, severity finding.Severity, events []*logs.Event, ends ...endpoint) finding.Finding {
+	d := facts.directory()
+	f := finding.Finding{ID: id, Severity: severity, Source: finding.Log, Count: linesOf(events)}
+	for _, end := range ends {
+		if end.host() != "" {
+			f.Hosts, f.Also = append(f.Hosts, end.host()), append(f.Also, d.otherNames(end)...)
+		}
+	}
+	f.Alone = len(f.Hosts) > 0 && !facts.mayKnow(slices.Concat(f.Hosts, f.Also))
+	reporters := map[string]bool{}
+	for _, e := range events {
+		if id := d.reporter(e).id(); len(f.Evidence.Lines) < maxNamed && (!reporters[id] || len(events) <= maxNamed) {
+			f.Evidence.Lines = append(f.Evidence.Lines, finding.Line{File: e.File, Number: e.Line, Text: e.Quote})
+		}
+		reporters[d.reporter(e).id()] = true
+	}
+	after := eventsWhere(facts.Logs, func(e *logs.Event) bool { return e.Kind == logs.Consequence && reporters[d.reporter(e).id()] })
+	if len(after) > 0 && events[0].Kind != logs.Slot {
+		f.Details = append(f.Details, fmt.Sprintf("Set apart as its aftermath: %s of flushed work (status 5) or closed connections, from line %d of %s on.",
+			human.Count(linesOf(after), "line"), after[0].Line, after[0].File))
+	}
+	if events[0].InfiniBand {
+		f.Details = append(f.Details, "That port is InfiniBand, not RoCE: look at the subnet manager and at ibdiagnet.")
+	}
+	return f
+}
+
+// mayKnow reports whether a capture or a dump may be of one of the hosts, so that its findings may be the same.
+func (f *Facts) mayKnow(hosts []string) bool {
+	if len(f.Captures) > 0 || f.Fleet != nil {
+		return true // they name hosts by address, and the merge compares those
+	}
+	for _, party := range f.Parties {
+		if party.Point == "" || party.Switch || slices.Contains(hosts, party.Point) {
+			return true
+		}
+	}
+	return false
+}
+
+// commonHost blames the host that is at one end of every failure, or of all in the first wave.
+func (c pairCheck) commonHost(facts *Facts, events []*logs.Event) *finding.Finding {
+	d := facts.directory()
+	wave := events
+	common, partners := d.inCommon(facts, wave)
+	if common == nil && areTimed(events) {
+		wave = slices.DeleteFunc(slices.Clone(events), func(e *logs.Event) bool { return e.Time.Sub(events[0].Time) > firstWave })
+		common, partners = d.inCommon(facts, wave)
+	}
+	if common == nil {
+		return nil
+	}
+	f := c.finding(facts, wave)
+	f.Details = append([]string{"In the first line, " + f.Summary}, f.Details...)
+	f.Summary = fmt.Sprintf("%s is at one end of every failure, and the other ends are %s: %s.", common, human.Count(len(partners), "different host"), human.List(partners, maxNamed))
+	if later := len(events) - len(wave); later > 0 {
+		f.Summary = fmt.Sprintf("%s is at one end of every failure in the first %s, and the other ends are %s: %s.",
+			common, human.Duration(int64(firstWave)), human.Count(len(partners), "different host"), human.List(partners, maxNamed))
+		f.Details = append(f.Details, fmt.Sprintf("%s came later, as the job fell apart. That order rests on the hosts' clocks.", human.Count(later, "other failure")))
+	}
+	f.Count, f.Culprit = linesOf(events), cmp.Or(common.host(), common.id())
+	f.Hosts, f.Also = []string{f.Culprit}, d.otherNames(*common)
+	f.Alone = !facts.mayKnow(slices.Concat(f.Hosts, f.Also))
+	f.Next = fmt.Sprintf("Start at %s: its process, its kernel log, its link and its switch port.", common)
+	return &f
+}
+
+// inCommon returns the host at one end of every event that names both, and those at the other ends.
+// It takes two other hosts, and their own logs: in one host's log, that host is always in common.
+func (d *directory) inCommon(facts *Facts, events []*logs.Event) (*endpoint, []string) {
+	first := slices.IndexFunc(events, func(e *logs.Event) bool { return d.peer(e).id() != "" })
+	if first < 0 {
+		return nil, nil
+	}
+	for _, common := range []endpoint{d.peer(events[first]), d.reporter(events[first])} {
+		id, inAll := common.id(), true
+		var partners []string
+		seen := map[string]bool{id: true}
+		for _, e := range events {
+			own, other := d.reporter(e), d.peer(e)
+			if own.id() != id {
+				own, other = other, own
+			}
+			if inAll = inAll && own.id() == id; !inAll {
+				break
+			}
+			if own.gid.IsValid() && own.gid != common.gid && common.name != "" {
+				common.gid = netip.Addr{} // it is the host, and not one of its cards
+			}
+			if other.id() != "" && !seen[other.id()] {
+				seen[other.id()], partners = true, append(partners, cmp.Or(other.name, other.host(), other.id()))
+			}
+		}
+		if inAll && len(partners) >= 2 && d.witnesses(facts.Logs, id) >= 2 {
+			return &common, partners
+		}
+	}
+	return nil, nil
+}
+
+// witnesses counts the hosts, but for one, whose logs were read.
+func (d *directory) witnesses(digest *logs.Digest, but string) int {
+	hosts := map[string]bool{but: true}
+	for _, e := range digest.Events {
+		if own := d.reporter(e); own.host() != "" { // two files that name no host may be one host's
+			hosts[own.id()] = true
+		}
+	}
+	for _, host := range digest.Sockets {
+		hosts[host] = true
+	}
+	return len(hosts) - 1
+}
