@@ -60,6 +60,7 @@ type Reader struct {
 	formats []format
 	marks   *marks
 	block   []byte
+	found   []bool // by format, in the latest file
 	events  map[eventKey]*Event
 	classes map[eventKey]bool // the kinds and statuses seen
 	told    map[string]bool   // the settings seen, by host
@@ -78,7 +79,7 @@ func NewReader() *Reader {
 	formats := allFormats()
 	return &Reader{
 		Digest:  Digest{Sockets: map[netip.Addr]string{}},
-		formats: formats, marks: newMarks(formats), block: make([]byte, blockSize),
+		formats: formats, marks: newMarks(formats), block: make([]byte, blockSize), found: make([]bool, len(formats)),
 		events: map[eventKey]*Event{}, classes: map[eventKey]bool{}, told: map[string]bool{},
 	}
 }
@@ -86,7 +87,8 @@ func NewReader() *Reader {
 // Read adds a UTF-8 text to the digest. It returns the programs whose lines it found, and none if the text is no log.
 // What came before an error is kept.
 func (r *Reader) Read(name string, in io.Reader) ([]string, error) {
-	f := &file{Reader: r, name: name, number: 1, found: make([]bool, len(r.formats))}
+	f := &file{Reader: r, name: name, number: 1}
+	clear(r.found)
 	for _, format := range r.formats {
 		f.parsers = append(f.parsers, format.open(f))
 	}
@@ -124,6 +126,9 @@ func (r *Reader) Read(name string, in io.Reader) ([]string, error) {
 	}
 	return names, err
 }
+
+// InLog reports whether the latest text, as far as it has been read, is a log.
+func (r *Reader) InLog() bool { return slices.Contains(r.found, true) }
 
 // wholeLines returns the length of the complete lines in a full block. A progress bar ends its lines with carriage returns.
 func wholeLines(block []byte) int {
@@ -182,9 +187,8 @@ type file struct {
 	*Reader
 	name    string
 	parsers []parser
-	found   []bool // by format
-	number  int    // of the line being scanned
-	unended bool   // the last line has no newline
+	number  int  // of the line being scanned
+	unended bool // the last line has no newline
 	blocks  int
 	prompt  string // the host of the last shell prompt
 
@@ -202,7 +206,7 @@ func (f *file) scan(block []byte) {
 	f.unended = block[len(block)-1] != '\n'
 	for i, format := range f.formats {
 		// Once a file is known for a log, a second program's sign is not worth a pass over every block.
-		if format.sign != "" && (f.blocks == 1 || i == 0 && !slices.Contains(f.found, true)) {
+		if format.sign != "" && (f.blocks == 1 || i == 0 && !f.InLog()) {
 			f.found[i] = f.found[i] || bytes.Contains(block, []byte(format.sign))
 		}
 	}
