@@ -36,7 +36,7 @@ func totalsOf(r *report.Report) []total {
 			connections = max(connections, point.Totals.Connections)
 		}
 		add(uint64(len(r.Points)), "points")
-		add(connections, "connections at the busiest")
+		add(connections, "connections at the busiest point")
 		add(lost, "lost between points")
 		add(rewritten, "markings rewritten")
 		add(marked, "marked CE")

@@ -33,6 +33,8 @@ func writeVerdict(page *render.Page, r *Report) {
 	gaps := v.Coverage.Gaps
 	if v.Level == levelInconclusive && len(gaps) > 0 {
 		gaps = gaps[1:] // the headline names the largest
+	} else if page.In(render.Browser) {
+		return // the fault comes first, and they have a section below it
 	}
 	var lines []string
 	for _, gap := range gaps {

@@ -119,8 +119,9 @@ export class Stack {
     const name = frame ? `${lane.y ? "" : "from "}${frameName(lane.point, frame)}` : "";
     const flip = x > (this.scale.left + this.scale.right) / 2;
     this.shade(time, time);
+    // PSNs climb to the right, so a label hides least below on the right, or above on the left.
     overlay.append(svg("circle", { class: "cursor", cx: x, cy: y, r: 7 }),
-      svg("text", { class: `strong halo ${flip ? "end" : ""}`, x: x + (flip ? -12 : 12), y: y + (y > 30 ? -10 : 4) }, name));
+      svg("text", { class: `strong halo ${flip ? "end" : ""}`, x: x + (flip ? -12 : 12), y: y + (lane.height > 100 ? (flip ? -12 : 22) : 4) }, name));
     return `${duration(time, Math.max((this.scale.to - this.scale.from) / 1000, 1))}${name && `, ${name}`}: ${text}`;
   }
 }
