@@ -41,7 +41,7 @@ Ctrl-C reports what has been read.`,
 				if err := analysis.prepare(); err != nil {
 					return err
 				}
-				r, err := analysis.files(ctx, names)
+				r, err := analysis.runOn(ctx, names, output.run)
 				if err != nil {
 					return err
 				}
@@ -79,6 +79,10 @@ func (a *analyzeFlags) job(command string) triage.Job {
 
 // files analyses the parts of one capture point.
 func (a *analyzeFlags) files(ctx context.Context, names []string) (*report.Report, error) {
+	return a.runOn(ctx, names, runJob)
+}
+
+func (a *analyzeFlags) runOn(ctx context.Context, names []string, run func(context.Context, triage.Job) (*report.Report, error)) (*report.Report, error) {
 	source, done, err := openCaptures(ctx, names)
 	if err != nil {
 		return nil, err
@@ -86,5 +90,5 @@ func (a *analyzeFlags) files(ctx context.Context, names []string) (*report.Repor
 	defer done()
 	job := a.job("analyze")
 	job.Points = []compare.Point{{Open: func(context.Context) (capture.Source, error) { return source, nil }}}
-	return runJob(ctx, job)
+	return run(ctx, job)
 }

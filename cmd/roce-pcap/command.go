@@ -32,9 +32,9 @@ type action func(ctx context.Context, args []string) error
 // commands lists every command, in the order that --help shows them.
 func commands() []command {
 	return []command{
-		analyzeCommand(), compareCommand(), runsCommand(), connectionsCommand(), packetsCommand(), snapshotCommand(), diffCommand(),
+		triageCommand(), analyzeCommand(), compareCommand(), runsCommand(), connectionsCommand(), packetsCommand(), snapshotCommand(), diffCommand(),
 		devicesCommand(), captureCommand(), watchCommand(), collectCommand(), fleetCommand(),
-		demoCommand(), explainCommand(), versionCommand(), manCommand(),
+		anonymizeCommand(), demoCommand(), explainCommand(), versionCommand(), manCommand(),
 	}
 }
 

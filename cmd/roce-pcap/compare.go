@@ -54,7 +54,7 @@ func runCompare(ctx context.Context, args []string, output *outputFlags, analysi
 	}
 	job := analysis.job("compare")
 	job.Points = points
-	r, err := runJob(ctx, job)
+	r, err := output.run(ctx, job)
 	done()
 	if err != nil {
 		return err

@@ -71,7 +71,7 @@ func setupCountersDiff(flags *pflag.FlagSet) action {
 		for _, party := range parties {
 			job.Given = append(job.Given, reconcile.Given{Party: party})
 		}
-		r, err := runJob(ctx, job)
+		r, err := output.run(ctx, job)
 		if err != nil {
 			return err
 		}

@@ -75,6 +75,9 @@ type demo struct {
 }
 
 func (d *demo) run(ctx context.Context, args []string) error {
+	if len(args) == 1 && args[0] == ticketIncident {
+		return d.runTicket(ctx)
+	}
 	if err := d.choose(args); err != nil {
 		return err
 	}
@@ -131,7 +134,7 @@ func (d *demo) report(ctx context.Context) (*report.Report, error) {
 	for i, p := range s.Points {
 		job.Points = append(job.Points, compare.Point{Name: p.Name, Open: func(context.Context) (capture.Source, error) { return s.Source(i), nil }})
 	}
-	return runJob(ctx, job)
+	return d.output.run(ctx, job)
 }
 
 // introduce tells the story, and the truth that the report should arrive at.

@@ -45,7 +45,7 @@ frames apply to captures only.`,
 				job.AnalyzeRun = func(ctx context.Context, name string) (*report.Report, error) {
 					return analysis.files(ctx, []string{name})
 				}
-				r, err := runJob(ctx, job)
+				r, err := output.run(ctx, job)
 				if err != nil {
 					return err
 				}

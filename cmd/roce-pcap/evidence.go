@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -38,7 +39,26 @@ func (o *outputFlags) checkEvidence() error {
 	return o.checkTarget("--evidence", o.evidence)
 }
 
+// openPoint reads a point of the report again, and anonymises it as the report was.
 func (o *outputFlags) openPoint(ctx context.Context, point report.Point) (capture.Source, error) {
+	if o.anonymizer == nil {
+		return o.openOriginal(ctx, point)
+	}
+	original := *point.Result
+	original.Capture.Inputs = slices.Clone(original.Capture.Inputs)
+	for i, input := range original.Capture.Inputs {
+		original.Capture.Inputs[i].Name = o.anonymizer.Original(input.Name)
+	}
+	point.Name, point.Result = o.anonymizer.Original(point.Name), &original
+	source, err := o.openOriginal(ctx, point)
+	if err != nil {
+		warn("%v", err)
+		return nil, errors.New("a capture could not be read again") // this goes into the report
+	}
+	return o.anonymizer.Source(source, point.Capture.Port), nil
+}
+
+func (o *outputFlags) openOriginal(ctx context.Context, point report.Point) (capture.Source, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/roce-pcap/roce-pcap/internal/anonymize"
 	"github.com/roce-pcap/roce-pcap/internal/export"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
@@ -32,10 +33,10 @@ func (e *exportFlags) targets() []export.Target {
 }
 
 // write writes the tables of a finished report.
-func (e *exportFlags) write(r *report.Report) error {
+func (e *exportFlags) write(r *report.Report, anonymizer *anonymize.Map) error {
 	var errs []error
 	for i, t := range e.targets() {
-		omitted, err := export.Write(t, r)
+		omitted, err := export.Write(t, r, anonymizer)
 		if errs = append(errs, err); i == 0 && omitted.Connections+omitted.Events > 0 {
 			warn("the tables leave out %s and %s; analysing with --rows all keeps them",
 				human.Count(omitted.Connections, "connection"), human.Count(omitted.Events, "event"))

@@ -52,7 +52,7 @@ func runFleet(ctx context.Context, paths []string, by fleet.Measure, output *out
 	}
 	job := newJob("fleet")
 	job.ReportFiles, job.RankBy = files, by
-	r, err := runJob(ctx, job)
+	r, err := output.run(ctx, job)
 	if err != nil {
 		return err
 	}

@@ -14,9 +14,9 @@ import (
 
 // Exit statuses.
 const (
-	exitDone    = 0
-	exitFailOn  = 1 // a finding reached --fail-on
-	exitRefused = 2 // wrong usage, or input that cannot be read
+	exitDone       = 0
+	exitFailOn     = 1 // a finding reached --fail-on
+	exitRefused    = 2 // wrong usage, or input that cannot be read
 	exitIncomplete = 3 // under --fail-on, too little could be judged for an all-clear
 )
 

@@ -12,20 +12,26 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/anonymize"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/plots"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/safefile"
+	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
 // outputFlags are shared by every command that ends in a report.
 type outputFlags struct {
-	format   string
-	path     string
-	failOn   string
-	evidence string
-	force    bool
-	export   *exportFlags
+	format    string
+	path      string
+	failOn    string
+	evidence  string
+	force     bool
+	anonymize bool
+	key       *string
+	// anonymizer is set by check, under --anonymize.
+	anonymizer *anonymize.Map
+	export     *exportFlags
 
 	flags  *pflag.FlagSet
 	inputs []string
@@ -41,6 +47,8 @@ func addOutputFlags(flags *pflag.FlagSet) *outputFlags {
 	flags.StringVarP(&o.path, "output", "o", "", "write the report to `FILE`, not to standard output")
 	flags.StringVar(&o.failOn, "fail-on", "", "exit 1 if a finding reaches `SEVERITY`: warning or critical; else 3 if too little could be judged")
 	o.export = addExportFlags(flags)
+	flags.BoolVar(&o.anonymize, "anonymize", false, "replace addresses, names and keys in every output, and quote no input")
+	o.key = addKeyFlag(flags)
 	flags.BoolVar(&o.force, "force", false, "let an output replace a capture, a compressed file, a counter dump or another program's table")
 	return o
 }
@@ -68,7 +76,22 @@ func (o *outputFlags) check(inputs []string) error {
 	if err := o.trace.check(o); err != nil {
 		return err
 	}
-	return o.export.check(o.inputs, o.force)
+	if err := o.export.check(o.inputs, o.force); err != nil {
+		return err
+	}
+	var err error
+	if o.anonymize && o.anonymizer == nil {
+		o.anonymizer, err = mapOf(*o.key)
+	} else if !o.anonymize && *o.key != "" {
+		err = usagef("--key needs --anonymize")
+	}
+	return err
+}
+
+// run does the job, as the outputs need it done.
+func (o *outputFlags) run(ctx context.Context, job triage.Job) (*report.Report, error) {
+	job.Anonymize = o.anonymizer
+	return runJob(ctx, job)
 }
 
 func (o *outputFlags) checkTarget(flag, path string) error {
@@ -88,6 +111,9 @@ func (o *outputFlags) counterDumps() []string {
 // write writes all that was asked for; one output that
 // fails does not stop the others. It ends with the report's status.
 func (o *outputFlags) write(ctx context.Context, r *report.Report) error {
+	if o.anonymize && !r.Anonymized {
+		return usagef("%s cannot anonymise its report", r.Command)
+	}
 	// A reader that stops early must not end the program before its files are written.
 	closed := make(chan os.Signal, 1)
 	signal.Notify(closed, syscall.SIGPIPE)
@@ -99,10 +125,10 @@ func (o *outputFlags) write(ctx context.Context, r *report.Report) error {
 			warn("the report has no plots of connections: %v", err)
 		}
 	}
-	if o.format == "html" || o.format == "markdown" {
+	if (o.format == "html" || o.format == "markdown") && !o.anonymize {
 		r.Files, r.MoreFiles = identify(ctx, o.filesOf(r))
 	}
-	failures := []error{o.writeReport(r), o.export.write(r), o.writeEvidence(ctx, r), o.trace.write(ctx, o, r)}
+	failures := []error{o.writeReport(r), o.export.write(r, o.anonymizer), o.writeEvidence(ctx, r), o.trace.write(ctx, o, r)}
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}

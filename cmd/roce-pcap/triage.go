@@ -72,7 +72,7 @@ func runTriage(ctx context.Context, inputs triage.Inputs, analysis *analyzeFlags
 	}
 	bar, job := newProgress(), analysis.job("triage")
 	job.Sorted, ticket.Progress = ticket, bar.update
-	r, err := runJob(ctx, job)
+	r, err := output.run(ctx, job)
 	bar.clear()
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/anonymize"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -38,6 +39,8 @@ type Exhibits struct {
 	recovered []incident
 	subjects  []subject
 	pairings  pairings
+	// keys replaces R_Keys and virtual addresses, alike at every point, under a secret that is not kept.
+	keys *anonymize.Map
 	// strands has an entry for each conversation that holds a key frame, indexed by point.
 	strands map[conversation][]*strand
 	places  map[spot]place
@@ -65,7 +68,7 @@ type landmark struct {
 // Gather reads each point twice, as far as the last frame needed: once to learn
 // which conversations the key frames belong to, then to keep their neighbours.
 func Gather(ctx context.Context, r *report.Report, open Opener) (*Exhibits, error) {
-	e := &Exhibits{report: r, points: r.Captures(), strands: map[conversation][]*strand{}, places: map[spot]place{}}
+	e := &Exhibits{report: r, keys: anonymize.Random(), points: r.Captures(), strands: map[conversation][]*strand{}, places: map[spot]place{}}
 	e.incidents = incidentsOf(e.points)
 	e.subjects = subjectsOf(r, e.incidents)
 	e.pairings = pairingsOf(e.points, e.incidents)
@@ -136,7 +139,7 @@ func (e *Exhibits) locate(ctx context.Context, open Opener, point int) ([]landma
 
 func (e *Exhibits) follow(c conversation) {
 	for point := len(e.strands[c]); point < len(e.points); point++ {
-		e.strands[c] = append(e.strands[c], &strand{conversation: c, point: point})
+		e.strands[c] = append(e.strands[c], &strand{conversation: c, point: point, keys: e.keys})
 	}
 }
 

@@ -6,18 +6,25 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/anonymize"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
-// stripped copies a frame's headers. A corrupted frame is blanked instead: cut
+// stripped copies a frame's headers, with other memory keys. A corrupted frame is blanked instead: cut
 // short, it would pass for a sound one that was then lost.
-func stripped(f frame, d *decode.Decoder) frame {
+func stripped(f frame, d *decode.Decoder, keys *anonymize.Map) frame {
 	layout := d.Layout(&f.Record)
 	end := layout.HeaderEnd
 	if p := &f.packet; p.Has(decode.ICRCChecked) && p.Payload == 0 {
 		end = min(end+bth.ICRCSize, len(f.Data)) // an ACK or CNP has nothing to hide, and stays whole
 	}
 	f.Data, f.bth = slices.Clone(f.Data[:end]), layout.BTH
+	if f.packet.Kind == decode.RoCE {
+		keys.HideMemory(f.Data[f.bth:layout.HeaderEnd])
+	}
+	if last := layout.HeaderEnd; end == last+bth.ICRCSize && last+bth.ICRCSize >= int(f.packet.Size) {
+		f.seal(last, f.packet.Has(decode.ICRCWrong))
+	}
 	if f.packet.Has(decode.ICRCWrong) {
 		f.blank()
 	}
@@ -66,6 +73,14 @@ func (f *frame) reseal() {
 		return
 	}
 	f.blank()
+	f.seal(last, false)
+}
+
+// seal writes the ICRC that ends the packet, at offset last.
+func (f *frame) seal(last int, wrong bool) {
 	var icrc bth.ICRC
-	binary.LittleEndian.PutUint32(f.Data[last:], icrc.Sum(f.Data[network:last], f.bth-network))
+	network := last + bth.ICRCSize - int(f.packet.Size)
+	if binary.LittleEndian.PutUint32(f.Data[last:], icrc.Sum(f.Data[network:last], f.bth-network)); wrong {
+		f.Data[last] ^= 1
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/anonymize"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
@@ -100,6 +101,7 @@ type strand struct {
 	conversation
 	point  int
 	frames []frame
+	keys   *anonymize.Map
 
 	recent  []frame // a ring of the frames since the last one kept
 	skipped int     // how many those were
@@ -116,7 +118,7 @@ func (s *strand) add(f frame, isKey bool, d *decode.Decoder) {
 	}
 	if s.owed > 0 {
 		s.owed--
-		s.frames = append(s.frames, stripped(f, d))
+		s.frames = append(s.frames, stripped(f, d, s.keys))
 		return
 	}
 	if len(s.recent) < reach {
@@ -132,7 +134,7 @@ func (s *strand) add(f frame, isKey bool, d *decode.Decoder) {
 func (s *strand) catchUp(d *decode.Decoder) {
 	oldest := max(s.skipped-reach, 0)
 	for i := oldest; i < s.skipped; i++ {
-		f := stripped(s.recent[i%reach], d)
+		f := stripped(s.recent[i%reach], d, s.keys)
 		if f.opens = i == oldest && oldest > 0; f.opens {
 			s.close()
 		}

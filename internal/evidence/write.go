@@ -3,6 +3,7 @@ package evidence
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,7 +14,6 @@ import (
 
 // excerptAttachment marks a file whose gaps are frames left out. Its value is the version of that mark.
 const excerptAttachment, excerptVersion = "excerpt", "1"
-
 
 // Write writes one point's frames as pcapng.
 func (x *Excerpt) Write(w io.Writer, point int) error {
@@ -68,12 +68,17 @@ func (e *Exhibits) renumber(point int, frames []*frame) ([]capture.Interface, []
 // preface is the comment on the whole file.
 func (x *Excerpt) preface(point int) string {
 	p := x.exhibits.points[point]
-	var names []string
+	var names, folders []string
+	for _, point := range x.exhibits.points {
+		for _, input := range point.Capture.Inputs {
+			folders = append(folders, input.Name, filepath.Base(input.Name))
+		}
+	}
 	for _, input := range p.Capture.Inputs {
-		names = append(names, input.Name)
+		names = append(names, filepath.Base(input.Name))
 	}
 	lines := []string{
-		"An excerpt of " + human.List(names, 8) + ": the frames around each finding, without payloads. " +
+		"An excerpt of " + human.List(names, 8) + ": the frames around each finding, without payloads, and with other R_Keys and virtual addresses. " +
 			"A jump in PSNs between two stretches is frames left out, not loss. The filter frame.comment shows the key frames.",
 		"Wireshark may call a frame without its payload malformed (Invalid Packet Length). That is no fault on the wire.",
 	}
@@ -87,8 +92,9 @@ func (x *Excerpt) preface(point int) string {
 		f := x.exhibits.report.Findings[s.finding]
 		lines = append(lines, fmt.Sprintf("%s %s: %s", f.Severity, f.ID, f.Summary))
 	}
+	withoutFolders := strings.NewReplacer(folders...) // a path tells of users and projects
 	for i, line := range lines {
-		lines[i] = human.Safe(line)
+		lines[i] = human.Safe(withoutFolders.Replace(line))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -110,5 +116,5 @@ func (x *Excerpt) comment(point int, f *frame) string {
 		return ""
 	}
 	file := x.exhibits.points[point].Capture.Inputs[f.ID.Input()].Name
-	return human.Safe(fmt.Sprintf("%s (frame %d of %s)", strings.Join(notes, "; "), f.ID.Number(), file))
+	return human.Safe(fmt.Sprintf("%s (frame %d of %s)", strings.Join(notes, "; "), f.ID.Number(), filepath.Base(file)))
 }

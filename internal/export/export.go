@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/anonymize"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/report"
@@ -57,14 +58,16 @@ func (t Target) Paths() []string {
 }
 
 type writer struct {
-	tables  [tableCount]*table
-	omitted analyze.Omitted
+	tables     [tableCount]*table
+	omitted    analyze.Omitted
+	anonymizer *anonymize.Map
 }
 
 // Write writes the tables of a finished report, and returns how many rows the
 // analysis had already left out. For a fleet it reads the merged reports again, one at a time.
-func Write(t Target, r *report.Report) (analyze.Omitted, error) {
-	var w writer
+// anonymizer is the one that the report was made with, or nil.
+func Write(t Target, r *report.Report, anonymizer *anonymize.Map) (analyze.Omitted, error) {
+	w := writer{anonymizer: anonymizer}
 	for i, path := range t.Paths() {
 		w.tables[i] = createTable(path, t.Format, layouts()[i].model)
 	}
@@ -129,7 +132,7 @@ func (w *writer) addFleet(f *fleet.Result) error {
 	}
 	var errs []error
 	for _, source := range f.Reports {
-		if err := w.addReport(source, cmp.Or(f.Paths[source.File], source.File)); err != nil {
+		if err := w.addReport(source, cmp.Or(f.Paths[source.File], w.anonymizer.Original(source.File))); err != nil {
 			errs = append(errs, fmt.Errorf("the tables leave out %s: %w", source.File, err))
 		}
 	}
@@ -148,6 +151,9 @@ func (w *writer) addReport(source fleet.Source, path string) error {
 	}
 	if err := json.Unmarshal(text, &stored); err != nil {
 		return err
+	}
+	if w.anonymizer != nil {
+		w.anonymizer.Values(&stored)
 	}
 	at := Place{Point: source.Name(), Host: unlessZero(source.Host)}
 	w.addPoint(at, source.Addresses, &stored.Result)

@@ -19,7 +19,7 @@ import (
 func writeCounter(t *testing.T, format export.Format, row counters.Row) string {
 	t.Helper()
 	target := export.Target{Dir: t.TempDir(), Format: format}
-	if _, err := export.Write(target, &report.Report{CountersPart: report.CountersPart{Counters: []counters.Row{row}}}); err != nil {
+	if _, err := export.Write(target, &report.Report{CountersPart: report.CountersPart{Counters: []counters.Row{row}}}, nil); err != nil {
 		t.Fatal(err)
 	}
 	return filepath.Join(target.Dir, "counters."+string(format))
@@ -73,7 +73,7 @@ func TestUnknownIsNotZero(t *testing.T) {
 
 func TestAFolderThatCannotBeWrittenIsNamed(t *testing.T) {
 	target := export.Target{Dir: filepath.Join(t.TempDir(), "absent"), Format: export.Parquet}
-	if _, err := export.Write(target, &report.Report{}); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := export.Write(target, &report.Report{}, nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -67,6 +67,9 @@ type Finding struct {
 	Alone bool `json:"-"`
 	// Vantage ranks the points that show one fault; the highest tells it. Severity and Count break ties.
 	Vantage int `json:"-"`
+
+	// logged are the lines of logs among its evidence.
+	logged []Line
 }
 
 // Evidence is the proof of a finding.

@@ -149,6 +149,7 @@ func (f *Finding) absorb(other Finding) {
 	f.Details = append(slices.Clip(f.Details), fmt.Sprintf("By the %s: %s", other.Source, other.Summary))
 	f.Evidence.Counters = union(f.Evidence.Counters, other.Evidence.Counters)
 	f.Evidence.Lines = union(f.Evidence.Lines, other.Evidence.Lines)
+	f.logged = union(f.logged, other.logLines())
 	f.Evidence.Reports = union(f.Evidence.Reports, other.Evidence.Reports)
 	for _, frame := range other.Evidence.Frames {
 		if !slices.ContainsFunc(f.Evidence.Frames, func(own Frame) bool { return own.File == frame.File && own.Number == frame.Number }) {
@@ -158,6 +159,13 @@ func (f *Finding) absorb(other Finding) {
 	if f.Also = union(f.Also, slices.Concat(other.Hosts, other.Also)); f.ID == other.ID && f.Culprit == "" && other.Culprit != "" {
 		f.Culprit, f.Next = other.Culprit, other.Next // who knows the culprit knows where to look
 	}
+}
+
+func (f *Finding) logLines() []Line {
+	if f.Source == Log {
+		return f.Evidence.Lines
+	}
+	return f.logged
 }
 
 func union[T comparable](own, more []T) []T {
@@ -181,9 +189,7 @@ func ordered(found []Finding, explains func(cause, symptom string) bool) []Findi
 		})
 		if causes[i] >= 0 {
 			cause := &found[causes[i]]
-			if f.ExplainedBy = cause.ID; f.Source == Log {
-				cause.Evidence.Lines = union(cause.Evidence.Lines, f.Evidence.Lines)
-			}
+			f.ExplainedBy, cause.Evidence.Lines = cause.ID, union(cause.Evidence.Lines, f.logLines())
 		}
 	}
 	sorted, placed := make([]Finding, 0, len(found)), make([]bool, len(found))

@@ -49,7 +49,9 @@ func nameColumn[K cmp.Ordered](name string, usual bool, key func(*connection) K,
 	}
 }
 
-func meanOf(s stats.Spread) stats.Maybe[int64] { return stats.Maybe[int64]{Value: s.Mean(), Known: s.Count > 0} }
+func meanOf(s stats.Spread) stats.Maybe[int64] {
+	return stats.Maybe[int64]{Value: s.Mean(), Known: s.Count > 0}
+}
 
 func limitOf(c *connection) string {
 	if c.Time == nil {
@@ -64,7 +66,9 @@ func ConnectionColumns(start int64) []ConnectionColumn {
 		{"src", true, false, func(c *connection) string { return c.Src.String() }, func(x, y *connection) int { return x.Src.Compare(y.Src) }},
 		{"dst", true, false, func(c *connection) string { return c.Dst.String() }, func(x, y *connection) int { return x.Dst.Compare(y.Dst) }},
 		{
-			"src-qp", false, false, func(c *connection) string { return c.SrcQP.Text(func(qp uint32) string { return fmt.Sprintf("%#x", qp) }) },
+			"src-qp", false, false, func(c *connection) string {
+				return c.SrcQP.Text(func(qp uint32) string { return fmt.Sprintf("%#x", qp) })
+			},
 			func(x, y *connection) int { return cmp.Compare(x.SrcQP.Value, y.SrcQP.Value) },
 		},
 		nameColumn("qp", true, func(c *connection) uint32 { return c.DstQP }, "%#x"),

@@ -14,11 +14,13 @@ const Schema = 1
 // form is the published one. The embedded parts are flattened into it, and a
 // part that the command does not produce is nil or empty.
 type Report struct {
-	Schema   int               `json:"schema"`
-	Version  string            `json:"version"` // of the program
-	Command  string            `json:"command"`
-	Verdict  Verdict           `json:"verdict"`
-	Findings []finding.Finding `json:"findings"`
+	Schema  int    `json:"schema"`
+	Version string `json:"version"` // of the program
+	Command string `json:"command"`
+	// Anonymized says that addresses and names were replaced.
+	Anonymized bool              `json:"anonymized,omitempty"`
+	Verdict    Verdict           `json:"verdict"`
+	Findings   []finding.Finding `json:"findings"`
 
 	// Result and Legs come from analyze.
 	*analyze.Result

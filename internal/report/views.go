@@ -12,8 +12,8 @@ type ViewsPart struct {
 	// Analysis is what the captures were read with, and what a second look must read them with.
 	Analysis analyze.Options `json:"-"`
 	// Files are the first inputs, and MoreFiles counts the rest.
-	Files     []File  `json:"-"`
-	MoreFiles int     `json:"-"`
+	Files     []File `json:"-"`
+	MoreFiles int    `json:"-"`
 }
 
 // File identifies an input, so that a reader can tell that they hold the same one.

@@ -15,11 +15,17 @@ const fleetNames = 5
 // FleetFacts holds many hosts' reports, merged.
 type FleetFacts struct {
 	Fleet *fleet.Result
+	// Absent are hosts that were asked for a capture, and gave none.
+	Absent []fleet.Origin
 }
 
 func (f FleetFacts) accounts(*Facts) []finding.Account {
 	r := f.Fleet
-	if r == nil {
+	if n := uint64(len(f.Absent)); n > 0 {
+		a := finding.Account{Stage: "collect", Unit: "capture", Read: n}
+		a.Omit("missing", n, finding.Blocks, human.Count(n, "capture")+" did not come back")
+		return []finding.Account{a}
+	} else if r == nil {
 		return nil
 	}
 	a := finding.Account{Stage: "fleet", Unit: "report", Judged: uint64(len(r.Reports) - len(r.Inconclusive))}

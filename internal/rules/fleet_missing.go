@@ -22,21 +22,29 @@ func nodeMissingRule() Rule {
 			"Of a host that collect was never asked for, fleet can only say that its address has no report.",
 		Next: "Put right what the reason names and collect again. For a node that hung or died, look at " +
 			"'scontrol show node' and its kernel log: it may be what slows the job.",
-		Checks: []Check{fromFleet(missingNodes)},
+		Checks: []Check{missingNodes},
 	}
 }
 
-func missingNodes(r *fleet.Result) []finding.Finding {
-	missing := r.Missing
+func missingNodes(facts *Facts) []finding.Finding {
+	var missing []fleet.Source
+	for _, origin := range facts.Absent {
+		missing = append(missing, fleet.Source{Origin: origin})
+	}
+	if facts.Fleet != nil {
+		missing = append(missing, facts.Fleet.Missing...)
+	}
 	if len(missing) == 0 {
 		return nil
 	}
-	f := finding.Finding{ID: NodeMissing, Severity: finding.Warning, Count: uint64(len(missing))}
+	f := finding.Finding{ID: NodeMissing, Source: finding.Reports, Alone: true, Severity: finding.Warning, Count: uint64(len(missing))}
 	var names []string
 	byReason := map[string][]string{}
 	for _, s := range missing {
 		names, byReason[s.Failure] = append(names, s.Name()), append(byReason[s.Failure], s.Name())
-		f.Hosts, f.Evidence.Reports = appendAbsent(f.Hosts, s.Host), append(f.Evidence.Reports, s.File)
+		if f.Hosts = appendAbsent(f.Hosts, s.Host); s.File != "" {
+			f.Evidence.Reports = append(f.Evidence.Reports, s.File)
+		}
 	}
 	f.Summary = "There is no report from " + human.List(names, fleetNames) + ", which cannot be taken as healthy."
 	reasons := slices.SortedFunc(maps.Keys(byReason), func(a, b string) int {

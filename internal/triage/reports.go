@@ -13,11 +13,13 @@ import (
 // Reports are the stored reports of a job, to be merged.
 type Reports struct {
 	ReportFiles fleet.Listing
-	RankBy      fleet.Measure
+	// Absent are hosts that were asked for a capture, and gave none.
+	Absent []fleet.Origin
+	RankBy fleet.Measure
 }
 
 func readReports(ctx context.Context, job *Job, facts *rules.Facts) error {
-	if len(job.ReportFiles.Reports) == 0 {
+	if facts.Absent = job.Absent; len(job.ReportFiles.Reports) == 0 {
 		return nil
 	}
 	merged, err := fleet.Merge(ctx, job.ReportFiles, cmp.Or(job.RankBy, fleet.ByLoss))

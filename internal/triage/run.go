@@ -3,8 +3,11 @@ package triage
 
 import (
 	"context"
+	"net/netip"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/anonymize"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
@@ -14,6 +17,8 @@ type Job struct {
 	Command, Version string
 	Analysis         analyze.Options
 	Expect           rules.Expect
+	// Anonymize, if set, replaces addresses and names in the facts, before any sentence is written from them.
+	Anonymize *anonymize.Map
 	// Warn tells of something that does not stop the job.
 	Warn func(format string, args ...any)
 
@@ -30,8 +35,15 @@ func Run(ctx context.Context, job Job) (*report.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if job.Anonymize != nil {
+		job.Analysis.Hosts = slices.Clone(job.Analysis.Hosts)
+		job.Anonymize.Values(&struct {
+			*rules.Facts
+			Selected []netip.Prefix
+		}{facts, job.Analysis.Hosts})
+	}
 	r := report.New(job.Command, job.Version, facts)
-	r.Analysis = job.Analysis
+	r.Analysis, r.Anonymized = job.Analysis, job.Anonymize != nil
 	return r, nil
 }
 

@@ -1,0 +1,216 @@
+package anonymize
+
+import (
+	"cmp"
+	"maps"
+	"net"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
+)
+
+// The fields whose strings are the names of hosts or of files, and those that quote an input.
+const (
+	hostFields  = " Host Hosts Point Peer BadPeers Senders Names Of Also Sockets From To Upstream Downstream Point.Name Host.Name "
+	fileFields  = " File Files Named Captures Reports Input.Name "
+	quoteFields = " Quote Line.Text "
+)
+
+// withheld stands for a quoted line, in which a name could hide anywhere.
+const withheld = "(withheld)"
+
+var (
+	// addressLike takes in IP addresses, GIDs and MACs, and a little more.
+	addressLike = regexp.MustCompile(`[0-9A-Fa-f]*[:.][0-9A-Fa-f:.]*[0-9A-Fa-f]`)
+	// deviceName is a name that a driver or a switch gives, and that tells nothing of the site.
+	deviceName = regexp.MustCompile(`^(mlx[45]_(bond_)?|bnxt_re|irdma|ionic_|rxe|rocep|ib|eth|en[ops]|bond|swp|Ethernet)[0-9][0-9a-z:./]*$|^(lo|any)?$`)
+	// deviceFromMAC is how systemd names a netdev after its address.
+	deviceFromMAC = regexp.MustCompile(`\b(enx|rocex)[0-9a-f]{12,16}\b`)
+)
+
+// Values replaces, in place, every address and name that can be reached from a pointer through exported fields.
+// Names are learnt from the fields that hold one, and then replaced in any text. It is not safe for concurrent use.
+func (m *Map) Values(pointer any) {
+	root := reflect.ValueOf(pointer)
+	(&walker{seen: map[place]bool{}, text: m.learn}).walk(root, "", "")
+	names, done := m.namePattern(), map[string]string{}
+	(&walker{Map: m, seen: map[place]bool{}, text: func(owner, field, s string) string {
+		if isField(quoteFields, owner, field) && s != "" {
+			return withheld
+		}
+		if _, known := done[s]; !known {
+			done[s] = m.text(names, s)
+		}
+		return done[s]
+	}}).walk(root, "", "")
+}
+
+func isField(list, owner, field string) bool {
+	return strings.Contains(list, " "+field+" ") || strings.Contains(list, " "+owner+"."+field+" ")
+}
+
+// learn remembers the name that a field holds, and leaves it as it is.
+func (m *Map) learn(owner, field, s string) string {
+	_, known := m.names[s]
+	switch {
+	case known || len(s) <= 1 || addressLike.FindString(s) == s && m.address(s) != s:
+	case isField(fileFields, owner, field):
+		m.names[s] = m.File(s)
+	case isField(hostFields, owner, field):
+		for name := range strings.SplitSeq(s, "/") { // as in node3/mlx5_0
+			if len(name) > 1 && !deviceName.MatchString(name) {
+				m.names[name] = m.Host(name)
+			}
+		}
+	case owner == "Interface" && field == "Name" && !deviceName.MatchString(s):
+		m.names[s] = m.tag("port-", s)
+	}
+	return s
+}
+
+// Original returns the name that was replaced by this one. A nil Map has replaced none.
+func (m *Map) Original(name string) string {
+	if m != nil {
+		for original, replacement := range m.names {
+			if replacement == name {
+				return original
+			}
+		}
+	}
+	return name
+}
+
+// namePattern matches the names, the longest first, and whatever looks like an address.
+func (m *Map) namePattern() *regexp.Regexp {
+	patterns := slices.SortedFunc(maps.Keys(m.names), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	isWord := regexp.MustCompile(`^\w$`).MatchString
+	for i, name := range patterns {
+		patterns[i] = strings.Repeat(`\b`, count(isWord(name[:1]))) + regexp.QuoteMeta(strings.ToValidUTF8(name, "\ufffd")) + strings.Repeat(`\b`, count(isWord(name[len(name)-1:])))
+	}
+	pattern := regexp.MustCompile(strings.Join(append(patterns, deviceFromMAC.String(), addressLike.String()), "|"))
+	pattern.Longest()
+	return pattern
+}
+
+func (m *Map) text(names *regexp.Regexp, s string) string {
+	if replacement, known := m.names[s]; known {
+		return replacement
+	}
+	return names.ReplaceAllStringFunc(s, func(found string) string {
+		if replacement, known := m.names[found]; known {
+			return replacement
+		} else if addressLike.FindString(found) != found {
+			return m.tag("port-", found)
+		}
+		return m.address(found)
+	})
+}
+
+// address replaces s if it is an address, or one with a port or a label stuck to it.
+func (m *Map) address(s string) string {
+	if a, err := netip.ParseAddr(s); err == nil {
+		return m.Address(a).String()
+	}
+	if mac, err := net.ParseMAC(s); err == nil && len(mac) == len(decode.MAC{}) {
+		mapped := m.MAC(decode.MAC(mac))
+		return net.HardwareAddr(mapped[:]).String()
+	}
+	return dotted.ReplaceAllStringFunc(s, func(quad string) string {
+		if a, err := netip.ParseAddr(quad); err == nil {
+			return m.Address(a).String()
+		}
+		return quad
+	})
+}
+
+var dotted = regexp.MustCompile(`\d+\.\d+\.\d+\.\d+`)
+
+// place is a value in memory. Facts share parts, and nothing may be replaced twice.
+type place struct {
+	at   uintptr
+	kind reflect.Type
+}
+
+// walker visits values. Without a Map it leaves addresses alone.
+type walker struct {
+	*Map
+	seen   map[place]bool
+	text   func(owner, field, s string) string
+	copies []reflect.Value
+}
+
+func (w *walker) isNew(at uintptr, kind reflect.Type) bool {
+	known := w.seen[place{at, kind}]
+	w.seen[place{at, kind}] = true
+	return !known
+}
+
+func (w *walker) walk(v reflect.Value, owner, field string) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		if !v.IsNil() && w.isNew(v.Pointer(), v.Type()) {
+			w.walk(v.Elem(), owner, field)
+		}
+	case reflect.Slice, reflect.Array:
+		for i := range v.Len() * count(v.Type().Elem().Kind() >= reflect.Array) {
+			w.walk(v.Index(i), owner, field)
+		}
+	case reflect.Map:
+		w.walkMap(v, owner, field)
+	case reflect.String:
+		if v.Type() == reflect.TypeFor[string]() && v.Len() > 0 && w.isNew(v.Addr().Pointer(), v.Type()) {
+			v.SetString(w.text(owner, field, v.String()))
+		}
+	case reflect.Struct:
+		w.walkStruct(v)
+	default:
+	}
+}
+
+func (w *walker) walkStruct(v reflect.Value) {
+	switch value := v.Addr().Interface().(type) {
+	case *netip.Addr:
+		if w.Map != nil && w.isNew(v.Addr().Pointer(), v.Type()) {
+			*value = w.Address(*value)
+		}
+	case *netip.Prefix:
+		if w.Map != nil && w.isNew(v.Addr().Pointer(), v.Type()) {
+			*value = w.Network(*value)
+		}
+	default:
+		if input, ok := value.(*capture.Input); ok && w.Map != nil && w.isNew(reflect.ValueOf(input.Attachments).Pointer(), v.Type()) {
+			for name, data := range input.Attachments {
+				input.Attachments[name] = w.Attachment(name, data)
+			}
+		}
+		for field, inner := range v.Fields() {
+			if field.IsExported() {
+				w.walk(inner, v.Type().Name(), field.Name)
+			}
+		}
+	}
+}
+
+// walkMap makes the entries anew, since a key may be an address or a name.
+func (w *walker) walkMap(v reflect.Value, owner, field string) {
+	if v.Len() == 0 || !w.isNew(v.Pointer(), v.Type()) {
+		return
+	}
+	// The copies are kept to the end, so that none takes the place of one that was seen.
+	keys, values := reflect.MakeSlice(reflect.SliceOf(v.Type().Key()), 0, v.Len()), reflect.MakeSlice(reflect.SliceOf(v.Type().Elem()), 0, v.Len())
+	for key, value := range v.Seq2() {
+		keys, values = reflect.Append(keys, key), reflect.Append(values, value)
+	}
+	w.copies = append(w.copies, keys, values)
+	w.walk(keys, "", "")
+	w.walk(values, owner, field)
+	v.Clear()
+	for i := range keys.Len() {
+		v.SetMapIndex(keys.Index(i), values.Index(i))
+	}
+}
