@@ -33,6 +33,7 @@ func parts() []part {
 		{VerdictSection, "Verdict", terminal, writeLimits},
 		{VerdictSection, "Verdict", ticket, writePath},
 		{"findings", "Findings", all, func(page *render.Page, r *Report) { WriteFindings(page, r.Findings) }},
+		{"next", "Run next", browser, writeNextSteps},
 		{"diff", "Two runs", all, writeDiff},
 		{FleetSection, "Fleet", terminal | browser, writeFleet},
 		{FleetSection, "Fleet", all, writeFleetNext},
@@ -53,6 +54,8 @@ func parts() []part {
 		{"congestion", "Congestion and latency", browser, atEachPoint(writeLatencies)},
 		{PlotsSection, "Plots", terminal, atEachPoint(writeTimeline)},
 		{"counters", "Counters", terminal | browser, writeCounters},
+		{"inputs", "Inputs", all, writeInputs},
+		{"next", "Run next", terminal | ticket, writeNextSteps},
 		{"files", "Files", ticket | browser, writeFiles},
 	}
 }

@@ -107,7 +107,11 @@ func cardOf(page *render.Page, findings []finding.Finding, i int) render.Card {
 	add("Counters", strings.Join(e.Counters, "; "), false)
 	shown := page.RowsShown(len(e.Lines), linesCited)
 	for _, line := range e.Lines[:shown] {
-		add("Line", fmt.Sprintf("%s:%d: %s", line.File, line.Number, line.Text), true)
+		place := line.File
+		if line.Number > 0 { // a snapshot's settings have no line
+			place += fmt.Sprint(":", line.Number)
+		}
+		add("Line", place+": "+line.Text, true)
 	}
 	if shown < len(e.Lines) {
 		add("Line", human.Number(len(e.Lines)-shown)+" more, which --format json lists.", false)
