@@ -4,16 +4,19 @@ import (
 	"context"
 
 	"github.com/spf13/pflag"
+
+	"github.com/roce-pcap/roce-pcap/internal/topology"
 )
 
 func compareCommand() command {
 	return command{
 		name:    "compare",
-		args:    "[NAME=]FILE [NAME=]FILE...",
+		args:    "[NAME=]FILE...",
 		summary: "Find the hop that dropped, delayed, reordered or remarked",
-		about: `Follows each packet across two or more capture points, given in path order. The clocks need not
-agree, and the captures may differ in start, end, format, snap length and tunnels. The report opens
-with one line for each hop, and then gives the findings of all points, each cause once.
+		about: `Follows each packet across two or more capture points, given in any order. Paths may fork, and one
+file may hold several points, as a collector's does. The clocks need not agree, and the captures may
+differ in start, end, format, snap length and tunnels. The report opens with one line for each hop,
+and then gives the findings of all points, each cause once.
 
 A point may be several files: NAME=FILE,FILE, the same NAME again, or NAME='PATTERN'. Each point is
 read twice, so standard input (-) or a pipe is first copied to a temporary file. Ctrl-C reports what
@@ -21,26 +24,31 @@ has been read.`,
 		examples: []example{
 			{"both ends of a connection", "roce-pcap compare sender.pcap receiver.pcap"},
 			{"three points, one of them a ring of files", "roce-pcap compare gpu1=a.pcap leaf='span.pcap*' gpu2=b.pcap"},
+			{"two leaves and the spines between them", "roce-pcap compare leaf1.pcap spine1.pcap spine2.pcap leaf2.pcap"},
+			{"a collector's file, by mirror session", "roce-pcap compare --points session collector.pcap"},
 			{"with one host's counters", "roce-pcap compare a=a.pcap b=b.pcap --counters b=before.txt,after.txt"},
 		},
 		setup: func(flags *pflag.FlagSet) action {
 			output, analysis := addOutputFlags(flags), addAnalyzeFlags(flags)
 			output.addEvidenceFlag(flags)
+			output.trace = addTraceFlag(flags, analysis.input)
+			choice := &topology.Choice{}
+			addPointsFlag(flags, choice)
 			return func(ctx context.Context, args []string) error {
-				return runCompare(ctx, args, output, analysis)
+				return runCompare(ctx, args, output, analysis, choice)
 			}
 		},
 	}
 }
 
-func runCompare(ctx context.Context, args []string, output *outputFlags, analysis *analyzeFlags) error {
+func runCompare(ctx context.Context, args []string, output *outputFlags, analysis *analyzeFlags, choice *topology.Choice) error {
 	named, err := parsePoints(args)
 	if err != nil {
 		return err
 	}
 	var files []string
 	for _, p := range named {
-		files = append(files, p.files...)
+		files = append(files, p.Files...)
 	}
 	if err := output.check(files); err != nil {
 		return err
@@ -48,16 +56,14 @@ func runCompare(ctx context.Context, args []string, output *outputFlags, analysi
 	if err := analysis.prepare(); err != nil {
 		return err
 	}
-	points, done, err := openPoints(ctx, named)
+	job := analysis.job("compare")
+	job.PointChoice = *choice
+	r, err := runOnCaptures(ctx, job, named, output.run)
 	if err != nil {
 		return err
 	}
-	job := analysis.job("compare")
-	job.Points = points
-	r, err := output.run(ctx, job)
-	done()
-	if err != nil {
-		return err
+	if len(r.Points) < 2 {
+		return usagef("%s holds one capture point, and compare needs two or more; for one, use '%s analyze'", args[0], program)
 	}
 	return output.write(ctx, r)
 }

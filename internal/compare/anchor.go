@@ -39,6 +39,21 @@ func anchorsOf(a, b *survey) []anchor {
 	return anchors
 }
 
+// thinned keeps about limit anchors, evenly, and the first few of each host pair.
+func thinned(anchors []anchor, limit int) []anchor {
+	if len(anchors) <= limit {
+		return anchors
+	}
+	var kept []anchor
+	counts, stride := map[*seenRoute]int{}, len(anchors)/limit+1
+	for i, x := range anchors {
+		if counts[x.a.route]++; i%stride == 0 || counts[x.a.route] <= leastRun {
+			kept = append(kept, x)
+		}
+	}
+	return kept
+}
+
 // sharesEnough reports whether two points have enough anchors to trust a fit, without a closer look.
 func sharesEnough(a, b *survey) bool {
 	const enough = 32

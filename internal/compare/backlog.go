@@ -14,6 +14,7 @@ type unmatched struct {
 	// older and newer link all unmatched packets by age, and prev and next those of one bucket.
 	older, newer, prev, next ref
 	hash                     uint32
+	inFlow                   uint32 // its place among its host pair's packets on the lane
 	state                    state
 }
 

@@ -36,6 +36,13 @@ func wantLedger(t *testing.T, d Direction, want scenario.LaneTruth) {
 	}
 }
 
+func hopNames(r *Result) (names []string) {
+	for _, hop := range r.Hops {
+		names = append(names, hop.From+">"+hop.To)
+	}
+	return names
+}
+
 func wantExact(t *testing.T, r *Result, ledger *scenario.Ledger) {
 	t.Helper()
 	for i, hop := range r.Hops {
@@ -181,13 +188,13 @@ func TestPointsInAnotherOrder(t *testing.T) {
 		s.Hops[1].Routed, s.Hops[2].Routed = routed, routed
 		p, ledger := pointsOf(t, s)
 		r := mustRun(t, []Point{p[0], p[2], p[1]})
-		if !r.Reordered || !slices.Equal(r.Names, []string{"a", "leaf", "b"}) {
-			t.Fatalf("compared in the order %v", r.Names)
+		if !r.Reordered || !slices.Equal(hopNames(r), []string{"a>leaf", "leaf>b"}) {
+			t.Fatalf("the hops are %v", hopNames(r))
 		}
 		wantExact(t, r, ledger)
 
 		if r = mustRun(t, []Point{p[2], p[1], p[0]}); r.Reordered {
-			t.Errorf("the reverse order was changed to %v", r.Names)
+			t.Errorf("the reverse order was changed to %v", hopNames(r))
 		}
 		wantLedger(t, r.Hops[0].Reverse, ledger.Hops[1].Forward)
 	}
@@ -202,13 +209,13 @@ func TestMiddlePointSeesSomeFlows(t *testing.T) {
 	s.Isolated = false
 	points, ledger := pointsOf(t, s)
 	r := mustRun(t, points)
-	for _, hop := range r.Hops {
-		if d := hop.Forward; d.Lost+d.CaptureMissed+d.OnlyDownstream > 0 || d.OtherPath == 0 {
-			t.Errorf("%s to %s: %+v, and %d on another path", hop.From, hop.To, d.Counts, d.OtherPath)
-		}
+	if !slices.Equal(hopNames(r), []string{"a>spine", "a>b", "spine>b"}) || ledger.Dropped == 0 {
+		t.Fatalf("the hops are %v, with %d drops", hopNames(r), ledger.Dropped)
 	}
-	if len(r.Bypasses) != 1 || r.Bypasses[0].Forward.Lost != ledger.Dropped || ledger.Dropped == 0 {
-		t.Errorf("%d bypasses, want one that lost %d", len(r.Bypasses), ledger.Dropped)
+	for i, lost := range []uint64{0, ledger.Dropped, 0} {
+		if d := r.Hops[i].Forward; d.Lost != lost || d.CaptureMissed+d.OnlyDownstream+d.Unjudged > 0 {
+			t.Errorf("%s to %s: %+v, and %d unjudged; want %d lost", d.Upstream, d.Downstream, d.Counts, d.Unjudged, lost)
+		}
 	}
 }
 
@@ -216,8 +223,8 @@ func TestLateMiddlePointIsNotBypassed(t *testing.T) {
 	s := lossy("a", "spine", "b")
 	s.Flows[0].Setup, s.Points[1].From = scenario.Handshake, ms
 	points, _ := pointsOf(t, s)
-	if r := mustRun(t, points); len(r.Bypasses) > 0 {
-		t.Errorf("%d packets are said to bypass it", r.Bypasses[0].Forward.Matched)
+	if r := mustRun(t, points); len(r.Hops) != 2 {
+		t.Errorf("the hops are %v", hopNames(r))
 	}
 }
 
@@ -272,16 +279,16 @@ func TestNothingInCommon(t *testing.T) {
 	s := lossy("a", "b")
 	s.Points[0].Until, s.Points[1].From = ms, 2*ms
 	points, _ := pointsOf(t, s)
-	if hop := mustRun(t, points).Hops[0]; hop.Shared() || hop.Forward.Lost+hop.Reverse.Lost > 0 || hop.ClockOffset.Known || hop.Forward.Delay != nil {
-		t.Errorf("%+v", hop)
+	if r := mustRun(t, points); len(r.Hops) > 0 || len(r.Points) != 2 {
+		t.Errorf("%d points, and the hops %v", len(r.Points), hopNames(r))
 	}
 }
 
-func TestFullRoomBlamesNobody(t *testing.T) {
+func TestFullBacklogBlamesNobody(t *testing.T) {
 	s := lossy("a", "b")
 	s.Hops[1].Forward.Faults, s.Hops[1].Delay, s.Flows[0].Work.Depth = nil, 200*us, 64
 	points, _ := pointsOf(t, s)
-	r, err := run(context.Background(), points, analyze.Options{}, 100)
+	r, err := Follow(context.Background(), []Capture{points[0].Capture(), points[1].Capture()}, Options{unmatched: 100})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,44 +1,24 @@
 package compare
 
 import (
-	"encoding/binary"
-	"math/bits"
-
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/hashing"
+	"github.com/roce-pcap/roce-pcap/internal/topology"
 )
 
-// A transmission's identity is a 64-bit hash of what the path leaves alone.
-// MACs, tags, the VNI, TTL, markings and length are results, so they stay out.
-// The hash has no seed: every point must pick the same sample.
-
-// Odd constants with evenly spread bits: the fractions of the square roots of 2, 3, 5 and 7.
-const (
-	salt0 = 0x6a09e667f3bcc909
-	salt1 = 0xbb67ae8584caa73b
-	salt2 = 0x3c6ef372fe94f82b
-	salt3 = 0xa54ff53a5f1d36f1
-)
-
-// halfID identifies half a connection: the packets from one host to one queue pair. It is never 0.
-func halfID(src, dst *decode.Addr, qp uint32) uint64 {
-	from := hashing.Mix(word(src[:8])^salt0, word(src[8:])^salt1)
-	to := hashing.Mix(word(dst[:8])^salt2, word(dst[8:])^salt3)
-	return hashing.Mix(from^bits.RotateLeft64(to, 1), uint64(qp)^salt1) | 1
-}
-
-func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
-
-// identity leaves the AETH out if some point's snap length cut it off.
-func identity(half uint64, p *decode.Packet, withAETH bool) uint64 {
-	if withAETH && p.Has(decode.HasAETH) {
-		half ^= hashing.Mix(uint64(p.MSN)<<8|uint64(p.Syndrome)^salt2, salt1)
+// halfOf identifies a packet's half connection. Its CNPs count as a half of their own, since they
+// have their own source port, and so their own path, and their own queue.
+func halfOf(p *decode.Packet) uint64 {
+	id := topology.HalfID(&p.Src, &p.Dst, p.DestQP)
+	if p.Opcode == bth.CNP {
+		return id ^ cnpHalf
 	}
-	header := uint64(p.PSN)<<24 | uint64(p.Opcode)<<16 | uint64(p.IPID)
-	return hashing.Mix(hashing.Mix(half^salt3, header^salt0), salt2)
+	return id
 }
+
+// cnpHalf turns a half's ID into that of its CNPs, and back. It is even, so that no ID becomes 0.
+const cnpHalf = 0x9e3779b97f4a7c16
 
 // hosts is an ordered pair of hosts.
 type hosts struct{ src, dst decode.Addr }

@@ -29,7 +29,7 @@ const (
 // from the leg that ends there, and claims its upstream twin. What still waits
 // at the end, or when there is no more room, is judged.
 type join struct {
-	*path
+	*fabric
 	backlog *backlog
 	now     int64
 
@@ -41,8 +41,8 @@ type join struct {
 	recent []pairing
 }
 
-func newJoin(p *path, limit int) *join {
-	j := &join{path: p, paused: make([]int64, len(p.points)), recent: make([]pairing, recentPairings)}
+func newJoin(p *fabric, limit int) *join {
+	j := &join{fabric: p, paused: make([]int64, len(p.points)), recent: make([]pairing, recentPairings)}
 	var disorder int64
 	for i, s := range p.points {
 		disorder = max(disorder, s.disorder())
@@ -66,8 +66,10 @@ const never = math.MinInt64 / 4
 // run takes the points' sightings in order of time.
 func (j *join) run(ctx context.Context) error {
 	var all []*stream
-	for i := range j.points {
-		all = append(all, j.startStream(ctx, i))
+	streams, skew := j.streamsOf()
+	j.hold += skew
+	for _, points := range streams {
+		all = append(all, j.startStream(ctx, points))
 	}
 	open := slices.DeleteFunc(slices.Clone(all), func(st *stream) bool { return !st.refill() })
 	for len(open) > 0 {
@@ -113,18 +115,14 @@ func (j *join) take(s *sighting) {
 	if s.is(mirrorCopy) && s.is(mirrored) {
 		return
 	}
-	if s.is(leaves) {
-		j.send(h, &j.legs[s.leg], s)
+	stop := &j.stops[s.stop]
+	if stop.out != nil {
+		j.send(h, stop.out, s)
 	}
-	if s.is(strange) {
-		j.elsewhere(h, int(s.point))
-	}
-	if s.is(arrives) || s.class == acknowledgement || s.class == readData {
+	if stop.in != nil || s.class == acknowledgement || s.class == readData {
 		j.holdBack(s)
 	}
 }
-
-func (p *path) stopOf(s *sighting) *stop { return &p.stops[int(s.half)*len(p.points)+int(s.point)] }
 
 func (j *join) oldestHeld() *sighting { return &j.held[j.head&(len(j.held)-1)] }
 
@@ -141,11 +139,8 @@ func (j *join) release() {
 	s := j.oldestHeld()
 	j.head++
 	h := &j.halves[s.half]
-	switch s.traits & (arrives | leaves) {
-	case arrives:
-		j.arrive(h, &j.legs[s.leg], s)
-	case arrives | leaves:
-		j.arrive(h, j.stopOf(s).in, s)
+	if l := j.stops[s.stop].in; l != nil {
+		j.arrive(h, l, s)
 	}
 	if s.class == acknowledgement || s.class == readData {
 		for _, requester := range h.answers {
@@ -154,55 +149,15 @@ func (j *join) release() {
 	}
 }
 
-// neighbours returns the lanes that end and start at a point, for traffic that runs that way. Either may be nil.
-func (p *path) neighbours(point int, forward bool) (in, out *lane) {
-	// The first links are those between neighbours, in order.
-	direction := 1
-	if forward {
-		direction = 0
-	}
-	if point > 0 {
-		in = p.links[point-1].lanes[direction]
-	}
-	if point < len(p.points)-1 {
-		out = p.links[point].lanes[direction]
-	}
-	if forward {
-		return in, out
-	}
-	return out, in
-}
-
-// unshared returns those of a point's neighbouring lanes on which a half has no leg.
-func (p *path) unshared(h *half, point int) (in, out *lane) {
-	in, out = p.neighbours(point, h.forward)
-	if l := h.stops[point].in; l != nil && l.lane == in {
-		in = nil
-	}
-	if l := h.stops[point].out; l != nil && l.lane == out {
-		out = nil
-	}
-	return in, out
-}
-
-// elsewhere counts a packet on the neighbouring hops whose other point never saw its connection.
-func (j *join) elsewhere(h *half, point int) {
-	in, out := j.unshared(h, point)
-	for _, n := range [...]*lane{in, out} {
-		if n != nil {
-			n.elsewhere()
-		}
-	}
-}
-
-// untracked counts a packet whose direction is unknown on the hop after its point, or at the last on the one before.
+// untracked counts a packet whose path is unknown on the first of its point's hops.
 func (j *join) untracked(point int) {
-	in, out := j.neighbours(point, true)
-	if out == nil {
-		out = in
+	if n := j.points[point].lane; n != nil {
+		n.overLimit()
 	}
-	out.overLimit()
 }
+
+// scramble is odd, with evenly spread bits: the fraction of the square root of 3.
+const scramble = 0xbb67ae8584caa73b
 
 // slotOf hashes the copies of one PSN alike, so that a resend finds those before it.
 func slotOf(s *sighting, upstream int) uint32 {
@@ -213,7 +168,7 @@ func slotOf(s *sighting, upstream int) uint32 {
 }
 
 func slotOfPSN(half int32, psn bth.PSN, upstream int) uint32 {
-	return uint32(hashing.Mix((uint64(half)<<32|uint64(psn)<<8|uint64(upstream))^salt0, salt1))
+	return uint32(hashing.Mix((uint64(half)<<32|uint64(psn)<<8|uint64(upstream))^scramble, scramble))
 }
 
 // arrivalSlot hashes an unmatched arrival alike at all points.
@@ -237,11 +192,11 @@ func (j *join) send(h *half, l *leg, s *sighting) {
 	if s.time-max(n.lastMark, j.paused[n.up], j.paused[n.down]) < congestionMemory+n.usual {
 		state |= congested
 	}
-	order := l.orderOf(s)
-	order.sent++
+	l.order.sent++
+	l.flow.sent++
 	l.lastKey = s.key
 	w := j.admit(s, hash, state)
-	w.turn, w.number = order.sent, number
+	w.turn, w.number, w.inFlow = l.order.sent, number, l.flow.sent
 }
 
 // isEcho reports whether a packet may be the upstream capture's own copy of an earlier one.

@@ -40,7 +40,7 @@ func (j *join) matchLate(at ref) (paired bool) {
 		return false
 	}
 	h := &j.halves[w.half]
-	l := h.stops[w.point].out
+	l := j.stops[w.stop].out
 	if w.time < l.lane.opens && !h.distinct(&w.sighting) {
 		return false // an unmatched arrival could as well be its resend
 	}
@@ -51,6 +51,8 @@ func (j *join) matchLate(at ref) (paired bool) {
 	s := &j.backlog.slots[found]
 	if int(s.point) != l.lane.down {
 		w.state |= proven
+		l.flow.seenLater++
+		j.again++
 		j.backlog.unlist(s)
 		return false
 	}
@@ -66,10 +68,10 @@ func (j *join) matchLate(at ref) (paired bool) {
 func (j *join) judge(w *unmatched, early bool) {
 	h := &j.halves[w.half]
 	if w.has(onlyDownstream) {
-		h.stops[w.point].in.lane.onlyDownstream(w)
+		j.stops[w.stop].in.onlyDownstream(w)
 		return
 	}
-	l := h.stops[w.point].out
+	l := j.stops[w.stop].out
 	n := l.lane
 	switch {
 	case w.has(echo), w.ordinal < n.first.up, n.Matched == 0 && (!early || w.time < n.downStart):
@@ -96,7 +98,7 @@ func (j *join) judge(w *unmatched, early bool) {
 // its connection has gone past it, and long enough ago.
 func (j *join) settled(l *leg, w *unmatched) bool {
 	age := j.now - w.time
-	return w.turn < l.orderOf(&w.sighting).arrived && age > 2*l.lane.late && (w.has(resent) || age > settleTime)
+	return w.turn < l.order.arrived && age > 2*l.lane.late && (w.has(resent) || age > settleTime)
 }
 
 // nearStep reports whether an unmatched packet's twin may have been given a time on the wrong side of a clock step.

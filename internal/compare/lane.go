@@ -22,6 +22,7 @@ const burstGap = 16
 // lane is one direction between two points.
 type lane struct {
 	up, down int
+	from, to *survey
 	// A packet usually takes usual. It may seem to arrive up to early before
 	// it was sent. One that takes longer than slow is slower than nearly all that
 	// were sampled, and one that takes longer than late is out of the ordinary.
@@ -38,8 +39,9 @@ type lane struct {
 	delay       stats.Histogram
 	first, last edge
 	lastMark    int64
-	// awaited counts packets of other paths since the last match. They lie in the window only if another follows.
-	awaited uint64
+	// planned is about how many packets its legs carry. through says that some go on to a further point.
+	planned uint64
+	through bool
 
 	lastLost, burst uint64
 }
@@ -53,8 +55,14 @@ type edge struct {
 // flow keeps a Flow.
 type flow struct {
 	Flow
-	matchedBy, lostBy [classes]uint64 // the matches of the commonest classes are left to the legs
+	matchedBy, lostBy [classes]uint64
 	legs              []*leg
+	sent, lastLost    uint32 // places among its packets
+	// seenLater counts the packets that are absent downstream and passed a point further on.
+	seenLater uint64
+	// onward is where its latest lost packet would have gone next.
+	onward *flow
+	lane   *lane
 }
 
 // leg is one half connection on one lane.
@@ -72,19 +80,40 @@ type leg struct {
 	balanced bool
 	// ports says that its packets did not all have one source port.
 	ports bool
-	// largest is the largest packet that was delivered. oversize counts the lost
-	// ones above it, from smallest up, and firstOversize is the first one's turn.
-	largest, smallest uint16
-	sequenced         uint64 // matched packets of those classes
-	Connection
-	oversize      uint64
-	firstOversize int64
-	// cnps have an order of their own, as they have a queue of their own.
-	cnps order
+	// first says that no leg comes before it, and cnps that its half is of CNPs.
+	first, cnps bool
+	// largest is the largest packet that was delivered.
+	largest, port uint16
+	qp            uint32
+	delivered     uint64
+	// logDelay sums the logarithms of the delays of those that were timed.
+	logDelay, timed uint64
+	life            interval
 	// inStep is the turn from which identical copies are surely paired with the right round.
 	// It is 0 unless the downstream capture began among them, and then endless until a new packet arrives.
 	inStep int64
-	gaps   []gap
+	next   *leg
+	harm   *harm
+}
+
+// harm is what only some legs need.
+type harm struct {
+	lost, reordered, corrupted uint64
+	// bursts counts the losses that began a burst among its host pair's packets.
+	bursts    uint64
+	firstLoss int64
+	// oversize counts the lost packets above the largest delivered, from smallest up, and firstOversize is the first one's turn.
+	oversize      uint64
+	firstOversize int64
+	smallest      uint16
+	gaps          []gap
+}
+
+func (l *leg) harmed() *harm {
+	if l.harm == nil {
+		l.harm = &harm{}
+	}
+	return l.harm
 }
 
 // order follows the packets of a leg as they go in and come out.
@@ -96,18 +125,19 @@ type order struct {
 // gap is a run of turns that was passed over by the packet in frame.
 type gap struct {
 	from, to int64
-	frame    capture.FrameID
+	frame    analyze.FrameRef
 }
 
-func (n *lane) addLeg(l *leg, h *half, pair hosts, by string) {
+// addLeg makes l a leg of the lane, for a half.
+func (n *lane) addLeg(l *leg, seen *seenHalf, life interval, by string) {
+	pair := seen.route.hosts
 	f := n.flows[pair]
 	if f == nil {
-		f = &flow{Flow: Flow{Route: pair.route(), DirectionBy: by}}
+		f = &flow{Flow: Flow{Route: pair.route(), DirectionBy: by}, lane: n}
 		n.flows[pair] = f
 	}
-	*l = leg{lane: n, flow: f, Connection: Connection{DestQP: h.qp}}
-	l.order.delay, l.cnps.delay = n.usual, n.usual
-	f.legs = append(f.legs, l)
+	*l = leg{lane: n, flow: f, qp: seen.qp, cnps: seen.cnps, life: life, order: order{delay: n.usual}}
+	f.legs, n.planned = append(f.legs, l), n.planned+seen.packets
 }
 
 func (n *lane) overLimit() {
@@ -115,27 +145,21 @@ func (n *lane) overLimit() {
 	n.OverLimit++
 }
 
-func (n *lane) elsewhere() {
-	n.Unjudged++
-	if n.Matched > 0 {
-		n.awaited++
-	}
-}
-
-func (n *lane) onlyDownstream(w *unmatched) {
-	if w.ordinal > n.first.down && w.ordinal < n.last.down {
-		n.OnlyDownstream++
+func (l *leg) onlyDownstream(w *unmatched) {
+	if n := l.lane; w.ordinal > n.first.down && w.ordinal < n.last.down {
+		l.flow.OnlyDownstream++
 	} else {
 		n.Unjudged++
 	}
 }
 
-func (l *leg) orderOf(s *sighting) *order {
-	if s.class == notification {
-		return &l.cnps
-	}
-	return &l.order
-}
+// leastDelay stands in for shorter ones, which the clocks' error decides.
+const leastDelay = 100
+
+// logOf is close to a multiple of the delay's logarithm, plus a constant: a float's bits. delayOf is its inverse.
+func logOf(delay int64) uint64 { return uint64(math.Float32bits(float32(max(delay, leastDelay)))) }
+
+func delayOf(log uint64) int64 { return int64(math.Float32frombits(uint32(log))) }
 
 const endless = math.MaxInt64
 
@@ -155,15 +179,15 @@ func (l *leg) outOfStep(w *unmatched) bool { return w.turn < l.inStep && w.has(r
 // arrived books a pair that was made in the downstream point's order.
 func (l *leg) arrived(w *unmatched, s *sighting) {
 	l.matched(w, s, true)
-	order := l.orderOf(s)
+	order := &l.order
 	if w.turn < order.arrived {
 		if s.class != notification && !l.outOfStep(w) {
 			l.reordered(w, s)
 		}
 		return
 	}
-	if w.turn > order.arrived+1 && order.arrived > 0 && s.class != notification && len(l.gaps) < maxGaps {
-		l.gaps = append(l.gaps, gap{order.arrived + 1, w.turn, s.frame})
+	if w.turn > order.arrived+1 && order.arrived > 0 && s.class != notification && len(l.harmed().gaps) < maxGaps {
+		l.harm.gaps = append(l.harm.gaps, gap{order.arrived + 1, w.turn, l.lane.to.refOf(s)})
 	}
 	order.arrived, order.delay = w.turn, s.time-w.time
 }
@@ -174,6 +198,7 @@ func (l *leg) matched(w *unmatched, s *sighting, timed bool) {
 	n.widen(w, s)
 	if timed && (w.traits|s.traits)&unsure == 0 {
 		n.delay.Add(s.time - w.time)
+		l.logDelay, l.timed = l.logDelay+logOf(s.time-w.time), l.timed+1
 	}
 	if w.has(congested) {
 		n.Pattern.CongestedMatched++
@@ -181,25 +206,20 @@ func (l *leg) matched(w *unmatched, s *sighting, timed bool) {
 	if s.tos&ecnMask == decode.CE {
 		n.lastMark = max(n.lastMark, s.time)
 	}
-	if w.class.sequenced() {
-		l.sequenced++
-	} else if w.class != acknowledgement {
-		f.matchedBy[w.class]++
-	}
-	if w.class != notification {
-		l.notePort(w)
-		l.Matched++
-	}
+	f.matchedBy[w.class]++
+	n.Bytes += uint64(s.size)
+	l.notePort(w)
+	l.delivered++
 	if s.is(trimmed) && !w.is(trimmed) || s.size < w.size {
 		f.Trimmed++
-		l.example(Trimmed, w, s.frame)
+		l.example(Trimmed, w, n.to.refOf(s))
 		return
 	}
 	l.largest = max(l.largest, w.size)
 	if w.is(icrcRight) && s.is(icrcWrong) {
 		f.Corrupted++
-		l.Corrupted++
-		l.example(Corrupted, w, s.frame)
+		l.harmed().corrupted++
+		l.example(Corrupted, w, n.to.refOf(s))
 	}
 	if w.tos != s.tos || w.pcp != s.pcp || w.outerDSCP != s.outerDSCP {
 		f.remarked(&w.sighting, s)
@@ -216,12 +236,11 @@ func (n *lane) widen(w *unmatched, s *sighting) {
 		n.last.up, n.last.time = w.ordinal, w.time
 	}
 	n.last.down = max(n.last.down, s.ordinal)
-	n.OtherPath, n.awaited = n.OtherPath+n.awaited, 0
 }
 
 func (l *leg) notePort(w *unmatched) {
-	l.ports = l.ports || l.SrcPort != w.port && l.Matched+l.Lost > 0
-	l.SrcPort = w.port
+	l.ports = l.ports || l.port != w.port && l.delivered > 0
+	l.port = w.port
 }
 
 func (f *flow) remarked(up, down *sighting) {
@@ -257,30 +276,26 @@ func (f *flow) change(field Field, from, to uint8, up, down *sighting) {
 		}
 	}
 	if len(f.Changes) < maxChanges {
-		f.Changes = append(f.Changes, Change{field, from, to, role, 1, Frames{refOf(up.frame), refOf(down.frame)}})
+		f.Changes = append(f.Changes, Change{field, from, to, role, 1, Frames{f.lane.from.refOf(up), f.lane.to.refOf(down)}})
 	}
-}
-
-func refOf(id capture.FrameID) analyze.FrameRef {
-	return analyze.FrameRef{Input: id.Input(), Number: id.Number()}
 }
 
 func (l *leg) reordered(w *unmatched, s *sighting) {
 	l.flow.Reordered++
-	l.Reordered++
-	l.example(Reordered, w, s.frame)
+	l.harmed().reordered++
+	l.example(Reordered, w, l.lane.to.refOf(s))
 }
 
 func (l *leg) duplicated(upstream capture.FrameID, s *sighting) {
 	l.flow.Duplicated++
 	w := unmatched{sighting: *s}
-	w.frame = upstream
-	l.example(Duplicated, &w, s.frame)
+	w.frame, w.time = upstream, s.time-l.order.delay
+	l.example(Duplicated, &w, l.lane.to.refOf(s))
 }
 
 func (l *leg) stranded(w *unmatched) {
 	l.flow.Stranded++
-	l.example(Stranded, w, 0)
+	l.example(Stranded, w, analyze.FrameRef{})
 }
 
 func (l *leg) missed(w *unmatched) {
@@ -292,6 +307,12 @@ func (l *leg) missed(w *unmatched) {
 // lost books a loss. Losses come in the upstream point's order.
 func (l *leg) lost(w *unmatched) {
 	n, f := l.lane, l.flow
+	harm := l.harmed()
+	harm.bursts += one(f.LossRuns == 0 || w.inFlow-f.lastLost > burstGap)
+	f.LossRuns += one(f.LossRuns == 0 || w.inFlow-f.lastLost > 1)
+	if f.lastLost = w.inFlow; l.next != nil {
+		f.onward = l.next.flow
+	}
 	f.lostBy[w.class]++
 	l.example(Lost, w, l.passedBy(w))
 	if w.has(prompted) {
@@ -313,26 +334,28 @@ func (l *leg) lost(w *unmatched) {
 		return
 	}
 	l.notePort(w)
-	l.Lost++
+	if harm.lost++; harm.lost == 1 {
+		harm.firstLoss = w.time
+	}
 	if int(w.size) > int(l.largest)+headerSpread {
-		if l.oversize++; l.oversize == 1 {
-			l.smallest, l.firstOversize = w.size, w.turn
+		if harm.oversize++; harm.oversize == 1 {
+			harm.smallest, harm.firstOversize = w.size, w.turn
 		}
-		l.smallest = min(l.smallest, w.size)
+		harm.smallest = min(harm.smallest, w.size)
 	}
 }
 
 // passedBy returns the downstream frame that showed w to be missing, if it was kept.
-func (l *leg) passedBy(w *unmatched) capture.FrameID {
-	for _, g := range l.gaps {
+func (l *leg) passedBy(w *unmatched) analyze.FrameRef {
+	for _, g := range l.harmed().gaps {
 		if w.class != notification && w.turn >= g.from && w.turn < g.to {
 			return g.frame
 		}
 	}
-	return 0
+	return analyze.FrameRef{}
 }
 
-func (l *leg) example(fate Fate, w *unmatched, downstream capture.FrameID) {
+func (l *leg) example(fate Fate, w *unmatched, downstream analyze.FrameRef) {
 	role, kept := w.class.role(), 0
 	for i := range l.flow.Examples {
 		if e := &l.flow.Examples[i]; e.Fate == fate && e.Role == role {
@@ -341,6 +364,6 @@ func (l *leg) example(fate Fate, w *unmatched, downstream capture.FrameID) {
 	}
 	if kept < maxExamples {
 		l.flow.Examples = append(l.flow.Examples,
-			Example{fate, role, l.DestQP, w.psn, int(w.size), Frames{refOf(w.frame), refOf(downstream)}})
+			Example{fate, role, l.qp, w.psn, int(w.size), Frames{l.lane.from.refOf(&w.sighting), downstream}})
 	}
 }

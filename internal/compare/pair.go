@@ -43,7 +43,7 @@ func (j *join) arrive(h *half, l *leg, s *sighting) {
 	switch {
 	case recent.key == key && (h.distinct(s) || soon):
 		l.duplicated(recent.upstream, s)
-	case h.stops[n.up].in == nil && (s.time < n.upStart-n.early-edgeMargin || s.time > n.upEnd+n.late+edgeMargin):
+	case l.first && (s.time < n.upStart-n.early-edgeMargin || s.time > n.upEnd+n.late+edgeMargin):
 		n.Unjudged++
 	default:
 		j.admit(s, arrivalSlot(s), onlyDownstream)
@@ -67,7 +67,7 @@ type copies struct {
 // Identical copies are paired by order, since delay can exceed the time between them.
 // Time only sets aside a copy that is far too old when a fresh one waits too.
 func (j *join) twinOf(h *half, l *leg, s *sighting, first ref) ref {
-	n, order := l.lane, l.orderOf(s)
+	n, order := l.lane, &l.order
 	late := max(n.late, 2*order.delay)
 	var fresh, stale copies
 	found := 0
@@ -198,17 +198,17 @@ func (j *join) arrivalFor(h *half, l *leg, w *unmatched) ref {
 			if h.distinct(&w.sighting) || inside && (s.time <= w.time+n.slow || w.has(skipped|resent) && w.class != notification) {
 				return at
 			}
-		} else if further, ok := h.lateAt(n.down, int(s.point)); ok && (s.time <= w.time+n.slow+further || s.time <= latest && h.distinct(&w.sighting)) {
+		} else if further, ok := l.lateAt(int(s.point)); ok && (s.time <= w.time+n.slow+further || s.time <= latest && h.distinct(&w.sighting)) {
 			return at
 		}
 	}
 	return 0
 }
 
-// lateAt returns how long a packet may take from one point to another, if that one lies further on.
-func (h *half) lateAt(from, to int) (late int64, further bool) {
-	for l := h.stops[from].out; l != nil; l = h.stops[l.lane.down].out {
-		if late += l.lane.slow; l.lane.down == to {
+// lateAt returns how long a packet may take from the leg's end to a point, if that lies further on.
+func (l *leg) lateAt(point int) (late int64, further bool) {
+	for l = l.next; l != nil; l = l.next {
+		if late += l.lane.slow; l.lane.down == point {
 			return late, true
 		}
 	}

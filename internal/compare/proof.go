@@ -87,11 +87,11 @@ func (j *join) latestCopy(h *half, c class, psn bth.PSN, point int) *unmatched {
 
 // stamp marks a packet on whichever legs it still waits.
 func (j *join) stamp(h *half, c class, psn bth.PSN, mark state) {
-	for point, stop := range h.stops {
+	for _, stop := range h.stops {
 		if stop.out == nil {
 			continue
 		}
-		if w := j.latestCopy(h, c, psn, point); w != nil {
+		if w := j.latestCopy(h, c, psn, int(stop.point)); w != nil {
 			w.state |= mark
 		}
 	}

@@ -85,16 +85,33 @@ func randomScenario(seed uint64, provable bool) scenario.Scenario {
 	return s
 }
 
+// unplacedAfter counts the packets that were last seen at a direction's start, and that the next hop may have dropped as well.
+func unplacedAfter(hops []Hop, d *Direction) (n uint64) {
+	for i := range hops {
+		for _, next := range hops[i].Directions() {
+			for _, f := range next.Flows {
+				n += f.Unplaced * one(next.Upstream == d.Downstream && f.UnplacedAfter == d.Upstream)
+			}
+		}
+	}
+	return n
+}
+
 func TestMatchesTheLedger(t *testing.T) {
 	var lost, missed uint64
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := randomScenario(seed, true)
 			points, ledger := pointsOf(t, s)
-			for i, hop := range mustRun(t, points).Hops {
+			hops := mustRun(t, points).Hops
+			if len(hops) != len(ledger.Hops) {
+				t.Fatalf("%d hops, want %d", len(hops), len(ledger.Hops))
+			}
+			for i, hop := range hops {
 				checkClock(t, hop, s.Points[i], s.Points[i+1])
 				for direction, want := range []scenario.LaneTruth{ledger.Hops[i].Forward, ledger.Hops[i].Reverse} {
 					d := hop.Directions()[direction]
+					d.Lost += unplacedAfter(hops, d)
 					got := [...]uint64{d.Matched, d.Lost, d.CaptureMissed, d.Reordered, d.Duplicated, d.OverLimit}
 					if wanted := [...]uint64{want.Matched, want.Lost, want.CaptureMissed, 0, 0, 0}; got != wanted {
 						t.Errorf("%s to %s: matched, lost, missed, reordered, duplicated, over limit = %v, want %v", d.Upstream, d.Downstream, got, wanted)
@@ -117,9 +134,14 @@ func TestEveryAbsenceIsCounted(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := randomScenario(seed, false)
 			points, ledger := pointsOf(t, s)
-			for i, hop := range mustRun(t, points).Hops {
+			hops := mustRun(t, points).Hops
+			if len(hops) != len(ledger.Hops) {
+				t.Fatalf("%d hops, want %d", len(hops), len(ledger.Hops))
+			}
+			for i, hop := range hops {
 				for direction, want := range []scenario.LaneTruth{ledger.Hops[i].Forward, ledger.Hops[i].Reverse} {
 					d := hop.Directions()[direction]
+					d.Lost += unplacedAfter(hops, d)
 					if len(s.Points[i+direction].Faults) > 0 {
 						continue
 					}

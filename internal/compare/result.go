@@ -8,23 +8,50 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
+	"github.com/roce-pcap/roce-pcap/internal/topology"
 )
 
 // Result holds the facts of a comparison. It passes no judgement.
 type Result struct {
-	// Names lists the points in path order, and Points holds what each shows alone.
-	Names  []string
-	Points []*analyze.Result
-	// Hops has a row for each pair of neighbouring points.
+	// Points are in the order that the forward traffic passes them.
+	Points []Place
+	// Hops has a row for each two points that traffic passes one after the other.
 	Hops []Hop
-	// Bypasses are the stretches between points that are not neighbours, for
-	// the connections that the points between them never saw.
-	Bypasses []Hop
-	// Reordered says that the traffic passes the points in another order than the one given.
+	// Whole joins the points' results, with each transmission counted once.
+	Whole *analyze.Result
+	// Reordered says that the traffic passes a chain of points in another order than the one given.
 	Reordered bool
 	// Interrupted says that the comparison was stopped before the end.
 	Interrupted bool
 }
+
+// Place is a capture point, and what it shows alone.
+type Place struct {
+	Name string
+	*analyze.Result
+	// Given is the index of the capture that it was found in, as they were given.
+	Given int
+	// By lists what told it from that capture's other points, if there are any.
+	By []topology.Trait
+	// Aside holds the host pairs, both ways round, of which it sees only one direction or a share of the
+	// packets, while another point sees all. Its own verdict on their losses and silences is worth nothing.
+	Aside map[analyze.Route]bool
+	// Holds returns a test, for one goroutine, of whether a frame of its inputs is its own. It is nil if all are.
+	Holds func() func(*decode.Packet) bool
+	Clock Clock
+	// Origin is the stamp of the first frame in its files, which may be another point's.
+	Origin int64
+}
+
+// Clock relates a point's stamps to those of the others.
+type Clock struct {
+	// Group is equal among points whose clocks are tied by traffic both ways.
+	Group int
+	clock clock
+}
+
+// Shared turns one of the point's stamps into the time that its group shares. It leaves clock steps in.
+func (c Clock) Shared(stamp int64) int64 { return c.clock.at(stamp) }
 
 // Hop is the stretch of network between two points.
 type Hop struct {
@@ -67,12 +94,14 @@ type Direction struct {
 	Counts
 	// Unjudged packets lay outside the judged window, or are among the two counts that follow.
 	Unjudged uint64 `json:"unjudged"`
-	// OtherPath packets belong to connections that only one of the points saw.
+	// OtherPath packets belong to connections that only one of the points saw, between hosts that both saw.
 	OtherPath uint64 `json:"other_path"`
+	// Unanswered packets are those of the unjudged that are reliable requests, of connections that no point saw answered.
+	Unanswered uint64 `json:"unanswered"`
 	// OverLimit packets met one of the comparison's bounds, or a clock step.
 	OverLimit uint64 `json:"over_limit"`
-	// OnlyDownstream packets were missed by the upstream capture.
-	OnlyDownstream uint64 `json:"only_downstream"`
+	// Bytes sums the matched packets from their IP headers on. With the window it gives the load.
+	Bytes uint64 `json:"bytes"`
 
 	// Delay is one-way, after clock correction. If DelayRelative, the clocks
 	// could not be tied, and it is the delay above the least one.
@@ -96,9 +125,14 @@ type Counts struct {
 	// Lost packets are absent downstream. CaptureMissed ones are too, but were proven delivered.
 	Lost          uint64 `json:"lost"`
 	CaptureMissed uint64 `json:"capture_missed"`
-	Reordered     uint64 `json:"reordered"`
-	Duplicated    uint64 `json:"duplicated"`
-	Corrupted     uint64 `json:"corrupted"`
+	// OnlyDownstream packets were missed by the upstream capture.
+	OnlyDownstream uint64 `json:"only_downstream"`
+	// Unplaced packets passed the point before Upstream, and neither of these two. Upstream's
+	// capture misses enough to have missed them too, so either hop may have dropped them.
+	Unplaced   uint64 `json:"unplaced"`
+	Reordered  uint64 `json:"reordered"`
+	Duplicated uint64 `json:"duplicated"`
+	Corrupted  uint64 `json:"corrupted"`
 	// Trimmed packets lost their payload on the hop. Their new DSCP and PCP are not counted as changes.
 	Trimmed     uint64 `json:"trimmed"`
 	DSCPChanged uint64 `json:"dscp_changed"`
@@ -108,7 +142,9 @@ type Counts struct {
 }
 
 // Harmed counts the packets that did not arrive whole, once and in order.
-func (c Counts) Harmed() uint64 { return c.Lost + c.Reordered + c.Duplicated + c.Corrupted + c.Trimmed }
+func (c Counts) Harmed() uint64 {
+	return c.Lost + c.Unplaced + c.Reordered + c.Duplicated + c.Corrupted + c.Trimmed
+}
 
 // Remarked counts the changes of marking, but for CE marks, which are the network's job.
 func (c Counts) Remarked() uint64 { return c.DSCPChanged + c.PCPChanged + c.ECNCleared }
@@ -126,6 +162,10 @@ type Flow struct {
 
 	// Prompted counts the lost packets at which the sender began a round of resends.
 	Prompted uint64 `json:"lost_and_resent_from"`
+	// LossRuns counts the runs of lost packets with no other packet of the flow between them.
+	LossRuns uint64 `json:"loss_runs"`
+	// UnplacedAfter names the last point that saw its unplaced packets.
+	UnplacedAfter string `json:"unplaced_after,omitempty"`
 	// Oversize describes the losses of connections whose large packets never arrive.
 	Oversize *Oversize `json:"oversize,omitempty"`
 	// Stranded packets were sent after the judged window and are absent downstream.
@@ -136,6 +176,19 @@ type Flow struct {
 	Affected    uint64       `json:"affected_connections"`
 	// Examples holds the first few packets of each fate.
 	Examples []Example `json:"examples,omitempty"`
+	// Ports sums up its connections by UDP source port, which chooses their path, in order. CNPs are left out.
+	Ports []Port `json:"-"`
+}
+
+// Port is a flow's traffic from one UDP source port.
+type Port struct {
+	Port uint16
+	// Bursts counts the times that the flow began to lose packets, after some that it did not, with one of this port.
+	Matched, Lost, Bursts uint64
+	// Delay is the geometric mean, which a few packets that were held up do not move.
+	Delay int64
+	// From and To are the times of its first and last packets, and FirstLoss of its first lost one, on the shared clock.
+	From, To, FirstLoss int64
 }
 
 // Kind counts a flow's packets of one role.
@@ -190,13 +243,19 @@ func (c Change) Clears() bool {
 	return c.Field == ECN && (c.To == decode.NotECT || c.From == decode.CE)
 }
 
-// Text writes the change as "DSCP 26 -> 0".
-func (c Change) Text() string {
+// Values writes the marking before and after, as "DSCP 26" and "0".
+func (c Change) Values() (before, after string) {
 	if c.Field == ECN {
 		names := [...]string{decode.NotECT: "Not-ECT", decode.ECT1: "ECT(1)", decode.ECT0: "ECT(0)", decode.CE: "CE"}
-		return names[c.From&ecnMask] + " -> " + names[c.To&ecnMask]
+		return names[c.From&ecnMask], names[c.To&ecnMask]
 	}
-	return fmt.Sprintf("%s %d -> %d", strings.ToUpper(string(c.Field)), c.From, c.To)
+	return fmt.Sprintf("%s %d", strings.ToUpper(string(c.Field)), c.From), fmt.Sprint(c.To)
+}
+
+// Text writes the change as "DSCP 26 -> 0".
+func (c Change) Text() string {
+	before, after := c.Values()
+	return before + " -> " + after
 }
 
 // Frames names one transmission at both points.
@@ -217,6 +276,8 @@ const (
 	Corrupted  Fate = "corrupted"
 	Trimmed    Fate = "trimmed"
 	Stranded   Fate = "stranded"
+	// Unplaced has its upstream frame at the point that [Flow.UnplacedAfter] names.
+	Unplaced Fate = "unplaced"
 )
 
 // Example is one packet. If it is absent downstream, its downstream frame is

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/analyze"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 type step struct {
 	after, until uint64 // ordinals
 	size         int64
-	frame        capture.FrameID // of after
+	frame        analyze.FrameRef // of after
 	// doubt runs from after to until, in steady time.
 	doubt interval
 }
@@ -229,7 +229,7 @@ func addStep(a, b *survey, before, after stretch, found *[2]int64) {
 	}
 	doubt := interval{from.time - *taken, to.time - *taken - size}
 	*taken += size
-	point.steps = append(point.steps, step{after: from.ordinal, until: to.ordinal, size: size, frame: from.frame, doubt: doubt})
+	point.steps = append(point.steps, step{after: from.ordinal, until: to.ordinal, size: size, frame: analyze.FrameRef{Input: from.frame.Input(), Number: from.frame.Number(), Time: from.time}, doubt: doubt})
 	slices.SortFunc(point.steps, func(x, y step) int { return cmp.Compare(x.after, y.after) })
 }
 

@@ -2,10 +2,13 @@ package compare
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/topology"
 )
 
 // sighting is what the join needs of one packet at one point.
@@ -14,8 +17,8 @@ type sighting struct {
 	key     uint64
 	ordinal uint64
 	frame   capture.FrameID
-	half    int32 // an index into path.halves, or one of the values below
-	leg     int32 // as in its stop
+	half    int32 // an index into fabric.halves, or one of the values below
+	stop    int32 // into fabric.stops
 	psn     bth.PSN
 	size    uint16
 	port    uint16
@@ -46,11 +49,7 @@ const (
 	mirrorCopy
 	unsure // near a clock step, so its time may be wrong by the whole step
 
-	// These come from its stop.
-	leaves   // a leg starts there
-	arrives  // a leg ends there
 	mirrored // its half's mirror copies there are left out
-	strange  // a neighbouring point never saw its half
 )
 
 func (s *sighting) is(t traits) bool { return s.traits&t != 0 }
@@ -68,7 +67,7 @@ const (
 	batches = 4
 )
 
-// stream reads one point's sightings in its own goroutine.
+// stream reads the sightings of some of an input's points, in its own goroutine.
 type stream struct {
 	full, empty chan []sighting
 	batch       []sighting // being joined
@@ -76,18 +75,48 @@ type stream struct {
 	err         error      // valid once full is closed
 }
 
-func (p *path) startStream(ctx context.Context, point int) *stream {
+// maxSkew is how far the clocks of one file's points may differ for one reading to serve them all.
+const maxSkew = int64(time.Millisecond)
+
+// streamsOf returns the indexes of the points that each stream is to carry, and how far the file's order then strays from the shared clock.
+func (p *fabric) streamsOf() (streams [][]int, skew int64) {
+	for i, s := range p.points {
+		joined := false
+		for k := 0; k < len(streams) && !joined; k++ {
+			other := p.points[streams[k][0]]
+			apart := max(abs(s.clock.at(s.start)-other.clock.at(s.start)), abs(s.clock.at(s.end)-other.clock.at(s.end)))
+			if joined = s.input == other.input && apart <= maxSkew && len(s.steps)+len(other.steps) == 0; joined {
+				streams[k], skew = append(streams[k], i), max(skew, 2*apart+s.input.disorder)
+			}
+		}
+		if !joined {
+			streams = append(streams, []int{i})
+		}
+	}
+	return streams, skew
+}
+
+func (p *fabric) startStream(ctx context.Context, points []int) *stream {
 	st := &stream{full: make(chan []sighting, batches), empty: make(chan []sighting, batches)}
-	s := p.points[point]
+	in, size := p.points[points[0]].input, uint64(1)
+	describers := make([]*describer, len(in.points))
+	for _, i := range points {
+		s := p.points[i]
+		describers[slices.Index(in.points, s)] = &describer{stops: p.stops, survey: s, point: uint8(i), steps: stepper{steps: s.steps}}
+		size += s.sightings
+	}
 	for range batches {
-		st.empty <- make([]sighting, 0, min(batchSize, s.sightings+1))
+		st.empty <- make([]sighting, 0, min(batchSize, size))
 	}
 	go func() {
 		defer close(st.full)
-		d := describer{path: p, survey: s, point: uint8(point), steps: stepper{steps: s.steps}}
-		batch := <-st.empty
-		st.err = s.input.replay(ctx, func(packets []decode.Packet) {
+		batch, pointOf := <-st.empty, in.Layout.Sorter()
+		st.err = in.replay(ctx, len(points), func(packets []decode.Packet) {
 			for i := range packets {
+				d := describers[pointOf(&packets[i])]
+				if d == nil {
+					continue
+				}
 				if batch = d.append(batch, &packets[i]); len(batch) == cap(batch) {
 					st.full <- batch
 					batch = (<-st.empty)[:0]
@@ -103,7 +132,7 @@ func (p *path) startStream(ctx context.Context, point int) *stream {
 
 // describer turns one point's frames into sightings.
 type describer struct {
-	path    *path
+	stops   []stop
 	survey  *survey
 	point   uint8
 	steps   stepper
@@ -126,16 +155,14 @@ func (d *describer) append(batch []sighting, p *decode.Packet) []sighting {
 	}
 	d.ordinal++
 	batch = batch[:len(batch)+1]
-	s, id := &batch[len(batch)-1], halfID(&p.Src, &p.Dst, p.DestQP)
+	s, id := &batch[len(batch)-1], halfOf(p)
 	s.describe(p, mark)
-	s.key, s.ordinal, s.point, s.half = identity(id, p, !d.survey.input.omitAETH), d.ordinal, d.point, untracked
-	time, sure := d.steps.steady(d.ordinal, p.Time)
-	d.now = d.survey.clock.at(time)
+	s.key, s.ordinal, s.point, s.half = topology.Identity(id, p, !d.survey.input.omitAETH), d.ordinal, d.point, untracked
+	steady, sure := d.steps.steady(d.ordinal, p.Time)
+	d.now = d.survey.clock.at(steady)
 	s.time, s.traits = d.now, s.traits|when(!sure, unsure)
-	if half, known := d.path.index.find(id); known {
-		s.half = half
-		stop := d.path.stopOf(s)
-		s.leg, s.traits = stop.leg, s.traits|stop.traits
+	if at, known := d.survey.index.find(id); known {
+		s.stop, s.half, s.traits = at, d.stops[at].half, s.traits|d.stops[at].traits
 	}
 	return batch
 }

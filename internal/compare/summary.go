@@ -2,6 +2,7 @@ package compare
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -17,51 +18,42 @@ const (
 	headerSpread = 64
 )
 
-// hops sums up the neighbours' links, and the others that carried anything.
-func (p *path) hops(rows int) (hops, bypasses []Hop) {
-	for _, l := range p.links {
-		hop := p.hopOf(l, rows)
-		if l.b == l.a+1 {
-			hops = append(hops, hop)
-		} else if hop.Shared() {
-			bypasses = append(bypasses, hop)
-		}
+// hopOf sums up the link of a lane, which is to be forward.
+func (p *fabric) hopOf(n *lane, rows int) Hop {
+	l, back := p.linkOf[n.up][n.down], p.lane(uint8(n.down), uint8(n.up))
+	hop := Hop{From: n.from.name, To: n.to.name, Forward: n.direction(rows), Reverse: back.direction(rows)}
+	offset, drift := l.fit.offset, l.fit.drift
+	if n.up != l.a {
+		offset, drift = -offset, -drift/(1+drift)
 	}
-	return hops, bypasses
-}
-
-func (p *path) hopOf(l *link, rows int) Hop {
-	a, b := p.points[l.a], p.points[l.b]
-	hop := Hop{From: a.name, To: b.name, Forward: p.directionOf(l.lanes[0], rows), Reverse: p.directionOf(l.lanes[1], rows)}
 	const million = 1e6
 	if l.fit.twoWay {
-		hop.ClockOffset, hop.ClockUncertainty = stats.Some(l.fit.offset), stats.Some(l.fit.uncertainty)
+		hop.ClockOffset, hop.ClockUncertainty = stats.Some(offset), stats.Some(l.fit.uncertainty)
 	}
-	if l.fit.drift != 0 {
-		hop.ClockDrift = stats.Some(l.fit.drift * million)
+	if drift != 0 {
+		hop.ClockDrift = stats.Some(drift * million)
 		hop.DriftUncertainty = stats.Maybe[float64]{Value: l.fit.driftSpread * million, Known: l.fit.twoWay}
 	}
-	for _, s := range []*survey{a, b} {
+	for _, s := range []*survey{n.from, n.to} {
 		for _, step := range s.steps {
-			hop.ClockSteps = append(hop.ClockSteps, ClockStep{s.name, step.size, refOf(step.frame)})
+			hop.ClockSteps = append(hop.ClockSteps, ClockStep{s.name, step.size, step.frame})
 		}
 	}
 	return hop
 }
 
-func (p *path) directionOf(n *lane, rows int) Direction {
+func (n *lane) direction(rows int) Direction {
 	d := n.Direction
-	up := p.points[n.up]
-	d.Upstream, d.Downstream = up.name, p.points[n.down].name
+	d.Upstream, d.Downstream = n.from.name, n.to.name
 	d.Delay = n.delay.Distribution()
 	d.DelayRelative = n.relative && d.Delay != nil
 	if d.Matched > 0 {
-		d.WindowStart = stats.Some(up.clock.own(n.first.time))
+		d.WindowStart = stats.Some(n.from.clock.own(n.first.time))
 		d.Window = stats.Some(n.last.time - n.first.time)
 	}
 	d.Counts, d.Flows = Counts{}, []Flow{}
 	for _, f := range n.flows {
-		if row := f.row(); row.Matched+row.Lost+row.CaptureMissed+row.Stranded > 0 {
+		if row := f.row(); row.Counts != (Counts{}) || row.Stranded > 0 {
 			d.Flows = append(d.Flows, row)
 			d.add(row.Counts)
 		}
@@ -71,31 +63,27 @@ func (p *path) directionOf(n *lane, rows int) Direction {
 			cmp.Compare(y.Matched, x.Matched), x.Src.Compare(y.Src), x.Dst.Compare(y.Dst))
 	})
 	d.Changes = sumChanges(d.Flows)
-	d.Pattern.Port, d.Pattern.PortMatched = n.lostPort()
+	d.Pattern.Port, d.Pattern.PortMatched = lostPort(d.Flows)
 	d.Flows = cut(d.Flows, rows, &d.OmittedFlows)
 	return d
 }
 
 func (c *Counts) add(o Counts) {
 	*c = Counts{
-		c.Matched + o.Matched, c.Lost + o.Lost, c.CaptureMissed + o.CaptureMissed, c.Reordered + o.Reordered,
+		c.Matched + o.Matched, c.Lost + o.Lost, c.CaptureMissed + o.CaptureMissed,
+		c.OnlyDownstream + o.OnlyDownstream, c.Unplaced + o.Unplaced, c.Reordered + o.Reordered,
 		c.Duplicated + o.Duplicated, c.Corrupted + o.Corrupted, c.Trimmed + o.Trimmed, c.DSCPChanged + o.DSCPChanged,
 		c.PCPChanged + o.PCPChanged, c.CEMarked + o.CEMarked, c.ECNCleared + o.ECNCleared,
 	}
 }
 
 func (f *flow) row() Flow {
-	row, matchedBy := f.Flow, f.matchedBy
-	for _, l := range f.legs {
-		matchedBy[request] += l.sequenced // which is in the same role as readData
-		matchedBy[acknowledgement] += l.Matched - l.sequenced
-	}
-	matchedBy[acknowledgement] -= matchedBy[datagram] + matchedBy[management]
+	row := f.Flow
 	for _, role := range []analyze.Role{analyze.RoleData, analyze.RoleACK, analyze.RoleCNP, analyze.RoleCM} {
 		kind := Kind{Role: role}
 		for c := range classes {
 			if c.role() == role {
-				kind.Matched, kind.Lost = kind.Matched+matchedBy[c], kind.Lost+f.lostBy[c]
+				kind.Matched, kind.Lost = kind.Matched+f.matchedBy[c], kind.Lost+f.lostBy[c]
 			}
 		}
 		if kind.Matched+kind.Lost > 0 {
@@ -105,8 +93,8 @@ func (f *flow) row() Flow {
 	}
 	harm := func(c Connection) uint64 { return c.Lost + c.Reordered + c.Corrupted }
 	for _, l := range f.legs {
-		if harm(l.Connection) > 0 {
-			row.Connections = append(row.Connections, l.Connection)
+		if h := l.harm; h != nil && h.lost+h.reordered+h.corrupted > 0 {
+			row.Connections = append(row.Connections, Connection{l.qp, l.port, l.delivered, h.lost, h.reordered, h.corrupted})
 		}
 	}
 	slices.SortFunc(row.Connections, func(x, y Connection) int {
@@ -114,7 +102,7 @@ func (f *flow) row() Flow {
 	})
 	row.Affected = uint64(len(row.Connections))
 	row.Connections = slices.Clone(row.Connections[:min(len(row.Connections), namedConnections)])
-	row.Oversize = f.oversize()
+	row.Oversize, row.Ports = f.oversize(), f.ports()
 	return row
 }
 
@@ -128,37 +116,62 @@ func (f *flow) oversize() *Oversize {
 	}
 	var o *Oversize
 	for _, l := range f.legs {
-		limit := int(l.smallest) - headerSpread
-		if l.oversize < leastOversize || int(l.largest) >= limit || l.order.arrived < l.firstOversize && int(largest) >= limit {
+		h := l.harm
+		if h == nil {
+			continue
+		}
+		limit := int(h.smallest) - headerSpread
+		if h.oversize < leastOversize || int(l.largest) >= limit || l.order.arrived < h.firstOversize && int(largest) >= limit {
 			continue
 		}
 		if o == nil {
-			o = &Oversize{SmallestLost: int(l.smallest)}
+			o = &Oversize{SmallestLost: int(h.smallest)}
 		}
-		*o = Oversize{o.Lost + l.oversize, min(o.SmallestLost, int(l.smallest)), max(o.LargestPassed, int(l.largest))}
+		*o = Oversize{o.Lost + h.oversize, min(o.SmallestLost, int(h.smallest)), max(o.LargestPassed, int(l.largest))}
 	}
 	return o
 }
 
-// lostPort returns the one source port that lost packets, if there is one, and the packets that it delivered.
-func (n *lane) lostPort() (port stats.Maybe[uint16], matched uint64) {
-	delivered := map[uint16]uint64{}
-	for _, f := range n.flows {
-		for _, l := range f.legs {
-			delivered[l.SrcPort] += l.Matched
-			if l.Lost == 0 {
-				continue
-			}
-			if l.ports || port.Known && port.Value != l.SrcPort {
-				return stats.Maybe[uint16]{}, 0
-			}
-			port = stats.Some(l.SrcPort)
+// ports leaves out the connections whose source port changes.
+func (f *flow) ports() []Port {
+	byPort := map[uint16][]*leg{}
+	for _, l := range f.legs {
+		if !l.ports && !l.cnps && l.qp != managementQP && (l.delivered > 0 || l.harm != nil) {
+			byPort[l.port] = append(byPort[l.port], l)
 		}
 	}
-	if !port.Known {
-		return port, 0
+	var ports []Port
+	for _, number := range slices.Sorted(maps.Keys(byPort)) {
+		port := Port{Port: number, From: endless, To: never, FirstLoss: endless}
+		var logDelay, timed uint64
+		for _, l := range byPort[number] {
+			port.Matched, logDelay, timed = port.Matched+l.delivered, logDelay+l.logDelay, timed+l.timed
+			port.From, port.To = min(port.From, l.life.from), max(port.To, l.life.to)
+			if h := l.harm; h != nil && h.lost > 0 {
+				port.Lost, port.Bursts, port.FirstLoss = port.Lost+h.lost, port.Bursts+h.bursts, min(port.FirstLoss, h.firstLoss)
+			}
+		}
+		port.Delay = delayOf(logDelay / max(timed, 1))
+		ports = append(ports, port)
 	}
-	return port, delivered[port.Value]
+	return ports
+}
+
+// lostPort returns the one source port that lost packets, if there is one, and the packets that it delivered.
+func lostPort(flows []Flow) (port stats.Maybe[uint16], matched uint64) {
+	delivered, lost, all := map[uint16]uint64{}, map[uint16]uint64{}, uint64(0)
+	for i := range flows {
+		all += flows[i].Lost - flows[i].Kind(analyze.RoleCNP).Lost
+		for _, p := range flows[i].Ports {
+			delivered[p.Port], lost[p.Port] = delivered[p.Port]+p.Matched, lost[p.Port]+p.Lost
+		}
+	}
+	for number, n := range lost {
+		if n == all && n > 0 {
+			return stats.Some(number), delivered[number]
+		}
+	}
+	return port, 0
 }
 
 // sumChanges also puts each flow's changes in order.

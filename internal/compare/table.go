@@ -2,14 +2,14 @@ package compare
 
 import "github.com/roce-pcap/roce-pcap/internal/hashing"
 
-// table maps a halfID, which is already a hash, to an index. Every packet looks
+// table maps a half's ID, which is already a hash, to an index. Every packet looks
 // one up in each pass, and a Go map would hash it again.
 type table struct {
 	slots []slot
 	count int
 }
 
-// slot is free if its id is 0, which no halfID is.
+// slot is free if its id is 0, which no half's is.
 type slot struct {
 	id    uint64
 	index int32

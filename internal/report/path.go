@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -14,70 +15,167 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
-// PathPart is what compare adds to a report.
+// PathPart is what a comparison of capture points adds to a report.
 type PathPart struct {
+	// Hops has a row for each two points that traffic passes one after the other.
 	Hops []compare.Hop `json:"hops,omitempty"`
-	// Bypasses are the stretches between points that are not neighbours, for
-	// the connections that the points between them never saw.
-	Bypasses []compare.Hop `json:"bypasses,omitempty"`
 	// PathInterrupted says that the comparison was stopped before the end.
 	PathInterrupted bool `json:"interrupted,omitempty"`
+	// Places has, for each of the report's points, its clock and the test of which frames are its own.
+	Places []compare.Place `json:"-"`
 }
 
 func (r *Report) addPath(facts *rules.Facts) {
-	if path := facts.Path; path != nil {
-		r.PathPart, r.Legs = PathPart{Hops: path.Hops, Bypasses: path.Bypasses, PathInterrupted: path.Interrupted}, rules.PathLoop(path)
+	path := facts.Path
+	if path == nil {
+		return
+	}
+	r.PathPart, r.Legs = PathPart{Hops: path.Hops, PathInterrupted: path.Interrupted, Places: path.Points}, rules.PathLoop(path)
+	// What was given as one capture has that capture's totals too.
+	if !slices.ContainsFunc(path.Points, func(p compare.Place) bool { return p.Given > 0 }) {
+		r.Result = path.Whole
 	}
 }
 
-func (p *PathPart) allHops() []compare.Hop { return slices.Concat(p.Hops, p.Bypasses) }
+// OwnFrames narrows a source of a point's inputs to the frames that were taken at that point. They keep their IDs.
+func (p *PathPart) OwnFrames(point string, source capture.Source) capture.Source {
+	for _, place := range p.Places {
+		if place.Name == point {
+			return place.Narrow(source)
+		}
+	}
+	return source
+}
 
-// writePath opens a comparison with one line for each hop.
-func writePath(page *Page, r *Report) {
-	hops := r.allHops()
-	if len(hops) == 0 {
+// writePath opens a comparison with one line for each hop, under a drawing if the path forks.
+func writePath(page *render.Page, r *Report) {
+	if len(r.Hops) == 0 {
 		return
 	}
 	page.Heading("Path")
-	names, width := make([]string, len(hops)), 0
-	for i, hop := range hops {
-		if names[i] = human.Safe(hop.From + " -> " + hop.To); i >= len(r.Hops) {
-			names[i] += " (bypass)"
+	if drawing := drawLayers(r.Hops); len(drawing) > 1 && utf8.RuneCountInString(drawing[0]) < page.Width()-4 {
+		for _, line := range drawing {
+			page.Line(render.Plain, "    %s", line)
 		}
-		width = max(width, utf8.RuneCountInString(names[i]))
+		page.Blank()
 	}
-	for i := range hops {
-		ink, mark, state := standingOf(&hops[i], r.Findings)
-		page.Line(ink, "%-3s %-*s  %-7s  %s", mark, width, names[i], state, hopLine(&hops[i]))
+	names, loads, nameWidth, loadWidth := make([]string, len(r.Hops)), make([]string, len(r.Hops)), 0, 0
+	for i := range r.Hops {
+		names[i], loads[i] = human.Safe(r.Hops[i].From+" -> "+r.Hops[i].To), HopLoad(r.Hops, i)
+		nameWidth, loadWidth = max(nameWidth, utf8.RuneCountInString(names[i])), max(loadWidth, len(loads[i]))
+	}
+	for i := range r.Hops {
+		ink, mark := render.Green, ""
+		standing, _ := StandingOf(&r.Hops[i], r.Findings)
+		switch standing {
+		case HopFaulty:
+			ink, mark = render.Red, ">>>"
+		case HopUnsure:
+			ink, mark = render.Yellow, " ? "
+		}
+		page.Line(ink, "%-3s %-*s  %-6s  %*s  %s", mark, nameWidth, names[i], standing, loadWidth, loads[i], hopLine(&r.Hops[i]))
 	}
 	page.Blank()
 }
 
-// standingOf marks a hop by the findings that lie on it.
-func standingOf(hop *compare.Hop, findings []finding.Finding) (ink Ink, mark, state string) {
-	if !hop.Shared() {
-		return Yellow, " ? ", "UNKNOWN"
-	}
-	ink, mark, state = Green, "", "ok"
-	for _, f := range findings {
-		if len(f.Hop) != 2 || !slices.Contains(f.Hop, hop.From) || !slices.Contains(f.Hop, hop.To) {
+// drawLayers draws the points from left to right, parallel ones below each other. It
+// returns nothing unless every point has a hop to each point of the next layer, and to no other.
+func drawLayers(hops []compare.Hop) []string {
+	layers, edges, height := compare.Layers(hops), 0, 0
+	for i, layer := range layers {
+		if height = max(height, len(layer)); i == 0 {
 			continue
 		}
-		doubt := f.ID == rules.UnexplainedGap || f.ID == rules.PartialAnalysis
-		if doubt {
-			ink, mark, state = Yellow, " ? ", "UNSURE"
-		} else if f.Severity != finding.Info {
-			return Red, ">>>", "FAULT"
+		edges += len(layers[i-1]) * len(layer)
+		for _, hop := range hops {
+			if slices.Contains(layers[i-1], hop.From) != slices.Contains(layer, hop.To) {
+				return nil
+			}
 		}
 	}
-	return ink, mark, state
+	if edges != len(hops) {
+		return nil
+	}
+	lines := make([]string, height)
+	for i, layer := range layers {
+		width := 0
+		for _, name := range layer {
+			width = max(width, utf8.RuneCountInString(human.Safe(name)))
+		}
+		for row := range lines {
+			name, out, joint, in := "", "   ", " ", "    "
+			if row < len(layer) {
+				name, out, joint = human.Safe(layer[row]), " --", "+"
+			}
+			if lines[row] += fmt.Sprintf("%-*s", width, name); i+1 == len(layers) {
+				lines[row] = strings.TrimRight(lines[row], " ")
+				continue
+			}
+			if row < len(layers[i+1]) {
+				joint, in = "+", "--> "
+			}
+			if len(layer)+len(layers[i+1]) == 2 && row == 0 {
+				joint = "-"
+			}
+			lines[row] += out + joint + in
+		}
+	}
+	return lines
+}
+
+// HopLoad writes the rate of one of the hops, both directions together, and where its first point's traffic forks, its share of that.
+func HopLoad(hops []compare.Hop, i int) string {
+	hop := &hops[i]
+	var rate float64
+	for _, d := range hop.Directions() {
+		if d.Window.Value > 0 {
+			rate += 8e9 * float64(d.Bytes) / float64(d.Window.Value)
+		}
+	}
+	var all uint64
+	for k := range hops {
+		if hops[k].From == hop.From {
+			all += hops[k].Forward.Bytes
+		}
+	}
+	if all > hop.Forward.Bytes {
+		return fmt.Sprintf("%s (%s)", human.Rate(rate), human.Percent(hop.Forward.Bytes, all))
+	}
+	return human.Rate(rate)
+}
+
+// Standing is the verdict on one hop.
+type Standing string
+
+// The standings.
+const (
+	HopOK     Standing = "ok"
+	HopUnsure Standing = "UNSURE"
+	HopFaulty Standing = "FAULT"
+)
+
+// StandingOf judges a hop by the findings that lie on it, and returns the IDs of those that decided.
+func StandingOf(hop *compare.Hop, findings []finding.Finding) (Standing, []string) {
+	var faults, doubts []string
+	for _, f := range findings {
+		switch {
+		case len(f.Hop) != 2 || !slices.Contains(f.Hop, hop.From) || !slices.Contains(f.Hop, hop.To):
+		case f.ID == rules.UnexplainedGap || f.ID == rules.PartialAnalysis:
+			doubts = append(doubts, f.ID)
+		case f.Severity != finding.Info:
+			faults = append(faults, f.ID)
+		}
+	}
+	if len(faults) > 0 {
+		return HopFaulty, faults
+	} else if len(doubts) > 0 || hop.Forward.Unplaced+hop.Reverse.Unplaced > 0 {
+		return HopUnsure, doubts
+	}
+	return HopOK, nil
 }
 
 // hopLine says what happened on a hop, or else how much crossed it unharmed.
 func hopLine(hop *compare.Hop) string {
-	if !hop.Shared() {
-		return "no packet in common"
-	}
 	var parts []string
 	if events := eventsOn(&hop.Forward); events != "" {
 		parts = append(parts, events)
@@ -105,7 +203,8 @@ func eventsOn(d *compare.Direction) string {
 		count uint64
 		what  string
 	}{
-		{d.Lost, "lost"}, {d.Corrupted, "corrupted"}, {d.Trimmed, "trimmed"}, {d.Reordered, "reordered"}, {d.Duplicated, "duplicated"},
+		{d.Lost, "lost"}, {d.Unplaced, "lost here or on the hop before"},
+		{d.Corrupted, "corrupted"}, {d.Trimmed, "trimmed"}, {d.Reordered, "reordered"}, {d.Duplicated, "duplicated"},
 		{d.DSCPChanged, "DSCP rewritten"}, {d.PCPChanged, "PCP rewritten"}, {d.ECNCleared, "ECN cleared"}, {d.CEMarked, "marked CE"},
 	} {
 		if e.count > 0 {
@@ -119,10 +218,10 @@ func eventsOn(d *compare.Direction) string {
 const maxChangeRows = 20
 
 // writeHops gives the figures of each hop.
-func writeHops(page *Page, r *Report) {
+func writeHops(page *render.Page, r *Report) {
 	var counts, changes [][]string
 	relative := false
-	for _, hop := range r.allHops() {
+	for _, hop := range r.Hops {
 		for _, d := range hop.Directions() {
 			name := d.Upstream + " -> " + d.Downstream
 			if d.Matched > 0 {
@@ -139,24 +238,24 @@ func writeHops(page *Page, r *Report) {
 	page.Heading("Hops")
 	page.Table([]string{"Direction", ">Matched", ">Lost", ">Uncaptured", ">Unjudged", ">Delay min", ">p50", ">p99", ">max"}, counts)
 	if relative {
-		page.Paragraph(Plain, "  ", "+ is the delay above the least one: with one direction, the clocks' offset is unknown.")
+		page.Paragraph(render.Plain, "  ", "+ is the delay above the least one: with one direction, the clocks' offset is unknown.")
 	}
 	if len(changes) > 0 {
 		shown := page.RowsShown(len(changes), maxChangeRows)
 		page.Heading("Markings changed")
 		page.Table([]string{"Direction", "Change", "On"}, changes[:shown])
 		if shown < len(changes) {
-			page.Line(Plain, "  and %s more, which --format json lists", human.Number(len(changes)-shown))
+			page.Line(render.Plain, "  and %s more, which --format json lists", human.Number(len(changes)-shown))
 		}
 	}
-	if !page.In(render.Browser) { // the other views give the loop a section of its own
+	if !page.In(render.Browser) && r.Result == nil { // the other views give the loop a section of its own
 		writePathLoop(page, r)
 	}
 }
 
 // writePathLoop shows the congestion loop across the points; in a terminal, only if one saw it at work.
 // A path has one set of legs, and no one point's timing or timeline to go with them.
-func writePathLoop(page *Page, r *Report) {
+func writePathLoop(page *render.Page, r *Report) {
 	path := &Report{Legs: r.Legs, Result: &analyze.Result{}}
 	for _, point := range r.Points {
 		path.Totals.CNP += point.Totals.CE + point.Totals.CNP
@@ -187,20 +286,22 @@ func describePath(r *Report, v *Verdict) {
 		return
 	}
 	var judged, unjudged uint64
-	for _, hop := range r.allHops() {
-		if !hop.Shared() {
-			continue
+	for i, hop := range r.Hops {
+		const clocksShown = 8
+		if i < clocksShown {
+			v.Scope = append(v.Scope, clockLine(&hop))
 		}
-		v.Scope = append(v.Scope, clockLine(&hop))
 		for _, d := range hop.Directions() {
 			judged, unjudged = judged+d.Matched+d.Lost+d.CaptureMissed, unjudged+d.Unjudged
 		}
 	}
-	if unjudged > 0 {
+	if unjudged > 0 && v.Coverage.Complete { // or else the coverage says so
 		v.Limits = append(v.Limits, fmt.Sprintf("Unjudged: %s (%s) lay outside what both ends of a hop captured.",
 			human.Count(unjudged, "packet"), human.Percent(unjudged, unjudged+judged)))
 	}
-	v.Limits = append(v.Limits, fmt.Sprintf("Outside %s to %s: a fault there can be seen, but not placed on a hop.", r.Hops[0].From, r.Hops[len(r.Hops)-1].To))
+	if r.Result != nil {
+		return // the limits of one capture have been given
+	}
 	if slices.ContainsFunc(r.Points, func(p Point) bool { return 2*p.Totals.ICRCChecked < p.Totals.RoCEFrames }) {
 		v.Limits = append(v.Limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
 	}
@@ -211,7 +312,9 @@ func describePath(r *Report, v *Verdict) {
 
 func clockLine(hop *compare.Hop) string {
 	s := fmt.Sprintf("Clocks: %s's offset from %s is unknown, since they share one direction only", hop.To, hop.From)
-	if offset := hop.ClockOffset; offset.Known {
+	if offset := hop.ClockOffset; offset.Known && offset.Value == 0 && hop.ClockUncertainty.Value == 0 {
+		s = fmt.Sprintf("Clocks: %s and %s have the same", hop.From, hop.To)
+	} else if offset.Known {
 		side := "ahead of"
 		if offset.Value < 0 {
 			side = "behind"

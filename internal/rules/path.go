@@ -11,84 +11,109 @@ import (
 // pathJudge holds what the rules for a comparison go by.
 type pathJudge struct {
 	*compare.Result
-	points []*pathPoint
-	ways   []*way
-	routes map[analyze.Route]*journey
+	points     []*pathPoint
+	directions []*direction
+	routes     map[analyze.Route]*journey
 }
 
 // pathPoint is one point of a comparison.
 type pathPoint struct {
 	*judge
+	place *compare.Place
 	// byHosts holds its flows without their VNI, as the hops have them.
 	byHosts map[analyze.Route]*analyze.Flow
 	// losses holds its loss events in the same way.
 	losses map[analyze.Route][]analyze.Event
-	// missed counts the packets that passed it unrecorded, by its own evidence or the other points'.
-	missed uint64
 }
 
-// way is one direction of a hop.
-type way struct {
+// direction is one direction of a hop.
+type direction struct {
 	*compare.Direction
 	hop      *compare.Hop
 	forward  bool
 	up, down *pathPoint
-	// doubt says why its lost packets may have been missed by the capture, and is empty if they were not.
-	doubt string
+	// absences holds the verdict on each flow that has packets absent downstream with no proof of delivery.
+	absences map[*compare.Flow]absence
 }
 
-// crossing is one flow on one way.
+// crossing is one flow in one direction of a hop.
 type crossing struct {
-	*way
+	*direction
 	flow *compare.Flow
 }
 
 // journey is what the path shows of one flow.
 type journey struct {
 	route analyze.Route
-	// points saw it, and crossings carried it; both in the order that it travels.
+	// points saw it whole, and crossings carried it; both in the order that it travels.
 	points    []*pathPoint
 	crossings []crossing
+	// depths says how many layers of points it passes before each. Parallel points are equally deep.
+	depths map[*pathPoint]int
 }
 
 func hostsOnly(r analyze.Route) analyze.Route { return analyze.Route{Src: r.Src, Dst: r.Dst} }
 
 func newPathJudge(r *compare.Result, expect Expect) *pathJudge {
 	j := &pathJudge{Result: r, routes: map[analyze.Route]*journey{}}
-	for i, result := range r.Points {
-		p := &pathPoint{judge: newJudge(r.Names[i], result, expect), byHosts: map[analyze.Route]*analyze.Flow{}, losses: lossesOf(result)}
+	for i := range r.Points {
+		place := &r.Points[i]
+		p := &pathPoint{judge: newJudge(place.Name, place.Result, expect), place: place, byHosts: map[analyze.Route]*analyze.Flow{}, losses: lossesOf(place.Result)}
 		j.points = append(j.points, p)
-		for k := range result.Flows {
-			if route := hostsOnly(result.Flows[k].Route); p.byHosts[route] == nil {
-				p.byHosts[route] = &result.Flows[k]
+		for k := range p.Flows {
+			if route := hostsOnly(p.Flows[k].Route); p.byHosts[route] == nil {
+				p.byHosts[route] = &p.Flows[k]
 				trip := j.journey(route)
 				trip.points, j.routes[route] = append(trip.points, p), trip
 			}
 		}
 	}
-	for _, hops := range [][]compare.Hop{r.Hops, r.Bypasses} {
-		for i := range hops {
-			for k, d := range hops[i].Directions() {
-				j.addWay(&way{Direction: d, hop: &hops[i], forward: k == 0, up: j.point(d.Upstream), down: j.point(d.Downstream)})
+	for i := range r.Hops {
+		for k, counts := range r.Hops[i].Directions() {
+			d := &direction{Direction: counts, hop: &r.Hops[i], forward: k == 0, up: j.point(counts.Upstream), down: j.point(counts.Downstream)}
+			j.directions = append(j.directions, d)
+			for n := range d.Flows {
+				trip := j.journey(d.Flows[n].Route)
+				trip.crossings, j.routes[trip.route] = append(trip.crossings, crossing{d, &d.Flows[n]}), trip
 			}
 		}
 	}
 	for _, trip := range j.routes {
-		if len(trip.crossings) > 0 && !trip.crossings[0].forward {
-			slices.Reverse(trip.points)
+		j.arrange(trip)
+	}
+	for _, d := range j.directions {
+		d.absences = map[*compare.Flow]absence{}
+		for i := range d.Flows {
+			if flow := &d.Flows[i]; flow.Lost+flow.Unplaced > 0 {
+				d.absences[flow] = j.weigh(crossing{d, flow})
+			}
 		}
-		slices.SortStableFunc(trip.crossings, func(a, b crossing) int { return trip.place(a.up) - trip.place(b.up) })
-	}
-	for _, p := range j.points {
-		p.missed = max(p.Totals.CaptureMissed, j.missedAt(p, true)+j.missedAt(p, false))
-	}
-	for _, w := range j.ways {
-		w.doubt = j.doubtOf(w)
 	}
 	return j
 }
 
-func (j *pathJudge) point(name string) *pathPoint { return j.points[slices.Index(j.Names, name)] }
+// arrange puts a journey in order, and drops the points that see only a part of it, unless all do.
+func (j *pathJudge) arrange(t *journey) {
+	var hops []compare.Hop
+	for _, c := range t.crossings {
+		hops = append(hops, compare.Hop{From: c.Upstream, To: c.Downstream})
+	}
+	t.depths = map[*pathPoint]int{}
+	for depth, layer := range compare.Layers(hops) {
+		for _, name := range layer {
+			t.depths[j.point(name)] = depth
+		}
+	}
+	if whole := slices.DeleteFunc(slices.Clone(t.points), func(p *pathPoint) bool { return p.place.Aside[t.route] }); len(whole) > 0 {
+		t.points = whole
+	}
+	slices.SortStableFunc(t.points, func(a, b *pathPoint) int { return t.depths[a] - t.depths[b] })
+	slices.SortStableFunc(t.crossings, func(a, b crossing) int { return t.depths[a.up] - t.depths[b.up] })
+}
+
+func (j *pathJudge) point(name string) *pathPoint {
+	return j.points[slices.IndexFunc(j.points, func(p *pathPoint) bool { return p.name == name })]
+}
 
 // journey returns an empty one for a flow that no point saw.
 func (j *pathJudge) journey(route analyze.Route) *journey {
@@ -98,28 +123,25 @@ func (j *pathJudge) journey(route analyze.Route) *journey {
 	return &journey{route: hostsOnly(route)}
 }
 
-func (j *pathJudge) addWay(w *way) {
-	j.ways = append(j.ways, w)
-	for i := range w.Flows {
-		trip := j.journey(w.Flows[i].Route)
-		trip.crossings, j.routes[trip.route] = append(trip.crossings, crossing{w, &w.Flows[i]}), trip
-	}
+// isFirst reports whether no hop leads the flow to a point, and isLast whether none leads it away.
+func (t *journey) isFirst(p *pathPoint) bool {
+	return !slices.ContainsFunc(t.crossings, func(c crossing) bool { return c.down == p })
 }
 
-// missedAt counts what a point missed of the traffic that runs one way. The hops on both its sides show the same packets.
-func (j *pathJudge) missedAt(p *pathPoint, forward bool) uint64 {
-	var arriving, leaving uint64
-	for _, w := range j.ways {
-		if w.forward == forward && w.down == p {
-			arriving += w.CaptureMissed
-		} else if w.forward == forward && w.up == p {
-			leaving += w.OnlyDownstream
-		}
-	}
-	return max(arriving, leaving)
+func (t *journey) isLast(p *pathPoint) bool {
+	return !slices.ContainsFunc(t.crossings, func(c crossing) bool { return c.up == p })
 }
 
-func (t *journey) place(p *pathPoint) int { return slices.Index(t.points, p) }
+// isAside reports whether a point saw a part of the flow, of which others saw all.
+func (t *journey) isAside(p *pathPoint) bool {
+	return p.byHosts[t.route] != nil && !slices.Contains(t.points, p)
+}
+
+// missedAt counts the flow's packets that the hops show to have passed a point unrecorded. Those on both its sides show the same ones.
+func (t *journey) missedAt(p *pathPoint) uint64 {
+	return max(t.sum(func(c crossing) uint64 { return c.flow.CaptureMissed * one(c.down == p) }),
+		t.sum(func(c crossing) uint64 { return c.flow.OnlyDownstream * one(c.up == p) }))
+}
 
 // sum adds up a count over the hops that the flow crosses.
 func (t *journey) sum(count func(crossing) uint64) (n uint64) {
@@ -148,8 +170,21 @@ func (t *journey) had(kinds ...analyze.EventKind) bool {
 }
 
 func (j *pathJudge) stepsAt(p *pathPoint) []compare.ClockStep {
-	hop := &j.Hops[max(slices.Index(j.points, p)-1, 0)]
-	return slices.DeleteFunc(slices.Clone(hop.ClockSteps), func(s compare.ClockStep) bool { return s.Point != p.name })
+	for _, d := range j.directions {
+		if d.up == p {
+			return slices.DeleteFunc(slices.Clone(d.hop.ClockSteps), func(s compare.ClockStep) bool { return s.Point != p.name })
+		}
+	}
+	return nil
+}
+
+// timeFrames counts the time of a finding's frames from the start of their file, which may hold other points too.
+func (j *pathJudge) timeFrames(f *finding.Finding) {
+	for i := range f.Evidence.Frames {
+		if frame := &f.Evidence.Frames[i]; frame.Time != nil && frame.Point != "" {
+			frame.Offset = new(*frame.Time - j.point(frame.Point).place.Origin)
+		}
+	}
 }
 
 // ofPath runs a check on the comparison, if there is one.
@@ -158,17 +193,26 @@ func ofPath(check func(*pathJudge) []finding.Finding) Check {
 		if facts.path == nil {
 			return nil
 		}
-		return from(finding.Packets, check(facts.path))
+		found := check(facts.path)
+		for i := range found {
+			facts.path.timeFrames(&found[i])
+		}
+		return from(finding.Packets, found)
 	}
 }
 
-// perHop runs a check on each direction of each hop.
-func perHop(check func(*pathJudge, *way) *finding.Finding) Check {
+// perHop runs a check on each direction of each hop, and blames the hop for what it proves.
+func perHop(check func(*pathJudge, *direction) *finding.Finding) Check {
 	return ofPath(func(j *pathJudge) []finding.Finding {
 		var found []finding.Finding
-		for _, w := range j.ways {
-			if f := check(j, w); f != nil {
-				f.Hop = []string{w.Upstream, w.Downstream}
+		for _, d := range j.directions {
+			if f := check(j, d); f != nil {
+				if f.Hop == nil {
+					f.Hop = []string{d.Upstream, d.Downstream}
+				}
+				if f.Severity != finding.Info && f.ID != UnexplainedGap {
+					f.Culprit = f.Hop[0] + " -> " + f.Hop[1]
+				}
 				found = append(found, *f)
 			}
 		}

@@ -26,9 +26,9 @@ func cnpLostRule() Rule {
 	}
 }
 
-func (j *pathJudge) cnpLost(w *way) *finding.Finding {
-	hit := w.affected(func(f *compare.Flow) uint64 { return lostOf(f, analyze.RoleCNP) })
-	if hit == nil || w.doubt != "" {
+func (j *pathJudge) cnpLost(d *direction) *finding.Finding {
+	hit := d.affected(func(f *compare.Flow) uint64 { return d.absences[f].droppedCNPs })
+	if hit == nil {
 		return nil
 	}
 	var sent uint64
@@ -37,11 +37,11 @@ func (j *pathJudge) cnpLost(w *way) *finding.Finding {
 	}
 	hit.role = analyze.RoleCNP
 	f := hit.finding(CNPLost, compare.Lost)
-	f.Summary = fmt.Sprintf("The hop %s dropped %s of %s %s.", w.name(), human.Number(hit.count), human.Count(sent, "CNP"), hit.whose())
+	f.Summary = fmt.Sprintf("The hop %s dropped %s of %s %s.", d.name(), human.Number(hit.count), human.Count(sent, "CNP"), hit.whose())
 	if hit.count == sent {
 		f.Details = append(f.Details, "None got through, so the sender is never told to slow down.")
 	}
-	if w.Lost == hit.count {
+	if d.Lost == hit.count {
 		f.Details = append(f.Details, "Nothing else was lost in that direction, which points to a rule or a queue for the CNPs' class.")
 	}
 	return f

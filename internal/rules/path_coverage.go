@@ -13,37 +13,85 @@ import (
 // PathFacts holds the comparison of the capture points, if there are several.
 type PathFacts struct {
 	Path *compare.Result
+	// Uncompared counts the points of a stream that showed them too late to be read again.
+	Uncompared int
 }
 
 // SetPath takes a comparison, and its points as the captures.
 func (f *Facts) SetPath(r *compare.Result) {
 	f.Path, f.Captures = r, nil
-	for i, name := range r.Names {
-		f.Captures = append(f.Captures, Point{Name: name, Result: r.Points[i]})
+	for _, p := range r.Points {
+		f.Captures = append(f.Captures, Point{Name: p.Name, Result: p.Result})
 	}
 }
 
-func (p PathFacts) accounts(*Facts) []finding.Account {
-	if p.Path == nil {
+func judgedOn(hop *compare.Hop) (judged uint64) {
+	for _, d := range hop.Directions() {
+		judged += d.Matched + d.Lost + d.Unplaced + d.CaptureMissed + d.OnlyDownstream
+	}
+	return judged
+}
+
+// outsideOf counts the packets that passed one of a hop's points while the other was not capturing, and all its packets.
+func outsideOf(hop *compare.Hop) (outside, all uint64) {
+	for _, d := range hop.Directions() {
+		outside, all = outside+d.Unjudged-d.OtherPath-d.OverLimit, all+d.Unjudged
+	}
+	return outside, all + judgedOn(hop)
+}
+
+// mostlyUnjudged reports whether a hop left more packets unjudged than it judged. Captures that are started by
+// hand never cover the same time, and each point still judges the rest alone, so less than that is no gap.
+func mostlyUnjudged(hop *compare.Hop) bool {
+	return hop.Forward.Unjudged+hop.Reverse.Unjudged > judgedOn(hop)
+}
+
+func (p PathFacts) accounts(facts *Facts) []finding.Account {
+	a := finding.Account{Stage: "comparison", Unit: "packet"}
+	if p.Uncompared > 0 {
+		a.Block("uncompared", "the stream holds several capture points, which were not compared")
+		return []finding.Account{a}
+	} else if p.Path == nil {
 		return nil
 	}
-	a := finding.Account{Stage: "comparison", Unit: "packet"}
-	var unjudged uint64
-	for _, hop := range slices.Concat(p.Path.Hops, p.Path.Bypasses) {
-		for _, d := range hop.Directions() {
-			a.Judged, unjudged = a.Judged+d.Matched+d.Lost+d.CaptureMissed, unjudged+d.Unjudged
-			if d.Lost > 0 {
-				a.Block("absent", fmt.Sprintf("some packets are absent at %s, and its capture may not be to blame", d.Downstream))
-			}
+	for i := range p.Path.Hops {
+		hop := &p.Path.Hops[i]
+		outside, all := outsideOf(hop)
+		a.Read, a.Judged = a.Read+all, a.Judged+judgedOn(hop)
+		effect, other, over := finding.Harmless, hop.Forward.OtherPath+hop.Reverse.OtherPath, hop.Forward.OverLimit+hop.Reverse.OverLimit
+		if mostlyUnjudged(hop) {
+			effect = finding.Blocks
 		}
+		unanswered := hop.Forward.Unanswered + hop.Reverse.Unanswered
+		outside, other = outside-min(outside, unanswered-min(unanswered, other)), other-min(other, unanswered)
+		omit := func(reason string, count uint64, effect finding.Effect, why string) {
+			a.Omit(reason, count, effect, fmt.Sprintf("%s of the packets at %s and %s %s", human.Percent(count, all), hop.From, hop.To, why))
+		}
+		omit("unjudged", outside, effect, "passed while only one of them was capturing")
+		omit("other-path", other, effect, "belong to connections that only one of them saw")
+		omit("unanswered", unanswered, finding.Counts, "belong to connections that passed one of them, and were never answered")
+		omit("over-limit", over, finding.Counts, "lay at a clock step, or past the comparison's limits")
 	}
-	a.Read = a.Judged + unjudged
-	a.Omit("unjudged", unjudged, finding.Counts, human.Percent(unjudged, a.Read)+" of the packets lay outside what both ends of a hop captured")
-	if slices.ContainsFunc(p.Path.Points, func(r *analyze.Result) bool { return r.Capture.Excerpt }) {
+	for _, d := range facts.path.directions {
+		var doubted, data uint64
+		for flow, absence := range d.absences {
+			doubted, data = doubted+absence.doubted, data+one(absence.doubted > 0 && absence.dropped == 0)*lostOf(flow, analyze.RoleData)
+		}
+		effect := finding.Counts // the next ACK or CNP does the work of one that was lost
+		if data > 0 {
+			effect = finding.Blocks
+		}
+		a.Judged -= doubted
+		a.Omit("absent", doubted, effect, fmt.Sprintf("%s passed %s and not %s, whose capture may have missed them", human.Count(doubted, "packet"), d.Upstream, d.Downstream))
+	}
+	if slices.ContainsFunc(p.Path.Points, func(p compare.Place) bool { return p.Capture.Excerpt }) {
 		a.Block("excerpt", "these files are only excerpts")
 	}
 	if p.Path.Interrupted {
 		a.Block("interrupted", "only part of the input was compared")
+	}
+	if len(p.Path.Hops) == 0 {
+		a.Block("no-hop", "the capture points have no packet in common")
 	}
 	return []finding.Account{a}
 }

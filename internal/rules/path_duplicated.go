@@ -24,13 +24,13 @@ func duplicationRule() Rule {
 	}
 }
 
-func (j *pathJudge) hopDuplicates(w *way) *finding.Finding {
-	hit := w.affected(func(f *compare.Flow) uint64 { return f.Duplicated })
+func (j *pathJudge) hopDuplicates(d *direction) *finding.Finding {
+	hit := d.affected(func(f *compare.Flow) uint64 { return f.Duplicated })
 	if hit == nil {
 		return nil
 	}
 	f := hit.finding(Duplication, compare.Duplicated)
 	f.Severity = finding.Info
-	f.Summary = fmt.Sprintf("%s %s passed %s once and %s twice.", human.Count(hit.count, hit.noun()), hit.whose(), w.Upstream, w.Downstream)
+	f.Summary = fmt.Sprintf("%s %s passed %s once and %s twice.", human.Count(hit.count, hit.noun()), hit.whose(), d.Upstream, d.Downstream)
 	return f
 }

@@ -20,11 +20,11 @@ const (
 	hostsOnHop = 16
 )
 
-func (w *way) name() string { return "from " + w.Upstream + " to " + w.Downstream }
+func (d *direction) name() string { return "from " + d.Upstream + " to " + d.Downstream }
 
-// affected holds the flows to which one thing happened on a way, the worst first.
+// affected holds the flows to which one thing happened in one direction of a hop, the worst first.
 type affected struct {
-	*way
+	*direction
 	flows []*compare.Flow
 	each  func(*compare.Flow) uint64
 	// count is how often it happened, among the sent packets of those flows.
@@ -34,12 +34,12 @@ type affected struct {
 }
 
 // affected returns nil if the count is 0 for every flow.
-func (w *way) affected(each func(*compare.Flow) uint64) *affected {
-	hit := &affected{way: w, each: each}
-	for i := range w.Flows {
-		if flow := &w.Flows[i]; each(flow) > 0 {
+func (d *direction) affected(each func(*compare.Flow) uint64) *affected {
+	hit := &affected{direction: d, each: each}
+	for i := range d.Flows {
+		if flow := &d.Flows[i]; each(flow) > 0 {
 			hit.flows = append(hit.flows, flow)
-			hit.count, hit.sent = hit.count+each(flow), hit.sent+flow.Matched+flow.Lost+flow.CaptureMissed
+			hit.count, hit.sent = hit.count+each(flow), hit.sent+flow.Matched+flow.Lost+flow.Unplaced+flow.CaptureMissed
 		}
 	}
 	if hit.count == 0 {
@@ -117,7 +117,7 @@ func (a *affected) finding(id string, fate compare.Fate) *finding.Finding {
 }
 
 // examples cites a flow's first packets of a fate, at both points.
-func (w *way) examples(flow *compare.Flow, fate compare.Fate, wanted func(analyze.Role) bool) finding.Evidence {
+func (d *direction) examples(flow *compare.Flow, fate compare.Fate, wanted func(analyze.Role) bool) finding.Evidence {
 	var up, down []noted
 	filter := ""
 	for _, e := range flow.Examples {
@@ -136,7 +136,7 @@ func (w *way) examples(flow *compare.Flow, fate compare.Fate, wanted func(analyz
 			filter = eventFilter(&analyze.Event{Route: flow.Route, DestQP: e.DestQP, PSN: e.PSN})
 		}
 	}
-	return w.cite(flow, filter, up, down)
+	return d.cite(flow, filter, up, down)
 }
 
 func arrivalOf(fate compare.Fate) string {
@@ -154,19 +154,19 @@ func arrivalOf(fate compare.Fate) string {
 }
 
 // cite is evidence at both points. Its filter suits the upstream one, if not both.
-func (w *way) cite(flow *compare.Flow, filter string, up, down []noted) finding.Evidence {
-	e := w.up.evidence(w.up.byHosts[flow.Route], filter, up...)
-	e.Frames = append(e.Frames, w.down.evidence(nil, "", down...).Frames...)
+func (d *direction) cite(flow *compare.Flow, filter string, up, down []noted) finding.Evidence {
+	e := d.up.evidence(d.up.byHosts[flow.Route], filter, up...)
+	e.Frames = append(e.Frames, d.down.evidence(nil, "", down...).Frames...)
 	return e
 }
 
-func (j *pathJudge) hopReordering(w *way) *finding.Finding {
-	hit := w.affected(func(f *compare.Flow) uint64 { return f.Reordered })
+func (j *pathJudge) hopReordering(d *direction) *finding.Finding {
+	hit := d.affected(func(f *compare.Flow) uint64 { return f.Reordered })
 	if hit == nil {
 		return nil
 	}
 	f := hit.finding(Reordering, compare.Reordered)
-	f.Summary = fmt.Sprintf("The hop %s delivered %s of %s %s out of order", w.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose())
+	f.Summary = fmt.Sprintf("The hop %s delivered %s of %s %s out of order", d.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose())
 	f.Details = hit.names(func(c compare.Connection) uint64 { return c.Reordered })
 	if j.charge(f, hit, analyze.Reordering) {
 		f.Summary += ". They were late, not lost."
@@ -176,45 +176,45 @@ func (j *pathJudge) hopReordering(w *way) *finding.Finding {
 	return f
 }
 
-// corruptedBy counts what a way corrupted of a flow. Where every frame fails and the traffic goes on, the capture path did it.
-func (w *way) corruptedBy(f *compare.Flow) uint64 {
-	if seen := w.down.byHosts[f.Route]; f.Corrupted > 0 && seen != nil && seen.ICRCErrors == seen.ICRCChecked && w.down.wasRewritten(seen) {
+// corruptedBy counts what a hop corrupted of a flow. Where every frame fails and the traffic goes on, the capture path did it.
+func (d *direction) corruptedBy(f *compare.Flow) uint64 {
+	if seen := d.down.byHosts[f.Route]; f.Corrupted > 0 && seen != nil && seen.ICRCErrors == seen.ICRCChecked && d.down.wasRewritten(seen) {
 		return 0
 	}
 	return f.Corrupted
 }
 
-func (j *pathJudge) hopCorruption(w *way) *finding.Finding {
-	hit := w.affected(w.corruptedBy)
+func (j *pathJudge) hopCorruption(d *direction) *finding.Finding {
+	hit := d.affected(d.corruptedBy)
 	if hit == nil {
 		return nil
 	}
 	f := hit.finding(ICRCError, compare.Corrupted)
 	f.Summary = fmt.Sprintf("The hop %s corrupted %s of %s %s: their ICRC is right at %s and wrong at %s.",
-		w.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose(), w.Upstream, w.Downstream)
+		d.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose(), d.Upstream, d.Downstream)
 	f.Details = hit.names(func(c compare.Connection) uint64 { return c.Corrupted })
 	j.charge(f, hit, analyze.Corrupted)
-	f.Next = fmt.Sprintf("Read the CRC and FEC counters of the links %s. If they are clean, suspect a switch's memory, since each link renews the FCS.", w.name())
+	f.Next = fmt.Sprintf("Read the CRC and FEC counters of the links %s. If they are clean, suspect a switch's memory, since each link renews the FCS.", d.name())
 	return f
 }
 
-func (j *pathJudge) hopTrimming(w *way) *finding.Finding {
-	hit := w.affected(func(f *compare.Flow) uint64 { return f.Trimmed })
+func (j *pathJudge) hopTrimming(d *direction) *finding.Finding {
+	hit := d.affected(func(f *compare.Flow) uint64 { return f.Trimmed })
 	if hit == nil {
 		return nil
 	}
 	f := hit.finding(PacketTrimmed, compare.Trimmed)
 	f.Summary = fmt.Sprintf("The hop %s cut the payload off %s of %s %s, in place of dropping them.",
-		w.name(), human.Number(hit.count), human.Count(hit.sent, "packet"), hit.whose())
+		d.name(), human.Number(hit.count), human.Count(hit.sent, "packet"), hit.whose())
 	j.charge(f, hit, analyze.Trimmed)
 	return f
 }
 
-func (w *way) opposite() *compare.Direction {
-	if w.forward {
-		return &w.hop.Reverse
+func (d *direction) opposite() *compare.Direction {
+	if d.forward {
+		return &d.hop.Reverse
 	}
-	return &w.hop.Forward
+	return &d.hop.Forward
 }
 
 // CountRole writes a number of packets of one role, as "3 data packets" or "1 CNP".

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -16,7 +15,7 @@ func pointOrderRule() Rule {
 	return Rule{
 		ID:      PointOrder,
 		Title:   "The points were not given in path order",
-		Meaning: "Hops are taken between neighbouring arguments, so in the wrong order they overlap.",
+		Meaning: "That does no harm, as the order is found from the packets. If it is a surprise, two files may have been swapped.",
 		Test: "With three points or more, TTLs or round-trip times show that a point does not lie between " +
 			"its neighbours. The points are then compared in the order that the traffic passes them.",
 		Next:   "Check that each file has the name of the point where it was captured.",
@@ -32,8 +31,8 @@ func otherPathRule() Rule {
 		ID:      OtherPath,
 		Title:   "Some connections were seen at only one end of a hop",
 		Meaning: "They may have taken another path, or a capture filter left them out. They are not judged on this hop.",
-		Test: "One point holds packets to a queue pair and its neighbour holds none. " +
-			"If a point further on sees them, they are judged between the points that do.",
+		Test: "One point holds packets to a queue pair and no point after it does, though other connections of the same hosts go on. " +
+			"Traffic between hosts that only one of the points serves is not counted.",
 		Next:   "If they should cross this hop, capture on every member of the bond or ECMP group.",
 		Checks: []Check{ofPath((*pathJudge).otherPaths)},
 	}
@@ -52,7 +51,11 @@ func (j *pathJudge) pointOrder() []finding.Finding {
 	if !j.Reordered {
 		return nil
 	}
-	return []finding.Finding{pathNote(PointOrder, 1, nil, "The traffic passes the points in the order %s, so they were compared in that order.", human.List(j.Names, compare.MaxPoints))}
+	var names []string
+	for _, p := range j.points {
+		names = append(names, p.name)
+	}
+	return []finding.Finding{pathNote(PointOrder, 1, nil, "The traffic passes the points in the order %s, so they were compared in that order.", human.List(names, compare.MaxPoints))}
 }
 
 func (j *pathJudge) unjudged() (found []finding.Finding) {
@@ -61,7 +64,7 @@ func (j *pathJudge) unjudged() (found []finding.Finding) {
 		f.Next = "Run it again to the end, or select a part with --host or --qp."
 		return []finding.Finding{f}
 	}
-	for _, hop := range slices.Concat(j.Hops, j.Bypasses) {
+	for _, hop := range j.Hops {
 		if n := hop.Forward.OverLimit + hop.Reverse.OverLimit; n > 0 {
 			f := pathNote(PartialAnalysis, n, &hop, "%s between %s and %s could not be judged: they lay at a clock step, or past the limits on waiting packets or connections.",
 				human.Count(n, "packet"), hop.From, hop.To)
@@ -69,12 +72,18 @@ func (j *pathJudge) unjudged() (found []finding.Finding) {
 			f.Next = "Compare less at a time, with --host, --qp, --from or --to."
 			found = append(found, f)
 		}
+		if outside, all := outsideOf(&hop); mostlyUnjudged(&hop) && outside > 0 {
+			f := pathNote(PartialAnalysis, outside, &hop, "%s and %s captured at different times for the most part: %s of %s passed while only one was capturing.",
+				hop.From, hop.To, human.Number(outside), human.Count(all, "packet"))
+			f.Next = "Start the captures together, and stop them together."
+			found = append(found, f)
+		}
 	}
 	return found
 }
 
 func (j *pathJudge) otherPaths() (found []finding.Finding) {
-	for _, hop := range slices.Concat(j.Hops, j.Bypasses) {
+	for _, hop := range j.Hops {
 		if n := hop.Forward.OtherPath + hop.Reverse.OtherPath; n > 0 {
 			found = append(found, pathNote(OtherPath, n, &hop, "%s belong to connections that only one of %s and %s saw. They may have taken another path, and are not counted as lost.",
 				human.Count(n, "packet"), hop.From, hop.To))

@@ -17,7 +17,7 @@ func PathLoop(r *compare.Result) []Legs {
 	for _, p := range j.points {
 		for _, alone := range Loop(p.Result) {
 			// Of several overlays between the same hosts, the first stands for all.
-			if trip := j.journey(alone.Route); p.byHosts[trip.route].Loop != nil && !listed[trip.route] && len(all) < maxLegs {
+			if trip := j.journey(alone.Route); p.byHosts[trip.route].Loop != nil && !trip.isAside(p) && !listed[trip.route] && len(all) < maxLegs {
 				listed[trip.route] = true
 				all = append(all, j.legsOf(trip))
 			}
@@ -65,7 +65,7 @@ func (j *pathJudge) cnpJourney(trip *journey, why string) Leg {
 	arrived := ""
 	for _, c := range j.journey(trip.route.Reverse()).crossings {
 		cnps := c.flow.Kind(analyze.RoleCNP)
-		if cnps.Lost > 0 && c.doubt == "" {
+		if c.droppedCNPs() > 0 {
 			leg.State = Broken
 			leg.Why += fmt.Sprintf("; the hop %s dropped %s", c.name(), human.Number(cnps.Lost))
 		}

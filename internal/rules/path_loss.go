@@ -1,8 +1,8 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -11,15 +11,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
-const (
-	// A capture that misses packets may explain up to missMargin times its share
-	// of the absent ones, and missSpare more: its misses come in bursts.
-	missMargin, missSpare = 4, 2
-	// unlikely is the chance below which losses on one source port are no accident.
-	unlikely = 0.001
-	// leastPattern is the fewest losses that can show a pattern.
-	leastPattern = 3
-)
+// leastPattern is the fewest losses that can show a pattern.
+const leastPattern = 3
 
 func lostOf(f *compare.Flow, role analyze.Role) uint64 { return f.Kind(role).Lost }
 
@@ -30,53 +23,15 @@ func oversized(f *compare.Flow) uint64 {
 	return f.Oversize.Lost
 }
 
-// dropped counts the losses that no more specific rule reports.
-func dropped(f *compare.Flow) uint64 { return f.Lost - lostOf(f, analyze.RoleCNP) - oversized(f) }
+// dropped counts the flow's losses that the hop is blamed for, and that no more specific rule reports.
+func (c crossing) dropped() uint64 { return c.absences[c.flow].dropped }
 
-// missShare is the share of the packets that a point is known to miss.
-func (p *pathPoint) missShare() float64 {
-	if p.Capture.Excerpt {
-		return 1
-	}
-	missed := max(p.missed, p.knownDrops())
-	return float64(missed) / float64(max(missed+p.Totals.RoCEFrames, 1))
-}
+// droppedCNPs counts the CNPs that the hop is blamed for.
+func (c crossing) droppedCNPs() uint64 { return c.absences[c.flow].droppedCNPs }
 
-// doubtOf weighs the lost packets of a way. Nothing acknowledges an ACK, a CNP,
-// UC data or a resend, so where a capture misses packets some of those will
-// count as lost. It is the network if there are too many, or if the endpoints noticed.
-func (j *pathJudge) doubtOf(w *way) string {
-	if w.Lost == 0 {
-		return ""
-	}
-	share := w.down.missShare()
-	var prompted, lostLater uint64
-	silent := true // the data is reliable, and nothing answers it or is resent
-	for i := range w.Flows {
-		flow := &w.Flows[i]
-		if flow.Lost == 0 {
-			continue
-		}
-		trip, back := j.journey(flow.Route), j.journey(flow.Reverse())
-		timedOut := lostOf(flow, analyze.RoleACK) > 0 && back.had(analyze.Timeout) && back.sum(func(c crossing) uint64 { return c.flow.Prompted }) == 0
-		if flow.Oversize != nil || timedOut {
-			return ""
-		}
-		prompted += flow.Prompted
-		lostLater += trip.sum(func(c crossing) uint64 { return c.flow.Prompted * one(c.up == w.down) })
-		seen := w.up.byHosts[flow.Route]
-		silent = silent && seen != nil && seen.Reliable && len(back.points) == 0 && seen.ResentRequests+seen.ResentResponses == 0
-	}
-	switch {
-	// A packet that the capture missed and the next hop dropped looks lost on this one.
-	case float64(prompted) > math.Ceil(missMargin*share*float64(lostLater)):
-		return ""
-	case share > 0 && float64(w.Lost) <= missMargin*share*float64(w.Matched+w.Lost)+missSpare:
-		return fmt.Sprintf("%s's capture is known to miss packets at about that rate, and no endpoint asked for these again.", w.Downstream)
-	case silent:
-		return "The sender never resent them, as it would have after a drop, but the ACKs that would prove delivery are in neither capture."
-	}
-	return ""
+// droppedData counts the data packets that the hop is blamed for, the oversized ones too.
+func (c crossing) droppedData() uint64 {
+	return (lostOf(c.flow, analyze.RoleData) + c.flow.Unplaced) * one(c.dropped()+oversized(c.flow) > 0)
 }
 
 func one(condition bool) uint64 {
@@ -86,77 +41,86 @@ func one(condition bool) uint64 {
 	return 0
 }
 
-func (j *pathJudge) hopLoss(w *way) *finding.Finding {
-	hit := w.affected(dropped)
-	if hit == nil || w.doubt != "" {
+func (j *pathJudge) hopLoss(d *direction) *finding.Finding {
+	hit := d.affected(func(f *compare.Flow) uint64 { return d.absences[f].dropped })
+	if hit == nil {
 		return nil
 	}
-	f := hit.finding(PacketLoss, compare.Lost)
-	f.Summary = fmt.Sprintf("The hop %s dropped %s of %s %s (%s).", w.name(), human.Number(hit.count),
-		human.Count(hit.sent, hit.noun()), hit.whose(), human.Percent(hit.count, hit.sent))
+	var unsure, unplaced uint64
+	before := ""
+	for _, flow := range hit.flows {
+		unsure, unplaced, before = unsure+d.absences[flow].unsure, unplaced+flow.Unplaced, cmp.Or(before, flow.UnplacedAfter)
+	}
+	f, count := hit.finding(PacketLoss, compare.Lost), human.Number(hit.count)
+	if unsure > 0 {
+		count = "at least " + count
+	}
+	what := fmt.Sprintf("%s of %s %s (%s)", count, human.Count(hit.sent, hit.noun()), hit.whose(), human.Percent(hit.count, hit.sent))
+	f.Summary = fmt.Sprintf("The hop %s dropped %s.", d.name(), what)
 	f.Details = hit.names(func(c compare.Connection) uint64 { return c.Lost })
 	j.charge(f, hit, analyze.Loss)
-	pattern, next := w.pattern()
-	f.Details = append(f.Details, pattern...)
-	var prompted uint64
-	for _, flow := range hit.flows {
-		prompted += flow.Prompted
+	pattern, next := d.pattern()
+	f.Details, f.Next = append(f.Details, pattern...), next
+	switch {
+	case unplaced == hit.count:
+		stretch := direction{Direction: &compare.Direction{Upstream: before, Downstream: d.Downstream}, up: j.point(before), down: d.down}
+		f.Hop, f.Summary = []string{before, d.Downstream}, fmt.Sprintf("The path %s dropped %s.", stretch.name(), what)
+		f.Details = append(f.Details, fmt.Sprintf("%s did not record them, but its capture misses too much for that to say on which side of it they were lost.", d.Upstream))
+		f.Evidence = stretch.examples(hit.flows[0], compare.Unplaced, func(analyze.Role) bool { return true })
+		_, f.Next = stretch.pattern()
+	case unplaced > 0:
+		f.Details = append(f.Details, fmt.Sprintf("%s of them were last seen at %s. %s's capture misses about as many, so the hop before it is not blamed.",
+			human.Number(unplaced), before, d.Upstream))
 	}
-	if w.down.missShare() > 0 && !w.down.Capture.Excerpt && prompted < hit.count {
-		f.Details = append(f.Details, fmt.Sprintf("%s's capture also misses packets, which may add to the count. The endpoints asked for %s of these again.",
-			w.Downstream, human.Number(prompted)))
+	if unsure > 0 {
+		f.Details = append(f.Details, fmt.Sprintf("%s more are absent at %s, whose capture misses packets. No endpoint asked for them again, so they are not counted.",
+			human.Number(unsure), d.Downstream))
 	}
-	f.Next = next
 	return f
 }
 
 // pattern says what the lost packets have in common, and what to check for that.
-func (w *way) pattern() (details []string, next string) {
-	p, ports := &w.Pattern, "the ports "+w.name()
+func (d *direction) pattern() (details []string, next string) {
+	p, ports := &d.Pattern, "the ports "+d.name()
 	next = fmt.Sprintf("Read the discard and CRC counters of %s, and check that PFC covers this class there.", ports)
-	portShare := float64(p.PortMatched) / float64(max(w.Matched, 1))
 	switch {
-	case 2*p.NotECTUnderCE > w.Lost:
+	case 2*p.NotECTUnderCE > d.Lost:
 		details = append(details, fmt.Sprintf("Pattern: %s of them were Not-ECT inside an overlay marked CE, which a tunnel's end must drop (RFC 6040).",
 			human.Number(p.NotECTUnderCE)))
 		next = "Turn ECN on at the senders, or stop the tunnel from setting ECT on the outer header of Not-ECT packets."
-	case w.Lost < leastPattern:
-	case p.Port.Known && p.Port.Value != 0 && math.Pow(portShare, float64(max(p.Bursts, 1)-1)) < unlikely:
-		details = append(details, fmt.Sprintf("Pattern: all had UDP source port %d, which carries %s of the packets. That points to one ECMP path or bond member.",
-			p.Port.Value, human.Percent(p.PortMatched, w.Matched)))
-		next = fmt.Sprintf("Find the link %s that source port %d hashes to, and read its CRC and discard counters.", w.name(), p.Port.Value)
-	case 4*p.Congested >= 3*w.Lost && (2*p.Bursts <= w.Lost || 2*p.CongestedMatched <= w.Matched):
+	case d.Lost < leastPattern:
+	case 4*p.Congested >= 3*d.Lost && (2*p.Bursts <= d.Lost || 2*p.CongestedMatched <= d.Matched):
 		details = append(details, fmt.Sprintf("Pattern: %s of them were sent beside CE marks or pause frames (as were %s of the rest), in %s. That points to congestion.",
-			human.Percent(p.Congested, w.Lost), human.Percent(p.CongestedMatched, w.Matched), human.Count(p.Bursts, "burst")))
-		next = fmt.Sprintf("A queue %s overflows: check that PFC is on for this class there, its headroom, and the ECN thresholds.", w.name())
-	case 2*p.Bursts <= w.Lost:
+			human.Percent(p.Congested, d.Lost), human.Percent(p.CongestedMatched, d.Matched), human.Count(p.Bursts, "burst")))
+		next = fmt.Sprintf("A queue %s overflows: check that PFC is on for this class there, its headroom, and the ECN thresholds.", d.name())
+	case 2*p.Bursts <= d.Lost:
 		details = append(details, fmt.Sprintf("Pattern: they come in %s of up to %s, as from a full queue, a policer or a link that flaps.",
 			human.Count(p.Bursts, "burst"), human.Count(p.LongestBurst, "packet")))
 	}
 	return details, next
 }
 
-func (j *pathJudge) doubtfulLoss(w *way) *finding.Finding {
-	hit := w.affected(func(f *compare.Flow) uint64 { return f.Lost })
-	if hit == nil || w.doubt == "" {
+func (j *pathJudge) doubtfulLoss(d *direction) *finding.Finding {
+	hit := d.affected(func(f *compare.Flow) uint64 { return d.absences[f].doubted })
+	if hit == nil {
 		return nil
 	}
 	f := hit.finding(UnexplainedGap, compare.Lost)
 	// A reliable connection would have complained.
 	unreliable := slices.ContainsFunc(hit.flows, func(flow *compare.Flow) bool {
-		seen := w.up.byHosts[flow.Route]
+		seen := d.up.byHosts[flow.Route]
 		return lostOf(flow, analyze.RoleData) > 0 && seen != nil && !seen.Reliable && seen.ReturnFrames == 0
 	})
-	f.Severity = severityIf(unreliable && !w.down.Capture.Excerpt, finding.Warning, finding.Info)
+	f.Severity = severityIf(unreliable && !d.down.Capture.Excerpt, finding.Warning, finding.Info)
 	f.Summary = fmt.Sprintf("%s %s passed %s and not %s. The capture may have missed them, so the hop is not blamed.",
-		human.Count(hit.count, hit.noun()), hit.whose(), w.Upstream, w.Downstream)
-	f.Details = []string{w.doubt}
-	f.Next = fmt.Sprintf("Read the discard counters of the ports %s, or capture again at %s with no drops and both directions.", w.name(), w.Downstream)
+		human.Count(hit.count, hit.noun()), hit.whose(), d.Upstream, d.Downstream)
+	f.Details = []string{d.absences[hit.flows[0]].why}
+	f.Next = fmt.Sprintf("Read the discard counters of the ports %s, or capture again at %s with no drops and both directions.", d.name(), d.Downstream)
 	return f
 }
 
-func (j *pathJudge) hopBlackHole(w *way) *finding.Finding {
-	hit := w.affected(oversized)
+func (j *pathJudge) hopBlackHole(d *direction) *finding.Finding {
+	hit := d.affected(oversized)
 	if hit == nil {
 		return nil
 	}
@@ -164,7 +128,7 @@ func (j *pathJudge) hopBlackHole(w *way) *finding.Finding {
 	f := hit.finding(MTUBlackHole, compare.Lost)
 	f.Severity = finding.Critical
 	f.Summary = fmt.Sprintf("The hop %s drops every large packet %s: %s of %s bytes or more",
-		w.name(), hit.whose(), human.Count(hit.count, "packet"), human.Number(worst.Oversize.SmallestLost))
+		d.name(), hit.whose(), human.Count(hit.count, "packet"), human.Number(worst.Oversize.SmallestLost))
 	if passed := worst.Oversize.LargestPassed; passed > 0 {
 		f.Summary += fmt.Sprintf(", while those of up to %s bytes arrive", human.Number(passed))
 	}
@@ -175,7 +139,7 @@ func (j *pathJudge) hopBlackHole(w *way) *finding.Finding {
 		size = max(size, e.Size)
 	}
 	f.Next = fmt.Sprintf("Every port %s needs an IP MTU of at least %d. From %s, try: ping -M do -s %d %s",
-		w.name(), size, worst.Src, size-pingHeaders(worst.Route), worst.Dst)
+		d.name(), size, worst.Src, size-pingHeaders(worst.Route), worst.Dst)
 	return f
 }
 
@@ -190,7 +154,7 @@ func (j *pathJudge) charge(f *finding.Finding, hit *affected, kind analyze.Event
 		if trip.lostData() == 0 && (tally == nil || tally.Resent+tally.NAKs == 0) {
 			flow, tally = trip.costliest(analyze.Loss) // how it looked from upstream
 		}
-		if tally != nil && (kind != analyze.Loss || lostOf(crossed, analyze.RoleData) > 0) {
+		if tally != nil && (kind != analyze.Loss || lostOf(crossed, analyze.RoleData)+crossed.Unplaced > 0) {
 			frames += flow.Frames
 			addTally(&total, tally)
 			if costSeverity(flow, tally) == finding.Critical {
@@ -198,7 +162,7 @@ func (j *pathJudge) charge(f *finding.Finding, hit *affected, kind analyze.Event
 			}
 		}
 		for _, waiting := range []*journey{trip, j.journey(crossed.Reverse())} {
-			if flow, tally := waiting.costliest(analyze.Timeout); j.timeoutCause(waiting) == crossed && f.ID == j.timeoutID(crossed) {
+			if flow, tally := waiting.costliest(analyze.Timeout); j.timeoutCause(waiting) == crossed && f.ID == timeoutID(crossing{hit.direction, crossed}) {
 				addTally(&waits, tally)
 				if costSeverity(flow, tally) == finding.Critical {
 					f.Severity = finding.Critical
@@ -225,7 +189,7 @@ func addTally(sum, t *analyze.Tally) {
 
 // lostData counts the flow's data packets that a hop is blamed for dropping.
 func (t *journey) lostData() uint64 {
-	return t.sum(func(c crossing) uint64 { return lostOf(c.flow, analyze.RoleData) * one(c.doubt == "") })
+	return t.sum(crossing.droppedData)
 }
 
 // timeoutCause returns the flow on a hop that best explains all of a sender's
@@ -238,7 +202,7 @@ func (j *pathJudge) timeoutCause(trip *journey) *compare.Flow {
 	var cause *compare.Flow
 	var most, all uint64
 	for _, c := range slices.Concat(j.journey(trip.route.Reverse()).crossings, trip.crossings) {
-		n := c.flow.Corrupted + c.flow.Trimmed + dropped(c.flow)*one(c.doubt == "")
+		n := c.flow.Corrupted + c.flow.Trimmed + c.dropped()
 		if all += n; n > most {
 			cause, most = c.flow, n
 		}
@@ -250,11 +214,11 @@ func (j *pathJudge) timeoutCause(trip *journey) *compare.Flow {
 }
 
 // timeoutID names the finding that carries the timeouts which a flow on a hop caused.
-func (j *pathJudge) timeoutID(cause *compare.Flow) string {
+func timeoutID(cause crossing) string {
 	switch {
-	case dropped(cause) > 0:
+	case cause.dropped() > 0:
 		return PacketLoss
-	case cause.Corrupted > 0:
+	case cause.flow.Corrupted > 0:
 		return ICRCError
 	}
 	return PacketTrimmed

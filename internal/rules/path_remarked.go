@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
@@ -28,8 +27,8 @@ func dscpRemarkedRule() Rule {
 	}
 }
 
-func (j *pathJudge) dscpRemarked(w *way) *finding.Finding {
-	return j.remarked(w, DSCPRemarked, "rewrote the DSCP of",
+func (j *pathJudge) dscpRemarked(d *direction) *finding.Finding {
+	return j.remarked(d, DSCPRemarked, "rewrote the DSCP of",
 		func(c compare.Counts) uint64 { return c.DSCPChanged }, func(c compare.Change) bool { return c.Field == compare.DSCP })
 }
 
@@ -49,8 +48,8 @@ func pcpRemarkedRule() Rule {
 	}
 }
 
-func (j *pathJudge) pcpRemarked(w *way) *finding.Finding {
-	return j.remarked(w, PCPRemarked, "rewrote the VLAN priority of",
+func (j *pathJudge) pcpRemarked(d *direction) *finding.Finding {
+	return j.remarked(d, PCPRemarked, "rewrote the VLAN priority of",
 		func(c compare.Counts) uint64 { return c.PCPChanged }, func(c compare.Change) bool { return c.Field == compare.PCP })
 }
 
@@ -70,16 +69,16 @@ func ecnClearedRule() Rule {
 	}
 }
 
-func (j *pathJudge) ecnCleared(w *way) *finding.Finding {
-	return j.remarked(w, ECNCleared, "cleared the ECN bits of", func(c compare.Counts) uint64 { return c.ECNCleared }, compare.Change.Clears)
+func (j *pathJudge) ecnCleared(d *direction) *finding.Finding {
+	return j.remarked(d, ECNCleared, "cleared the ECN bits of", func(c compare.Counts) uint64 { return c.ECNCleared }, compare.Change.Clears)
 }
 
-func (j *pathJudge) remarked(w *way, id, verb string, count func(compare.Counts) uint64, is func(compare.Change) bool) *finding.Finding {
-	hit := w.affected(func(f *compare.Flow) uint64 { return count(f.Counts) })
+func (j *pathJudge) remarked(d *direction, id, verb string, count func(compare.Counts) uint64, is func(compare.Change) bool) *finding.Finding {
+	hit := d.affected(func(f *compare.Flow) uint64 { return count(f.Counts) })
 	if hit == nil {
 		return nil
 	}
-	changes := slices.DeleteFunc(slices.Clone(w.Changes), func(c compare.Change) bool { return !is(c) })
+	changes := slices.DeleteFunc(slices.Clone(d.Changes), func(c compare.Change) bool { return !is(c) })
 	slices.SortStableFunc(changes, func(a, b compare.Change) int { return cmp.Compare(b.Packets, a.Packets) })
 	var texts []string
 	for _, c := range changes {
@@ -90,21 +89,21 @@ func (j *pathJudge) remarked(w *way, id, verb string, count func(compare.Counts)
 		hit.role = analyze.RoleCNP
 	}
 	f := hit.finding(id, "")
-	f.Summary = fmt.Sprintf("The hop %s %s packets %s: %s.", w.name(), verb, hit.whose(), human.List(texts, namedOnHop))
+	f.Summary = fmt.Sprintf("The hop %s %s packets %s: %s.", d.name(), verb, hit.whose(), human.List(texts, namedOnHop))
 	if len(hit.flows) > 1 {
 		f.Details = hit.names(nil)
 	}
 	if onlyCNPs && id != ECNCleared {
 		f.Details = append(f.Details, "Only CNPs are changed. In a lower class they wait behind the very congestion that they report.")
 	}
-	if back := w.opposite(); back.Matched > 0 && count(back.Counts) == 0 {
+	if back := d.opposite(); back.Matched > 0 && count(back.Counts) == 0 {
 		f.Details = append(f.Details, "The other direction keeps its marking.")
 	}
 	if i := slices.IndexFunc(hit.flows[0].Changes, is); i >= 0 {
 		flow := hit.flows[0]
 		c := flow.Changes[i]
-		before, after, _ := strings.Cut(c.Text(), " -> ")
-		f.Evidence = w.cite(flow, changeFilter(flow.Route, c), []noted{{c.First.Upstream, before}}, []noted{{c.First.Downstream, "the same packet, now " + after}})
+		before, after := c.Values()
+		f.Evidence = d.cite(flow, changeFilter(flow.Route, c), []noted{{c.First.Upstream, before}}, []noted{{c.First.Downstream, "the same packet, now " + after}})
 	}
 	return f
 }

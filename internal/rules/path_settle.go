@@ -27,6 +27,7 @@ func (j *pathJudge) admits(point string, f *finding.Finding) bool {
 		return false
 	}
 	j.place(p, f)
+	j.timeFrames(f)
 	return true
 }
 
@@ -42,17 +43,34 @@ func (j *pathJudge) journeyOf(f *finding.Finding) *journey {
 // unsettled returns a copy of a point's result without the events that the hops, or other points, explain.
 func (j *pathJudge) unsettled(p *pathPoint) *analyze.Result {
 	r := *p.Result
-	r.Totals.CaptureMissed = p.missed
 	r.Capture.Interrupted = false // said once, for the whole comparison
 	r.Flows = slices.Clone(r.Flows)
+	var missed uint64
 	for i := range r.Flows {
 		flow := &r.Flows[i]
-		if trip := j.journey(flow.Route); len(trip.crossings) > 0 {
-			flow.Incidents = maps.Clone(flow.Incidents)
+		trip, own := j.journey(flow.Route), flow.Incidents[analyze.CaptureMiss]
+		if flow.Incidents = maps.Clone(flow.Incidents); trip.isAside(p) {
+			maps.DeleteFunc(flow.Incidents, func(kind analyze.EventKind, _ *analyze.Tally) bool { return !slices.Contains(plainToSee(), kind) })
+			r.Totals.CaptureMissed -= min(packetsOf(own), r.Totals.CaptureMissed)
+		} else if len(trip.crossings) > 0 {
 			j.settle(p, trip, flow)
 		}
+		missed += trip.missedAt(p) * one(p.byHosts[trip.route] == &p.Flows[i])
 	}
+	r.Totals.CaptureMissed = max(r.Totals.CaptureMissed, missed)
 	return &r
+}
+
+// plainToSee lists the events that one packet shows, so that a point need not see the rest of its connection.
+func plainToSee() []analyze.EventKind {
+	return []analyze.EventKind{analyze.FatalNAK, analyze.Corrupted, analyze.Trimmed, analyze.ConnectRejected}
+}
+
+func packetsOf(t *analyze.Tally) uint64 {
+	if t == nil {
+		return 0
+	}
+	return t.Packets
 }
 
 func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
@@ -63,7 +81,7 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 			}
 		}
 	}
-	first := p == trip.points[0]
+	first := trip.isFirst(p)
 	if flow.Incidents[analyze.Loss] != nil {
 		if flow.Incidents[analyze.Loss] = trip.unsettledLoss(p, flow); flow.Incidents[analyze.Loss] == nil {
 			strike(true, analyze.Loss)
@@ -89,12 +107,12 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 	}
 	strike(!first && trip.sum(func(c crossing) uint64 { return c.flow.Trimmed }) > 0, analyze.Trimmed)
 
-	lostACKs := j.journey(flow.Reverse()).sum(func(c crossing) uint64 { return dropped(c.flow) * one(c.doubt == "") })
+	lostACKs := j.journey(flow.Reverse()).sum(crossing.dropped)
 	doubled := !first && trip.sum(func(c crossing) uint64 { return c.flow.Duplicated }) > 0
 	strike(trip.explained() || lostACKs > 0 || doubled || trip.had(analyze.Loss, analyze.NotReady, analyze.Timeout), analyze.UnexplainedResend)
 
 	absent := trip.sum(func(c crossing) uint64 {
-		return c.flow.Lost*one(trip.place(c.down) <= trip.place(p)) + c.flow.CaptureMissed*one(c.down == p) + c.OnlyDownstream*one(c.up == p)
+		return (c.flow.Lost+c.flow.Unplaced)*one(trip.depths[c.down] <= trip.depths[p]) + c.flow.CaptureMissed*one(c.down == p) + c.flow.OnlyDownstream*one(c.up == p)
 	})
 	for _, kind := range []analyze.EventKind{analyze.UnexplainedGap, analyze.OpenGap} {
 		strike(flow.Incidents[kind] != nil && flow.Incidents[kind].Packets <= absent, kind)
@@ -112,20 +130,18 @@ func (t *journey) explained() bool {
 // it. Of the rest, what lay outside the judged window falls to the point that saw most of it.
 func (t *journey) unsettledLoss(p *pathPoint, flow *analyze.Flow) *analyze.Tally {
 	tally := flow.Incidents[analyze.Loss]
-	first, last := t.points[0], t.points[len(t.points)-1]
-	lossAt := func(p *pathPoint) analyze.Tally {
-		if own := p.byHosts[t.route].Incidents[analyze.Loss]; own != nil {
-			return *own
-		}
-		return analyze.Tally{}
-	}
-	if !t.explained() && lossAt(first).Before+lossAt(last).After == 0 {
+	first, last := t.isFirst(p), t.isLast(p)
+	beyond := slices.ContainsFunc(t.points, func(p *pathPoint) bool {
+		own := p.byHosts[t.route].Incidents[analyze.Loss]
+		return own != nil && (own.Before > 0 && t.isFirst(p) || own.After > 0 && t.isLast(p))
+	})
+	if !t.explained() && !beyond {
 		if seen, _ := t.costliest(analyze.Loss); seen == p.byHosts[t.route] {
 			return tally
 		}
 		return nil
 	}
-	part := analyze.Tally{Before: tally.Before * one(p == first), After: tally.After * one(p == last)}
+	part := analyze.Tally{Before: tally.Before * one(first), After: tally.After * one(last)}
 	witness := slices.MaxFunc(t.points, func(a, b *pathPoint) int { return len(t.unjudgedLoss(a)) - len(t.unjudgedLoss(b)) })
 	var events []analyze.Event
 	if p == witness {
@@ -141,7 +157,7 @@ func (t *journey) unsettledLoss(p *pathPoint, flow *analyze.Flow) *analyze.Tally
 		return tally
 	}
 	for _, e := range p.Events {
-		if e.Kind == analyze.Loss && e.Route == flow.Route && (p == first && e.Side == analyze.Before || p == last && e.Side == analyze.After) {
+		if e.Kind == analyze.Loss && e.Route == flow.Route && (first && e.Side == analyze.Before || last && e.Side == analyze.After) {
 			events = append(events, e)
 		}
 	}
@@ -183,28 +199,33 @@ func (t *journey) unjudgedLoss(p *pathPoint) []analyze.Event {
 		faces := func(c crossing) bool {
 			return e.Side == analyze.After && c.up == p || e.Side == analyze.Before && c.down == p
 		}
-		if i := slices.IndexFunc(t.crossings, faces); i >= 0 && t.crossings[i].isOutside(p, e.Time) {
+		time := e.Time
+		if e.Side == analyze.After && e.Frames.Packet.Time != 0 {
+			time = e.Frames.Packet.Time
+		}
+		judged := func(c crossing) bool { return faces(c) && !c.isOutside(p, time) }
+		if slices.ContainsFunc(t.crossings, faces) && !slices.ContainsFunc(t.crossings, judged) {
 			events = append(events, e)
 		}
 	}
 	return events
 }
 
-// isOutside reports whether a time on one of the way's clocks is surely outside its window.
-func (w *way) isOutside(p *pathPoint, time int64) bool {
-	if w.Delay == nil || len(w.hop.ClockSteps) > 0 || p == w.down && !w.hop.ClockOffset.Known {
+// isOutside reports whether a time on one of the hop's clocks is surely outside its window.
+func (d *direction) isOutside(p *pathPoint, time int64) bool {
+	if d.Delay == nil || len(d.hop.ClockSteps) > 0 || p == d.down && !d.hop.ClockOffset.Known {
 		return false
 	}
 	// The receiver sees a hole only when the packet after it arrives.
 	const driftShare = 1000
-	start, margin := w.WindowStart.Value, int64(0)
-	if p == w.down {
-		margin = w.Delay.Max + w.Window.Value/driftShare
-		if start += w.hop.ClockOffset.Value; !w.forward {
-			start -= 2 * w.hop.ClockOffset.Value
+	start, margin := d.WindowStart.Value, int64(0)
+	if p == d.down {
+		margin = d.Delay.Max + d.Window.Value/driftShare
+		if start += d.hop.ClockOffset.Value; !d.forward {
+			start -= 2 * d.hop.ClockOffset.Value
 		}
 	}
-	return time < start || time > start+w.Window.Value+margin
+	return time < start || time > start+d.Window.Value+margin
 }
 
 // stands reports whether a point's finding survives what the path shows of markings and congestion.
@@ -218,23 +239,26 @@ func (j *pathJudge) stands(p *pathPoint, f *finding.Finding) bool {
 		return analyze.Loop{}
 	}
 	switch f.ID {
+	case OneDirection:
+		// Where paths fork, the answers may well take another.
+		return !trip.isAside(p) || trip.isFirst(p) != trip.isLast(p)
 	case CEWithoutCNP:
-		return !slices.ContainsFunc(trip.points, func(p *pathPoint) bool { return loopAt(p).CNPs > 0 })
+		return !trip.isAside(p) && !slices.ContainsFunc(trip.points, func(p *pathPoint) bool { return loopAt(p).CNPs > 0 })
 	case CNPIgnored:
 		// The point nearest the sender knows best, and a sender cannot obey CNPs that are lost on their way.
 		lost := back.sum(func(c crossing) uint64 {
-			return lostOf(c.flow, analyze.RoleCNP) * one(trip.place(c.up) <= trip.place(p))
+			return lostOf(c.flow, analyze.RoleCNP) * one(trip.depths[c.up] <= trip.depths[p])
 		})
-		return 2*lost <= f.Count && (len(trip.crossings) == 0 || p == trip.points[0] || loopAt(trip.points[0]).Slowed == 0)
+		return !trip.isAside(p) && 2*lost <= f.Count && (len(trip.crossings) == 0 || p == trip.points[0] || loopAt(trip.points[0]).Slowed == 0)
 	case NotECT:
-		return trip.sum(func(c crossing) uint64 { return c.flow.ECNCleared }) == 0 || p == trip.points[0]
+		return trip.sum(func(c crossing) uint64 { return c.flow.ECNCleared }) == 0 || trip.isFirst(p)
 	case QoSInconsistent:
 		remarked := func(c crossing) uint64 { return c.flow.Remarked() }
 		return trip.sum(remarked)+back.sum(remarked) == 0
 	case MirrorDuplicates:
 		var duplicated uint64
-		for _, w := range j.ways {
-			duplicated += w.Duplicated
+		for _, d := range j.directions {
+			duplicated += d.Duplicated
 		}
 		return duplicated < f.Count
 	case ClockStep:
@@ -252,23 +276,27 @@ func (j *pathJudge) place(p *pathPoint, f *finding.Finding) {
 	case len(trip.points) == 0:
 	case f.ID == PacketLoss && len(trip.crossings) > 0:
 		f.Details = append(f.Details, fmt.Sprintf("No hop is blamed for this: it lay outside the stretch from %s to %s, or outside what both captures cover.",
-			trip.points[0].name, trip.points[len(trip.points)-1].name))
+			trip.crossings[0].Upstream, trip.crossings[len(trip.crossings)-1].Downstream))
 	case f.ID == NotECT && trip.lostData() > 0:
 		f.Severity = finding.Warning
 	case f.ID == NoResponse:
-		f.Vantage = trip.place(p) // a peer that does not answer is best seen from nearest to it
+		f.Vantage = trip.depths[p] // a peer that does not answer is best seen from nearest to it
 		j.placeSilence(p, trip, f)
 	}
 }
 
 func (j *pathJudge) placeMisses(p *pathPoint, f *finding.Finding) {
-	for _, w := range j.ways {
-		hit := w.affected(func(flow *compare.Flow) uint64 { return flow.CaptureMissed })
-		if w.down == p && hit != nil && len(f.Evidence.Frames) == 0 {
+	for _, d := range j.directions {
+		hit := d.affected(func(flow *compare.Flow) uint64 { return flow.CaptureMissed })
+		if d.down == p && hit != nil && len(f.Evidence.Frames) == 0 {
 			f.Evidence = hit.finding(CaptureLoss, compare.Missed).Evidence
 		}
 	}
-	if p != j.points[0] && p != j.points[len(j.points)-1] && f.Severity != finding.Info {
+	between := slices.ContainsFunc(p.Flows, func(flow analyze.Flow) bool {
+		trip := j.journey(flow.Route)
+		return !trip.isFirst(p) && !trip.isLast(p)
+	})
+	if between && f.Severity != finding.Info {
 		f.Details = append(f.Details, "Or they took another path around "+p.name+", as adaptive routing makes them.")
 	}
 }

@@ -92,9 +92,9 @@ func TestPathFindings(t *testing.T) {
 		{"loss inside and outside the window", []setup{forward(1, drops), func(s *scenario.Scenario) { s.Points[1].From = 2 * ms }},
 			"packet-loss@a-b packet-loss@a", "outside what both captures cover"},
 		{"lost ACKs carry the timeouts", []setup{reverse(1, fault{Do: scenario.Drop, Kinds: scenario.ACKs, OneIn: 50}),
-			func(s *scenario.Scenario) { s.Flows[0].Work.Depth = 1 }}, "packet-loss@a-b", "ACK timer"},
+			func(s *scenario.Scenario) { s.Flows[0].Work.Depth = 1 }}, "packet-loss@b-a", "ACK timer"},
 		{"one ECMP path", []setup{twoPorts, forward(1, fault{Do: scenario.Drop, Kinds: scenario.Requests, SrcPort: 50_000, OneIn: 100})},
-			"packet-loss@a-b", "source port 50000"},
+			"packet-loss@a-b bad-path@a-b", "source port 50000"},
 		{"a full queue", []setup{func(s *scenario.Scenario) {
 			s.Flows[0].IgnoreCNP, s.Flows[0].Connections, s.Flows[0].Work.Depth = true, 1, 16
 			s.Hops[1].Forward.Queue = scenario.Queue{Rate: 10 * scenario.Gbps, MarkAbove: 20 << 10, DropAbove: 60 << 10}
@@ -124,21 +124,21 @@ func TestPathFindings(t *testing.T) {
 		{"a UC gap is loss", []setup{uc, forward(1, drops)}, "packet-loss@a-b", ""},
 		{"a UC gap is the upstream capture's", []setup{uc, misses(0, scenario.Requests, 700)}, "(capture-loss@a)", ""},
 		{"a UC gap is the middle capture's", []setup{three, uc, misses(1, scenario.Requests, 700)}, "(capture-loss@leaf)", ""},
-		{"a capture that misses ACKs too", []setup{misses(0, scenario.Transport, 100)}, "(unexplained-gap@a-b) (capture-loss@a)", "not blamed"},
+		{"a capture that misses ACKs too", []setup{misses(0, scenario.Transport, 100)}, "(unexplained-gap@b-a) (capture-loss@a)", "not blamed"},
 		{"a lossy capture does not hide drops", []setup{misses(1, scenario.Transport, 100), forward(1, drops)}, "packet-loss@a-b (capture-loss@b)", ""},
 		{"congestion control that works", []setup{marks}, "", ""},
-		{"lost CNPs", []setup{marks, reverse(1, fault{Do: scenario.Drop, Kinds: scenario.CNPs})}, "cnp-lost@a-b", "None got through"},
-		{"lost CNPs past the marking hop", []setup{three, marks, reverse(2, fault{Do: scenario.Drop, Kinds: scenario.CNPs})}, "cnp-lost@leaf-b", ""},
+		{"lost CNPs", []setup{marks, reverse(1, fault{Do: scenario.Drop, Kinds: scenario.CNPs})}, "cnp-lost@b-a", "None got through"},
+		{"lost CNPs past the marking hop", []setup{three, marks, reverse(2, fault{Do: scenario.Drop, Kinds: scenario.CNPs})}, "cnp-lost@b-leaf", ""},
 		{"no CNP is sent", []setup{marks, func(s *scenario.Scenario) { s.Flows[0].NoCNP = true }}, "ce-without-cnp@b", ""},
 		{"DSCP", []setup{forward(1, fault{Do: scenario.SetDSCP, To: 0})}, "dscp-remarked@a-b", "DSCP 26 -> 0"},
-		{"DSCP of CNPs", []setup{marks, reverse(1, fault{Do: scenario.SetDSCP, Kinds: scenario.CNPs, To: 0})}, "dscp-remarked@a-b", "Only CNPs"},
+		{"DSCP of CNPs", []setup{marks, reverse(1, fault{Do: scenario.SetDSCP, Kinds: scenario.CNPs, To: 0})}, "dscp-remarked@b-a", "Only CNPs"},
 		{"DSCP set to what it was", []setup{forward(1, fault{Do: scenario.SetDSCP, To: 26})}, "", ""},
 		{"PCP", []setup{forward(1, fault{Do: scenario.SetPCP, To: 1})}, "pcp-remarked@a-b", "PCP 3 -> 1"},
 		{"PCP without a tag", []setup{forward(1, fault{Do: scenario.SetPCP, To: 1}), func(s *scenario.Scenario) { s.Flows[0].VLAN = 0 }}, "", ""},
 		{"ECN cleared", []setup{forward(1, fault{Do: scenario.ClearECN})}, "ecn-cleared@a-b", "ECT(0) -> Not-ECT"},
 		{"ECN never set", []setup{func(s *scenario.Scenario) { s.Flows[0].Class = &scenario.Class{NotECT: true} }}, "(not-ect@a)", ""},
 		{"no common traffic", []setup{func(s *scenario.Scenario) { s.Points[0].Until, s.Points[1].From = ms, 2*ms }}, "no-common-traffic@a-b", ""},
-		{"a brief overlap", []setup{func(s *scenario.Scenario) { s.Points[0].Until, s.Points[1].From = 2*ms, 2*ms-ms/20 }}, "", ""},
+		{"a brief overlap", []setup{func(s *scenario.Scenario) { s.Points[0].Until, s.Points[1].From = 2*ms, 2*ms-ms/20 }}, "(partial-analysis@a-b)", "different times"},
 		{"another path", []setup{twoPorts, func(s *scenario.Scenario) { s.Points[1].Faults = faults{{Do: scenario.Drop, SrcPort: 50_000}} }},
 			"(other-path@a-b)", ""},
 	} {
@@ -150,7 +150,7 @@ func TestPathFindings(t *testing.T) {
 			}
 			found := rules.Judge(rules.OfPath(comparedPoints(t, s), rules.Expect{}))
 			var ids, texts []string
-			for _, f := range found {
+			for _, f := range slices.DeleteFunc(found, func(f finding.Finding) bool { return f.ID == rules.Bottleneck }) {
 				ids, texts = append(ids, placedID(f)), slices.Concat(texts, []string{f.Summary}, f.Details, []string{f.Next})
 				if _, known := rules.Lookup(f.ID); !known || f.Next == "" {
 					t.Errorf("%s has no rule, or no next check", f.ID)

@@ -1,5 +1,5 @@
 package rules
 
 func pointsPending() []Rule {
-	return []Rule{}
+	return []Rule{badPathRule(), severalPointsRule()}
 }
