@@ -129,7 +129,8 @@ type ConnectionTime struct {
 	Fetched bool `json:"fetched,omitempty"`
 	// Granted says that the data moved on NCCL's grants.
 	Granted bool `json:"granted,omitempty"`
-	// TimesSlower is how many times slower than its like it is acknowledged or moves its messages. It is left out below 2.
+	// TimesSlower is how many times slower than its like it is acknowledged, moves its messages or has its
+	// commands completed. It is left out below 2.
 	TimesSlower float64 `json:"times_slower,omitempty"`
 
 	ack account.Typical

@@ -20,9 +20,10 @@ type timeState struct {
 
 // halfTime is a half's share of it.
 type halfTime struct {
-	sender  *account.Sender  // of its latest data packet: its requests, or the READ data that it returns
-	account *account.Account // nil until it sends a request
-	upper   *upperLayer      // nil until a packet resembles a grant or a command
+	sender   *account.Sender  // of its latest data packet: its requests, or the READ data that it returns
+	account  *account.Account // nil until it sends a request
+	upper    *upperLayer      // nil until a packet resembles a grant or a command
+	priority uint8            // of its latest request
 }
 
 // flowTime is a flow's share of it.
@@ -55,13 +56,14 @@ func (a *Analyzer) timePacket(h *half, p *decode.Packet, mark Mark) {
 	if op.role != data || p.IsManagement() {
 		flow.link.Answer(p.Time, p.Size)
 		if op.Is(sequence.Answer) {
-			h.timeAnswer(p)
+			a.timeAnswer(h, p)
 		}
 		return
 	}
+	priority := account.PriorityOf(p)
 	flow.ttl = p.TTL
 	f := account.Frame{
-		Time: p.Time, ID: p.Frame, Paused: flow.hold.Clock(&a.time.pauses, p), PSN: p.PSN, Size: p.Size, Order: order,
+		Time: p.Time, ID: p.Frame, Paused: flow.hold.Send(&a.time.pauses, p, priority), PSN: p.PSN, Size: p.Size, Order: order,
 		Begins: !op.Is(sequence.Continues), Ends: !op.Is(sequence.Full), Read: op.Message == sequence.Read, WantsACK: p.Has(decode.AckRequest),
 	}
 	if op.Is(sequence.ReadData) && h.peer != nil && h.peer.time.account != nil {
@@ -74,7 +76,7 @@ func (a *Analyzer) timePacket(h *half, p *decode.Packet, mark Mark) {
 		if flow.edge != nil {
 			h.time.account.Granted(flow.edge.GrantedAt())
 		}
-		h.time.sender = h.time.account.Request(&f)
+		h.time.sender, h.time.priority = h.time.account.Request(&f), priority
 	}
 	if flow.edge != nil || flow.serves || h.time.upper != nil || mayBeginUpperLayer(p) {
 		h.followUpperLayer(p, &f)
@@ -108,8 +110,8 @@ func (a *Analyzer) openAccount(h *half, f *account.Frame, reliable bool) {
 	h.time.account = account.New(&h.flow.time.link, f, reliable, nsPerByte, observer)
 }
 
-// timeAnswer takes an ACK or NAK that the half carries.
-func (h *half) timeAnswer(p *decode.Packet) {
+// timeAnswer takes an ACK or NAK that h carries.
+func (a *Analyzer) timeAnswer(h *half, p *decode.Packet) {
 	h.flow.time.ttl = p.TTL
 	requester := h.peer
 	if requester == nil || requester.time.account == nil {
@@ -120,7 +122,8 @@ func (h *half) timeAnswer(p *decode.Packet) {
 	if p.Has(decode.HasAETH) {
 		syndrome = p.Syndrome
 	}
-	requester.time.account.Answer(p.Time, p.PSN, syndrome, p.Frame)
+	paused := requester.flow.time.hold.Clock(&a.time.pauses, requester.time.priority, p.Time)
+	requester.time.account.Answer(p.Time, paused, p.PSN, syndrome, p.Frame)
 	if edge := requester.flow.time.edge; edge != nil && p.Has(decode.HasAETH) {
 		edge.Deliver(requester.qp, p.MSN)
 	}

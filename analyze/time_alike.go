@@ -89,3 +89,29 @@ func StandTransfers(flows []*Flow) {
 		}
 	}
 }
+
+// standServers notes on a storage server's connections how much slower it is than the others.
+func (r *Result) standServers() {
+	times := map[netip.Addr]float64{}
+	for i, s := range r.Services {
+		if len(r.Services) > 1 {
+			times[s.Server] = max(times[s.Server], rounded(float64(s.Latency.P50)/float64(max(r.Services[medianOfOthers(len(r.Services), i)].Latency.P50, 1))))
+		}
+	}
+	for i := range r.Connections {
+		if c := &r.Connections[i]; max(times[c.Src], times[c.Dst]) >= standsOut {
+			c.TimesSlower = max(c.TimesSlower, times[c.Src], times[c.Dst])
+		}
+	}
+}
+
+// lateEdges returns for how long each host of a collective kept its receiver waiting.
+func (r *Result) lateEdges() map[Route]int64 {
+	late := map[Route]int64{}
+	if r.Collective != nil {
+		for _, m := range r.Collective.Hosts {
+			late[Route{Src: m.Host, Dst: m.Receiver}] = m.Own
+		}
+	}
+	return late
+}

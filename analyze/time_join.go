@@ -50,11 +50,14 @@ func (r *Result) joinTime() {
 			r.completeAccount(c, flows[c.Route], crowding[c.Route])
 		}
 	}
+	r.standServers()
+	late := r.lateEdges()
 	slices.SortStableFunc(r.Connections, func(x, y Connection) int {
 		if xFaulty, yFaulty := x.hasFaults(), y.hasFaults(); xFaulty || yFaulty {
 			return cmp.Compare(one(yFaulty), one(xFaulty))
 		}
-		return cmp.Or(cmp.Compare(y.TimesSlower, x.TimesSlower), cmp.Compare(y.heldUp(), x.heldUp()), cmp.Compare(y.CE+y.CNP, x.CE+x.CNP), cmp.Compare(y.Bytes, x.Bytes))
+		return cmp.Or(cmp.Compare(y.TimesSlower, x.TimesSlower), cmp.Compare(late[y.Route], late[x.Route]),
+			cmp.Compare(y.heldUp(), x.heldUp()), cmp.Compare(y.CE+y.CNP, x.CE+x.CNP), cmp.Compare(y.Bytes, x.Bytes))
 	})
 	for _, f := range flows {
 		f.record, f.edge, f.commands = nil, nil, nil
@@ -152,7 +155,7 @@ func (r *Result) completeAccount(c *Connection, f *Flow, crowding account.Crowdi
 	t := *c.Time // rows of closed connections are shared between results
 	c.Time, t.Caveats = &t, slices.Clone(t.Caveats)
 	spent := t.spent()
-	spent.Share(crowding)
+	spent.Share(crowding, float64(c.ResentBytes)/float64(max(c.Payload, 1)))
 	t.set(spent)
 	if !r.Capture.LinkSpeed.Known {
 		t.Caveats = append(t.Caveats, NoLinkSpeed)

@@ -2,6 +2,7 @@
 package ladder
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -107,14 +108,12 @@ func (f *Folder) noteWait(next *Rung) {
 	if f.previous == 0 {
 		return
 	}
-	if next.Continued && (f.usualGap == 0 || gap < waitRatio*f.usualGap) {
-		if f.usualGap == 0 {
-			f.usualGap = gap
-		}
-		f.usualGap += (gap - f.usualGap) / 4
-		return
+	usual := f.usualGap
+	if next.Continued {
+		usual = cmp.Or(usual, gap)
+		f.usualGap = usual + (min(gap, waitRatio*max(usual, shortestWait))-usual)/16
 	}
-	if gap < max(shortestWait, waitRatio*f.usualGap) {
+	if gap < max(shortestWait, waitRatio*usual) {
 		return
 	}
 	name := "with nothing sent"

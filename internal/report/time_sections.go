@@ -65,7 +65,7 @@ func writeAccounts(page *render.Page, connections []*analyze.Connection) {
 }
 
 func writePeaks(page *render.Page, r *analyze.Result) {
-	for _, receiver := range r.Receivers[:page.RowsShown(len(r.Receivers), peaksShown)] {
+	for _, receiver := range r.Receivers[:min(len(r.Receivers), peaksShown)] {
 		peak := receiver.Peak
 		if receiver.Peak.Rate < r.Receivers[0].Peak.Rate/2 || len(peak.Senders) == 0 {
 			break
@@ -122,7 +122,7 @@ func durationOrDash(ns int64) string {
 // writeServices gives each storage server's latency, by kind of command.
 func writeServices(page *render.Page, r *Report) {
 	table := render.Table{Columns: []string{"Point", "Server", "Protocol", "Command", ">Count", ">Median", ">p99", ">Mean in server", ">In transfer", ">Failed"}}
-	for _, point := range r.Captures() {
+	for _, point := range r.EachPoint() {
 		for _, s := range point.Services[:page.RowsShown(len(point.Services), servicesShown)] {
 			for _, k := range s.Kinds {
 				table.Rows = append(table.Rows, []string{

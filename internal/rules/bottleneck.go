@@ -154,14 +154,24 @@ func limitOf(state analyze.State, c BusyConnection) (cause, setting string) {
 	case analyze.StatePeer:
 		return "waiting for " + awaited(c), "the other end sets the pace"
 	case analyze.StatePaced:
-		if c.CNP > 0 {
-			return "in gaps inside messages, after " + human.Count(c.CNP, "CNP"), "congestion control (DCQCN) holds the rate down"
-		}
-		return "in gaps inside messages, with no CNP", "a rate limit, a slow PCIe bus, or a bottleneck before this point holds back data that was ready"
+		return pacing(c)
 	case analyze.StateIdle:
 		return "with nothing to send", "the application sets the pace, not the network"
 	}
 	return "in a state that the capture cannot show", "it missed frames, or lacks the answers"
+}
+
+func pacing(c BusyConnection) (cause, setting string) {
+	const gaps, others = "in gaps inside messages", "a rate limit, a slow PCIe bus, or a bottleneck before this point holds back data that was ready"
+	if c.CNP == 0 {
+		return gaps + ", with no CNP", others
+	}
+	for i := range c.Point.Flows {
+		if f := &c.Point.Flows[i]; f.Route == c.Route && f.Loop != nil && f.Loop.Slowed > 0 {
+			return gaps + ", after " + human.Count(c.CNP, "CNP"), "congestion control (DCQCN) holds the rate down"
+		}
+	}
+	return gaps + ", with " + human.Count(c.CNP, "CNP") + " that were not seen to cut the rate", "congestion control (DCQCN), " + others
 }
 
 func awaited(c BusyConnection) string {
@@ -176,6 +186,9 @@ func awaited(c BusyConnection) string {
 
 // doubtsAbout says what may make the named limit the wrong one.
 func doubtsAbout(state analyze.State, c BusyConnection) (doubts []string) {
+	if state == analyze.StatePeer && c.Granted {
+		doubts = append(doubts, "The time between two collectives, in which both ends compute, counts here too.")
+	}
 	for _, caveat := range c.Time.Caveats {
 		switch {
 		case caveat == analyze.CoarseClock:

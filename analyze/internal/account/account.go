@@ -73,6 +73,7 @@ type Account struct {
 	spent            Spent
 
 	answeredAt, grantedAt int64
+	answeredPaused        int64 // the pause clock at answeredAt
 	roundTrip             int64 // of the latest timed message
 	readWait              int64 // time as Peer since the latest READ, which is Window if the next follows promptly
 	next, confirmed       bth.PSN
@@ -112,6 +113,7 @@ type Messages struct {
 // timed is the message that is being timed.
 type timed struct {
 	began, ended      int64
+	paused            int64 // the pause clock when it ended
 	frame             capture.FrameID
 	psn               bth.PSN
 	depth             uint32 // messages since, and with it; 0 if none is timed
@@ -158,7 +160,8 @@ func (a *Account) note(f *Frame) {
 	}
 	a.inFlight = int32(a.next.Sub(a.confirmed))
 	if t.depth > 0 && !t.sent {
-		t.sent, t.ended, t.psn, t.frame, t.clean = true, f.Time, f.PSN, f.ID, (f.WantsACK || f.Read) && !a.reading
+		t.sent, t.ended, t.paused, t.psn, t.frame = true, f.Time, f.Paused, f.PSN, f.ID
+		t.clean = (f.WantsACK || f.Read) && !a.reading
 	}
 	if f.Read {
 		a.reading, a.newestRead = true, f.PSN
@@ -220,9 +223,11 @@ func (a *Account) repairs(f *Frame, silent int64) bool {
 	return true
 }
 
-// Answer takes an ACK or NAK of the requester's.
-func (a *Account) Answer(at int64, psn bth.PSN, syndrome bth.Syndrome, id capture.FrameID) {
-	a.answered = true
+// Answer takes an ACK or NAK of the requester's. paused is the clock of the pauses that hold the requests.
+func (a *Account) Answer(at, paused int64, psn bth.PSN, syndrome bth.Syndrome, id capture.FrameID) {
+	if a.answered, a.requests.clock = true, paused; paused > a.timed.paused {
+		a.timed.clean = false
+	}
 	if !syndrome.IsACK() {
 		a.refuse(at, psn, syndrome)
 		return
@@ -246,10 +251,13 @@ func (a *Account) refuse(at int64, psn bth.PSN, syndrome bth.Syndrome) {
 	if syndrome.IsFatal() || a.repair != Sending {
 		return
 	}
-	if a.resending {
+	switch state := a.waiting(); {
+	case a.resending:
 		a.charge(at, Recovery)
-	} else {
-		a.spend(a.waiting(), a.drawUp(at))
+	case state == Idle && 2*a.promptStalls > a.stalls: // it was waiting for an answer, as it mostly does
+		a.spend(Window, a.drawUp(at))
+	default:
+		a.spend(state, a.drawUp(at))
 	}
 	if a.repair, a.refused = Recovery, psn; syndrome.IsRNR() {
 		a.repair = RNR
@@ -276,7 +284,7 @@ func (a *Account) Disturbed() bool { return a.disturbed }
 
 // confirm takes an answer that covers the requests up to psn.
 func (a *Account) confirm(at int64, psn bth.PSN, id capture.FrameID) {
-	a.answeredAt, a.confirmed = at, psn.Add(1)
+	a.answeredAt, a.answeredPaused, a.confirmed = at, a.requests.clock, psn.Add(1)
 	a.reading = a.reading && psn.Before(a.newestRead)
 	t := &a.timed
 	if !t.sent || psn.Before(t.psn) {

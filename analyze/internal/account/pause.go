@@ -25,6 +25,7 @@ const (
 type Pauses struct {
 	senders map[decode.MAC]*pauser
 	first   [2]*pauser
+	count   int
 }
 
 type pauser struct {
@@ -57,7 +58,7 @@ func (x *Pauses) Add(source decode.MAC, frame *pfc.Frame, at int64, speed uint64
 		if s = (&pauser{mac: source}); len(x.senders) < len(x.first) {
 			x.first[len(x.senders)] = s
 		}
-		x.senders[source] = s
+		x.senders[source], x.count = s, x.count+1
 	}
 	if frame.Opcode == pfc.GlobalPause {
 		s.lanes[AllPriorities].add(at, frame.Quanta[0], speed)
@@ -98,38 +99,51 @@ func (x *Pauses) Pairs(source decode.MAC, priority int) Pairs {
 type Hold struct {
 	pauser           *pauser
 	among            int // how many senders there were to choose from
+	src, dst         decode.MAC
 	guessed, refuted bool
 }
 
-// Clock returns the time for which a data frame's priority has been paused so far.
-func (h *Hold) Clock(x *Pauses, p *decode.Packet) int64 {
-	if h.among != len(x.senders) {
-		h.choose(x, p)
+// PriorityOf returns a frame's priority. An untagged one is taken to have DSCP / 8.
+func PriorityOf(p *decode.Packet) uint8 {
+	if p.Has(decode.Tagged) {
+		return p.PCP & 7
+	}
+	return p.DSCP() / 8
+}
+
+// Send takes a data frame of the flow, and returns its [Hold.Clock].
+func (h *Hold) Send(x *Pauses, p *decode.Packet, priority uint8) int64 {
+	h.src, h.dst = p.SrcMAC, p.DstMAC
+	clock := h.Clock(x, priority, p.Time)
+	if h.guessed && h.pauser != nil {
+		if l := &h.pauser.lanes[priority]; p.Time-l.began > inFlight && p.Time-l.at < l.sure {
+			h.pauser, h.refuted = nil, true
+			return 0
+		}
+	}
+	return clock
+}
+
+// Clock returns the time for which one priority of the flow has been paused so far.
+func (h *Hold) Clock(x *Pauses, priority uint8, now int64) int64 {
+	if h.among != x.count {
+		h.choose(x)
 	}
 	if h.pauser == nil {
 		return 0
 	}
-	priority := p.PCP & 7
-	if !p.Has(decode.Tagged) {
-		priority = p.DSCP() / 8
-	}
-	l := &h.pauser.lanes[priority]
-	if h.guessed && p.Time-l.began > inFlight && p.Time-l.at < l.sure {
-		h.pauser, h.refuted = nil, true
-		return 0
-	}
-	return l.clock(p.Time) + h.pauser.lanes[AllPriorities].clock(p.Time)
+	return h.pauser.lanes[priority].clock(now) + h.pauser.lanes[AllPriorities].clock(now)
 }
 
-func (h *Hold) choose(x *Pauses, p *decode.Packet) {
-	h.among, h.pauser, h.guessed = len(x.senders), x.senders[p.DstMAC], false
+func (h *Hold) choose(x *Pauses) {
+	h.among, h.pauser, h.guessed = x.count, x.senders[h.dst], false
 	if h.pauser != nil || h.refuted || h.among > len(x.first) {
 		return
 	}
 	switch a, b := x.first[0], x.first[1]; {
-	case a.mac == p.SrcMAC:
+	case a.mac == h.src:
 		h.pauser = b
-	case b == nil || b.mac == p.SrcMAC:
+	case b == nil || b.mac == h.src:
 		h.pauser = a
 	}
 	h.guessed = true

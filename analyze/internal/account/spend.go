@@ -77,10 +77,15 @@ func (a *Account) spendGap(left, gap int64, state State) {
 	a.spend(state, gap)
 }
 
+// reaction is how long the requester took to go on after the latest answer, less the time for which it was paused.
+func (a *Account) reaction(now int64) int64 {
+	return now - a.answeredAt - max(a.requests.clock-a.answeredPaused, 0)
+}
+
 // insideMessage spends what is left before a frame that carries a message on.
 // The gap before it is the window's if an answer came late in it, and ended it.
 func (a *Account) insideMessage(left, silent, now int64) {
-	wait, reaction := a.answeredAt-silent, now-a.answeredAt
+	wait, reaction := a.answeredAt-silent, a.reaction(now)
 	if wait >= 2*promptly && reaction <= max(wait/10, promptly) {
 		a.stalls, a.promptStalls = a.stalls+1, a.promptStalls+1
 		a.HeldInside += min(left, now-silent)
@@ -104,7 +109,7 @@ func (a *Account) betweenMessages(left, silent int64, f *Frame) {
 		a.spend(a.waiting(), left)
 		return
 	}
-	wait, reaction := a.answeredAt-silent, f.Time-a.answeredAt
+	wait, reaction := a.answeredAt-silent, a.reaction(f.Time)
 	// Where answers come thick and fast, any message follows one. The same amount must then be in flight each time.
 	atCeiling := wait >= 4*reaction || f.Read || 8*a.inFlight >= 7*a.ceiling && 7*a.inFlight <= 8*a.ceiling
 	a.stalls, a.ceiling = a.stalls+1, a.inFlight
@@ -144,7 +149,10 @@ func (a *Account) Close(start, duration int64) Spent {
 		tail = a.repair
 	}
 	s[tail] += rest
-	s.move(tail, Sending, min(own, rest))
+	rest -= s.move(tail, Sending, min(own, rest))
+	if a.repair == Sending {
+		s.move(tail, Paused, min(a.requests.clock-a.requests.paused, rest))
+	}
 	if a.reliable && !a.answered { // without the answers, a wait for one looks like any other
 		s.move(Idle, Unknown, s[Idle])
 		s.move(Peer, Unknown, s[Peer])

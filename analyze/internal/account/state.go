@@ -57,9 +57,11 @@ func (s *Spent) move(from, to State, ns int64) int64 {
 }
 
 // Share counts as sending the time in which frames for other hosts filled the sender's link.
-func (s *Spent) Share(c Crowding) {
-	gain := int64(c.Full*float64(s.Total()) - c.SentWhileFull*float64(s[Sending]))
+// resent is the share of its data that was sent before, whose time has gone to recovery already.
+func (s *Spent) Share(c Crowding, resent float64) {
+	gain := int64(c.Full*float64(min(s.Total(), c.Life))*(1-resent) - c.SentWhileFull*float64(s[Sending]))
 	for _, state := range [...]State{Paced, Window, Peer, Idle} {
 		gain -= s.move(state, Sending, gain)
 	}
+	s.move(Paced, Sending, int64(c.Interleaved*float64(s[Paced])))
 }

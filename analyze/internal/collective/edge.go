@@ -58,6 +58,7 @@ type wait struct {
 	since, send capture.FrameID // the frames at its ends
 	delivered   uint32          // the edge's MSN by then
 	opening     bool            // it came before the first message of a step
+	joined      bool            // that step began with several grants at once, as when the receiver joins a collective
 }
 
 // Edge follows the data that one host sends to another, and the grants for it, over all their connections.
@@ -68,6 +69,7 @@ type Edge struct {
 	inHand, open int
 	readyAt      int64 // since when it has held a grant in silence, if it does
 	readyFrame   capture.FrameID
+	joined       bool  // as in a wait, of the present step
 	grantedAt    int64 // when it last got a grant with none in hand
 
 	qp        uint32 // of its latest message
@@ -106,12 +108,14 @@ func (e *Edge) Grant(at int64, frame capture.FrameID, psn bth.PSN, first, follow
 	}
 	if e.inHand == 0 {
 		e.grantedAt = at
-		if e.open == 0 {
+		if e.open == 0 { // else a message has begun, so there is a step
 			e.readyAt, e.readyFrame = at, frame
 			if len(e.steps) == 0 || at-e.step().End > rest {
 				e.addStep(at)
 			}
 		}
+	} else if at-e.step().Start < rest/4 {
+		e.joined = true
 	}
 	e.inHand = min(e.inHand+1, maxInHand)
 }
@@ -123,7 +127,7 @@ func (e *Edge) addStep(at int64) {
 		e.steps = slices.Delete(e.steps, 0, maxKept/2)
 		e.from = max(e.from, e.steps[0].Start)
 	}
-	e.steps = append(e.steps, Step{Start: at, End: at})
+	e.steps, e.joined = append(e.steps, Step{Start: at, End: at}), false
 }
 
 // Begin takes the first packet of a WRITE to that queue pair. hindered says that pause or a repair held it up.
@@ -137,7 +141,7 @@ func (e *Edge) Begin(at int64, frame capture.FrameID, qp uint32, hindered bool) 
 			e.waits = slices.Delete(e.waits, 0, maxKept/2)
 			e.from = max(e.from, e.waits[0].from)
 		}
-		e.waits = append(e.waits, wait{e.readyAt, at, e.readyFrame, frame, e.delivered, step.FirstSend == 0})
+		e.waits = append(e.waits, wait{e.readyAt, at, e.readyFrame, frame, e.delivered, step.FirstSend == 0, e.joined})
 	}
 	if step.FirstSend == 0 {
 		step.FirstSend = at

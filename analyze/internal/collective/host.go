@@ -144,7 +144,7 @@ func overlap(steps []Step, from, to int64) (sum int64) {
 
 // beforeJoining is the part of a step's first wait in which the host had not even granted anything.
 func (w wait) beforeJoining(awaited []Step) int64 {
-	if !w.opening {
+	if !w.opening || len(awaited) == 0 && !w.joined {
 		return 0
 	}
 	if next := after(awaited, w.from-Late); len(next) > 0 {

@@ -196,39 +196,35 @@ func (s *source) Next() (*capture.Record, error) {
 	}
 	f := &s.frames[s.input.Frames]
 	s.input.Frames++
-	data, err := s.encode(f)
+	data, length, err := s.encode(f)
 	s.record = capture.Record{
-		Data: data[:min(len(data), snap)], Length: uint32(len(data)), LinkType: capture.LinkEthernet,
+		Data: data, Length: uint32(length), LinkType: capture.LinkEthernet,
 		Time: epoch + int64((f.at + s.view.Offset).Truncate(s.view.Resolution)), ID: capture.NewFrameID(0, s.input.Frames),
 	}
 	return &s.record, err
 }
 
-func (s *source) encode(f *frame) ([]byte, error) {
-	options := gopacket.SerializeOptions{FixLengths: true}
+// encode returns the frame as far as it is captured, and its length.
+func (s *source) encode(f *frame) (data []byte, length int, err error) {
+	options := gopacket.SerializeOptions{ComputeChecksums: true}
 	ethernet := &layers.Ethernet{SrcMAC: macOf(f.src), DstMAC: macOf(f.dst), EthernetType: layers.EthernetTypeIPv4}
 	if f.pause != nil {
-		ethernet.DstMAC, ethernet.EthernetType = []byte{0x01, 0x80, 0xc2, 0, 0, 1}, 0x8808
-		err := gopacket.SerializeLayers(s.buffer, options, ethernet, gopacket.Payload(f.pause.Append(nil)))
-		return s.buffer.Bytes(), err
+		ethernet.DstMAC, ethernet.EthernetType = []byte{0x01, 0x80, 0xc2, 0, 0, 1}, pfc.EtherType
+		err = gopacket.SerializeLayers(s.buffer, options, ethernet, gopacket.Payload(f.pause.Append(nil)))
+		return s.buffer.Bytes(), len(s.buffer.Bytes()), err
 	}
-	const ect0, ethernetSize = 2, 14
+	const ect0, ethernetSize, ipSize = 2, 14, 20
+	length = outerSize + bth.Size + f.header.Opcode.Extensions().Size() + f.payload + bth.ICRCSize
 	ip := &layers.IPv4{
-		Version: 4, TOS: dscp<<2 | ect0, Id: f.id(), Flags: layers.IPv4DontFragment, TTL: 64, Protocol: layers.IPProtocolUDP,
-		SrcIP: Address(f.src).AsSlice(), DstIP: Address(f.dst).AsSlice(),
+		Version: 4, IHL: ipSize / 4, TOS: dscp<<2 | ect0, Length: uint16(length - ethernetSize), Id: f.id(), Flags: layers.IPv4DontFragment,
+		TTL: 64, Protocol: layers.IPProtocolUDP, SrcIP: Address(f.src).AsSlice(), DstIP: Address(f.dst).AsSlice(),
 	}
-	body := f.header.Append(nil)
-	body = append(append(body, f.head...), make([]byte, f.payload-len(f.head)+bth.ICRCSize)...)
-	udp := binary.BigEndian.AppendUint64(nil, uint64(f.port)<<48|bth.UDPPort<<32|uint64(8+len(body))<<16)
-	options.ComputeChecksums = true
-	if err := gopacket.SerializeLayers(s.buffer, options, ethernet, ip, gopacket.Payload(udp), gopacket.Payload(body)); err != nil {
-		return nil, err
+	body := binary.BigEndian.AppendUint64(make([]byte, 0, 2*snap), uint64(f.port)<<48|bth.UDPPort<<32|uint64(length-ethernetSize-ipSize)<<16)
+	body = append(f.header.Append(body), f.head...)[:min(length, snap)-ethernetSize-ipSize]
+	if err = gopacket.SerializeLayers(s.buffer, options, ethernet, ip, gopacket.Payload(body)); err == nil && length <= snap {
+		s.icrc.Append(s.buffer.Bytes()[:length-bth.ICRCSize], ethernetSize, outerSize)
 	}
-	data := s.buffer.Bytes()
-	if len(data) <= snap {
-		s.icrc.Append(data[:outerSize+len(body)-bth.ICRCSize], ethernetSize, outerSize)
-	}
-	return data, nil
+	return s.buffer.Bytes(), length, err
 }
 
 // id gives a frame the same IPv4 ID in every view, and a resend another.

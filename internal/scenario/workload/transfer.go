@@ -70,6 +70,7 @@ func (t Transfer) Play() (*Traffic, Ledger) {
 			host = 3 + i
 		}
 		s.rivals = append(s.rivals, traffic.connect(1, host))
+		s.rivals[i].psn = bth.PSN((1 + i) << 20) // far apart, so that each ACK can be told from the others'
 	}
 	s.push()
 	for at := t.PauseEvery; t.PauseFor > 0 && at < s.now; at += t.PauseEvery {
@@ -110,21 +111,31 @@ func (s *sender) fetch() {
 	}
 }
 
-// wait spends the time up to a moment on a state, or on pause, and goes on to the end of a pause that runs then.
+// pauseFrom returns when the pause begins that runs at a moment or follows it, or never.
+func (s *sender) pauseFrom(at time.Duration) time.Duration {
+	if s.PauseFor == 0 {
+		return never
+	}
+	start := max(at.Truncate(s.PauseEvery), s.PauseEvery)
+	if at >= start+s.PauseFor {
+		start += s.PauseEvery
+	}
+	return start
+}
+
+// unpaused returns the first moment from the given one at which no pause runs.
+func (s *sender) unpaused(at time.Duration) time.Duration {
+	if start := s.pauseFrom(at); start <= at {
+		return start + s.PauseFor
+	}
+	return at
+}
+
+// wait spends the time up to a moment on a state, or on pause where that ranks higher.
 func (s *sender) wait(state string, until time.Duration) {
-	for s.PauseFor > 0 {
-		start := max(s.now.Truncate(s.PauseEvery), s.PauseEvery)
-		if s.now >= start+s.PauseFor {
-			start += s.PauseEvery
-		}
-		if start > max(until, s.now) {
-			break
-		}
+	for start := s.pauseFrom(s.now); start < until && s.now < until && state != "recovery" && state != "rnr"; start = s.pauseFrom(s.now) {
 		s.spend(state, start)
-		if state == "recovery" || state == "rnr" {
-			s.spend(state, start+s.PauseFor)
-		}
-		s.spend("pause", start+s.PauseFor)
+		s.spend("pause", min(start+s.PauseFor, until))
 	}
 	s.spend(state, until)
 }
@@ -159,9 +170,12 @@ func (s *sender) push() {
 	}
 	for {
 		state, until := s.held()
-		if s.nak <= max(until, s.now) {
+		if until = max(until, s.now); until != never && s.next < s.Messages*s.packets {
+			until = s.unpaused(until)
+		}
+		if s.nak <= until {
 			s.wait(state, s.nak)
-			s.wait(s.cause, s.resumed)
+			s.wait(s.cause, s.unpaused(max(s.resumed, s.now)))
 			s.next, s.failed, s.nak = s.failed, -1, never
 			continue
 		}

@@ -1,0 +1,277 @@
+package rules_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
+	"github.com/roce-pcap/roce-pcap/internal/runs"
+	"github.com/roce-pcap/roce-pcap/internal/scenario/workload"
+)
+
+const microsecond, millisecond = time.Microsecond, time.Millisecond
+
+func viewOf(t *testing.T, traffic *workload.Traffic, view workload.View) *analyze.Result {
+	t.Helper()
+	r, err := analyze.Run(context.Background(), traffic.Source(view), analyze.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func judged(r *analyze.Result) []finding.Finding { return rules.Judge(rules.OfCapture(r, rules.Expect{})) }
+
+// blamed lists the alarms, each with its culprit.
+func blamed(findings []finding.Finding) string {
+	var alarms []string
+	for _, f := range findings {
+		if f.Severity != finding.Info {
+			alarms = append(alarms, strings.TrimSpace(f.ID+" "+f.Culprit))
+		}
+	}
+	slices.Sort(alarms)
+	return strings.Join(alarms, "; ")
+}
+
+func summaryOf(findings []finding.Finding, id string) string {
+	if i := slices.IndexFunc(findings, func(f finding.Finding) bool { return f.ID == id }); i >= 0 {
+		return findings[i].Summary
+	}
+	return ""
+}
+
+// randomJob returns a ring or tree, and the alarm that it must raise.
+func randomJob(seed uint64) (j workload.Job, want string) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	between := func(low, high time.Duration) time.Duration { return low + time.Duration(random.Int64N(int64(high-low))) }
+	j = workload.Job{Seed: seed, Steps: 6, Size: 4096 << random.IntN(3), Compute: between(500*microsecond, 5*millisecond), Jitter: between(microsecond, 200*microsecond)}
+	for _, host := range random.Perm(3 + random.IntN(7)) {
+		j.Hosts = append(j.Hosts, host+1)
+	}
+	j.Tree = random.IntN(4) == 0
+	j.GrantsAhead = !j.Tree && random.IntN(3) == 0
+	switch host := j.Hosts[random.IntN(len(j.Hosts))]; random.IntN(5) {
+	case 0, 1:
+		j.Straggler, j.Delay = host, between(700*microsecond, 5*millisecond)
+	case 2:
+		if !j.Tree {
+			j.Straggler, j.Delay, j.EveryMessage = host, between(400*microsecond, millisecond), true
+		}
+	case 3:
+		if !j.Tree {
+			j.SlowSender, j.Slowdown, j.Size = host, 10+random.IntN(200), 32<<10
+			next := j.Hosts[(slices.Index(j.Hosts, host)+1)%len(j.Hosts)]
+			want = fmt.Sprintf("slow-path %s -> %s", workload.Address(host), workload.Address(next))
+		}
+	}
+	if j.Straggler != 0 {
+		want = "straggler " + workload.Address(j.Straggler).String()
+	}
+	return j, want
+}
+
+func TestRandomJobsNameTheRightStragglerOrNone(t *testing.T) {
+	for seed := range uint64(80) {
+		j, want := randomJob(seed)
+		traffic := j.Play()
+		whole := viewOf(t, traffic, workload.View{})
+		if got := blamed(judged(whole)); got != want {
+			t.Errorf("one mirror: got %q, want %q: %+v", got, want, j)
+		}
+		if shape := whole.Collective.Shape; (shape == "tree") != j.Tree || !j.Tree && len(whole.Collective.Order) != len(j.Hosts) {
+			t.Errorf("got a %s of %v: %+v", shape, whole.Collective.Order, j)
+		}
+		from := time.Duration(whole.Capture.Duration / int64(4+seed%5))
+		if got := blamed(judged(viewOf(t, traffic, workload.View{From: from}))); got != want {
+			t.Errorf("from %v: got %q, want %q: %+v", from, got, want, j)
+		}
+		own := &rules.Facts{}
+		for _, host := range j.Hosts {
+			r := viewOf(t, traffic, workload.View{Host: host, Offset: time.Duration(host*host) * 977 * millisecond})
+			if got := blamed(judged(r)); got != want && got != "" {
+				t.Errorf("host %d alone: got %q, want %q or nothing: %+v", host, got, want, j)
+			}
+			own.Captures = append(own.Captures, rules.Point{Name: fmt.Sprint("gpu", host), Result: r})
+		}
+		if got := blamed(rules.Judge(own)); got != want {
+			t.Errorf("each host's own: got %q, want %q: %+v", got, want, j)
+		}
+	}
+}
+
+func TestStragglerNearMisses(t *testing.T) {
+	for name, change := range map[string]func(*workload.Job){
+		"late by too little":      func(j *workload.Job) { j.Delay = 200 * microsecond },
+		"a trifle of a long step": func(j *workload.Job) { j.Compute = time.Second },
+		"late once":               func(j *workload.Job) { j.Steps = 1 },
+		"all late by turns":       func(j *workload.Job) { j.Delay, j.Jitter, j.Steps = 0, 3*millisecond, 40 },
+	} {
+		j := workload.Job{Hosts: []int{1, 2, 3, 4, 5}, Steps: 5, Size: 4096, Compute: millisecond, Straggler: 2, Delay: millisecond}
+		change(&j)
+		if got := blamed(judged(viewOf(t, j.Play(), workload.View{}))); got != "" {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestSlowServer(t *testing.T) {
+	const usual = 100 * microsecond
+	for _, c := range []struct {
+		servers []time.Duration
+		want    string
+	}{
+		{[]time.Duration{usual, usual, 8 * usual}, "slow-server 10.1.0.13"},
+		{[]time.Duration{usual, usual, 4 * usual}, ""},
+		{[]time.Duration{usual / 10, usual / 10, 2 * usual}, ""},
+		{[]time.Duration{usual, 8 * usual}, ""},
+		{[]time.Duration{usual, 20 * usual}, "slow-server 10.1.0.12"},
+		{[]time.Duration{80 * usual}, ""},
+	} {
+		for _, rpc := range []bool{false, true} {
+			r := viewOf(t, workload.Storage{Servers: c.servers, RPC: rpc, Batches: 8, Depth: 4, Size: 4096}.Play(), workload.View{})
+			if got := blamed(judged(r)); got != c.want {
+				t.Errorf("%v, RPC %v: got %q, want %q", c.servers, rpc, got, c.want)
+			}
+			if worst := r.Connections[0]; c.want != "" && !strings.HasSuffix(c.want, worst.Src.String()) {
+				t.Errorf("%v: the worst connection is %s", c.servers, worst.Name())
+			}
+		}
+	}
+}
+
+func atSpeed(speed uint64, words string) *analyze.Result {
+	return scripted(words, analyze.Options{LinkSpeed: speed})
+}
+
+// answeredAfter has each of some hosts send ten messages to one, whose ACKs come after the given times.
+func answeredAfter(waits ...string) string {
+	var words strings.Builder
+	for psn := range 10 {
+		for host, wait := range waits {
+			fmt.Fprintf(&words, ":host=%d:conn=%[1]d w%d +%s a%[2]d +1ms ", host, psn, wait)
+		}
+	}
+	return words.String()
+}
+
+func TestSlowACKs(t *testing.T) {
+	for _, c := range []struct {
+		waits []string
+		want  string
+	}{
+		{[]string{"4us", "9us", "90us"}, "slow-path 10.0.0.5 -> 10.0.0.2"},
+		{[]string{"4us", "9us", "35us"}, ""},
+		{[]string{"1us", "1us", "15us"}, ""},
+		{[]string{"4us", "900us"}, ""},
+		{[]string{"900us", "900us", "900us"}, ""},
+	} {
+		r := atSpeed(0, answeredAfter(c.waits...))
+		if got := blamed(judged(r)); got != c.want || c.want != "" && !strings.HasSuffix(c.want, r.Connections[0].Name()) {
+			t.Errorf("%v: got %q with %s first, want %q", c.waits, got, r.Connections[0].Name(), c.want)
+		}
+	}
+}
+
+func TestPFCExcess(t *testing.T) {
+	for _, c := range []struct {
+		speed uint64
+		cycle string
+		want  bool
+	}{
+		{100e9, "p65535 +100us p0 +100us", true},
+		{100e9, "p65535 +100us p0 +900us", false},
+		{100e9, "p20000 +200us", true},
+		{0, "p65535 +100us p0 +100us", true},
+		{0, "p20000 +200us", false},
+		{0, "p10 +100us p0 +100us", false},
+	} {
+		findings := judged(atSpeed(c.speed, "w0 a0 "+strings.Repeat(c.cycle+" ", 10)+"w1 a1"))
+		if got := summaryOf(findings, rules.PFCExcess); (got != "") != c.want {
+			t.Errorf("%q at %d b/s: got %q", c.cycle, c.speed, got)
+		}
+	}
+}
+
+func TestIncastInOneCapture(t *testing.T) {
+	burst := func(senders int) string {
+		var words strings.Builder
+		for psn := range 150 {
+			for host := range senders {
+				fmt.Fprintf(&words, ":host=%d:conn=%[1]d m%d ", host, psn)
+			}
+		}
+		return words.String()
+	}
+	// A script's packet of 1,106 bytes on the wire takes a microsecond: 8.8 Gb/s.
+	for _, c := range []struct {
+		senders int
+		speed   uint64
+		want    bool
+	}{{4, 10e9, true}, {4, 25e9, false}, {2, 10e9, false}, {4, 0, false}} {
+		if got := summaryOf(judged(atSpeed(c.speed, burst(c.senders))), rules.Incast); strings.HasPrefix(got, "4 hosts send to 10.0.0.2") != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestBottleneckNamesTheSetting(t *testing.T) {
+	for want, change := range map[string]func(*workload.Transfer){
+		"100 Gb/s is the limit": func(*workload.Transfer) {},
+		"2 messages in flight":  func(w *workload.Transfer) { w.Depth, w.RoundTrip = 2, 100*microsecond },
+		"max_rd_atomic":         func(w *workload.Transfer) { w.Read, w.RoundTrip = true, 40*microsecond },
+		"a rate limit":          func(w *workload.Transfer) { w.Gap = 2 * microsecond },
+		"the application":       func(w *workload.Transfer) { w.Think = millisecond },
+		"min_rnr_timer":         func(w *workload.Transfer) { w.RefuseOneIn = 2 },
+	} {
+		w := workload.Transfer{Messages: 30, Size: 64 << 10, Depth: 16, Batch: 1, RoundTrip: 4 * microsecond, Reaction: microsecond}
+		change(&w)
+		traffic, _ := w.Play()
+		if got := summaryOf(judged(viewOf(t, traffic, workload.View{})), rules.Bottleneck); !strings.Contains(got, want) {
+			t.Errorf("got %q, want it to name %q", got, want)
+		}
+	}
+}
+
+func TestRegression(t *testing.T) {
+	run := func(change func(*workload.Transfer)) runs.Run {
+		w := workload.Transfer{Messages: 200, Size: 32 << 10, Depth: 32, RoundTrip: 10 * microsecond, Reaction: microsecond}
+		change(&w)
+		traffic, _ := w.Play()
+		r := viewOf(t, traffic, workload.View{})
+		return runs.Run{Result: r, Findings: judged(r), Complete: true}
+	}
+	good := run(func(*workload.Transfer) {})
+	for want, change := range map[string]func(*workload.Transfer){
+		"":               func(w *workload.Transfer) { w.Gap, w.RoundTrip = 40, 25*microsecond },
+		"goodput":        func(w *workload.Transfer) { w.Gap = 400 },
+		"ACK time":       func(w *workload.Transfer) { w.RoundTrip = 50 * microsecond },
+		"goodput, loss":  func(w *workload.Transfer) { w.LoseOneIn = 50 },
+		"goodput, pause": func(w *workload.Transfer) { w.PauseFor, w.PauseEvery = 50*microsecond, 100*microsecond },
+	} {
+		bad := run(change)
+		d := runs.Compare(good, bad)
+		var worse []string
+		for _, m := range d.Measures {
+			if m.Worse > 0 {
+				worse = append(worse, m.Name)
+			}
+		}
+		alarm := blamed(rules.Judge(&rules.Facts{RunFacts: rules.RunFacts{Diff: d}}))
+		if got := strings.Join(worse, ", "); got != want || (alarm != "") != (want != "") {
+			t.Errorf("got %q and the alarm %q, want %q", got, alarm, want)
+		}
+		for _, d := range []*runs.Diff{runs.Compare(bad, good), runs.Compare(bad, bad)} {
+			if alarm := blamed(rules.Judge(&rules.Facts{RunFacts: rules.RunFacts{Diff: d}})); alarm != "" {
+				t.Errorf("%s: a run that is no worse got %q", want, alarm)
+			}
+		}
+	}
+}
