@@ -70,6 +70,7 @@ type Account struct {
 
 	start, at        int64 // of the first frame; up to which the time is spent
 	owedOwn, owedAll int64 // wire time that did not fit into the time before at
+	latestPaused     int64 // the time as Paused in the latest entry
 	spent            Spent
 
 	answeredAt, grantedAt int64

@@ -21,9 +21,8 @@ func (a *Account) drawUp(now int64) (left int64) {
 		sending = span - paused
 	}
 	a.spend(Sending, sending)
-	if a.disturbed = 2*paused > span; paused > 0 {
-		a.spend(Paused, paused)
-	}
+	a.spend(Paused, paused)
+	a.latestPaused, a.disturbed = paused, 2*paused > span
 	return span - sending - paused
 }
 
@@ -85,11 +84,11 @@ func (a *Account) reaction(now int64) int64 {
 // insideMessage spends what is left before a frame that carries a message on.
 // The gap before it is the window's if an answer came late in it, and ended it.
 func (a *Account) insideMessage(left, silent, now int64) {
-	wait, reaction := a.answeredAt-silent, a.reaction(now)
-	if wait >= 2*promptly && reaction <= max(wait/10, promptly) {
+	gap, reaction := now-silent-a.latestPaused, a.reaction(now)
+	if wait := min(gap-reaction, a.answeredAt-silent); wait >= 2*promptly && reaction <= max(wait/10, promptly) {
 		a.stalls, a.promptStalls = a.stalls+1, a.promptStalls+1
-		a.HeldInside += min(left, now-silent)
-		a.spendGap(left, now-silent, Window)
+		a.HeldInside += min(left, gap)
+		a.spendGap(left, gap, Window)
 		return
 	}
 	a.spend(a.waiting(), left)
