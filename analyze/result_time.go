@@ -166,7 +166,7 @@ type Pace struct {
 	ACK stats.Maybe[int64] `json:"ack_ns"`
 	// ACKs counts the answers that were timed.
 	ACKs uint64 `json:"acks"`
-	// SlowestRequest is the frame that waited longest for its answer.
+	// SlowestRequest is the frame that waited longest for its answer. It is given only with SlowACK.
 	SlowestRequest FrameRef `json:"slowest_request,omitzero"`
 	// SlowestAnswer is that answer.
 	SlowestAnswer FrameRef `json:"slowest_answer,omitzero"`

@@ -78,7 +78,7 @@ func MergeCollectives(parts map[string]*Collective) *Collective {
 		for _, m := range parts[name].Hosts {
 			old, seen := hosts[m.Host]
 			if !seen || cmp.Or(cmp.Compare(one(m.Whole), one(old.Whole)), cmp.Compare(m.StepCount, old.StepCount)) > 0 {
-				m.Source = cmp.Or(m.Source, name)
+				m.Source = name
 				hosts[m.Host] = m
 			}
 		}

@@ -60,7 +60,9 @@ func (r *Result) joinTime() {
 			cmp.Compare(y.heldUp(), x.heldUp()), cmp.Compare(y.CE+y.CNP, x.CE+x.CNP), cmp.Compare(y.Bytes, x.Bytes))
 	})
 	for _, f := range flows {
-		f.record, f.edge, f.commands = nil, nil, nil
+		if f.record, f.edge, f.commands = nil, nil, nil; f.Pace != nil && f.Pace.SlowACK == nil {
+			f.Pace.SlowestRequest, f.Pace.SlowestAnswer = FrameRef{}, FrameRef{}
+		}
 	}
 }
 

@@ -15,5 +15,5 @@ type TimePart struct {
 }
 
 func newTimePart(facts *rules.Facts) TimePart {
-	return TimePart{Collective: rules.CollectiveOf(facts.Captures), Diff: facts.Diff}
+	return TimePart{Collective: facts.Collective(), Diff: facts.Diff}
 }

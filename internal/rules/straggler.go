@@ -6,6 +6,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
@@ -26,14 +27,30 @@ func stragglerRule() Rule {
 			It is only a note if they take under 2% of the time. Each host is timed on one clock, so captures need no common one.`,
 		Next: `Look at that host, not at the network: GPU clocks and throttling, ECC errors, the data loader, CPU affinity, and other jobs on it.`,
 		Live: true,
-		Checks: []Check{func(facts *Facts) []finding.Finding {
-			return from(finding.Packets, stragglers(CollectiveOf(facts.Captures), facts.pointEvidence))
-		}},
+		Checks: []Check{capturedStragglers, fromFleet(reportedStragglers)},
 	}
 }
 
-// CollectiveOf joins what some capture points show of a collective. It returns nil if they show none.
-func CollectiveOf(points []Point) *analyze.Collective {
+func capturedStragglers(facts *Facts) []finding.Finding {
+	return from(finding.Packets, stragglers(collectiveAt(facts.Captures), facts.pointEvidence))
+}
+
+func reportedStragglers(r *fleet.Result) []finding.Finding {
+	return stragglers(analyze.MergeCollectives(r.Collectives), func(m *analyze.Member, f *finding.Finding) {
+		f.Evidence.Reports = []string{m.Source}
+	})
+}
+
+// Collective joins what the capture points show of one, or else what the stored reports do. It is nil if they show none.
+func (f *Facts) Collective() *analyze.Collective {
+	c := collectiveAt(f.Captures)
+	if c == nil && f.Fleet != nil {
+		return analyze.MergeCollectives(f.Fleet.Collectives)
+	}
+	return c
+}
+
+func collectiveAt(points []Point) *analyze.Collective {
 	parts := map[string]*analyze.Collective{}
 	for _, p := range points {
 		if !p.Capture.Excerpt {
@@ -44,11 +61,11 @@ func CollectiveOf(points []Point) *analyze.Collective {
 }
 
 // pointEvidence adds the frames of a host's longest wait, at the point that timed it.
-func (facts *Facts) pointEvidence(m *analyze.Member, f *finding.Finding) {
-	for _, j := range facts.points {
+func (f *Facts) pointEvidence(m *analyze.Member, found *finding.Finding) {
+	for _, j := range f.points {
 		if j.name == m.Source {
-			f.Point = j.name
-			f.Evidence = j.evidence(nil, PairFilter(analyze.Route{Src: m.Host, Dst: m.Receiver}),
+			found.Point = j.name
+			found.Evidence = j.evidence(nil, PairFilter(analyze.Route{Src: m.Host, Dst: m.Receiver}),
 				noted{m.Since, "from here it may send"}, noted{m.Until, "it sends"})
 		}
 	}
@@ -59,30 +76,22 @@ func Stragglers(c *analyze.Collective) (late []*analyze.Member) {
 	if c == nil || len(c.Hosts) < 2 {
 		return nil
 	}
+	shares := make([]float64, len(c.Hosts))
 	for i := range c.Hosts {
-		m := &c.Hosts[i]
-		others := slices.Delete(ownShares(c), i, i+1)
-		slices.Sort(others)
-		median, high := others[(len(others)-1)/2], others[(len(others)-1)*3/4]
-		if share := ownShare(m); m.LateWaits >= fewestLate && share >= manyTimes*median && share >= 2*high {
+		shares[i] = ownShare(&c.Hosts[i])
+	}
+	slices.Sort(shares)
+	// A host that passes lies above both marks, so they are those of the others.
+	median, high := shares[(len(shares)-2)/2], shares[(len(shares)-2)*3/4]
+	for i := range c.Hosts {
+		if m := &c.Hosts[i]; m.LateWaits >= fewestLate && ownShare(m) >= manyTimes*median && ownShare(m) >= 2*high {
 			late = append(late, m)
-		}
-		if m.LateWaits == 0 || i >= len(c.Hosts)/4+maxNamed {
-			break
 		}
 	}
 	return late
 }
 
 func ownShare(m *analyze.Member) float64 { return float64(m.Own) / float64(max(m.Span, 1)) }
-
-func ownShares(c *analyze.Collective) []float64 {
-	shares := make([]float64, len(c.Hosts))
-	for i := range c.Hosts {
-		shares[i] = ownShare(&c.Hosts[i])
-	}
-	return shares
-}
 
 // stragglers words each as a finding, and leaves its evidence to prove.
 func stragglers(c *analyze.Collective, prove func(*analyze.Member, *finding.Finding)) (found []finding.Finding) {

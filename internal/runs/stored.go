@@ -3,7 +3,6 @@ package runs
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,13 +14,17 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/unpack"
 )
+
+// pcapngMagic is white space, and any byte may follow it.
+const pcapngMagic = "\n\r\r\n"
 
 // maxReport bounds a stored report in bytes, after decompression. One with 100,000 connections takes about 170 MB.
 const maxReport = 512 << 20
 
-// ReadReport reads a run from its JSON report, which may be gzipped. A file
-// that does not start like one is left for others to read, and to complain of.
+// ReadReport reads a run from its JSON report, which may be compressed. A file
+// that cannot be opened or does not start like one is no report, and is left for others to read or complain of.
 func ReadReport(path string) (run Run, isReport bool, err error) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return Run{}, false, err
@@ -31,14 +34,12 @@ func ReadReport(path string) (run Run, isReport bool, err error) {
 		return Run{}, false, err
 	}
 	defer file.Close()
-	var content io.Reader = file
-	if unzipped, err := gzip.NewReader(file); err == nil {
-		content = unzipped
-	} else if _, err := file.Seek(0, io.SeekStart); err != nil {
+	content, _, err := unpack.Reader(file)
+	if err != nil {
 		return Run{}, false, err
 	}
 	text := bufio.NewReader(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
-	if start, _ := text.Peek(16); !bytes.HasPrefix(bytes.TrimLeft(start, " \t\r\n"), []byte("{")) || bytes.HasPrefix(start, []byte("\n\r\r\n")) {
+	if start, _ := text.Peek(16); !bytes.HasPrefix(bytes.TrimLeft(start, " \t\r\n"), []byte("{")) || bytes.HasPrefix(start, []byte(pcapngMagic)) {
 		return Run{}, false, nil
 	}
 	if run, err = decodeReport(io.LimitReader(text, maxReport)); err != nil {
