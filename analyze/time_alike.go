@@ -13,11 +13,13 @@ const (
 	standsOut = 2
 	// fewestAlike is how many others it must be compared with.
 	fewestAlike = 2
+	// mostSuspects bounds the flows that are each compared with a group of their own: the slowest.
+	mostSuspects = 256
 )
 
 // standACKs compares the flows' ACK times. The time from a point to a receiver and back depends on which side
-// that lies, so like flows share a sender or a receiver. Those that share neither with enough others are
-// compared with the flows that have passed as many routers, and whose hosts do not play the opposite part.
+// that lies, so like flows share a sender or a receiver. One whose sender has too few other flows is also
+// compared with those to other receivers that have passed as many routers, and do not run the opposite way.
 func standACKs(carriers []*Flow, flows map[Route]*Flow) {
 	timed := slices.DeleteFunc(slices.Clone(carriers), func(f *Flow) bool {
 		reverse := flows[f.Reverse()] // a few grants or commands are not the way that the data flows
@@ -25,28 +27,32 @@ func standACKs(carriers []*Flow, flows map[Route]*Flow) {
 	})
 	slices.SortStableFunc(timed, func(x, y *Flow) int { return cmp.Compare(x.Pace.ACK.Value, y.Pace.ACK.Value) })
 	compared := map[*Flow]bool{}
-	for _, host := range []func(*Flow) netip.Addr{func(f *Flow) netip.Addr { return f.Src }, func(f *Flow) netip.Addr { return f.Dst }} {
+	for _, host := range []func(*Flow) netip.Addr{func(f *Flow) netip.Addr { return f.Dst }, func(f *Flow) netip.Addr { return f.Src }} {
 		for _, group := range groupFlows(timed, host) {
 			for i, f := range group {
-				if len(group) > fewestAlike {
-					compared[f] = true
+				if compared[f] = len(group) > fewestAlike; compared[f] {
 					f.standACK(group, i)
 				}
 			}
 		}
 	}
 	for _, group := range groupFlows(timed, func(f *Flow) int { return f.Pace.Routers[0] }) {
-		fastest := group[0].Pace.ACK.Value
-		for _, f := range group {
-			if compared[f] || f.Pace.ACK.Value < standsOut*fastest {
+		fast := group[len(group)/4].Pace.ACK.Value
+		for _, f := range group[max(len(group)-mostSuspects, 0):] {
+			if compared[f] || f.Pace.ACK.Value < standsOut*fast {
 				continue
 			}
-			alike := slices.DeleteFunc(slices.Clone(group), func(g *Flow) bool { return g.Dst == f.Src || g.Src == f.Dst })
-			if i := slices.Index(alike, f); i >= 0 && len(alike) > fewestAlike {
-				f.standACK(alike, i)
+			alike := slices.DeleteFunc(slices.Clone(group), func(g *Flow) bool { return g != f && (g.Dst == f.Dst || g.opposes(f)) })
+			if len(alike) > fewestAlike {
+				f.standACK(alike, slices.Index(alike, f))
 			}
 		}
 	}
+}
+
+// opposes reports whether one flow starts where the other ends, at a host or at a router's port.
+func (f *Flow) opposes(g *Flow) bool {
+	return f.Dst == g.Src || f.Src == g.Dst || f.SrcMAC != f.DstMAC && (f.DstMAC == g.SrcMAC || f.SrcMAC == g.DstMAC)
 }
 
 // standACK compares the flow, which has that index in a group in order of ACK time, with the rest of it.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/storage"
+	"github.com/roce-pcap/roce-pcap/internal/capsule"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -16,7 +17,7 @@ func services(carriers []*Flow) []Service {
 	clients := slices.DeleteFunc(slices.Clone(carriers), func(f *Flow) bool { return f.commands == nil })
 	rows := []Service{}
 	for _, group := range groupFlows(clients, func(f *Flow) netip.Addr { return f.Dst }) {
-		for protocol := range storage.Protocols {
+		for protocol := range capsule.Protocols {
 			if row := serviceOf(group, protocol); row.Clients > 0 {
 				rows = append(rows, row)
 			}
@@ -26,10 +27,10 @@ func services(carriers []*Flow) []Service {
 	return rows[:min(len(rows), maxServices)]
 }
 
-func serviceOf(clients []*Flow, protocol storage.Protocol) Service {
+func serviceOf(clients []*Flow, protocol capsule.Protocol) Service {
 	row := Service{Server: clients[0].Dst, Protocol: protocol.String()}
 	var all []*storage.Sum
-	var byKind [storage.Kinds][]*storage.Sum
+	var byKind [capsule.Kinds][]*storage.Sum
 	for _, f := range clients {
 		before := len(all)
 		for kind, sum := range f.commands[protocol] {
@@ -41,7 +42,7 @@ func serviceOf(clients []*Flow, protocol storage.Protocol) Service {
 	}
 	for kind, sums := range byKind {
 		if len(sums) > 0 {
-			row.Kinds = append(row.Kinds, CommandKind{Kind: storage.Kind(kind).String(), Commands: commandsOf(sums)})
+			row.Kinds = append(row.Kinds, CommandKind{Kind: capsule.Kind(kind).String(), Commands: commandsOf(sums)})
 			row.Kinds[len(row.Kinds)-1].Latency.Buckets = nil
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze/internal/storage"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/capsule"
 )
 
 // upperLayer is what a half shows of NCCL or of a storage protocol.
@@ -107,7 +108,7 @@ func (h *half) followEdge(p *decode.Packet, f *account.Frame) {
 
 // followCommand takes the start of a SEND. served holds the commands that the half's peer has sent, or is nil.
 func (h *half) followCommand(p *decode.Packet, served *storage.Queue) {
-	header := storage.Parse(p.Payload, p.Head())
+	header := capsule.Parse(p.Payload, p.Head())
 	if asked := h.flow.reverse.time.commands; header.Reply && served != nil && asked != nil && served.Reply(header, p.Time, p.Frame, asked) {
 		return
 	}

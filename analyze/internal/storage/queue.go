@@ -1,3 +1,4 @@
+// Package storage times NVMe-oF and RPC-over-RDMA commands from their headers, with no need of the CM exchange.
 package storage
 
 import (
@@ -6,6 +7,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/capsule"
 )
 
 // maxOpen bounds the commands that one connection has open. At the bound they are forgotten:
@@ -28,21 +30,21 @@ type Queue struct {
 type command struct {
 	at       int64
 	frame    capture.FrameID
-	protocol Protocol
-	kind     Kind
+	protocol capsule.Protocol
+	kind     capsule.Kind
 }
 
 // Call takes a command.
-func (q *Queue) Call(h Header, at int64, frame capture.FrameID) {
+func (q *Queue) Call(h capsule.Header, at int64, frame capture.FrameID) {
 	if q.open == nil {
 		q.open = map[uint32]command{}
 	} else if len(q.open) == maxOpen {
 		clear(q.open)
 	}
-	if q.admin = q.admin || h.adminQueue; q.admin {
-		h.Kind = Admin
+	if q.admin = q.admin || h.AdminQueue; q.admin {
+		h.Kind = capsule.Admin
 	}
-	if h.endless {
+	if h.Endless {
 		delete(q.open, h.ID)
 		return
 	}
@@ -77,7 +79,7 @@ func (q *Queue) Fetched(at int64) {
 }
 
 // Reply takes a completion, and adds its command to the sums. It reports whether it knew the command.
-func (q *Queue) Reply(h Header, at int64, frame capture.FrameID, sums *Sums) bool {
+func (q *Queue) Reply(h capsule.Header, at int64, frame capture.FrameID, sums *Sums) bool {
 	c, known := q.open[h.ID]
 	pushed := q.pushing
 	if q.pushing = false; !known || c.protocol != h.Protocol || at < c.at {
@@ -87,7 +89,7 @@ func (q *Queue) Reply(h Header, at int64, frame capture.FrameID, sums *Sums) boo
 	latency, transfer := at-c.at, int64(0)
 	if pushed {
 		transfer = max(min(at-q.pushFrom, latency), 0)
-	} else if c.kind == Write {
+	} else if c.kind == capsule.Write {
 		transfer = min(q.fetched, latency)
 		q.fetched -= transfer
 	}
@@ -100,7 +102,7 @@ func (q *Queue) Reply(h Header, at int64, frame capture.FrameID, sums *Sums) boo
 }
 
 // Sums holds what one client asked of one server, by protocol and kind. What it did not ask is nil.
-type Sums [Protocols][Kinds]*Sum
+type Sums [capsule.Protocols][capsule.Kinds]*Sum
 
 // Clone returns a copy that later commands leave alone.
 func (s *Sums) Clone() *Sums {

@@ -1,87 +1,29 @@
 package storage
 
 import (
-	"encoding/binary"
 	"testing"
+
+	"github.com/roce-pcap/roce-pcap/internal/capsule"
 )
-
-func xdr(values ...uint32) (data []byte) {
-	for _, v := range values {
-		data = binary.BigEndian.AppendUint32(data, v)
-	}
-	return data
-}
-
-func capsule(opcode, flags, descriptor byte) []byte {
-	data := make([]byte, nvmeCommandSize)
-	data[0], data[1], data[2], data[3], data[nvmeDescriptorType] = opcode, flags, 0x34, 0x12, descriptor
-	return data
-}
-
-type example struct {
-	payload uint16
-	body    []byte
-	want    Header
-}
-
-func examples() map[string]example {
-	const id = 0x1234
-	call := func(protocol Protocol, kind Kind) Header { return Header{Protocol: protocol, ID: id, Kind: kind, Call: true} }
-	return map[string]example{
-		"NVMe read":               {64, capsule(nvmeRead, 0x40, 0x4f), call(NVMe, Read)},
-		"NVMe write with data":    {4096, capsule(nvmeWrite, 0x40, 0x01), call(NVMe, Write)},
-		"NVMe flush, cut short":   {64, capsule(nvmeFlush, 0x40, 0)[:20], call(NVMe, Flush)},
-		"NVMe failure":            {16, []byte{12: 0x34, 0x12, 0x04, 0}, Header{ID: id, Reply: true, Failed: true}},
-		"NVMe phase bit":          {16, []byte{12: 0x34, 0x12, 0x01, 0}, Header{ID: id, Reply: true}},
-		"no SGL":                  {64, capsule(nvmeRead, 0, 0x40), Header{}},
-		"an unknown descriptor":   {64, capsule(nvmeRead, 0x40, 0x77), Header{}},
-		"too short for a command": {60, capsule(nvmeRead, 0x40, 0x40)[:60], Header{}},
-		"headers only":            {64, nil, Header{}},
-		"NFSv3 commit":            {120, xdr(id, 1, 32, 0, 0, 0, 0, id, 0, 2, nfsProgram, 3, nfs3Commit), call(RPC, Flush)},
-		"NFSv4 with a write list": {200, xdr(id, 1, 32, 0, 0, 1, 1, 9, 4096, 0, 0, 0, 0, id, 0, 2), call(RPC, Read)},
-		"RPC reply":               {60, xdr(id, 1, 32, 0, 0, 0, 0, id, 1), Header{Protocol: RPC, ID: id, Kind: Other, Reply: true}},
-		"RPC in a chunk":          {52, xdr(id, 1, 32, 1, 1, 0, 9, 4096, 0, 0, 0, 0, 0), Header{Protocol: RPC, ID: id, Kind: Other, Call: true, Reply: true}},
-		"another XID inside":      {60, xdr(id, 1, 32, 0, 0, 0, 0, 7, 0), Header{}},
-	}
-}
-
-func TestParse(t *testing.T) {
-	for name, e := range examples() {
-		if got := Parse(e.payload, e.body); got != e.want {
-			t.Errorf("%s: got %+v, want %+v", name, got, e.want)
-		}
-	}
-}
-
-func FuzzParse(f *testing.F) {
-	for _, e := range examples() {
-		f.Add(e.payload, e.body)
-	}
-	f.Fuzz(func(t *testing.T, payload uint16, body []byte) {
-		if h := Parse(payload, body); h.Kind >= Kinds || !h.Call && !h.Reply && h != (Header{}) {
-			t.Errorf("got %+v", h)
-		}
-	})
-}
 
 func TestQueueTimesOnlyWhatItSawAsked(t *testing.T) {
 	var q Queue
 	var sums Sums
-	done := Header{ID: 0x1234, Reply: true}
-	q.Call(Parse(64, capsule(nvmeEventRequest, 0x40, 0x40)), 0, 1)
+	done, read := capsule.Header{Reply: true}, capsule.Header{Call: true, Kind: capsule.Read}
+	q.Call(capsule.Header{Call: true, Endless: true}, 0, 1)
 	if q.Reply(done, 100, 2, &sums) {
 		t.Error("an event request was timed")
 	}
-	q.Call(Parse(64, capsule(nvmeRead, 0x40, 0x40)), 200, 3)
+	q.Call(read, 200, 3)
 	if q.Forget(); q.Reply(done, 300, 4, &sums) {
 		t.Error("a command was timed across missed packets")
 	}
-	q.Call(Parse(64, capsule(nvmeRead, 0x40, 0x40)), 1000, 5)
+	q.Call(read, 1000, 5)
 	q.Push(1700)
 	if !q.Reply(done, 2000, 6, &sums) || q.Reply(done, 2100, 7, &sums) {
 		t.Error("want a command to complete once")
 	}
-	if s := sums[NVMe][Read]; s.Count != 1 || s.Total != 1000 || s.Transfer != 300 || s.Command.ID != 5 {
+	if s := sums[capsule.NVMe][capsule.Read]; s.Count != 1 || s.Total != 1000 || s.Transfer != 300 || s.Command.ID != 5 {
 		t.Errorf("got %+v", s)
 	}
 }

@@ -1,5 +1,5 @@
-// Package storage times NVMe-oF and RPC-over-RDMA commands from their headers, with no need of the CM exchange.
-package storage
+// Package capsule reads the headers of NVMe-oF and RPC-over-RDMA messages from the start of a SEND.
+package capsule
 
 import "encoding/binary"
 
@@ -40,8 +40,8 @@ type Header struct {
 	// Call and Reply are both set where the header does not say which it is, and neither if it is no storage header.
 	Call, Reply bool
 	Failed      bool
-	adminQueue  bool // only an admin queue carries this command
-	endless     bool
+	// AdminQueue says that only an admin queue carries this command, and Endless that it stays open by design.
+	AdminQueue, Endless bool
 }
 
 // NVMe over Fabrics 1.1, sections 2.1 to 2.3.
@@ -101,9 +101,9 @@ func Parse(payload uint16, body []byte) Header {
 	case nvmeFabrics:
 		h.Kind = Admin
 	case nvmeIdentify, nvmeKeepAlive:
-		h.adminQueue = true
+		h.AdminQueue = true
 	case nvmeEventRequest:
-		h.endless = true
+		h.Endless = true
 	}
 	return h
 }
