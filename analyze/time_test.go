@@ -82,7 +82,7 @@ func farthest(a *analyze.Account, ledger workload.Ledger) (worst analyze.State, 
 }
 
 func TestAccountIsWithinFivePointsOfTheSimulators(t *testing.T) {
-	limits, worst := map[analyze.State]int{}, 0.0
+	large, worst := map[analyze.State]int{}, 0.0
 	for seed := range uint64(300) {
 		w := randomTransfer(seed)
 		traffic, ledger := w.Play()
@@ -93,7 +93,9 @@ func TestAccountIsWithinFivePointsOfTheSimulators(t *testing.T) {
 		}
 		var sum int64
 		for _, state := range analyze.States() {
-			sum += c.Time.Of(state)
+			if sum += c.Time.Of(state); 5*c.Time.Of(state) >= c.Duration {
+				large[state]++
+			}
 		}
 		if sum != c.Duration || c.Time.Duration != c.Duration {
 			t.Errorf("seed %d: the states sum to %d, and the life is %d", seed, sum, c.Duration)
@@ -101,10 +103,10 @@ func TestAccountIsWithinFivePointsOfTheSimulators(t *testing.T) {
 		if sender := workload.Address(1); (c.Src != sender) != w.Read || c.Fetched != w.Read {
 			t.Errorf("seed %d: the row %s does not point the way that the data flows", seed, c.Name())
 		}
-		limits[c.Time.Limit], worst = limits[c.Time.Limit]+1, max(worst, points)
+		worst = max(worst, points)
 	}
-	if t.Logf("limits %v; at worst %.1f points off", limits, worst); len(limits) < 7 {
-		t.Errorf("the runs were limited by only %v", limits)
+	if t.Logf("at worst %.1f points off", worst); len(large) < len(analyze.States())-1 {
+		t.Errorf("want every state but unknown to take a fifth of some run, got %v", large)
 	}
 }
 
