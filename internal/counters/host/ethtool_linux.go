@@ -32,3 +32,14 @@ func ethtoolDriver(netdev string) (driver, firmware string) {
 	info, _ := tool.DriverInfo(netdev)
 	return info.Driver, info.FwVersion
 }
+
+// globalPause returns 1 if 802.3x pause is on in either direction, and else 0.
+func globalPause(netdev string) (on int, known bool) {
+	tool, err := ethtool.NewEthtool()
+	if err != nil {
+		return 0, false
+	}
+	defer tool.Close()
+	pause, err := tool.GetPause(netdev)
+	return int(min(pause.RxPause|pause.TxPause, 1)), err == nil
+}

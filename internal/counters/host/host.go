@@ -1,10 +1,11 @@
-// Package host reads the counters of the machine that it runs on. It changes nothing there.
+// Package host reads the counters and settings of the machine that it runs on. It changes nothing there.
 package host
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,10 +49,15 @@ func Take(root string, names ...string) (*counters.Snapshot, error) {
 	s := snapshot{&counters.Snapshot{Format: counters.SnapshotFormat, Version: counters.SnapshotVersion, Time: time.Now().UTC()}, root}
 	s.Host, _ = os.Hostname()
 	for i, t := range targets {
+		firstOfDevice := i == 0 || targets[i-1].device.Name != t.device.Name
 		if t.device.Dir != "" {
-			s.readPort(t, i == 0 || targets[i-1].device.Name != t.device.Name)
+			s.readPort(t, firstOfDevice)
 		}
 		s.readNetdev(t)
+		s.readBond(t.port.Netdev())
+		if t.device.IsRoCE(t.port) {
+			s.readSettings(t, firstOfDevice)
+		}
 	}
 	if len(s.Sets) == 0 {
 		return nil, fmt.Errorf("no counter could be read: %s", strings.Join(s.Skipped, "; "))
@@ -169,6 +175,9 @@ func (s snapshot) readFolder(dir string, set counters.Set) error {
 	for _, entry := range entries {
 		if value, err := readNumber(filepath.Join(dir, entry.Name())); err != nil {
 			unread = append(unread, entry.Name())
+			if set.Source == counters.SourceHWCounters && entry.Name() != "lifespan" {
+				set.Values[entry.Name()] = math.MaxUint64 // as drivers say it, so that a diff does not take it for absent
+			}
 		} else if entry.Name() != "lifespan" {
 			set.Values[entry.Name()] = value
 		}
@@ -208,6 +217,13 @@ func (s snapshot) readNetdev(t target) {
 		port.Device = port.Netdev
 	}
 	s.Ports = append(s.Ports, port)
+}
+
+func (s snapshot) readBond(netdev string) {
+	bond := counters.Bond{Name: netdev, Members: s.withBondMembers(netdev)}
+	if _, ok := scan(&bond.Mode, "%s", s.root, "class/net", netdev, "bonding/mode"); ok {
+		s.Bonds = append(s.Bonds, bond)
+	}
 }
 
 // withBondMembers stands a bond's members in for it: pause and drops are counted on them.

@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,6 +47,45 @@ func fakeSysfs(t *testing.T) string {
 		t.Fatal(err)
 	}
 	return root
+}
+
+func TestTakeRecordsSettings(t *testing.T) {
+	root := fakeSysfs(t)
+	const card = "class/infiniband/mlx5_0/"
+	var more txtar.Archive
+	for name, text := range map[string]string{
+		card + "ports/1/link_layer": "Ethernet", card + "ports/1/state": "4: ACTIVE", card + "tc/1/traffic_class": "Global tclass=106",
+		card + "ports/1/gids/3": "0000:0000:0000:0000:0000:ffff:c000:0207", card + "ports/1/gid_attrs/types/3": "RoCE v2",
+		card + "device/current_link_width": "8", card + "device/max_link_width": "16",
+		card + "device/current_link_speed": "2.5 GT/s PCIe", card + "device/max_link_speed": "16.0 GT/s PCIe",
+		"class/net/ens1/mtu": "1500", "class/net/ens1/bonding/mode": "802.3ad 4", "class/net/ens1/bonding/slaves": "eth2 eth3",
+		"class/net/eth2/ecn/roce_np/enable/3": "0", "class/net/eth3/ecn/roce_rp/enable/3": "1",
+	} {
+		more.Files = append(more.Files, txtar.File{Name: name, Data: []byte(text + "\n")})
+	}
+	if err := txtar.Write(&more, root); err != nil {
+		t.Fatal(err)
+	}
+	taken, err := host.Take(root, "mlx5_0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	data, _ := taken.JSON()
+	s, err := counters.ParseSnapshot(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := []string{fmt.Sprint(s.Version, s.Bonds)}
+	for _, setting := range s.Settings {
+		got = append(got, strings.TrimSpace(fmt.Sprintln(setting.Device, setting.Name, setting.Key, setting.Values, setting.Text)))
+	}
+	want := []string{
+		"1 [{ens1 802.3ad [eth2 eth3]}]", "mlx5_0 pcie-width 0 [8 16]", "mlx5_0 pcie-speed 0 [2500 16000]", "mlx5_0 state 0 [] up", "mlx5_0 gid 3 [2] 192.0.2.7",
+		"mlx5_0 traffic-class 0 [106]", "mlx5_0 netdev 0 [] ens1", "mlx5_0 active-mtu 0 [1024]", "eth2 ecn-notify 3 [0]", "eth3 ecn-react 3 [1]",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestTake(t *testing.T) {

@@ -1,0 +1,109 @@
+package host
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/roce-pcap/roce-pcap/internal/settings"
+)
+
+// From Linux's include/uapi/linux/dcbnl.h.
+const (
+	dcbHeaderSize = 4
+	dcbIEEEGet    = 21
+
+	dcbName     = 1
+	dcbIEEE     = 13
+	dcbPFC      = 2
+	dcbAppTable = 3
+	dcbApp      = 1
+
+	selectUDP  = 3
+	selectDSCP = 5
+)
+
+// dcbSettings asks for a netdev's PFC and DSCP map, as "dcb" shows them. It returns none if the driver has no DCB.
+func dcbSettings(netdev string, mlx5 bool) []settings.Setting {
+	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	request := netlink.NewAttributeEncoder()
+	request.String(dcbName, netdev)
+	data, err := request.Encode()
+	if err != nil || conn.SetDeadline(time.Now().Add(netlinkPatience)) != nil {
+		return nil
+	}
+	answers, err := conn.Execute(netlink.Message{
+		Header: netlink.Header{Type: unix.RTM_GETDCB, Flags: netlink.Request},
+		Data:   append([]byte{unix.AF_UNSPEC, dcbIEEEGet, 0, 0}, data...),
+	})
+	if err != nil || len(answers) == 0 {
+		return nil
+	}
+	return decodeDCB(answers[0].Data, mlx5)
+}
+
+// decodeDCB reads the answer to dcbIEEEGet. mlx5 trusts DSCP exactly when its table has a DSCP entry.
+func decodeDCB(data []byte, mlx5 bool) (found []settings.Setting) {
+	attrs, err := netlink.NewAttributeDecoder(data[min(len(data), dcbHeaderSize):])
+	if err != nil {
+		return nil
+	}
+	var dscps [8][]int
+	trust := ""
+	readApps := func(apps *netlink.AttributeDecoder) error {
+		for trust = "pcp"; apps.Next(); {
+			app := apps.Bytes() // selector, priority and protocol
+			if apps.Type() != dcbApp || len(app) < 4 || app[1] >= 8 {
+				continue
+			}
+			if protocol := int(binary.NativeEndian.Uint16(app[2:])); app[0] == selectDSCP && protocol < 64 {
+				trust, dscps[app[1]] = "dscp", append(dscps[app[1]], protocol)
+			} else if app[0] == selectUDP && protocol == 4791 {
+				found = append(found, settings.Setting{Name: settings.RoCEPriority, Values: []int{int(app[1])}})
+			}
+		}
+		return nil
+	}
+	for attrs.Next() {
+		if attrs.Type() != dcbIEEE {
+			continue
+		}
+		attrs.Nested(func(ieee *netlink.AttributeDecoder) error {
+			for ieee.Next() {
+				if pfc := ieee.Bytes(); ieee.Type() == dcbPFC && len(pfc) >= 2 { // capability, then a bit for each priority
+					found = append(found, settings.Setting{Name: settings.PFC, Values: setBits(pfc[1])})
+				} else if ieee.Type() == dcbAppTable {
+					ieee.Nested(readApps)
+				}
+			}
+			return nil
+		})
+	}
+	if attrs.Err() != nil {
+		return nil
+	}
+	for priority, values := range dscps {
+		if values != nil {
+			found = append(found, settings.Setting{Name: settings.DSCPMap, Key: priority, Values: values})
+		}
+	}
+	if mlx5 && trust != "" {
+		found = append(found, settings.Setting{Name: settings.Trust, Text: trust})
+	}
+	return found
+}
+
+func setBits(mask uint8) (bits []int) {
+	for bit := range 8 {
+		if mask>>bit&1 == 1 {
+			bits = append(bits, bit)
+		}
+	}
+	return bits
+}
