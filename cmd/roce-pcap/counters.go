@@ -21,7 +21,7 @@ func snapshotCommand() command {
 		args:    "[DEVICE...]",
 		summary: "Save this host's RDMA and NIC counters, or watch them move",
 		about: `Reads every RDMA device, or those named, into one JSON file: the port's counters and hw_counters in sysfs,
-			RDMA netlink statistics with the optional and per-QP ones, and the netdev's ethtool statistics. A DEVICE is an
+			RDMA netlink statistics with the optional and per-QP ones, the netdev's ethtool statistics, and the settings that the kernel offers. A DEVICE is an
 			RDMA device, a device and port such as mlx5_0/1, or a netdev.
 
 			It changes nothing and needs no privilege. What is missing or forbidden is noted in the file and skipped.`,
@@ -89,7 +89,7 @@ func diffArguments(args []string) ([]dumpPair, error) {
 		return []dumpPair{{before: args[0], after: args[1]}}, nil
 	}
 	if len(args) == 0 || slices.ContainsFunc(args, isFile) {
-		return nil, usagef("give two dumps, BEFORE AFTER, or NAME=BEFORE,AFTER for each host or switch")
+		return nil, usagef("give two dumps, BEFORE AFTER, or NAME=BEFORE,AFTER for each host or switch; triage reads a single dump")
 	}
 	return parseDumpPairs(args)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"time"
@@ -14,7 +15,9 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/counters/host"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/safefile"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
@@ -29,12 +32,14 @@ type snapshotFlags struct {
 	interval time.Duration
 	count    uint
 	all      bool
+	force    bool
 }
 
 func setupSnapshot(flags *pflag.FlagSet) action {
 	var s snapshotFlags
 	flags.StringSliceVarP(&s.devices, "interface", "i", nil, "read only `DEVICE`; the same as naming it")
 	flags.StringVarP(&s.path, "output", "o", "", "write the snapshot to `FILE`, not to standard output")
+	flags.BoolVar(&s.force, "force", false, "let -o replace an earlier snapshot, a dump or a capture")
 	flags.DurationVar(&s.interval, "interval", 0, "save nothing, but print the counters that moved every `DURATION`, such as 1s")
 	flags.UintVarP(&s.count, "count", "c", 0, "with --interval, stop after `N` intervals")
 	flags.BoolVar(&s.all, "all", false, "with --interval, also print counters whose meaning is not known")
@@ -67,6 +72,12 @@ func (s *snapshotFlags) take() (*counters.Snapshot, error) {
 }
 
 func (s *snapshotFlags) save() error {
+	toFile := s.path != "" && s.path != "-"
+	if toFile {
+		if err := safefile.Check(s.path, nil, s.force); err != nil {
+			return err
+		}
+	}
 	snapshot, err := s.take()
 	if err != nil {
 		return err
@@ -78,11 +89,15 @@ func (s *snapshotFlags) save() error {
 	for _, note := range snapshot.Skipped {
 		warn("skipped %s", note)
 	}
-	if s.path == "" || s.path == "-" {
+	if !toFile {
 		_, err = os.Stdout.Write(data)
 		return err
 	}
-	if err := os.WriteFile(s.path, data, 0o666); err != nil {
+	err = safefile.Write(s.path, safefile.Shared, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	warn("saved %s of %s in %s", human.Count(len(snapshot.Dump().Readings), "counter"), human.Count(len(snapshot.Ports), "port"), s.path)
@@ -127,7 +142,7 @@ func (s *snapshotFlags) printMoves(now time.Time, rows []counters.Row) error {
 			Counters []counters.Row `json:"counters"`
 		}{report.Schema, now, slices.DeleteFunc(rows, func(row counters.Row) bool { return row.Before == row.After })})
 	}
-	page := report.NewPage(styleOf(os.Stdout))
+	page := render.NewPage(styleOf(os.Stdout))
 	report.WriteCounterMoves(page, now.Local().Format("15:04:05.0"), rows, s.all)
 	_, err := os.Stdout.Write(page.Bytes())
 	return err
