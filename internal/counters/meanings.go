@@ -49,7 +49,7 @@ var meanings = []meaning{
 			"rx_roce_discard_pkts, rx_stat_discard, rx_dropped.nic, ip4InDiscards, ip6InDiscards, hw_rx_dropped, port_rcv_discards"},
 	{RingDrop, Loss, receiver, "frames that the netdev missed; on mlx5, the Ethernet ring and not RoCE", "rx_missed_errors"},
 	{IWARP, Loss, either, "iWARP's resends and errors; RoCE may not count here",
-		"RetransSegs, tcpRetransSegs, InOptErrors, tcpInOptErrors, InProtoErrors, tcpInProtoErrors"},
+		"RetransSegs, rdma:tcpRetransSegs, InOptErrors, rdma:tcpInOptErrors, InProtoErrors, rdma:tcpInProtoErrors"},
 	{TooLong, Loss, receiver, "frames dropped as longer than the MTU",
 		"rx_oversize_pkts_phy, rx_out_of_range_len_phy, tx_errors_phy, rx_mtu_err_frames, rx_ovrsz_frames, rx_oversize.nic, " +
 			"rx_rdma_mtu_discard_pkts, frames_rx_oversized, giants, rx Oversized frames, in-oversize-frames"},

@@ -47,6 +47,10 @@ func Pair(dumps []Dump) ([]*Party, []Placement) {
 				party.Notes = append(party.Notes, fmt.Sprintf("whatever their names say, %s is the earlier dump and %s the later, unless the counters were reset", first.File, last.File))
 			}
 		}
+		party.Drops = nil
+		for _, d := range s { // each poll of a drop log holds drops of its own
+			party.Drops = append(party.Drops, newDrops(party.Drops, d.Drops)...)
+		}
 		party.Rename(cmp.Or(party.Host, first.owner, last.owner))
 		parties = append(parties, party)
 		for i, d := range s {
@@ -202,7 +206,7 @@ func (d *namedDump) kinship(other *namedDump) int {
 		return 0
 	}
 	rose, fell, kept := compareReadings(d.Readings, other.Readings)
-	oneWay := (rose == 0) != (fell == 0)
+	oneWay := (rose == 0) != (fell == 0) || (len(d.Readings) == 0) != (len(other.Readings) == 0) // a table that was empty
 	named := d.stem == other.stem || d.Host != "" && d.Host == other.owner || other.Host != "" && other.Host == d.owner
 	apart := d.owner != other.owner && hostLike.MatchString(d.owner) && hostLike.MatchString(other.owner)
 	switch {

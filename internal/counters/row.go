@@ -77,6 +77,9 @@ type Row struct {
 	Line int    `json:"-"`
 }
 
+// CountsOverruns reports whether a sniffer's overruns raise the counter too, as they do mlx5's out_of_buffer.
+func (r Row) CountsOverruns() bool { return r.As == "out_of_buffer" }
+
 // Rise is the delta, or what rounded values show of it.
 func (r Row) Rise() uint64 {
 	if r.State == RoundedOff && r.After.Value > r.Before.Value {

@@ -3,6 +3,7 @@ package formats
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -13,6 +14,8 @@ type collection struct {
 	byHost   map[string]*collector
 	order    []*collector
 	readings int
+	// time is that of a date line that came before any host was named.
+	time time.Time
 	// silent lists the hosts that did not answer.
 	silent []string
 }
@@ -112,6 +115,11 @@ func (c *collector) absorb(other *collector) {
 }
 
 func (c *collector) finish() counters.Dump {
+	for i := range c.Readings {
+		if r := &c.Readings[i]; r.Time.IsZero() {
+			r.Time = c.all.time
+		}
+	}
 	c.Unread = len(c.unread) + c.overlong
 	if len(c.Silent) > 0 {
 		c.Notes = append(c.Notes, "no answer from "+human.List(c.Silent, 5))

@@ -20,7 +20,9 @@ var eos = &Format{
 }
 
 var (
-	eosTitle   = regexp.MustCompile(`^(\S+) is .*line protocol is`)
+	eosTitle = regexp.MustCompile(`^(\S+) is .*line protocol is`)
+	// eosTail matches what a terminal wrapped off a line of counters.
+	eosTail    = regexp.MustCompile(`^[A-Za-z ]*, \d+ [A-Za-z]|^[a-z]+(?: discards)?$`)
 	eosCounter = regexp.MustCompile(`^(?:Received |Sent )?(\d+) +([A-Za-z][A-Za-z ]*?)(?: since last clear)?$`)
 )
 
@@ -32,6 +34,9 @@ func (p *parser) eosInterfaces() reader {
 			return true
 		}
 		if !eosCounter.MatchString(strings.Split(text, ",")[0]) || strings.Contains(text, " rate ") {
+			if last := p.lastReading(); last != nil && last.Line == p.line().number-1 && eosTail.MatchString(text) {
+				p.unread()
+			}
 			return false
 		}
 		if strings.Contains(text, "packets output") {

@@ -6,7 +6,6 @@ package formats
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/unpack"
 )
 
 const (
@@ -72,7 +72,7 @@ func (f *File) note(format *Format) {
 // ErrUnknown is the error for text in which no format finds anything.
 var ErrUnknown = errors.New("no counters or settings of a known format")
 
-// ReadDumps reads the counters in a file, which may be gzipped. It returns a dump for each host there.
+// ReadDumps reads the counters in a file, which may be compressed. It returns a dump for each host there.
 func ReadDumps(path string) ([]counters.Dump, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -99,10 +99,12 @@ func readBounded(r io.Reader) ([]byte, error) {
 
 // ParseDumps is [ReadDumps] for a file in memory. name is for messages and evidence.
 func ParseDumps(name string, data []byte) ([]counters.Dump, error) {
-	if unzipped, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
-		if data, err = readBounded(unzipped); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
+	unpacked, compression, err := unpack.Reader(bytes.NewReader(data))
+	if err == nil && compression != "" {
+		data, err = readBounded(unpacked)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	if isCapture(data) {
 		return nil, fmt.Errorf("%s: this is a packet capture, not a counter dump; 'analyze' reads it, with any snapshots stored in it", name)

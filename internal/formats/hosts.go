@@ -27,6 +27,7 @@ var (
 	// noAnswer matches what ssh, pdsh, clush, ansible and pssh say of a host that they could not run the command on.
 	noAnswer = regexp.MustCompile(`ssh: (?:connect to host|Could not resolve hostname) ([\w.-]+)|^(?:pdsh@\S+|clush): (\S+?)(?: \(\d+\))?: (?:ssh exited|exited with|command timeout)|` +
 		`^([\w.-]+) \| (?:UNREACHABLE|FAILED)|\[FAILURE\] ([\w.-]+)`)
+	plainEntry  = regexp.MustCompile(`^ *\w+: *\d+$`)
 	hostRange   = regexp.MustCompile(`^([^\[,]*)(?:\[([\d,-]+)\]|,)`)
 	remoteShell = regexp.MustCompile(`\bssh +(?:-[ilopFJ] *\S+ +|-\w+ +)*(?:[\w.-]+@)?(\w[\w.-]*) +\S`)
 	// hostPrefix matches the lines of pdsh, clush and "srun -l", and of grep over several files.
@@ -98,7 +99,7 @@ func prefixOf(lines []line, i int, known map[string]bool) (host, rest string, ok
 		return "", "", false
 	}
 	ok = len(lines) == 1 || strings.HasPrefix(rest, "link ") || strings.HasPrefix(rest, "/sys/") || lines[i].text[0] == '[' ||
-		strings.Count(rest, ":") == 1 && wholeEntry.MatchString(rest)
+		plainEntry.MatchString(rest)
 	for _, l := range lines[i+1 : min(i+1+maxHosts, len(lines))] {
 		if ok || l.text != "" && !hostPrefix.MatchString(l.text) {
 			break

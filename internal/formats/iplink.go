@@ -20,7 +20,7 @@ var ipLink = &Format{
 var (
 	ipDevice  = regexp.MustCompile(`^(?:\d+: +)?([\w.-]+)(?:@\S+)?: +<[^>]*> mtu `)
 	ipMaster  = regexp.MustCompile(` master (bond\S*)`)
-	ipHeading = regexp.MustCompile(`^([RT]X)(?::( +bytes +packets .*)| errors:(.*))$`)
+	ipHeading = regexp.MustCompile(`^([RT]X)(?::( +bytes +packets.*)| errors:(.*))$`)
 )
 
 func (p *parser) ipLinks() reader {

@@ -21,7 +21,9 @@ func (p *parser) mlxlinkFields() reader {
 	var age time.Duration
 	p.block++
 	add := func(key counters.Key, as, cell string, gauge bool) {
-		key.Device, key.Port = p.device, p.port
+		if !p.titled { // else they are those of an earlier list
+			key.Device, key.Port = p.device, p.port
+		}
 		r := p.reading(key, counters.NetdevHome, cell)
 		r.As, r.Age, r.Gauge, p.out.certain = as, age, gauge, true
 		p.out.add(r, p.block)

@@ -63,11 +63,14 @@ func (p *parser) run() error {
 		} else if isJSON {
 			continue
 		}
-		_ = p.pendingValue(text) || p.date(text) || p.echoedCommand(text) || p.offer(text) || p.label(text) || p.strayNumbers(text)
+		_ = p.pendingValue(text) || p.date(text) || p.echoedCommand(text) || p.offer(text) || p.label(text) || p.remnant(text)
 	}
 	p.pendingValue("")
 	if p.all.readings > MaxReadings {
 		return fmt.Errorf("over %s counters, which is more than one dump may hold", human.Number(MaxReadings))
+	}
+	if p.host() == "" {
+		p.all.time = p.time
 	}
 	// A date after the counters serves as well as one before them.
 	for i := range p.out.Readings {
@@ -141,13 +144,17 @@ func (p *parser) lastReading() *counters.Reading {
 	return &p.out.Readings[len(p.out.Readings)-1]
 }
 
-// strayNumbers takes a line of bare numbers right after a counter for the rest of a wrapped line, whose last value is then in doubt.
-func (p *parser) strayNumbers(text string) bool {
+// remnant notes a line that no format took and that is the rest of a wrapped one: bare numbers
+// among counters, which put the value before them in doubt, or a part of a gNMI path.
+func (p *parser) remnant(text string) bool {
 	last := p.lastReading()
-	if last == nil || last.Line != p.line().number-1 || strings.Trim(text, "0123456789,./ NA") != "" {
+	followsValue := last != nil && last.Line == p.line().number-1
+	numbers := strings.Trim(text, "0123456789,./| NA") == "" && strings.ContainsAny(text, "0123456789")
+	if numbers && followsValue {
+		last.Quality = counters.Unreadable
+	} else if !strings.Contains(text, "]/") && (!numbers || p.open == nil || p.open.Kind != Counters) {
 		return false
 	}
-	last.Quality = counters.Unreadable
 	p.unread()
 	return true
 }

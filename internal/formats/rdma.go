@@ -42,6 +42,7 @@ func (p *parser) rdmaRecord(raw string) bool {
 		}
 		return true
 	}
+	numbers := slices.Repeat([]int{p.line().number}, len(words)) // of each word's line
 	for previous := raw; p.next < len(p.lines); p.next++ {
 		text := p.lines[p.next].text
 		if strings.TrimSpace(text) == "" {
@@ -58,8 +59,9 @@ func (p *parser) rdmaRecord(raw string) bool {
 			more = more[1:]
 		}
 		words, previous = append(words, more...), text
+		numbers = append(numbers, slices.Repeat([]int{p.lines[p.next].number}, len(more))...)
 	}
-	p.rdmaCounters(key, words)
+	p.rdmaCounters(key, words, numbers)
 	return true
 }
 
@@ -101,8 +103,14 @@ func isCutWord(left string, more []string) bool {
 	return !isNumber(more[0]) || len(more) > 1 && isNumber(more[1])
 }
 
-func (p *parser) rdmaCounters(key counters.Key, words []string) {
+func (p *parser) rdmaCounters(key counters.Key, words []string, numbers []int) {
 	var name []string
+	emit := func(cell string, line int) {
+		key.Name, name = counterName(name), nil
+		r := p.reading(key, counters.RDMAHome, cell)
+		r.Line = line
+		p.keep(r)
+	}
 	for i := 0; i < len(words); i++ {
 		word := words[i]
 		switch {
@@ -114,19 +122,16 @@ func (p *parser) rdmaCounters(key counters.Key, words []string) {
 		case word == "optional-counters", word == "supported", word == "auto": // "rdma statistic mode"
 			return
 		case word == "N/A" && len(name) > 0:
-			key.Name, name = counterName(name), nil
-			p.emit(key, counters.RDMAHome, word)
+			emit(word, numbers[i])
 		case !isNumber(word):
 			name = append(name, word)
 		case len(name) == 0:
 			p.unread()
 		case i+1 < len(words) && isNumber(words[i+1]):
 			// Two values for one name: neither can be trusted.
-			key.Name, name = counterName(name), nil
-			p.emit(key, counters.RDMAHome, "?")
+			emit("?", numbers[i])
 		default:
-			key.Name, name = counterName(name), nil
-			p.emit(key, counters.RDMAHome, word)
+			emit(word, numbers[i])
 		}
 	}
 	if len(name) > 0 && strings.Contains(name[0], "_") {

@@ -67,6 +67,7 @@ var savings = map[string]func(string) string{
 	"mail":                prefixed("> > "),
 	"indented":            prefixed("    "),
 	"pdsh":                prefixed("gpu-07.example: "),
+	"torchrun":            prefixed("[rank3]: "),
 	"srun":                prefixed(" 0: "),
 	"logger's stamps":     prefixed("[2026-03-02 08:15:00.123] "),
 	"ts":                  prefixed("Mar 02 08:15:00 "),
@@ -132,7 +133,7 @@ func TestAnyTwoSamplesInOneFile(t *testing.T) {
 			t.Run(first+"+"+second, func(t *testing.T) {
 				dumps := parse(t, sample(t, first)+sample(t, second))
 				for _, d := range dumps[1:] {
-					dumps[0].Readings = append(dumps[0].Readings, d.Readings...)
+					dumps[0].Readings, dumps[0].Drops = append(dumps[0].Readings, d.Readings...), append(dumps[0].Drops, d.Drops...)
 				}
 				// The snapshot names a device that the rdma samples do too.
 				if got, want := len(dumps[0].Readings), strings.Count(firstWant+secondWant, "="); got == want-1 && strings.Contains(first+second, "snapshot") {

@@ -23,7 +23,7 @@ var sonicCounters = &Format{
 func (p *parser) sonicTables() reader {
 	title := ""
 	read := p.tables(func(cells []string) *table {
-		if len(cells) > 1 && (cells[0] == "Port" && gridColumn.MatchString(cells[1]) || cells[0] == "Pool") && title != "" {
+		if len(cells) > 1 && cells[0] == "Port" && gridColumn.MatchString(cells[1]) && title != "" {
 			return gridTable(title, cells[1:])
 		}
 		if slices.Contains(cells, "DETECTED/RESTORED") {

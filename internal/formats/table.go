@@ -23,7 +23,9 @@ type table struct {
 
 var (
 	portName = regexp.MustCompile(`^[A-Za-z][\w|./-]*\d(?::\d+)?$`)
-	byteUnit = regexp.MustCompile(`(\d) +([KMGTP]?B(?:/s|ytes)?\b)`)
+	// headingTail matches what a terminal wrapped off a heading: the end of a name, or more names.
+	headingTail = regexp.MustCompile(`^(?:[\w/-]+|[\w/ -]*\w[_/]\w[\w/ -]*)$`)
+	byteUnit    = regexp.MustCompile(`(\d) +([KMGTP]?B(?:/s|ytes)?\b)`)
 )
 
 func tableCells(text string) []string {
@@ -49,6 +51,9 @@ func (p *parser) tables(heading func(cells []string) *table) reader {
 		if next := heading(cells); next != nil {
 			t, next.seen = next, map[string]bool{}
 			return true
+		}
+		if t != nil && len(t.seen) == 0 && headingTail.MatchString(text) && !portName.MatchString(cells[0]) {
+			p.unread()
 		}
 		if t == nil || len(cells) < 2 || strings.Contains(text, ": ") {
 			return false

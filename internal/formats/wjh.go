@@ -33,9 +33,11 @@ func isWJHHeading(text string) bool {
 func (p *parser) wjhRows() reader {
 	var columns []string
 	window := ""
-	wrapped := 0 // the line on which the last row's reason may go on
+	wrapped := false // whether the last row's reason may go on
 	return func(text string) bool {
 		text = strings.Join(strings.Fields(text), " ")
+		goesOn := wrapped
+		wrapped = false
 		if rest, ok := strings.CutPrefix(text, "Sample Window"); ok {
 			window = strings.Trim(rest, ": ")
 			return true
@@ -47,7 +49,7 @@ func (p *parser) wjhRows() reader {
 		}
 		words := strings.Fields(wjhService.ReplaceAllString(text, "$1"))
 		if !slices.ContainsFunc(words, wjhSeverity.MatchString) || len(words) < len(columns)/2 || columns == nil {
-			if p.next != wrapped {
+			if !goesOn {
 				return false
 			}
 			last := &p.out.Drops[len(p.out.Drops)-1]
@@ -59,9 +61,7 @@ func (p *parser) wjhRows() reader {
 			p.unread()
 			return true
 		}
-		if !strings.Contains(drop.Reason+" ", " - ") {
-			wrapped = p.next + 1
-		}
+		wrapped = !strings.Contains(drop.Reason+" ", " - ")
 		drop.Reason, _, _ = strings.Cut(drop.Reason+" ", " - ")
 		drop.Reason, drop.When, drop.File, drop.Line = strings.TrimSpace(drop.Reason), drop.When+window, p.file.Name, p.line().number
 		p.all.readings++

@@ -8,6 +8,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
@@ -78,6 +79,11 @@ func countedScope(party *counters.Party) string {
 		}
 	}
 	text := fmt.Sprintf("Counters of %s: %s of %s moved", party.Name(), human.Number(moved), human.Number(len(party.Rows)))
+	if len(party.Rows) == 0 && len(party.Drops) > 0 {
+		text = fmt.Sprintf("Drop log of %s: %s", party.Name(), human.Count(len(party.Drops), "row"))
+	} else if moved == 0 && slices.ContainsFunc(party.Rows, func(row counters.Row) bool { return row.State == counters.SinceBoot }) {
+		text = fmt.Sprintf("Counters of %s: %s since boot", party.Name(), human.Count(len(party.Rows), "total"))
+	}
 	if party.Interval.Known {
 		text += " in " + human.Duration(party.Interval.Value)
 	}
@@ -88,7 +94,7 @@ func countedScope(party *counters.Party) string {
 }
 
 // writeCounters shows the counters that moved.
-func writeCounters(page *Page, r *Report) {
+func writeCounters(page *render.Page, r *Report) {
 	if len(r.Captures()) > 0 {
 		writeReconciled(page, r)
 	} else {
@@ -100,7 +106,7 @@ func writeCounters(page *Page, r *Report) {
 	pauses := oneEndOfEachLink(r.CounterPauses)
 	shown := pauses[:r.counterLimit(page, len(pauses), maxCountedLines)]
 	for _, p := range shown {
-		page.Paragraph(Plain, "  ", rules.PauseSentence(p))
+		page.Paragraph(render.Plain, "  ", rules.PauseSentence(p))
 	}
 	writeMoreCounters(page, r, len(pauses)-len(shown))
 }
@@ -119,18 +125,18 @@ func oneEndOfEachLink(pauses []counters.Pausing) []counters.Pausing {
 	})
 }
 
-func (r *Report) counterLimit(page *Page, rows, limit int) int {
+func (r *Report) counterLimit(page *render.Page, rows, limit int) int {
 	if r.AllCounters {
 		return rows
 	}
 	return page.RowsShown(rows, limit)
 }
 
-func writeMoreCounters(page *Page, r *Report, more int) {
+func writeMoreCounters(page *render.Page, r *Report, more int) {
 	if more > 0 && len(r.Captures()) == 0 {
-		page.Line(Plain, "  and %s more (--all lists them)", human.Number(more))
+		page.Line(render.Plain, "  and %s more (--all lists them)", human.Number(more))
 	} else if more > 0 {
-		page.Line(Plain, "  and %s more (--format json lists them)", human.Number(more))
+		page.Line(render.Plain, "  and %s more (--format json lists them)", human.Number(more))
 	}
 }
 
@@ -140,7 +146,9 @@ func changedCounters(rows []counters.Row) []*counters.Row {
 	for i := range rows {
 		row := &rows[i]
 		differs := row.Before.Known && row.After.Known && row.Before != row.After
-		if row.Moved() || row.Observed.Value > 0 || row.State == counters.Reset || row.State == counters.Saturated || differs && (row.State != counters.Gauge || row.Event != "") {
+		standing := row.After.Value > 0 && row.MayBeError() && (row.State == counters.SinceBoot || row.State == counters.Gauge)
+		differs = differs && row.State != counters.Unpaired
+		if standing || row.Moved() || row.Observed.Value > 0 || row.State == counters.Reset || row.State == counters.Saturated || differs && (row.State != counters.Gauge || row.Event != "") {
 			changed = append(changed, row)
 		}
 	}
@@ -151,7 +159,7 @@ func changedCounters(rows []counters.Row) []*counters.Row {
 	return changed
 }
 
-func writeCounterGroups(page *Page, r *Report) {
+func writeCounterGroups(page *render.Page, r *Report) {
 	changed := changedCounters(r.Counters)
 	for _, group := range counters.Groups() {
 		rows := slices.DeleteFunc(slices.Clone(changed), func(row *counters.Row) bool { return row.Group != group })
@@ -171,16 +179,19 @@ func writeCounterGroups(page *Page, r *Report) {
 			}
 			cells = append(cells, []string{where, row.Label(), counterChange(row), counterRate(row), row.Role, row.Meaning})
 		}
-		writeFilledColumns(page, []string{"Where", "Counter", ">Change", ">Rate", "Counted as", "Meaning"}, cells)
+		page.Add(render.Table{Columns: []string{"Where", "Counter", ">Change", ">Rate", "Counted as", "Meaning"}, Rows: cells}.Filled(""))
 		writeMoreCounters(page, r, len(rows)-len(cells))
 	}
 }
 
-func writeReconciled(page *Page, r *Report) {
+func writeReconciled(page *render.Page, r *Report) {
 	for _, party := range r.Counted[:min(len(r.Counted), maxCountedLines)] {
+		if len(party.Rows) == 0 {
+			continue
+		}
 		page.Heading("Counters of " + party.Name() + " beside the packets")
 		if len(party.Addresses) > 0 {
-			page.Paragraph(Plain, "  ", fmt.Sprintf("Taken to be %s, going by %s.", strings.Trim(fmt.Sprint(party.Addresses), "[]"), party.FoundBy))
+			page.Paragraph(render.Plain, "  ", fmt.Sprintf("Taken to be %s, going by %s.", strings.Trim(fmt.Sprint(party.Addresses), "[]"), party.FoundBy))
 		}
 		changed := changedCounters(party.Rows)
 		var cells [][]string
@@ -191,26 +202,12 @@ func writeReconciled(page *Page, r *Report) {
 			}
 		}
 		if len(cells) == 0 {
-			page.Line(Plain, "  No counter of RDMA packets, faults or congestion moved.")
+			page.Line(render.Plain, "  No counter of RDMA packets, faults or congestion moved.")
 			continue
 		}
-		writeFilledColumns(page, []string{"Where", "Counter", ">Counted", ">Captured", "Verdict"}, cells)
+		page.Add(render.Table{Columns: []string{"Where", "Counter", ">Counted", ">Captured", "Verdict"}, Rows: cells}.Filled(""))
 		writeMoreCounters(page, r, len(changed)-len(cells))
 	}
-}
-
-// writeFilledColumns writes a table without the columns that are empty.
-func writeFilledColumns(page *Page, headings []string, rows [][]string) {
-	for column := len(headings) - 1; column >= 0; column-- {
-		if slices.ContainsFunc(rows, func(row []string) bool { return row[column] != "" }) {
-			continue
-		}
-		headings = slices.Delete(headings, column, column+1)
-		for i := range rows {
-			rows[i] = slices.Delete(rows[i], column, column+1)
-		}
-	}
-	page.Table(headings, rows)
 }
 
 func counterChange(row *counters.Row) string {
@@ -221,6 +218,10 @@ func counterChange(row *counters.Row) string {
 		return "+" + human.Number(row.Delta.Value)
 	case row.State == counters.Wrapped:
 		return "+" + human.Number(row.Delta.Value) + " (wrapped)"
+	case row.State == counters.SinceBoot:
+		return human.Number(row.After.Value) + " since boot"
+	case row.State == counters.RoundedOff && row.Rise() > 0:
+		return "about +" + human.Number(row.Rise())
 	case row.State == counters.Gauge:
 		return "now " + human.Number(row.After.Value)
 	}
@@ -251,14 +252,14 @@ func counterJudgement(row *counters.Row) string {
 }
 
 // WriteCounterMoves writes a line for each counter that changed, after a time of day. Without all, it leaves out those of unknown meaning.
-func WriteCounterMoves(page *Page, clock string, rows []counters.Row, all bool) {
+func WriteCounterMoves(page *render.Page, clock string, rows []counters.Row, all bool) {
 	for _, row := range changedCounters(rows) {
 		if row.Group == counters.Other && !all {
 			continue
 		}
-		ink := Yellow
+		ink := render.Yellow
 		if row.Group == counters.Traffic || row.Group == counters.Other {
-			ink = Plain
+			ink = render.Plain
 		}
 		line := fmt.Sprintf("%s  %-8s %-28s %12s %12s  %s", clock, row.Place(), row.Label(), counterChange(row), counterRate(row), row.Meaning)
 		page.Line(ink, "%s", strings.TrimSpace(line))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -38,8 +39,16 @@ func movedBy(parties []*counters.Party, total func([]counters.Row) counters.Tota
 			moved = append(moved, partyTotal{party, t})
 		}
 	}
-	slices.SortStableFunc(moved, func(a, b partyTotal) int { return cmp.Compare(b.Count, a.Count) })
-	return moved
+	return moved.sorted()
+}
+
+func (ts partyTotals) sorted() partyTotals {
+	slices.SortStableFunc(ts, func(a, b partyTotal) int { return cmp.Compare(b.Count, a.Count) })
+	return ts
+}
+
+func hostsAmong(parties []*counters.Party) []*counters.Party {
+	return slices.DeleteFunc(slices.Clone(parties), func(p *counters.Party) bool { return p.Switch })
 }
 
 // raisedAt returns the parties that have a gauge of the event at 1: a state that holds now.
@@ -191,7 +200,11 @@ func quoteCounter(f *finding.Finding, row counters.Row) {
 		return
 	}
 	f.Evidence.Counters = append(f.Evidence.Counters, text)
-	if row.Line > 0 && row.After.Value > 0 {
+	// One line shows where to look for each kind of counter.
+	cited := func(l finding.Line) bool {
+		return l.File == row.File && (l.Number == row.Line || strings.HasPrefix(l.Text, row.Label()+" "))
+	}
+	if row.Line > 0 && row.After.Value > 0 && len(f.Evidence.Lines) < maxCountersQuoted/2 && !slices.ContainsFunc(f.Evidence.Lines, cited) {
 		f.Evidence.Lines = append(f.Evidence.Lines, finding.Line{File: row.File, Number: row.Line, Text: row.Label() + " " + row.After.Text(human.Number)})
 	}
 }
@@ -209,7 +222,11 @@ func countedPlace(party *counters.Party, row counters.Row) string {
 
 // worstPlace names where the largest of the counts was made.
 func (ts partyTotals) worstPlace() string {
-	return countedPlace(ts[0].party, slices.MaxFunc(ts[0].Rows, func(a, b counters.Row) int { return cmp.Compare(a.Rise(), b.Rise()) }))
+	return countedPlace(ts[0].party, ts[0].worstRow())
+}
+
+func (t partyTotal) worstRow() counters.Row {
+	return slices.MaxFunc(t.Rows, func(a, b counters.Row) int { return cmp.Compare(a.Rise(), b.Rise()) })
 }
 
 // onlyPlace names the one port or device at which the counts were made; the party if it has several such, and "" for several parties.

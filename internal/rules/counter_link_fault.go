@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
@@ -19,7 +20,8 @@ func linkFaultRule() Rule {
 			"or the driver logged a fault of the module or the link. Errors that FEC corrected are no fault.",
 		Next:     "Read the counters at both ends of the link (mlxlink -d DEVICE -c -m), check that both use the same FEC, then clean, reseat or swap the cable and its optics.",
 		Explains: []string{PacketLoss, RetransmitTimeout, NoResponse},
-		Checks:   []Check{fromCounters(countedLinkFaults)},
+		Checks: []Check{fromCounters(countedLinkFaults), loggedDrops(LinkFault),
+			sinceBoot(LinkFault, counters.LinkDown, counters.BadFCS, counters.SymbolError, counters.ReceiveError)},
 	}
 }
 
@@ -38,10 +40,10 @@ func countedLinkFaults(facts *Facts) (found []finding.Finding) {
 		}
 		f := counterFinding(LinkFault, finding.Warning, flaps, down, fcs, symbols, others, weak)
 		place := all.worstPlace()
-		f.Summary = "The link of " + place + " is faulty: " + party[0].Name() + " " + joinClauses(flaps.say("counted %s", "link-down"), down.say("has %s down now", "link"),
+		f.Summary = "A link is faulty: " + cmp.Or(all.onlyPlace(), party[0].Name()) + " " + joinClauses(flaps.say("counted %s", "link-down"), down.say("has %s down now", "link"),
 			fcs.say("received %s with a wrong FCS", "frame"), symbols.say("counted %s that FEC did not correct", "error"),
 			others.say("received %s in error", "frame"), weak.say("rates the signal of %s as bad", "link")) + "."
-		f.Next = "Check the cable, optics and FEC mode of the link of " + place + ", at both ends."
+		f.Next = "Check the cable, optics and FEC mode at " + place + ", and at the other end of that link."
 		if len(flaps)+len(down)+len(symbols)+len(weak) > 0 {
 			f.Culprit = all.onlyPlace()
 		} else {

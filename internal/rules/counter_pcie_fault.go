@@ -19,8 +19,8 @@ func pcieFaultRule() Rule {
 			"or the driver logged a lack of bandwidth or power.",
 		Next: "On that host, compare LnkSta with LnkCap (lspci -vv), check ACS, the IOMMU and relaxed ordering, " +
 			"and that the memory or GPU is on the card's own PCIe switch or NUMA node.",
-		Explains: []string{PFCStorm, PFCWithoutECN, PacketLoss},
-		Checks:   []Check{fromCounters(countedBusFaults)},
+		Explains: []string{PFCStorm, PFCExcess, PFCWithoutECN, PacketLoss},
+		Checks:   []Check{fromCounters(countedBusFaults), sinceBoot(PCIeFault, counters.BusError, counters.BusStall)},
 	}
 }
 

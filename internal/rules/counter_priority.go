@@ -61,7 +61,7 @@ func strayLanes(facts *Facts, id string, stray func(counters.Lane) bool, summary
 		}
 		f := laneFinding(id, finding.Warning, lanes[:min(len(lanes), maxCountersQuoted)]...)
 		if f.Summary = summary(lanes[0]); lanes[0].Sent {
-			f.Culprit = countedPlace(party, lanes[0].Row)
+			f.Culprit = partyTotals{{party, counters.Total{Rows: []counters.Row{lanes[0].Row}}}}.onlyPlace()
 		}
 		found = append(found, f)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/formats"
+	"github.com/roce-pcap/roce-pcap/internal/provenance"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -125,7 +126,7 @@ func TestCountersSettle(t *testing.T) {
 		result *analyze.Result
 		text   string
 		want   string
-		says   string // in the first finding's details
+		says   string // somewhere in the findings
 	}{
 		{"a gap, and flat counters", oneWayGap(), "out_of_sequence 4 packet_seq_err 4", "i:capture-loss", "Settled by the counters"},
 		{"flat, but over less time", oneWayGap(), "out_of_sequence 4 packet_seq_err 4\n[1790000000>1790000001]", "unexplained-gap", ""},
@@ -139,10 +140,37 @@ func TestCountersSettle(t *testing.T) {
 		{"CNPs that the capture missed", noCNP, "rcvd_pkts +480 np_cnp_sent +9", "i:ce-without-cnp", "did send 9 CNPs"},
 		{"no CNP by either account", noCNP, "rcvd_pkts +480 np_cnp_sent 9", "ce-without-cnp", ""},
 	} {
-		findings := slices.DeleteFunc(withCounters(c.result, countedParties(t, "=link x/1 "+c.text)), func(f finding.Finding) bool { return f.ID == rules.OneDirection })
-		if got := countedIDs(findings); got != c.want || !strings.Contains(fmt.Sprint(findings[0].Details), c.says) {
+		findings := slices.DeleteFunc(withCounters(c.result, countedParties(t, "=link x/1 "+c.text)), func(f finding.Finding) bool { return f.ID == rules.OneDirection || f.ID == rules.Bottleneck })
+		if got := countedIDs(findings); got != c.want || !strings.Contains(fmt.Sprint(findings), c.says) {
 			t.Errorf("%s: got %q, want %q with %q: %+v", c.name, got, c.want, c.says, findings)
 		}
+	}
+}
+
+// A sniffer's overruns raise out_of_buffer with no RNR NAK on the wire.
+func TestOverrunsAccuseNobody(t *testing.T) {
+	const text = "=link mlx5_0/1 port_rcv_packets +1518 port_xmit_packets +98 out_of_sequence +18 out_of_buffer +500"
+	result := countedResult(t, "softroce/write-loss/b")
+	if ids := countedIDs(withCounters(result, countedParties(t, text))); !strings.Contains(ids, "i:receiver-not-ready") || strings.Contains(ids, rules.CounterMismatch) {
+		t.Errorf("with no word of a sniffer: got %q", ids)
+	}
+	result.Capture.Inputs[0].Attachments = map[string][]byte{provenance.Attachment: provenance.Note{Sniffer: true}.Encode()}
+	if ids := countedIDs(withCounters(result, countedParties(t, text))); strings.Contains(ids, rules.ReceiverNotReady) || !strings.Contains(ids, rules.PacketLoss) {
+		t.Errorf("with a sniffer: got %q", ids)
+	}
+}
+
+func TestCountersKeepTheirOwnFindings(t *testing.T) {
+	result := countedResult(t, "softroce/write-loss/b")
+	c := result.Connections[0]
+	log := fmt.Sprintf("leaf=# sPort Src IP:Port Dst IP:Port Severity Drop reason\n[>1] [>swp4] [>%s:%d] [>%s:4791] [>Warn] [>WRED]", c.Src, c.SrcPort, c.Dst)
+	findings := withCounters(result, countedParties(t, log, "a=link mlx5_0/1 roce_adp_retrans +900"))
+	if ids := countedIDs(findings); strings.Count(ids, rules.PacketLoss) != 1 || !strings.Contains(ids, rules.RetransmitTimeout) {
+		t.Fatalf("got %q", ids)
+	}
+	loss := findings[slices.IndexFunc(findings, func(f finding.Finding) bool { return f.ID == rules.PacketLoss })]
+	if len(loss.Evidence.Frames) == 0 || len(loss.Evidence.Lines) != 1 || loss.Culprit != "leaf" || !strings.Contains(fmt.Sprint(loss.Details), fmt.Sprintf("QP %#x", c.DstQP)) {
+		t.Errorf("the switch's log did not join the packets: %+v", loss)
 	}
 }
 

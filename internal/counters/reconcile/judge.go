@@ -82,6 +82,8 @@ func (c comparison) shortfall(row *counters.Row, count, observed uint64, sight s
 		packets, frames = c.packets(counters.PacketsReceived, counters.VportReceived), c.in.frames
 	}
 	switch {
+	case row.CountsOverruns():
+		return counters.SawLess, share + "; a sniffer's overruns count here too"
 	case row.Event == counters.CEReceived:
 		return counters.SawLess, share + "; a later hop may set the mark"
 	case sight == roughly, row.Group == counters.Traffic, row.Group == counters.Congestion, c.partial, !packets.Known:

@@ -25,7 +25,7 @@ const (
 func (u *unit) misfit(t *tally) float64 {
 	var sum float64
 	for _, row := range u.rows {
-		if observed, sight := t.observe(row); sight != unseen && row.Delta.Known && row.Set == "" {
+		if observed, sight := t.observe(row); sight != unseen && row.Delta.Known && row.Set == "" && (observed > 0 || !row.CountsOverruns()) {
 			ratio := math.Log((float64(u.count(row)) + 1) / (float64(observed) + 1))
 			sum += ratio * ratio
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/provenance"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -47,6 +48,8 @@ type Placed struct {
 	// Witness says that the party is a host of that capture and that its dumps span it,
 	// so that a flat counter is proof that nothing happened.
 	Witness bool
+	// Sniffer says that the capture was made by a sniffer on the party's own card.
+	Sniffer bool
 }
 
 // All fills in Observed and Verdict in the parties' rows, and their addresses. A party is set beside
@@ -72,9 +75,18 @@ func All(given []Given, points []Point) []Placed {
 		// The host may be among the flows that the result left out.
 		r.own = !g.Switch && (r.own && r.result.Omitted.Flows == 0 || len(g.Addresses) > 0)
 		r.run()
-		placed = append(placed, Placed{g.Party, points[i].Name, r.result, (r.own && !r.absent || len(g.Party.Addresses) > 0) && !r.partial})
+		witness := (r.own && !r.absent || len(g.Party.Addresses) > 0) && !r.partial
+		placed = append(placed, Placed{g.Party, points[i].Name, r.result, witness, r.sniffed()})
 	}
 	return placed
+}
+
+// sniffed reports whether the capture says that a sniffer made it, or was stored with the snapshots and has gaps of its own.
+func (r *reconciler) sniffed() bool {
+	if note, ok := provenance.Of(r.result.Capture.Inputs); ok {
+		return note.Sniffer && r.own
+	}
+	return r.party.Stored && r.result.Totals.CaptureMissed > 0
 }
 
 func (r *reconciler) bestPoint(points []Point) int {
