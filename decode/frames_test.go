@@ -154,6 +154,8 @@ func wrappings() []wrapping {
 		{"three tags", e, ethernet(0x88a8, u16(7<<13|5), u16(0x9100), u16(6), u16(0x8100), u16(tci), ip, packet), names("VLAN", "VLAN", "VLAN"), all(tag, longer(12)), false},
 		{"VN-Tag", e, ethernet(0x8926, u32(0), ip, packet), names("VN-Tag"), longer(6), false},
 		{"E-Tag", e, ethernet(0x893f, make([]byte, 6), ip, packet), names("E-Tag"), longer(8), false},
+		{"ttag", e, ethernet(0x8905, pattern(6), ip, packet), names("ttag"), longer(8), true},
+		{"Cisco MetaData", e, ethernet(0x8909, []byte{1, 1}, u32(0x10005), ip, packet), names("Cisco MetaData"), longer(8), false},
 		{"MPLS", e, ethernet(0x8847, u32(100<<12|64), u32(200<<12|0x140), packet), names("MPLS"), longer(8), false},
 		{"pseudowire", e, ethernet(0x8847, u32(200<<12|0x140), u32(0), frame), names("MPLS"), all(), true},
 		{"SLL", 113, cat(u16(4), u16(1), u16(6), macA[:], u16(0), u16(0x8100), u16(tci), ip, packet), names("VLAN"), all(cooked, tag, longer(6), set(decode.Egress)), false},

@@ -40,7 +40,7 @@ type OtherTraffic struct {
 	// Src and Dst are those of its first longest frame, and are "::" if that is not IP.
 	Src     netip.Addr `json:"src"`
 	Dst     netip.Addr `json:"dst"`
-	longest uint16
+	Longest uint16 `json:"longest_frame"`
 }
 
 // otherTraffic has room for every name that the walker gives.
@@ -50,7 +50,7 @@ func (o *otherTraffic) add(more OtherTraffic) {
 	for i := 0; i < len(o) && more.Frames > 0; i++ {
 		if row := &o[i]; row.Frames == 0 || row.Protocol == more.Protocol {
 			frames, bytes := row.Frames+more.Frames, row.Bytes+more.Bytes
-			if row.Frames == 0 || more.longest > row.longest {
+			if row.Frames == 0 || more.Longest > row.Longest {
 				*row = more
 			}
 			row.Frames, row.Bytes = frames, bytes
@@ -96,7 +96,7 @@ func (d *Decoder) Hints() Hints {
 		}
 	}
 	for _, row := range c.others {
-		if row.longest = 0; row.Frames > 0 {
+		if row.Frames > 0 {
 			hints.Others = append(hints.Others, row)
 		}
 	}

@@ -2,11 +2,13 @@ package anonymize
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,7 +40,7 @@ func (m *Map) Copy(ctx context.Context, job Job, tell func(from, to, what string
 			ending = ".json"
 		}
 		base := filepath.Base(name)
-		stem := filepath.Join(job.Folder, m.tag("file-", strings.TrimSuffix(base, fileEnding.FindString(base))))
+		stem := filepath.Join(job.Folder, m.stem(base))
 		if name == "-" {
 			stem = filepath.Join(job.Folder, "stdin")
 		}
@@ -95,4 +97,16 @@ func (m *Map) copyCapture(ctx context.Context, job Job, name, target string) (wh
 		what += "; it ends as the original does: " + d.Cause
 	}
 	return what, err
+}
+
+// partNumber ends the name of a rotated part, before or after its ending.
+var partNumber = regexp.MustCompile(`(\d+)(\.(pcapng|pcap|json|gz|zst))*$`)
+
+// stem replaces a file's name but for its number, which tells the order of rotated parts.
+func (m *Map) stem(name string) string {
+	number := ""
+	if found := partNumber.FindStringSubmatch(name); found != nil {
+		name, number = strings.TrimSuffix(name, found[0]), "-"+found[1]
+	}
+	return cmp.Or(m.tag("file-", strings.TrimSuffix(name, fileEnding.FindString(name))), "file") + number
 }
