@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,10 +14,13 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/demo"
+	"github.com/roce-pcap/roce-pcap/internal/demoticket"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/safefile"
-	"github.com/roce-pcap/roce-pcap/internal/scenario"
+	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
 func demoCommand() command {
@@ -37,7 +41,7 @@ What the simulator did goes to standard error, so that you can hold the report a
 		},
 		setup: func(flags *pflag.FlagSet) action {
 			list := flags.Bool("list", false, "name the incidents, and do nothing else")
-			d := &demo{flags: flags}
+			d := &demoFlags{flags: flags}
 			flags.StringVar(&d.folder, "save", "", "keep the captures in `DIR`, and print the command that reads them")
 			d.output, d.analysis = addOutputFlags(flags), addAnalyzeFlags(flags)
 			d.output.addEvidenceFlag(flags)
@@ -52,144 +56,127 @@ What the simulator did goes to standard error, so that you can hold the report a
 	}
 }
 
+// ticketIncident is the name of the demo that makes a whole ticket.
+const ticketIncident = "ticket"
+
 func listIncidents() error {
-	page, width := report.NewPage(styleOf(os.Stdout)), 0
-	for _, incident := range scenario.Incidents() {
+	incidents := append(demo.Incidents(), demo.Incident{Name: ticketIncident, Story: demoticket.Story})
+	page, width := render.NewPage(styleOf(os.Stdout)), 0
+	for _, incident := range incidents {
 		width = max(width, len(incident.Name))
 	}
-	for _, incident := range scenario.Incidents() {
-		page.Paragraph(report.Bold, fmt.Sprintf("%-*s  ", width, incident.Name), incident.Story)
+	for _, incident := range incidents {
+		page.Paragraph(render.Bold, fmt.Sprintf("%-*s  ", width, incident.Name), incident.Story)
 	}
 	_, err := os.Stdout.Write(page.Bytes())
 	return err
 }
 
-// demo is one run of the demo command.
-type demo struct {
+type demoFlags struct {
 	flags    *pflag.FlagSet
 	folder   string
 	output   *outputFlags
 	analysis *analyzeFlags
-
-	scenario.Incident
 }
 
-func (d *demo) run(ctx context.Context, args []string) error {
-	if len(args) == 1 && args[0] == ticketIncident {
-		return d.runTicket(ctx)
-	}
-	if err := d.choose(args); err != nil {
-		return err
-	}
-	if d.folder != "" { // first, since the report may go there too
+func (d *demoFlags) run(ctx context.Context, args []string) error {
+	incidents := demo.Incidents()
+	i := slices.IndexFunc(incidents, func(in demo.Incident) bool { return len(args) == 0 || in.Name == args[0] })
+	switch {
+	case len(args) > 1:
+		return usagef("demo takes one incident, and got %d", len(args))
+	case i < 0 && args[0] != ticketIncident:
+		return usagef("no incident %q; '%s demo --list' names them", args[0], program)
+	case d.folder != "": // first, since the report may go there too
 		if err := os.MkdirAll(d.folder, 0o777); err != nil {
 			return err
 		}
 	}
-	if err := d.output.check(nil); err != nil {
+	if i < 0 {
+		return d.runTicket(ctx)
+	}
+	return d.runIncident(ctx, incidents[i])
+}
+
+func (d *demoFlags) runIncident(ctx context.Context, in demo.Incident) error {
+	added := slices.DeleteFunc(in.Flags, func(flag string) bool {
+		name, _, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
+		return d.flags.Changed(name)
+	})
+	if err := cmp.Or(d.flags.Parse(added), d.output.check(nil), d.analysis.prepare()); err != nil {
 		return err
 	}
-	if err := d.analysis.prepare(); err != nil {
+	captures, truth := in.Play()
+	job := d.analysis.job("analyze")
+	if len(captures) > 1 {
+		job.Command = "compare"
+	}
+	var files []demoticket.File
+	again := []string{job.Command}
+	for _, c := range captures {
+		job.Points = append(job.Points, compare.Point{Name: c.Point, Open: func(context.Context) (capture.Source, error) { return c.Source(), nil }})
+		files = append(files, demoticket.File{Name: c.File, Write: func(w io.Writer) error { return c.Write(w, simulated(in.Story)) }})
+		again = append(again, human.ShellWord(filepath.Join(d.folder, c.File)))
+	}
+	if err := d.introduce(in.Story+". "+truth, files, append(again, added...), added); err != nil {
 		return err
 	}
-	if err := d.save(); err != nil {
-		return err
-	}
-	d.introduce()
-	r, err := d.report(ctx)
+	r, err := d.output.run(ctx, job)
 	if err != nil {
 		return err
 	}
 	d.output.reopen = func(p report.Point) (capture.Source, error) {
-		// The one point of an analysis has no name.
-		i := slices.IndexFunc(d.Scenario.Points, func(point scenario.Point) bool { return point.Name == p.Name })
-		return d.Scenario.Source(max(i, 0)), nil
+		return captures[max(slices.IndexFunc(captures, func(c demo.Capture) bool { return c.Point == p.Name }), 0)].Source(), nil
 	}
 	return d.output.write(ctx, r)
 }
 
-// choose finds the incident, and sets those of its flags that the user has not.
-func (d *demo) choose(args []string) error {
-	incidents := scenario.Incidents()
-	i := slices.IndexFunc(incidents, func(in scenario.Incident) bool { return len(args) == 0 || in.Name == args[0] })
-	switch {
-	case len(args) > 1:
-		return usagef("demo takes one incident, and got %d", len(args))
-	case i < 0:
-		return usagef("no incident %q; '%s demo --list' names them", args[0], program)
+// runTicket makes up a ticket and triages it as one archive.
+func (d *demoFlags) runTicket(ctx context.Context) error {
+	t := demoticket.New()
+	files := t.Files(simulated(demoticket.Story))
+	story := fmt.Sprintf("%s. In truth the switch dropped %s, and the queue pair is %#x.", demoticket.Story, human.Count(t.Dropped, "packet"), t.QP)
+	if err := d.introduce(story, files, []string{"triage", human.ShellWord(d.folder)}, nil); err != nil {
+		return err
 	}
-	d.Incident = incidents[i]
-	d.Flags = slices.DeleteFunc(d.Flags, func(flag string) bool {
-		name, _, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
-		return d.flags.Changed(name)
-	})
-	return d.flags.Parse(d.Flags)
+	archive, err := demoticket.Archive(files)
+	if err != nil {
+		return err
+	}
+	return runTriage(ctx, triage.Inputs{Names: []string{"-"}, Stdin: archive, StdinName: ticketIncident}, d.analysis, d.output)
 }
 
-func (d *demo) report(ctx context.Context) (*report.Report, error) {
-	s, job := d.Scenario, d.analysis.job("analyze")
-	if len(s.Points) > 1 {
-		job.Command = "compare"
-	}
-	for i, p := range s.Points {
-		job.Points = append(job.Points, compare.Point{Name: p.Name, Open: func(context.Context) (capture.Source, error) { return s.Source(i), nil }})
-	}
-	return d.output.run(ctx, job)
+// simulated marks a saved capture as made up, for whoever finds it later.
+func simulated(story string) capture.Section {
+	return capture.Section{Application: program + " demo", Comment: "Simulated: " + story + "."}
 }
 
-// introduce tells the story, and the truth that the report should arrive at.
-func (d *demo) introduce() {
-	ledger := d.Scenario.Ledger()
-	var missed uint64
-	for _, point := range ledger.Points {
-		missed += point.CaptureMissed.Most
-	}
-	story := d.Story + "."
-	if missed > 0 {
-		story += fmt.Sprintf(" In truth the network lost %s, and the capture missed %s.", human.Count(ledger.Dropped, "packet"), human.Number(missed))
-	}
-	page := report.NewPage(styleOf(os.Stderr))
-	page.Paragraph(report.Cyan, "Simulated: ", story)
+// introduce saves the files if --save asks for that, and tells the truth that the report should arrive at.
+func (d *demoFlags) introduce(story string, files []demoticket.File, again, added []string) error {
+	page := render.NewPage(styleOf(os.Stderr))
+	page.Paragraph(render.Cyan, "Simulated: ", story)
 	if d.folder != "" {
-		page.Line(report.Plain, "Saved. To read it again, run: %s", d.commandLine())
-	} else if len(d.Flags) > 0 {
-		page.Line(report.Plain, "Judged with %s", strings.Join(d.Flags, " "))
+		if err := d.save(files); err != nil {
+			return err
+		}
+		page.Line(render.Plain, "Saved. To read it again, run: %s %s", program, strings.Join(again, " "))
+	} else if len(added) > 0 {
+		page.Line(render.Plain, "Judged with %s", strings.Join(added, " "))
 	}
 	page.Blank()
 	_, _ = os.Stderr.Write(page.Bytes())
+	return nil
 }
 
-// commandLine returns the real command that reads the saved captures.
-func (d *demo) commandLine() string {
-	words := []string{program, "analyze"}
-	if len(d.Scenario.Points) > 1 {
-		words[1] = "compare"
-	}
-	for _, point := range d.Scenario.Points {
-		words = append(words, human.ShellWord(filepath.Join(d.folder, point.FileName())))
-	}
-	return strings.Join(append(words, d.Flags...), " ")
-}
-
-// section marks a saved capture as made up, for whoever finds it later.
-func (d *demo) section() capture.Section {
-	return capture.Section{Application: program + " demo", Comment: "Simulated: " + d.Story + "."}
-}
-
-// save writes the captures if --save asks for it. Their names are ones that
-// real captures have too, so it overwrites none.
-func (d *demo) save() error {
-	if d.folder == "" {
-		return nil
-	}
-	for _, point := range d.Scenario.Points {
-		if path := filepath.Join(d.folder, point.FileName()); exists(path) && !d.output.force {
+// save overwrites nothing without --force: real files have such names too.
+func (d *demoFlags) save(files []demoticket.File) error {
+	for _, file := range files {
+		if path := filepath.Join(d.folder, file.Name); exists(path) && !d.output.force {
 			return fmt.Errorf("%s exists already; --save to another folder, or give --force", path)
 		}
 	}
-	for i, point := range d.Scenario.Points {
-		err := safefile.Write(filepath.Join(d.folder, point.FileName()), safefile.Shared, func(w io.Writer) error { return d.Scenario.Save(w, i, d.section()) })
-		if err != nil {
+	for _, file := range files {
+		if err := safefile.Write(filepath.Join(d.folder, file.Name), safefile.Shared, file.Write); err != nil {
 			return err
 		}
 	}

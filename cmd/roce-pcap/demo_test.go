@@ -6,13 +6,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/roce-pcap/roce-pcap/internal/demo"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
-	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
 // TestIncidents wants from each incident the alarm that it is named for, and none that its story leaves unexplained.
 func TestIncidents(t *testing.T) {
-	for _, incident := range scenario.Incidents() {
+	for _, incident := range demo.Incidents() {
 		t.Run(incident.Name, func(t *testing.T) {
 			t.Parallel()
 			out, err := exec.CommandContext(t.Context(), program, "demo", incident.Name, "--format", "json").Output()
