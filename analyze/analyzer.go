@@ -79,12 +79,12 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *direction) Mark {
 	}
 	a.timePacket(h, p, mark)
 	if isMarked(p) {
-		a.addMark(h, p, op)
+		a.addMark(h, p, op.forMarks(p))
 		mark |= MarkNotable
 	}
 	if op.role == data {
 		if p.Time < a.pauses.Until {
-			a.checkPaused(h, p)
+			a.checkPause(p)
 		}
 		if h.isDueForRecoveryCheck() {
 			h.checkRecovery(p.Time)
@@ -95,7 +95,7 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *direction) Mark {
 
 // classify takes what a packet shows of its direction, before it is counted.
 func (h *direction) classify(p *decode.Packet, op trait, trimmed bool) {
-	if h.frames == 0 {
+	if h.ttl = p.TTL; h.frames == 0 {
 		h.begin(p)
 	}
 	if !h.connection && op.role != cnp && !p.IsManagement() {

@@ -41,6 +41,8 @@ type direction struct {
 	trouble   *trouble
 	start     int64
 	port      uint16
+	ttl       uint8  // of a recent packet
+	commID    uint32 // of its sender, if CM made it
 	transport bth.Transport
 	cm        cmState
 	strikes   uint8     // responses in a row that did not suit the guessed peer
@@ -63,8 +65,9 @@ func (h *direction) has(reason pending) bool { return h.pending&reason != 0 }
 // trouble holds the counts that stay zero on a healthy direction.
 type trouble struct {
 	Traffic
-	incidents []incident
-	unclaimed sequence.NAK // valid if its frame is set
+	cutHeaders uint64 // frames that end before their AETH or RETH
+	incidents  []incident
+	unclaimed  sequence.NAK // valid if its frame is set
 }
 
 type incident struct {
@@ -90,9 +93,15 @@ func (h *direction) begin(p *decode.Packet) {
 	f.v1 = f.v1 || p.Has(decode.V1)
 }
 
+// vendorTransport stands for a manufacturer's own opcodes.
+const vendorTransport bth.Transport = 0xe0
+
 // connect makes the direction part of a connection. CNPs do not, since they have a source port of their own.
 func (h *direction) connect(p *decode.Packet) {
 	h.connection, h.transport, h.port = true, p.Opcode.Transport(), p.SrcPort
+	if h.transport == bth.MRC && !p.Opcode.IsMRC() {
+		h.transport = vendorTransport
+	}
 	op, f := traits[p.Opcode], h.flow
 	if !op.Is(sequence.Request | sequence.Reliable) {
 		return

@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -20,6 +21,7 @@ type eventLog struct {
 	closed         connections // those that have been retired
 
 	lossesBefore, lossesAfter, missed uint64
+	unjudged                          Unjudged
 }
 
 type tallyKey struct {
@@ -38,6 +40,7 @@ func (log *eventLog) clone() eventLog {
 	c.tallies = make(map[tallyKey]*Tally, len(log.tallies))
 	for key, tally := range log.tallies {
 		copied := *tally
+		copied.Details = maps.Clone(tally.Details)
 		c.tallies[key] = &copied
 	}
 	return c
@@ -46,31 +49,25 @@ func (log *eventLog) clone() eventLog {
 // record logs an event that befell the direction's packets, or that it tells of.
 func (a *Analyzer) record(h *direction, found *sequence.Event) {
 	e, f, frames := Event{
-		Kind: EventKind(found.Kind), Side: Side(found.Side), Time: found.Time, PSN: found.PSN, SrcPort: h.port,
+		Kind: EventKind(found.Kind), Detail: Detail(found.Detail), Side: Side(found.Side), Time: found.Time, PSN: found.PSN, SrcPort: h.port, TTL: h.ttl,
 		Response: found.Response, Unreliable: found.Unreliable, Paused: found.Paused, Answered: found.Answered,
 		Packets: found.Packets, Cost: Cost(found.Cost), ToNAK: found.ToNAK, ToRecover: found.ToRecover, Wait: found.Wait,
 		Size: found.Size, Passed: found.Passed, Code: found.Code,
 	}, h.flow, &found.Frames
-	e.Frames = EventFrames{frameRef(frames.Packet), frameRef(frames.Gap), frameRef(frames.NAK), frameRef(frames.Resend), frameRef(frames.Proof)}
+	e.Frames = EventFrames{cited(frames.Packet), cited(frames.Gap), cited(frames.NAK), cited(frames.Resend), cited(frames.Proof)}
 	if found.Opposite {
-		f, e.PeerQP, e.SrcPort = f.reverse, stats.Some(h.qp), 0
+		f, e.PeerQP, e.SrcPort, e.TTL = f.reverse, stats.Some(h.qp), 0, 0
 	} else if e.DestQP = h.qp; h.peer != nil {
 		e.PeerQP = stats.Some(h.peer.qp)
 	}
 	a.book.add(f, e, h.countIncident(&e))
 }
 
-func frameRef(f sequence.Frame) FrameRef {
-	if f.ID == 0 {
-		return FrameRef{}
-	}
-	return refAt(f.ID, f.Time)
-}
-
 // addEventsTo adds the logged events, which the caller must cut with firstEvents, and their totals to a result.
 func (a *Analyzer) addEventsTo(r *Result) {
 	log := &a.book
 	r.Events = slices.Concat(r.Events, log.faults, log.doubts)
+	r.Unjudged.add(log.unjudged)
 	r.Omitted.Events += log.events
 	r.Totals.LossesBefore += log.lossesBefore
 	r.Totals.LossesAfter += log.lossesAfter
@@ -128,6 +125,7 @@ func (log *eventLog) add(f *flow, e Event, newConnection bool) {
 	tally := log.tallies[key]
 	if tally == nil {
 		if log.budget.full() {
+			log.unjudged.Events++
 			return
 		}
 		log.budget.add(1)
@@ -138,8 +136,13 @@ func (log *eventLog) add(f *flow, e Event, newConnection bool) {
 	tally.add(&e)
 }
 
+// breaks reports whether the event leaves its connection unable to work.
+func (k EventKind) breaks() bool {
+	return slices.Contains([]EventKind{NoResponse, BlackHole, FatalNAK, Stall, ProtocolError, MTUMismatch}, k)
+}
+
 // isFault tells what the network or the hosts did from what only the capture may have done.
-func (k EventKind) isFault() bool { return k != CaptureMiss && k != OpenGap }
+func (k EventKind) isFault() bool { return k != CaptureMiss && k != OpenGap && k != Unanswered }
 
 func (t *Tally) add(e *Event) {
 	(*sequence.Cost)(&t.Cost).Add(sequence.Cost(e.Cost))
@@ -147,6 +150,12 @@ func (t *Tally) add(e *Event) {
 		return // further cost of an event that is already counted
 	}
 	t.Count++
+	if e.Detail != "" {
+		if t.Details == nil {
+			t.Details = map[Detail]uint64{}
+		}
+		t.Details[e.Detail]++
+	}
 	t.Packets += e.Packets
 	t.Before += one(e.Side == Before)
 	t.After += one(e.Side == After)

@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"github.com/roce-pcap/roce-pcap/analyze/internal/dcqcn"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 )
@@ -31,7 +32,8 @@ type flow struct {
 	queuePairs           uint64
 	// Of its directions, how many have carried anything, and how many of those mirror copies.
 	directions, doubled uint32
-	latest              *direction // the queue pair that began last
+	pairwise            sequence.Pairwise // of its requests
+	latest              *direction        // the queue pair that began last
 
 	time    flowTime
 	loop    *dcqcn.Flow // nil until a mark or a CNP

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -26,6 +27,12 @@ func (a *Analyzer) follow(h *direction, p *decode.Packet, op trait) (mark Mark) 
 		a.addManagement(h, p)
 		mark = MarkNotable
 	}
+	if h.peer == nil && op.Is(sequence.Answer|sequence.ReadData) {
+		h.flow.reverse.pairwise.UnpairedAnswerAt = p.Time
+	}
+	if op.Is(sequence.Answer) && !p.Has(decode.HasAETH) || op.Message == sequence.Read && !p.Has(decode.HasRETH) {
+		h.troubled().cutHeaders++
+	}
 	if isNAK {
 		a.addNAK(h, p)
 		mark = MarkNotable
@@ -41,7 +48,7 @@ func (a *Analyzer) follow(h *direction, p *decode.Packet, op trait) (mark Mark) 
 		mark = MarkLate | MarkNotable
 	}
 	a.collect(h)
-	a.takeRoundTrip(p.Time)
+	a.takeRoundTrip(h, p.Time)
 	if h.has(indexed) {
 		a.pairing.move(h)
 	}
@@ -55,13 +62,13 @@ func (a *Analyzer) addNAK(h *direction, p *decode.Packet) {
 		h.noteNAK(p.Time)
 	}
 	if h.peer == nil || !h.peer.seq.HasRequests() {
-		a.keepUnclaimed(h, sequence.NAK{Frame: sequence.Frame{ID: p.Frame, Time: p.Time}, PSN: p.PSN, Syndrome: p.Syndrome})
+		a.keepUnclaimed(h, sequence.NAK{Frame: cite.Of(p), PSN: p.PSN, Syndrome: p.Syndrome})
 	}
 }
 
 // pointFor brings what the tracker is told of a connection's surroundings up to date. A call of collect must follow.
 func (a *Analyzer) pointFor(h *direction) *sequence.Point {
-	a.point.Excerpt, a.point.End = a.excerpt, a.clock.latest
+	a.point.Excerpt = a.excerpt
 	for _, end := range [...]*direction{h, h.peer} {
 		if end != nil {
 			end.seq.Answered, end.seq.Priority = end.flow.reverse.reliable, end.classKey.pcp()
@@ -94,13 +101,14 @@ func (a *Analyzer) collect(h *direction) {
 	}
 }
 
-// takeRoundTrip counts the round trip, if any, that a packet at that time has completed.
-func (a *Analyzer) takeRoundTrip(now int64) {
+// takeRoundTrip counts the round trip, if any, that a response on h has completed.
+func (a *Analyzer) takeRoundTrip(h *direction, now int64) {
 	if !a.point.RoundTrip.Known {
 		return
 	}
 	latency := a.point.RoundTrip.Value
 	a.point.RoundTrip = stats.Maybe[int64]{}
+	h.flow.reverse.pairwise.RoundTrip = max(latency, 1)
 	a.ackLatency.Add(latency)
 	if a.pauses.Until > now-latency {
 		a.latencyPaused.Add(latency)
@@ -119,7 +127,7 @@ func (a *Analyzer) isCopy(h *direction, p *decode.Packet, op trait) bool {
 	a.countCopy(p)
 	// A switch that marks a packet shows the mark only on its way out.
 	if p.ECN() == decode.CE && !marked {
-		a.addMark(h, p, op)
+		a.addMark(h, p, op.forMarks(p))
 	}
 	return true
 }

@@ -27,7 +27,7 @@ func (a *Analyzer) reopen(h *direction) *direction {
 // The caller replaces them in the table, or compacts it.
 func (a *Analyzer) retire(h *direction) {
 	ends := h.ends()
-	a.finish(h)
+	a.finish(h, a.clock.latest)
 	for _, end := range ends {
 		a.pairing.forget(end)
 		f := end.flow

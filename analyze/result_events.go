@@ -25,6 +25,28 @@ const (
 	UnexplainedResend EventKind = "unexplained-resend"
 	ConnectRejected   EventKind = "connect-rejected"
 	ConnectUnanswered EventKind = "connect-unanswered"
+	ConnectRetried    EventKind = "connect-retried" // it went through in the end, or was a disconnect
+	SpuriousResend    EventKind = "spurious-resend" // the timer fired although every copy was answered
+	Stall             EventKind = "stall"           // Wait is how long; it ended if ToRecover is known
+	Unanswered        EventKind = "unanswered"      // at the end, for too long to be in flight, but no proven stall
+	ProtocolError     EventKind = "protocol-error"  // a new request took a used PSN
+	MTUMismatch       EventKind = "mtu-mismatch"    // Size is the path MTU of the event's source, and Passed the other's
+)
+
+// Detail tells events of one kind apart. Most have none.
+type Detail string
+
+// The details.
+const (
+	Selective   Detail = "selective"    // only the missing packets were resent
+	AtLeast     Detail = "at-least"     // the gap was longer, but the capture misses packets too
+	HalfMessage Detail = "half-message" // a message stopped half-way
+	PlainWrite  Detail = "plain-write"  // the RNR NAK was for a request that takes no receive buffer
+	NoRetry     Detail = "no-retry"     // the refused request was never sent again
+	LongFrames  Detail = "long-frames"  // no frame of full size was captured, though messages had several
+	OnMRC       Detail = "mrc"
+	Disconnect  Detail = "disconnect"
+	Connect     Detail = "connect"
 )
 
 // Side places a fault on the affected packet's way. It is empty if unknown.
@@ -39,16 +61,19 @@ const (
 // Event is one fault or doubt. Its Route and DestQP are those of the affected
 // packets; DestQP is 0 where only their NAK was seen.
 type Event struct {
-	Kind EventKind `json:"kind"`
-	Side Side      `json:"side,omitempty"`
-	Time int64     `json:"time_ns"`
+	Kind   EventKind `json:"kind"`
+	Detail Detail    `json:"detail,omitempty"`
+	Side   Side      `json:"side,omitempty"`
+	Time   int64     `json:"time_ns"`
 	Route
 	DestQP uint32 `json:"dest_qp"`
 	// PeerQP is the destination queue pair of the opposite direction.
 	PeerQP stats.Maybe[uint32] `json:"peer_qp"`
 	// SrcPort is the UDP source port of the affected packets, and 0 if none of them was seen.
-	SrcPort uint16  `json:"src_port,omitempty"`
-	PSN     bth.PSN `json:"psn"`
+	SrcPort uint16 `json:"src_port,omitempty"`
+	// TTL is the hop limit with which the latest packet of that direction passed, and 0 if there was none.
+	TTL uint8   `json:"ttl,omitempty"`
+	PSN bth.PSN `json:"psn"`
 	// Response says that the packets were READ data or atomic results, not requests.
 	Response bool `json:"response,omitempty"`
 	// Unreliable says that the transport never resends.
@@ -106,6 +131,8 @@ type Tally struct {
 	Unreliable uint64 `json:"unreliable"`
 	Paused     uint64 `json:"paused"`
 	Answered   uint64 `json:"answered"`
+	// Details counts the events by their Detail.
+	Details map[Detail]uint64 `json:"details,omitempty"`
 	Cost
 	ToNAK     stats.Spread `json:"to_nak_ns"`
 	ToRecover stats.Spread `json:"to_recover_ns"`
@@ -113,22 +140,4 @@ type Tally struct {
 	// First is the earliest event, and Worst the one that cost most.
 	First Event `json:"first"`
 	Worst Event `json:"worst"`
-}
-
-// Unjudged counts the RoCE frames whose delivery could not be followed, by the first reason that applies.
-type Unjudged struct {
-	// Headers were cut off before the AETH that tells an ACK from a NAK, or the RETH that gives a READ's length.
-	Headers uint64 `json:"cut_headers"`
-	// OneWay are on reliable connections between hosts of which only one was heard, and Unpaired on others that found no partner.
-	OneWay   uint64 `json:"one_direction"`
-	Unpaired uint64 `json:"unpaired"`
-	// Unreliable are UC and UD, which nothing acknowledges.
-	Unreliable uint64 `json:"unreliable"`
-	// MRC and Other (DC, and manufacturers' opcodes) have acknowledgements that are not read.
-	MRC   uint64 `json:"mrc"`
-	Other uint64 `json:"other_transport"`
-	// Events counts no frames, but events that came after the limit of tallies, and so reached no rule.
-	Events uint64 `json:"events"`
-	// Handshakes counts the connects and disconnects that came after the limit of those in progress.
-	Handshakes uint64 `json:"handshakes"`
 }

@@ -28,15 +28,34 @@ func (a *Analyzer) settled(h *direction, copies *[2]direction) *direction {
 			c.seq.Detach(&c.peer.seq)
 		}
 	}
-	a.finish(&copies[0])
+	a.finish(&copies[0], a.end())
 	return &copies[0]
 }
 
-// finish settles a connection's open questions.
-func (a *Analyzer) finish(h *direction) {
-	for _, end := range h.ends() {
-		end.seq.Finish(a.pointFor(end))
-		a.collect(end)
-		a.recordUnclaimed(end)
+// end returns when the selected frames end. After a step back of the clock, that is not their latest time.
+func (a *Analyzer) end() int64 {
+	if a.intake.clock.steps > 0 {
+		return min(a.intake.end, a.intake.clock.previous)
 	}
+	return a.intake.end
+}
+
+// finish settles a connection's open questions as if nothing came after the given time.
+func (a *Analyzer) finish(h *direction, at int64) {
+	a.point.End = at
+	ends := h.ends()
+	for _, end := range ends {
+		a.recordUnclaimed(end)
+		pair := &end.flow.pairwise
+		// What is left unanswered shows nothing after a disconnect, or where the answers cannot be read.
+		if end.cm == disconnected || end.peer != nil && end.peer.trouble != nil && end.peer.trouble.cutHeaders > 0 {
+			pair = nil
+		}
+		end.seq.Finish(a.pointFor(end), pair)
+	}
+	for _, end := range ends {
+		end.seq.Release(&a.point)
+		a.book.unjudged.count(end)
+	}
+	a.collect(h)
 }

@@ -23,7 +23,7 @@ func (a *Analyzer) addSteady(h *direction, p *decode.Packet) bool {
 		a.timePacket(h, p, 0)
 	}
 	if op.role != data {
-		a.takeRoundTrip(p.Time)
+		a.takeRoundTrip(h, p.Time)
 	} else if h.isDueForRecoveryCheck() {
 		h.checkRecovery(p.Time)
 	}

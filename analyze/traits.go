@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
+	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 )
 
@@ -30,9 +31,17 @@ var traits = func() (table [256]trait) {
 		switch {
 		case opcode == bth.CNP:
 			table[i].role = cnp
-		case opcode.IsResponse() && (operation == bth.Acknowledge || operation == bth.AtomicAcknowledge):
+		case opcode.IsResponse() && (operation == bth.Acknowledge || operation == bth.AtomicAcknowledge), opcode.IsMRC() && !opcode.HasPayload():
 			table[i].role = ack
 		}
 	}
 	return table
 }()
+
+// forMarks returns the trait under which a CE mark on p counts. MRC reports marks in its SACKs, so they call for no CNP.
+func (t trait) forMarks(p *decode.Packet) trait {
+	if p.Opcode.IsMRC() {
+		t.role = ack
+	}
+	return t
+}

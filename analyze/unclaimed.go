@@ -46,7 +46,8 @@ func (a *Analyzer) recordUnclaimed(h *direction) {
 	if h.hasUnclaimed() {
 		e := a.takeUnclaimed(h).Event()
 		e.Opposite = true
-		a.record(h, &e)
+		h.seq.Record(a.pointFor(h), e)
+		a.collect(h)
 	}
 }
 

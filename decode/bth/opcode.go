@@ -20,6 +20,8 @@ const (
 	RD  Transport = 0x40
 	UD  Transport = 0x60
 	XRC Transport = 0xa0
+	// MRC is the Multipath Reliable Connection, in a range that IBA leaves to manufacturers (OCP MRC 1.0, 5.1).
+	MRC Transport = 0xc0
 )
 
 // The operations, as RC opcodes. Compare them with [Opcode.Operation].
@@ -54,6 +56,18 @@ const (
 
 // CNP is the opcode of a RoCEv2 congestion notification packet (Annex A17.9.3).
 const CNP Opcode = 0x81
+
+// mrcControl names MRC's opcodes other than its WRITEs, which are RC's (OCP MRC 1.0, 6.2.2). It is never written.
+var mrcControl = map[Opcode]string{
+	0xd1: "ACKNOWLEDGE", 0xd8: "ENDPOINT_REQUEST", 0xd9: "ENDPOINT_RESPONSE", 0xdc: "SACK", 0xdd: "NACK", 0xde: "PROBE",
+}
+
+func (o Opcode) isMRCWrite() bool {
+	return o.Transport() == MRC && o.Operation() >= WriteFirst && o.Operation() <= WriteOnlyImmediate
+}
+
+// IsMRC reports whether o is one of MRC's opcodes. They are not [Opcode.IsDefined], since where their further headers lie is not certain.
+func (o Opcode) IsMRC() bool { return o.isMRCWrite() || o.Transport() == MRC && mrcControl[o] != "" }
 
 // Transport returns the service type of o.
 func (o Opcode) Transport() Transport { return Transport(o & 0xe0) }
@@ -144,16 +158,16 @@ func (o Opcode) IsResponse() bool {
 	return o.Operation() >= ReadResponseFirst && o.Operation() <= AtomicAcknowledge && o.IsDefined()
 }
 
-// HasPayload reports whether a packet with a standard opcode may carry user data.
+// HasPayload reports whether a packet with a known opcode may carry user data.
 func (o Opcode) HasPayload() bool {
-	return o.IsDefined() && o != CNP && !operations[o.Operation()].noPayload
+	return o.isMRCWrite() || o.IsDefined() && o != CNP && !operations[o.Operation()].noPayload
 }
 
 // FillsMTU reports whether o is a first or middle packet, whose payload is exactly the path MTU.
 func (o Opcode) FillsMTU() bool {
 	switch o.Operation() {
 	case SendFirst, SendMiddle, WriteFirst, WriteMiddle, ReadResponseFirst, ReadResponseMiddle:
-		return o.HasPayload()
+		return o.HasPayload() && o.IsDefined()
 	}
 	return false
 }
@@ -185,7 +199,9 @@ func (o Opcode) String() string {
 	switch {
 	case o == CNP:
 		return "CNP"
-	case o.IsDefined():
+	case mrcControl[o] != "":
+		return "MRC " + mrcControl[o]
+	case o.IsDefined(), o.isMRCWrite():
 		return o.Transport().String() + " " + operations[o.Operation()].name
 	}
 	return fmt.Sprintf("opcode 0x%02x", uint8(o))
@@ -204,6 +220,8 @@ func (t Transport) String() string {
 		return "UD"
 	case XRC:
 		return "XRC"
+	case MRC:
+		return "MRC"
 	}
 	return fmt.Sprintf("transport 0x%02x", uint8(t))
 }

@@ -1,6 +1,7 @@
 package sequence
 
 import (
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
@@ -35,16 +36,26 @@ func (d *Direction) answer(point *Point, p *decode.Packet) {
 	switch {
 	case !p.Has(decode.HasAETH) || requester == nil || !requester.requests.started:
 	case p.Syndrome.IsACK():
+		if requester.HasResent() && !requester.requests.confirmed.Before(p.PSN.Add(1)) {
+			if ack := d.history.find(p.PSN, func(s *sighting) bool { return s.opcode == p.Opcode && s.syndrome.IsACK() }); ack != nil {
+				requester.noteEcho(ack, p.Time)
+			}
+		}
 		requester.acknowledge(point, p)
 	default:
-		requester.TakeNAK(point, NAK{Frame: frameOf(p), PSN: p.PSN, Syndrome: p.Syndrome})
-		point.confirm(requester, &requester.requests, p.PSN, p)
+		requester.TakeNAK(point, NAK{Frame: cite.Of(p), PSN: p.PSN, Syndrome: p.Syndrome})
+		if psn, proves := point.track(requester, &requester.requests).provenBy(p); proves {
+			point.confirm(requester, &requester.requests, psn, p)
+		}
 	}
 }
 
 // acknowledge takes a response that proves the direction's requests up to its PSN delivered.
 func (d *Direction) acknowledge(point *Point, p *decode.Packet) {
 	if d.requests.started {
+		if d.isTimedBy(p.PSN) {
+			d.noteLateAnswer(point, p)
+		}
 		d.stopTiming(point, p)
 		point.confirm(d, &d.requests, p.PSN.Add(1), p)
 	}
@@ -69,6 +80,9 @@ func (d *Direction) stopTiming(point *Point, p *decode.Packet) {
 func (d *Direction) TakeNAK(point *Point, nak NAK) {
 	t := point.track(d, &d.requests)
 	d.timing = false
+	if len(t.repair) > 0 && (nak.Syndrome != bth.NAKSequence || !t.selective) {
+		t.settleRepair(nak.Syndrome == bth.NAKSequence && nak.PSN.After(t.repair[len(t.repair)-1].end) && t.isAllNamed())
+	}
 	switch {
 	case nak.Syndrome == bth.NAKSequence:
 		t.takeNAK(nak.PSN, nak.Frame)
@@ -77,6 +91,7 @@ func (d *Direction) TakeNAK(point *Point, nak NAK) {
 		t.refuse(nak.PSN, int64(nak.Syndrome.RNRWait()), nak.Frame)
 	case nak.Syndrome.IsFatal():
 		e := nak.Event()
+		d.refused = true
 		if seen := d.history.latest(nak.PSN, Request); seen != nil {
 			e.Frames.Packet = seen.Frame
 		}
@@ -102,23 +117,30 @@ func (s *stream) confirm(psn bth.PSN, at int64) {
 }
 
 func (t tracker) takeAnswer(p *decode.Packet) {
-	t.fault.answered, t.proof = true, frameOf(p)
+	t.fault.answered, t.proof = true, cite.Of(p)
 	if p.Opcode.Operation() == bth.Acknowledge && p.Syndrome.IsACK() {
-		t.latestACK, t.ackRound = p.PSN, t.round
+		msn := bth.PSN(p.MSN) // it has 24 bits too
+		if messages := msn.Sub(t.latestMSN); t.latestMSN != 0 && messages > 0 && messages < p.PSN.Sub(t.latestACK) && t.d.reads == nil {
+			t.longMessages = true
+		}
+		t.latestACK, t.latestMSN, t.ackRound = p.PSN, msn, t.round
+		if n := len(t.repair); n > 0 && t.confirmed.After(t.repair[n-1].end) && (t.selective || t.currentGap(t.repair[0].psn) != nil || t.confirmed.Sub(t.nak.psn) > 1) {
+			t.settleRepair(true) // the responder had kept what followed
+		}
 	}
 	waiting := t.undecided || t.round > 0 && !t.confirmed.After(t.roundTop)
 	for i := range t.gaps {
 		if g := &t.gaps[i]; g.proof.ID == 0 && t.isDelivered(g) {
-			g.proof = frameOf(p)
-			t.d.missed = t.d.missed || g.kind == unseen && !g.charged && !t.response && t.fill.packets == 0
+			g.proof = cite.Of(p)
+			t.d.missed = t.d.missed || g.kind == unseen && !g.charged && !t.response && t.fill.packets == 0 && len(t.repair) == 0
 		} else if g.proof.ID == 0 {
 			waiting = true
 		}
 	}
-	if t.fill.packets == 0 {
+	if t.fill.packets == 0 && len(t.repair) == 0 {
 		t.reviewAnswers()
 	}
-	t.calm = !waiting && t.nak.count == 0 && !t.notReady.standing && (t.fault.Kind == "" || t.fault.ToRecover.Known)
+	t.calm = !waiting && t.nak.count == 0 && len(t.superseded)+len(t.named) == 0 && !t.notReady.standing && (t.fault.Kind == "" || t.fault.ToRecover.Known)
 }
 
 // reviewAnswers draws what follows from the answers so far. It waits while a fill is undecided.
@@ -126,6 +148,8 @@ func (t tracker) reviewAnswers() {
 	if !t.acknowledged || t.response {
 		return
 	}
+	t.withdrawSuperseded(t.confirmed)
+	t.unname(t.confirmed.Add(-FarJump), t.confirmed)
 	if t.nak.count > 0 && t.confirmed.After(t.nak.psn) {
 		t.withdrawNAK()
 	}
@@ -134,7 +158,7 @@ func (t tracker) reviewAnswers() {
 	}
 	for _, e := range []*fault{&t.held, &t.fault} {
 		if t.confirmed.After(e.PSN) && t.answeredAt >= e.roundAt {
-			e.recover(Frame{t.proof.ID, t.answeredAt})
+			e.recover(Frame{ID: t.proof.ID, Time: t.answeredAt})
 		}
 	}
 }

@@ -4,8 +4,10 @@
 package sequence
 
 import (
+	"slices"
 	"time"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
@@ -33,13 +35,17 @@ type Direction struct {
 	responses *stream // the READ data that it carries; nil if none
 	pathMTU   uint16  // 0 until known
 	mtuFloor  uint16  // the path MTU is at least this
+	fullSize  uint16  // the payload of its own FIRST and MIDDLE packets
 	lastID    uint16  // the IPv4 ID of the latest packet
 
 	idVaries    bool // the IPv4 ID has changed from one packet to the next
 	timing      bool // timedPSN and timedAt are valid
 	spanUnsure  bool // its newest request is a READ whose span depends on a path MTU not yet seen
 	dataInDoubt bool // its READ data has a gap that a new request would settle
+	afterRead   bool // its latest request was a new READ
 	unreliable  bool
+	refused     bool // a fatal NAK has ended it
+	spoiled     bool // the present packet is corrupted or trimmed
 	missed      bool // the capture is known to have missed some of it
 
 	// Guessed says that its peer was found by PSN alone, and is still being checked.
@@ -53,10 +59,11 @@ type Direction struct {
 	timedPSN bth.PSN
 	timedAt  int64
 
-	latency stats.Spread
-	reads   *reads // the READs that it asked for; nil if none
-	start   int64
-	copies  uint64 // that a mirror made
+	latency   stats.Spread
+	reads     *reads     // the READs that it asked for; nil if none
+	hindsight *hindsight // nil until something is out of order
+	start     int64
+	copies    uint64 // that a mirror made
 }
 
 const (
@@ -66,6 +73,8 @@ const (
 	FarJump = 1 << 16
 	// reuseIdle is the least that it takes to tear a queue pair down and connect it again.
 	reuseIdle = int64(100 * time.Millisecond)
+	// leastPacketTime, in nanoseconds, is below what any card takes for a packet of one queue pair.
+	leastPacketTime = 10
 	// deepestResend is how many acknowledged packets a lost ACK is believed to bring back.
 	deepestResend = 1024
 )
@@ -86,6 +95,8 @@ func (d *Direction) Add(point *Point, p *decode.Packet) (mark Mark, novel bool) 
 	case op.Is(Answer):
 		d.lastPSN = p.PSN
 		d.answer(point, p)
+	case isMRCData(p.Opcode):
+		mark = d.followMRC(point, p)
 	case p.Opcode != bth.CNP:
 		d.lastPSN, novel = p.PSN, !p.IsManagement()
 	}
@@ -95,13 +106,14 @@ func (d *Direction) Add(point *Point, p *decode.Packet) (mark Mark, novel bool) 
 
 // Spoil takes a packet that its receiver will throw away, as the cause of the NAK that will name it.
 func (d *Direction) Spoil(point *Point, p *decode.Packet, kind Kind) {
-	known := cause{kind: kind, from: p.PSN, to: p.PSN.Add(1), packets: 1, packet: frameOf(p), size: p.Size}
+	known := cause{kind: kind, from: p.PSN, to: p.PSN.Add(1), packets: 1, packet: cite.Of(p), size: p.Size}
 	op := TraitOf(p.Opcode)
+	d.spoiled = true
 	if s := d.streamOf(op); s != nil && op.Is(Reliable) {
 		point.track(d, s).remember(known)
 		return
 	}
-	point.Events = append(point.Events, known.event().of(d, false))
+	d.Record(point, known.event())
 }
 
 // streamOf returns the started stream that such a packet belongs to, or nil.
@@ -132,12 +144,12 @@ func (d *Direction) answersOn(psn bth.PSN) bool { return uint(psn.Sub(d.lastPSN)
 func (d *Direction) StartsOver(p *decode.Packet, newPort bool) bool {
 	op, s := TraitOf(p.Opcode), &d.requests
 	if op.Is(Answer | ReadData) {
-		return d.peer != nil && d.peer.requests.started && d.peer.isFar(p.PSN)
+		return d.peer != nil && d.peer.requests.started && d.peer.isFar(p)
 	}
 	if !op.Is(Request) || !s.started {
 		return false
 	}
-	if d.isFar(p.PSN) {
+	if d.isFar(p) || newPort && d.isBeyond(p.PSN) {
 		return true
 	}
 	// Programs that always start at PSN 0 land close by. Take them for new only
@@ -146,11 +158,29 @@ func (d *Direction) StartsOver(p *decode.Packet, newPort bool) bool {
 	if !finished || p.Time-d.history.back(0).Time < reuseIdle {
 		return false
 	}
-	return newPort || p.PSN == 0 && s.next.Sub(0) > deepestResend
+	return newPort || p.PSN == 0 && s.next.Sub(0) > deepestResend || p.PSN == s.first && d.reusesPSN(p) != nil
 }
 
-// isFar reports whether a PSN lies well outside what the direction's requests have taken.
-func (d *Direction) isFar(psn bth.PSN) bool {
+// isFar reports whether a packet lies too far from the direction's requests for the capture to have missed the way there.
+func (d *Direction) isFar(p *decode.Packet) bool {
+	if !d.isBeyond(p.PSN) {
+		return false
+	}
+	s := &d.requests
+	jump, blank := float64(p.PSN.Sub(s.next)), p.Time-s.sentAt
+	if jump < 0 || blank <= 0 {
+		return true
+	}
+	if blank < reuseIdle {
+		return jump*leastPacketTime > float64(blank)
+	}
+	// By now it could be either. A capture that stalled finds the sender about where its rate has taken it.
+	expected := float64(d.history.count) * float64(blank) / float64(max(s.sentAt-d.start, 1))
+	return jump < expected/2 || jump > 2*expected
+}
+
+// isBeyond reports whether a PSN lies well outside what the direction's requests have taken.
+func (d *Direction) isBeyond(psn bth.PSN) bool {
 	s := &d.requests
 	low, high := s.next, s.next
 	if s.acknowledged && s.confirmed.Before(low) {
@@ -183,6 +213,10 @@ func (d *Direction) TakeResends() (requests, readData Resends) {
 // Detach makes a copy of a direction one that can be finished without disturbing the original. peer is the copy of its peer, or nil.
 func (d *Direction) Detach(peer *Direction) {
 	d.peer, d.requests = peer, d.requests.clone()
+	if d.hindsight != nil {
+		d.hindsight = new(*d.hindsight)
+		d.hindsight.held = slices.Clone(d.hindsight.held)
+	}
 	if d.responses != nil {
 		responses := d.responses.clone()
 		d.responses = &responses

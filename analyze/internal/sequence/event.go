@@ -1,8 +1,7 @@
 package sequence
 
 import (
-	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -25,6 +24,25 @@ const (
 	UnexplainedGap    Kind = "unexplained-gap"
 	OpenGap           Kind = "open-gap"
 	UnexplainedResend Kind = "unexplained-resend"
+	SpuriousResend    Kind = "spurious-resend"
+	Stall             Kind = "stall"
+	Unanswered        Kind = "unanswered"
+	ProtocolError     Kind = "protocol-error"
+	MTUMismatch       Kind = "mtu-mismatch"
+)
+
+// Detail tells events of one kind apart.
+type Detail string
+
+// The details, which package analyze documents.
+const (
+	Selective   Detail = "selective"
+	AtLeast     Detail = "at-least"
+	HalfMessage Detail = "half-message"
+	PlainWrite  Detail = "plain-write"
+	NoRetry     Detail = "no-retry"
+	LongFrames  Detail = "long-frames"
+	OnMRC       Detail = "mrc"
 )
 
 // Side places a fault on the affected packet's way. It is empty if unknown.
@@ -43,6 +61,7 @@ type Event struct {
 	Opposite bool
 
 	Kind                                   Kind
+	Detail                                 Detail
 	Side                                   Side
 	Time                                   int64
 	PSN                                    bth.PSN
@@ -52,10 +71,12 @@ type Event struct {
 	ToNAK, ToRecover, Wait stats.Maybe[int64]
 	Size, Passed, Code     int
 	Frames                 Frames
+
+	certain bool // of a timeout: no NAK could have come
 }
 
-func (e Event) of(d *Direction, opposite bool) Event {
-	e.On, e.Opposite = d, opposite
+func (e Event) of(d *Direction) Event {
+	e.On = d
 	return e
 }
 
@@ -74,12 +95,7 @@ func (c *Cost) Add(other Cost) {
 type Frames struct{ Packet, Gap, NAK, Resend, Proof Frame }
 
 // Frame names a frame, unless its ID is 0, and says when it passed.
-type Frame struct {
-	ID   capture.FrameID
-	Time int64
-}
-
-func frameOf(p *decode.Packet) Frame { return Frame{p.Frame, p.Time} }
+type Frame = cite.Frame
 
 // Mark says where a packet stood in its stream.
 type Mark uint8

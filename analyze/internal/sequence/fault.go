@@ -1,7 +1,6 @@
 package sequence
 
 import (
-	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -15,6 +14,7 @@ type fault struct {
 	movedOn  bool    // READ data: the latest retry named a later PSN, so this one arrived
 	// What its rounds have shown: the packet at fault, one of full size, and the smallest after it.
 	sawPacket, sawFull bool
+	novel              uint64 // resent packets that this point had not seen
 	smallest, largest  int
 }
 
@@ -50,6 +50,9 @@ func (t tracker) commit(e *fault) {
 	if e.Kind == Timeout && !t.d.Answered {
 		e.Kind = UnexplainedResend // a NAK or an RNR NAK would not have been seen
 	}
+	if e.Kind == Loss && e.Packets > 1 && !t.response && t.d.reads != nil {
+		e.Packets = max(min(e.Packets, e.novel), 1) // a lost READ leaves a gap of many PSNs
+	}
 	if e.Kind != "" {
 		t.record(e.Event)
 	}
@@ -59,7 +62,7 @@ func (t tracker) commit(e *fault) {
 func (t tracker) record(e Event) {
 	e.Response = t.response
 	t.d.missed = t.d.missed || e.Kind == CaptureMiss
-	t.point.Events = append(t.point.Events, e.of(t.d, false))
+	t.d.Record(t.point, e)
 }
 
 func (e *fault) addRound(at arrival) {
@@ -70,16 +73,16 @@ func (e *fault) addRound(at arrival) {
 }
 
 // saw notes the size of a resent packet.
-func (e *fault) saw(psn bth.PSN, p *decode.Packet) {
+func (e *fault) saw(at arrival) {
 	if e.Kind != Loss {
 		return
 	}
-	size := int(p.Size)
+	psn, size := at.psn, int(at.size)
 	switch {
 	case psn == e.PSN:
 		e.sawPacket, e.Size = true, size
 	case psn.After(e.PSN):
-		e.sawFull = e.sawFull || TraitOf(p.Opcode).Is(Full)
+		e.sawFull = e.sawFull || at.op.Is(Full)
 		e.largest = max(e.largest, size)
 		if e.smallest == 0 || size < e.smallest {
 			e.smallest = size

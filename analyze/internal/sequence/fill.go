@@ -1,7 +1,5 @@
 package sequence
 
-import "github.com/roce-pcap/roce-pcap/decode"
-
 // fill is a run of packets that fill a gap of the present round. They came
 // late or were resent, and the packet after them will tell which.
 type fill struct {
@@ -9,6 +7,7 @@ type fill struct {
 	gap            gap
 	packets, bytes uint64
 	prompted       bool // a NAK had passed before it
+	named          bool // and had named it
 	age            age
 	byTiming       bool // the age is a guess from the latency so far, which a slow start inflates
 }
@@ -23,15 +22,18 @@ const (
 )
 
 // openFill reports whether a packet from behind the cursor may merely be late.
-func (t tracker) openFill(at arrival, p *decode.Packet) bool {
+func (t tracker) openFill(at arrival) bool {
 	g := t.currentGap(at.psn)
 	if g == nil && t.round == 0 && t.isPrior(at.psn) {
 		g = t.addGap(gap{kind: prior, from: at.psn, to: t.first, Frame: Frame{Time: t.d.start}})
 	}
+	if g == nil && t.neverPassed(at) {
+		g = t.addGap(gap{kind: prior, from: at.psn, to: at.end, Frame: Frame{Time: at.Time}})
+	}
 	if g == nil {
 		return false
 	}
-	s := fill{arrival: at, gap: *g, prompted: t.isAwaited(), age: g.ageOf(p.IPID)}
+	s := fill{arrival: at, gap: *g, prompted: t.isAwaited(), named: t.naming(at.psn) >= 0, age: g.ageOf(at.ipID)}
 	if peer := t.d.peer; t.response && s.age == ageUnknown && s.prompted && peer != nil && at.Time-t.nak.Time < peer.latency.Min/2 && t.nak.count == 1 {
 		s.age, s.byTiming = ageOlder, true // the retry can hardly have reached the responder yet
 	}
@@ -42,16 +44,38 @@ func (t tracker) openFill(at arrival, p *decode.Packet) bool {
 	return true
 }
 
-func (t tracker) extendFill(at arrival, p *decode.Packet) (Mark, bool) {
+func (t tracker) extendFill(at arrival) (Mark, bool) {
 	s := &t.fill
 	s.end = at.end
+	t.unname(at.psn, at.end)
 	s.packets++
-	s.bytes += uint64(p.Payload)
+	s.bytes += uint64(at.payload)
 	mark := Late
 	if s.looksResent() || s.gap.kind == skipped {
 		mark = Resent
 	}
 	return mark, s.gap.kind != skipped
+}
+
+// neverPassed reports whether a packet that nothing asked for is the first with its PSN, although that left no gap.
+// Among READs, a jump opens one only where a READ is known to account for it.
+func (t tracker) neverPassed(at arrival) bool {
+	y := &t.d.history
+	if t.d.reads == nil && !t.response || t.round > 0 || t.isAwaited() || t.isTimeout(at.silence) || t.findGap(at.psn) != nil {
+		return false
+	}
+	if t.response && t.d.peer != nil && t.d.peer.HasResent() || !t.response && t.d.isInsideRead(at.psn) && t.d.pathMTU != 0 {
+		return false
+	}
+	older := func(s *sighting) bool {
+		return s.size != 0 && TraitOf(s.opcode).Is(t.carries()) && s.psn.Before(at.psn)
+	}
+	for back := range y.len() {
+		if older(y.back(back)) {
+			return y.latest(at.psn, t.carries()) == nil && (t.response || !t.acknowledged || !at.psn.Before(t.confirmed))
+		}
+	}
+	return false
 }
 
 // maybePrior reports whether the fill may repeat packets that passed before the capture began.
@@ -96,10 +120,12 @@ func (t tracker) settleFill(resent bool) {
 		t.rewind(s.arrival)
 		t.cursor, t.roundPackets = s.end, uint32(s.packets)+1
 		t.fault.passed(s.psn, s.end)
+		t.fault.novel += s.packets
 	} else {
 		t.remember(cause{
 			kind: Reordering, from: s.psn, to: s.end, packets: s.packets,
-			gap: s.gap.Frame, packet: s.Frame,
+			gap: s.gap.Frame, packet: s.Frame, bytes: s.bytes,
+			prompted: s.named && s.age != ageOlder && s.gap.kind == unseen,
 		})
 	}
 	if resent || s.gap.kind == skipped {

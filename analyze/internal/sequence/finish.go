@@ -10,6 +10,8 @@ const (
 	// A peer is unresponsive after this many timeouts in a row. With no paired
 	// answers to go by, it takes one more.
 	deadRounds = 2
+	// It also takes deadTime, since a card's adaptive timer resends within milliseconds.
+	deadTime = int64(100 * time.Millisecond)
 	// A black hole takes this many resends of one packet. Sizes must differ by
 	// more than an extension header, or a FIRST and its MIDDLE would pass for large and small.
 	blackHoleRounds = 3
@@ -22,19 +24,32 @@ const (
 )
 
 // Finish settles the direction's open questions as if the capture ended at point.End.
-func (d *Direction) Finish(point *Point) {
+// It looks for unfinished business only where pair is given.
+func (d *Direction) Finish(point *Point, pair *Pairwise) {
+	d.checkStride(point, d.requests.recovery != nil && (d.requests.nak.count > 0 || d.requests.fault.NAKs > 0))
+	explained := false
 	for _, s := range []*stream{&d.requests, d.responses} {
 		if s != nil && s.recovery != nil {
-			point.track(d, s).finish()
+			explained = point.track(d, s).finish() && !s.response || explained
 		}
+	}
+	if data := d.peer; data != nil && data.responses.isAwaited() {
+		explained = true
+	}
+	if pair != nil && !explained && (d.hindsight == nil || !d.hindsight.broken) {
+		d.findUnfinished(point, *pair)
 	}
 }
 
-// finish settles every open question as if the capture ended now.
-func (t tracker) finish() {
+// finish settles every open question as if the capture ended now, and reports whether a fault was still unmended.
+func (t tracker) finish() (unmended bool) {
+	if len(t.repair) > 0 {
+		t.settleRepair(t.selective)
+	}
 	if t.fill.packets > 0 {
 		t.settleFill(t.fill.looksResent())
 	}
+	t.withdrawSuperseded(t.next)
 	if c := t.nak; c.count > 0 {
 		g := t.findGap(c.psn)
 		e := t.judgeNAK()
@@ -46,17 +61,24 @@ func (t tracker) finish() {
 	if !t.findBlackHole() && t.isDead() {
 		t.fault.Kind = NoResponse
 	}
+	e := &t.fault
+	if n := t.notReady; e.Kind == NotReady && n.standing && !n.taken && t.point.End-n.time > max(stallTime, 4*n.wait) {
+		e.Detail = NoRetry
+	}
+	unmended = e.Kind != "" && e.Kind != UnexplainedResend && !e.ToRecover.Known
 	t.commit(&t.held)
 	t.commit(&t.fault)
 	t.forgetCauses(len(t.causes))
 	for _, g := range t.gaps {
 		t.settleGap(g, true)
 	}
+	t.gaps = nil
+	return unmended
 }
 
 func (t tracker) isDead() bool {
 	e := &t.fault
-	if e.Kind != Timeout || e.answered || e.Answered || e.Paused || e.ToRecover.Known {
+	if e.Kind != Timeout || e.answered || e.Answered || e.Paused || e.ToRecover.Known || t.point.End-e.Time < deadTime {
 		return false
 	}
 	if t.d.peer == nil {

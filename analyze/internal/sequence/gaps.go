@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 )
 
@@ -48,6 +47,8 @@ const (
 	// A gap within the last few packets and moments of a capture may have its answer just past the end.
 	lastPackets = 8
 	lastMoments = int64(100 * time.Millisecond)
+	// ethernetPathMTU is the largest path MTU that fits an IP MTU of 1,500.
+	ethernetPathMTU = 1024
 	// idStride is the most that a sender's IPv4 ID is trusted to rise across a
 	// gap. A wider window would too often hold a resend's ID after a wrap.
 	idStride = 256
@@ -70,8 +71,8 @@ func (g *gap) ageOf(id uint16) age {
 }
 
 // skip opens the gaps between the cursor and a packet ahead of it.
-func (t tracker) skip(at arrival, p *decode.Packet) Mark {
-	g := gap{Frame: at.Frame, idBefore: t.d.lastID, idAfter: p.IPID}
+func (t tracker) skip(at arrival) Mark {
+	g := gap{Frame: at.Frame, idBefore: at.idBefore, idAfter: at.ipID}
 	if t.cursor.Before(t.next) {
 		g.kind, g.from, g.to = skipped, t.cursor, earlier(at.psn, t.next)
 		t.addGap(g)
@@ -82,7 +83,7 @@ func (t tracker) skip(at arrival, p *decode.Packet) Mark {
 	g.kind, g.from, g.to = unseen, t.next, at.psn
 	switch {
 	case t.response:
-		if !t.skipReadData(g, TraitOf(p.Opcode)) {
+		if !t.skipReadData(g, at.op) {
 			return 0
 		}
 	case t.d.spanUnsure:
@@ -118,6 +119,7 @@ func (t tracker) addGap(g gap) *gap {
 		t.settleGap(*old, false)
 	}
 	g.round = t.round
+	t.d.hindsight.gaps++
 	if settled > 0 && len(t.gaps) > fewGaps {
 		t.gaps = t.gaps[settled:] // cheaper than moving a long list, though append must now and then copy it
 	} else {
@@ -203,6 +205,9 @@ func (t tracker) settleGap(g gap, atEnd bool) {
 	switch {
 	case t.isDelivered(&g):
 		e.Kind, e.Frames.Proof = CaptureMiss, g.proof
+		if t.d.fullSize == 0 && t.d.mtuFloor <= ethernetPathMTU && (t.response || t.longMessages) {
+			e.Detail = LongFrames
+		}
 	case g.charged:
 		return
 	case t.d.unreliable:

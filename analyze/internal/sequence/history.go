@@ -44,6 +44,7 @@ type sightFlags uint8
 const (
 	wasMarked sightFlags = 1 << iota // CE
 	wasCopied
+	wasSpoiled
 )
 
 // Remember notes a packet without following it. [Direction.Add] does both.
@@ -57,6 +58,9 @@ func (d *Direction) Remember(p *decode.Packet) {
 	s.opcode, s.syndrome, s.askedForACK, s.flags = p.Opcode, p.Syndrome, p.Has(decode.AckRequest), 0
 	if p.ECN() == decode.CE {
 		s.flags = wasMarked
+	}
+	if d.spoiled {
+		s.flags, d.spoiled = s.flags|wasSpoiled, false
 	}
 	y.count++
 	d.idVaries, d.lastID = d.idVaries || p.IPID != d.lastID, p.IPID

@@ -44,6 +44,8 @@ type cause struct {
 	from, to    bth.PSN
 	round       uint32
 	size        uint16
+	bytes       uint64
+	prompted    bool   // a NAK had named it, and its IPv4 ID does not show it to be older than that
 	packets     uint64 // 0 once an event has counted them
 	gap, packet Frame
 }
@@ -93,8 +95,12 @@ func (t tracker) findCause(psn bth.PSN) *cause {
 // takeNAK takes a sequence NAK, or a READ retry, that names psn.
 func (t tracker) takeNAK(psn bth.PSN, at Frame) {
 	if t.notReady.explains(psn) {
+		t.d.hindsight.doubleNAKs++
 		t.notReady.resends = min(t.notReady.resends+1, maxRNRResends)
 		return
+	}
+	if !t.response {
+		t.name(NAK{Frame: at, PSN: psn})
 	}
 	old := &t.nak
 	if old.count > 0 && psn.After(old.psn) && t.fill.packets > 0 && t.fill.age != ageNewer {
@@ -110,6 +116,8 @@ func (t tracker) takeNAK(psn bth.PSN, at Frame) {
 		old.psn, old.late = psn, true
 		old.count++
 		return
+	case !t.response && psn.After(old.psn):
+		t.supersede()
 	default:
 		t.withdrawNAK()
 	}
@@ -224,8 +232,18 @@ func (t tracker) answerNAK(at arrival) {
 // withdrawNAK settles a pending NAK that the responder got past with no resend seen here.
 func (t tracker) withdrawNAK() {
 	named, crossed := t.nak.psn, t.nak.crossed
+	known := t.findCause(named)
+	alone := t.wasResentAlone(known)
 	t.owe(t.nak.count)
+	t.unname(named, named.Add(1))
 	e := t.judgeNAK()
+	if alone && e.Kind == Reordering && e.Packets > 0 {
+		e.Kind, e.Detail, e.Rounds, e.Frames.Resend, e.Frames.Packet = Loss, Selective, 1, known.packet, Frame{}
+		t.begin(e)
+		t.chargeResends(e.Packets, known.bytes)
+		t.selective = true
+		return
+	}
 	if e.Kind == Loss && e.Side != Before && !t.response && !t.fault.isSame(e) && !t.isLossy() {
 		if t.fault.isSwap(named) {
 			t.fault.Kind, e.Kind, e.Packets = Reordering, Reordering, 0

@@ -3,6 +3,7 @@ package sequence
 import (
 	"slices"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 )
@@ -26,6 +27,7 @@ type read struct {
 type reads struct {
 	open   []read // in order of PSN
 	newest read
+	stride stride
 }
 
 func readOf(p *decode.Packet) read {
@@ -101,15 +103,14 @@ func (d *Direction) noteRead(p *decode.Packet, isNewest bool) {
 
 // readData follows a READ response.
 func (d *Direction) readData(point *Point, p *decode.Packet, op Trait) (mark Mark) {
-	if p.Payload > d.mtuFloor || d.pathMTU == 0 && op.Is(Full) {
-		d.learnMTU(point, p.Payload, op.Is(Full))
-	}
+	d.takeMTU(point, p, op)
 	s, requester := d.responses, d.peer
 	if s == nil {
 		s = d.startResponses(p.PSN)
 	}
 	novel := true
 	if s.inOrder(p.PSN) || s.inOrder(s.next) && requester.startsNextRead(p, op, s) {
+		d.noteResumed(point, s, p)
 		s.next = p.PSN.Add(1)
 		s.cursor = s.next
 	} else {
@@ -122,8 +123,9 @@ func (d *Direction) readData(point *Point, p *decode.Packet, op Trait) (mark Mar
 	if requester == nil {
 		return mark
 	}
+	requester.checkStride(point, false)
 	if mark == 0 && requester.isOvertaken(p.PSN) {
-		point.track(d, s).remember(cause{kind: Reordering, from: p.PSN, to: s.next, packets: 1, packet: frameOf(p)})
+		point.track(d, s).remember(cause{kind: Reordering, from: p.PSN, to: s.next, packets: 1, packet: cite.Of(p)})
 		mark = Late
 	}
 	if s.recovery != nil && !s.calm {

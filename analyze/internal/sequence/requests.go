@@ -9,8 +9,12 @@ func (d *Direction) request(point *Point, p *decode.Packet, op Trait) (mark Mark
 		s.start(p.PSN)
 		d.unreliable = !op.Is(Reliable)
 	}
-	if p.Payload > d.mtuFloor || d.pathMTU == 0 && op.Is(Full) {
-		d.learnMTU(point, p.Payload, op.Is(Full))
+	d.takeMTU(point, p, op)
+	if d.afterRead {
+		d.noteStride(point, p)
+	}
+	if op.Is(Reliable) {
+		d.takeReuse(point, p)
 	}
 	span := 1
 	if op.Message == Read {
@@ -20,6 +24,7 @@ func (d *Direction) request(point *Point, p *decode.Packet, op Trait) (mark Mark
 	highest, novel := s.next, true
 	switch {
 	case s.inOrder(p.PSN):
+		d.noteResumed(point, s, p)
 		s.next = p.PSN.Add(span)
 		s.cursor = s.next
 	case op.Is(Reliable):
@@ -27,12 +32,14 @@ func (d *Direction) request(point *Point, p *decode.Packet, op Trait) (mark Mark
 	default:
 		mark = point.track(d, s).arriveUnreliable(p)
 	}
-	s.sentAt = p.Time
+	if s.sentAt = p.Time; !p.PSN.Before(highest) {
+		s.midMessage = op.Is(Full)
+	}
 	if !op.Is(Reliable) {
 		return mark, novel
 	}
 	isNewest := !p.PSN.Before(highest)
-	if op.Message == Read && novel {
+	if d.afterRead = op.Message == Read && novel && isNewest; op.Message == Read && novel {
 		d.noteRead(p, isNewest)
 	} else if isNewest {
 		d.spanUnsure = false
@@ -59,9 +66,9 @@ func (d *Direction) noteNewest(point *Point, p *decode.Packet, op Trait) {
 
 // arriveUnreliable takes a UC packet that is not in order. UC never resends.
 func (t tracker) arriveUnreliable(p *decode.Packet) Mark {
-	at := arrival{psn: p.PSN, end: p.PSN.Add(1), Frame: frameOf(p)}
+	at := t.arrivalOf(p, 1)
 	if at.psn.After(t.next) {
-		mark := t.skip(at, p)
+		mark := t.skip(at)
 		t.next, t.cursor = at.end, at.end
 		return mark
 	}

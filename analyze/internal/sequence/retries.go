@@ -16,7 +16,8 @@ func (t tracker) retryRead(at arrival) bool {
 		if partial {
 			e := Event{Kind: Loss, Time: at.Time, PSN: at.psn, Response: true, Packets: 1, Cost: Cost{NAKs: 1, Rounds: 1}}
 			e.Frames.NAK = at.Frame
-			t.point.Events = append(t.point.Events, e.of(t.d, true))
+			e.Opposite = true
+			t.d.Record(t.point, e)
 			t.begin(Event{})
 		}
 		return partial
@@ -74,7 +75,7 @@ func (t tracker) retryAtomic(at arrival) bool {
 	if result != nil {
 		e.Frames.Packet = result.Frame
 	}
-	t.point.Events = append(t.point.Events, e.of(responder, false))
+	responder.Record(t.point, e)
 	t.begin(Event{})
 	return true
 }
@@ -92,7 +93,7 @@ func (t tracker) loseTail(retry arrival) {
 	if t.fill.packets > 0 {
 		t.settleFill(t.fill.looksResent())
 	}
-	g := gap{from: t.next, to: retry.psn, Frame: Frame{retry.ID, retry.Time - max(retry.silence, 0)}}
+	g := gap{from: t.next, to: retry.psn, Frame: Frame{ID: retry.ID, Time: retry.Time - max(retry.silence, 0)}}
 	if g.from.Before(g.to) {
 		t.skipReadData(g, Trait{})
 	}

@@ -36,6 +36,8 @@ func (t tracker) refuse(psn bth.PSN, wait int64, at Frame) {
 	if t.fill.packets > 0 {
 		t.settleFill(t.fill.looksResent())
 	}
+	t.withdrawSuperseded(t.next)
+	t.d.hindsight.refusals++
 	if t.nak.count > 0 {
 		t.withdrawNAK()
 	}
@@ -44,6 +46,9 @@ func (t tracker) refuse(psn bth.PSN, wait int64, at Frame) {
 	e.Frames.NAK = at
 	if seen := t.d.history.latest(psn, Request); seen != nil {
 		e.Frames.Packet = seen.Frame
+		if operation := seen.opcode.Operation(); TraitOf(operation).family != Send && operation != bth.WriteLastImmediate && operation != bth.WriteOnlyImmediate {
+			e.Detail = PlainWrite
+		}
 	}
 	t.begin(e)
 }

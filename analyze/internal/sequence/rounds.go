@@ -87,6 +87,8 @@ func (t tracker) explainSilence(at arrival) {
 	prior := t.round == 0 && t.isPrior(at.psn)
 	if prior && wait < certainTimeout && t.d.peer != nil && t.d.latency.Count == 0 {
 		e = Event{} // a NAK from before the capture may have taken that long
+	} else if prior && t.isTimeout(wait) && !t.point.Excerpt {
+		e.Wait = stats.Some(wait) // a NAK may have come before the capture began
 	} else if t.isTimeout(wait) {
 		if t.lateGap(at) {
 			return
@@ -124,6 +126,7 @@ func (t tracker) timeout(at arrival, wait int64) Event {
 		Kind: Timeout, Time: at.Time - wait, PSN: at.psn, Packets: 1, Wait: stats.Some(wait),
 		Answered: t.acknowledged && at.psn.Before(t.confirmed),
 		Paused:   t.point.Paused(t.d.Priority, at.Time-wait, at.Time),
+		certain:  at.end == t.next,
 		Cost:     Cost{Rounds: 1},
 		Frames:   Frames{Resend: at.Frame},
 	}

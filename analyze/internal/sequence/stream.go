@@ -3,6 +3,7 @@ package sequence
 import (
 	"slices"
 
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 )
@@ -25,7 +26,7 @@ type stream struct {
 	undecided             bool // a fill or an overtaken packet waits for the next packet
 	calm                  bool // its questions are all settled, so an ACK has nothing to add to them
 	response              bool // it is READ data
-	midMessage            bool // READ data: the highest packet was a FIRST or MIDDLE
+	midMessage            bool // the highest packet was a FIRST or MIDDLE
 }
 
 // recovery is the state of a stream that has been disturbed.
@@ -45,11 +46,15 @@ type recovery struct {
 	// latestACK is the PSN of the latest plain ACK, which passed in ackRound.
 	latestACK bth.PSN
 	ackRound  uint32
+	// longMessages says that two ACKs have shown fewer messages than packets between them. latestMSN is that of latestACK.
+	longMessages bool
+	latestMSN    bth.PSN
 	// spannedAhead counts the READ data seen past aheadOf while that was the next PSN: its request is missing.
 	aheadOf      bth.PSN
 	spannedAhead uint32
 
-	fill      fill
+	fill fill
+	selection
 	owed      owed
 	overtaken arrival // valid if its frame is set
 	nak       pendingNAK
@@ -63,8 +68,11 @@ type recovery struct {
 type arrival struct {
 	psn, end bth.PSN // the PSNs that it takes
 	Frame
-	silence int64 // since the last packet or answer of its stream
-	message Message
+	silence        int64 // since the last packet or answer of its stream
+	message        Message
+	op             Trait
+	size, payload  uint16
+	ipID, idBefore uint16 // its IPv4 ID, and that of the packet before it
 }
 
 // tracker is a stream with what it needs to record events.
@@ -77,6 +85,7 @@ type tracker struct {
 func (point *Point) track(d *Direction, s *stream) tracker {
 	if s.recovery == nil {
 		s.recovery = &recovery{}
+		d.troubled()
 	}
 	s.calm = false
 	return tracker{point, d, s}
@@ -101,22 +110,38 @@ func (s *stream) clone() stream {
 	if s.recovery != nil {
 		d := *s.recovery
 		d.gaps, d.causes = slices.Clone(d.gaps), slices.Clone(d.causes)
+		d.named, d.superseded, d.repair = slices.Clone(d.named), slices.Clone(d.superseded), slices.Clone(d.repair)
 		c.recovery = &d
 	}
 	return c
 }
 
+func (t tracker) arrivalOf(p *decode.Packet, span int) arrival {
+	op := TraitOf(p.Opcode)
+	return arrival{
+		psn: p.PSN, end: p.PSN.Add(span), Frame: cite.Of(p), silence: p.Time - max(t.sentAt, t.answeredAt),
+		message: op.Message, op: op, size: p.Size, payload: p.Payload, ipID: p.IPID, idBefore: t.d.lastID,
+	}
+}
+
 // arrive takes a packet that is not in order and takes span PSNs. It also
 // reports whether this point had never seen that PSN before.
 func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
-	at := arrival{
-		psn: p.PSN, end: p.PSN.Add(span), Frame: frameOf(p),
-		silence: p.Time - max(t.sentAt, t.answeredAt),
-		message: TraitOf(p.Opcode).Message,
+	at := t.arrivalOf(p, span)
+	if len(t.repair) > 0 {
+		if t.extendsRepair(at) {
+			return t.extendRepair(at)
+		}
+		t.settleRepair(t.wasSelective(at))
 	}
+	return t.place(at, true)
+}
+
+// place finds a packet's part in the rounds.
+func (t tracker) place(at arrival, mayRepair bool) (mark Mark, novel bool) {
 	if t.fill.packets > 0 {
 		if at.psn == t.fill.end && t.currentGap(at.psn) != nil && (!t.isTimeout(at.silence) || t.fill.mayRest(at.silence)) {
-			return t.extendFill(at, p)
+			return t.extendFill(at)
 		}
 		t.settleFill(t.fillWasResent(at))
 	}
@@ -124,30 +149,31 @@ func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
 
 	switch {
 	case at.psn.Before(t.cursor):
-		if t.openFill(at, p) {
-			return t.extendFill(at, p)
+		if mayRepair && t.opensRepair(at) {
+			return t.extendRepair(at)
+		}
+		if t.openFill(at) {
+			return t.extendFill(at)
 		}
 		t.rewind(at)
 	case at.psn == t.cursor:
-	case t.roundPackets == 1 && at.psn == t.resumeAt && !t.response && !t.d.sentLater(p):
+	case t.roundPackets == 1 && at.psn == t.resumeAt && !t.response && !at.sentLater():
 		// The last packet of one round may have been overtaken by the first of the next.
 		t.overtaken, t.undecided = at, true
-		return t.accept(at, p)
+		return t.accept(at)
 	default:
-		mark = t.skip(at, p)
+		mark = t.skip(at)
 	}
 	t.cursor = at.end
-	accepted, novel := t.accept(at, p)
+	accepted, novel := t.accept(at)
 	return mark | accepted, novel
 }
 
-// sentLater reports whether p's IPv4 ID shows that it left after the direction's latest packet.
-func (d *Direction) sentLater(p *decode.Packet) bool {
-	return p.IPID != d.lastID && p.IPID-d.lastID < idStride
-}
+// sentLater reports whether its IPv4 ID shows that it left after the packet before it.
+func (at *arrival) sentLater() bool { return at.ipID != at.idBefore && at.ipID-at.idBefore < idStride }
 
 // accept counts a packet as part of the present round.
-func (t tracker) accept(at arrival, p *decode.Packet) (Mark, bool) {
+func (t tracker) accept(at arrival) (Mark, bool) {
 	t.roundPackets += uint32(one(t.round > 0))
 	resent := at.psn.Before(t.next)
 	if at.end.After(t.next) {
@@ -160,10 +186,13 @@ func (t tracker) accept(at arrival, p *decode.Packet) (Mark, bool) {
 		t.owe(t.nak.count)
 		t.answerNAK(at)
 	}
-	t.fault.saw(at.psn, p)
-	t.held.saw(at.psn, p)
-	t.chargeResends(1, uint64(p.Payload))
-	return Resent, t.closeGaps(at.psn, at.end)
+	t.unname(at.psn, at.end)
+	t.fault.saw(at)
+	t.held.saw(at)
+	t.chargeResends(1, uint64(at.payload))
+	novel := t.closeGaps(at.psn, at.end)
+	t.fault.novel += one(novel)
+	return Resent, novel
 }
 
 func (t tracker) chargeResends(packets, bytes uint64) {
@@ -175,6 +204,8 @@ func (t tracker) chargeResends(packets, bytes uint64) {
 
 // rewind starts a round at the given packet.
 func (t tracker) rewind(at arrival) {
+	t.withdrawSuperseded(t.next)
+	t.named = t.named[:0]
 	t.explain(at)
 	t.round++
 	t.roundPackets, t.resumeAt, t.cursor = 0, t.cursor, at.psn

@@ -6,6 +6,7 @@ import "github.com/roce-pcap/roce-pcap/decode/bth"
 type Trait struct {
 	Flags   Flags
 	Message Message // the kind of message that this packet completes
+	family  Message // and the kind that it is part of
 }
 
 // Flags place an opcode in its transport and its message.
@@ -47,7 +48,7 @@ var traits = func() (table [256]Trait) {
 		t := operationTrait(opcode.Operation())
 		switch transport := opcode.Transport(); {
 		case (transport == bth.RC || transport == bth.XRC) && t.Flags != 0:
-			table[i] = Trait{t.Flags | Reliable, t.Message}
+			table[i] = Trait{t.Flags | Reliable, t.Message, familyOf(opcode.Operation(), t)}
 		case transport == bth.UC && opcode.Operation() < bth.ReadRequest:
 			table[i] = t
 		case transport == bth.UD:
@@ -89,4 +90,16 @@ func operationTrait(operation bth.Opcode) Trait {
 		return Trait{Flags: Answer}
 	}
 	return Trait{}
+}
+
+func familyOf(operation bth.Opcode, t Trait) Message {
+	switch {
+	case t.Is(ReadData):
+		return Read
+	case operation <= bth.SendMiddle:
+		return Send
+	case t.Is(Full):
+		return Write
+	}
+	return t.Message
 }

@@ -1,0 +1,209 @@
+package sequence
+
+import (
+	"slices"
+
+	"github.com/roce-pcap/roce-pcap/internal/stats"
+)
+
+// Some events hold only if the capture missed nothing, or depend on how the connection's other
+// faults look. They wait here, and are reviewed with what the connection has shown by then.
+
+// maxHeld bounds a direction's events that wait. The oldest is then reviewed on what is known.
+const maxHeld = 16
+
+// hindsight holds a direction's waiting events, and the counts that they are reviewed by.
+type hindsight struct {
+	held []Event
+
+	missed uint64 // packets that the capture is known to have missed
+	gaps   uint64 // opened for any reason
+	rounds uint64 // of resends
+
+	timeouts, answeredTimeouts uint64 // rounds; the latter came after their ACK had passed
+	lossesBefore               uint64
+	// unseenLosses and unseenSwaps rest on NAKs alone. costlySwaps counts all reordering that drew a NAK.
+	unseenLosses, unseenSwaps, costlySwaps uint64
+	// refusals counts RNR NAKs, and doubleNAKs the sequence NAKs that followed one, as they do on Soft-RoCE.
+	refusals, doubleNAKs uint64
+	resent               uint64
+	// echoes counts the ACKs that answered a further copy of a request; echoWait is the least time between such copies.
+	echoes   uint64
+	echoWait int64
+	// broken says that the ends do not agree on what the PSNs mean, so that their gaps and resends show nothing more.
+	broken bool
+}
+
+func (d *Direction) troubled() *hindsight {
+	if d.hindsight == nil {
+		d.hindsight = &hindsight{}
+	}
+	return d.hindsight
+}
+
+// Record takes an event of the direction's packets, or one that it tells of.
+func (d *Direction) Record(point *Point, e Event) {
+	h := d.troubled()
+	e.On = d
+	counted := one(e.Packets > 0)
+	h.rounds += e.Rounds
+	h.resent += e.Resent
+	wait := false
+	switch e.Kind {
+	case CaptureMiss:
+		h.missed += e.Packets
+	case Loss:
+		h.lossesBefore += counted * one(e.Side == Before)
+		h.unseenLosses += counted * one(e.Side != Before)
+		wait = true
+	case Reordering:
+		h.costlySwaps += counted * one(e.NAKs > 0)
+		h.unseenSwaps += counted * one(e.NAKs > 0 && e.Side != Before)
+		wait = e.NAKs > 0
+	case Timeout, UnexplainedResend:
+		h.timeouts += e.Rounds
+		h.answeredTimeouts += e.Rounds * one(e.Answered)
+		wait = true
+	case Stall:
+		wait = true
+	}
+	if !wait {
+		point.Events = append(point.Events, e)
+		return
+	}
+	if len(h.held) == maxHeld {
+		d.release(point, 1)
+	}
+	h.held = append(h.held, e)
+}
+
+// Release reviews and gives out the events that have waited. Call it once both directions are finished.
+func (d *Direction) Release(point *Point) {
+	if d.hindsight != nil {
+		d.release(point, len(d.hindsight.held))
+	}
+}
+
+func (d *Direction) release(point *Point, n int) {
+	h := d.hindsight
+	for _, e := range h.held[:n] {
+		if d.review(&e) {
+			point.Events = append(point.Events, e.of(d))
+		}
+	}
+	h.held = slices.Delete(h.held, 0, n)
+}
+
+// review corrects an event, and reports whether it stands at all.
+func (d *Direction) review(e *Event) bool {
+	h, missRate := d.hindsight, d.missRate()
+	if h.broken {
+		return false
+	}
+	switch e.Kind {
+	case Stall:
+		if e.Wait.Value < stallRoundTrips*d.roundTripFor(e.Response).Min {
+			return false
+		}
+		if !e.ToRecover.Known && missRate > rareMiss {
+			e.Kind = Unanswered // its end may merely have been missed
+		}
+	case Timeout, UnexplainedResend:
+		switch {
+		case h.echoes > 0 && 2*h.echoes >= h.timeouts:
+			e.Kind, e.Wait = SpuriousResend, stats.Some(h.echoWait)
+		case e.Kind == Timeout && e.Answered && h.answeredTimeouts >= habit && d.resendsEverything():
+			e.Kind = SpuriousResend
+		case e.Kind == Timeout && !e.Answered && !e.Paused && !e.certain && mayBeMisses(h.timeouts, float64(h.rounds)*missRate):
+			e.Kind = UnexplainedResend // each NAK that the capture misses leaves such a resend
+		}
+	case Loss, Reordering:
+		d.reviewNAK(e, missRate)
+	}
+	return true
+}
+
+// reviewNAK corrects a loss or a reordering.
+func (d *Direction) reviewNAK(e *Event, missRate float64) {
+	h := d.hindsight
+	incomplete := missRate > 0 || h.gaps > h.lossesBefore || e.Side == ""
+	switch {
+	case h.doubleNAKs > 0 && incomplete && h.lossesBefore+h.unseenLosses+h.costlySwaps <= h.refusals && !e.Response:
+		// This responder follows each RNR NAK with a sequence NAK, so the first may merely have been missed.
+		e.Kind, e.Side = UnexplainedResend, ""
+	case e.Side == Before:
+		if e.Kind == Loss && e.Packets > 1 && missRate > rareMiss {
+			e.Packets, e.Detail = 1, AtLeast // only the packet that was asked for is proven lost
+		}
+	case e.Kind == Loss && h.costlySwaps > h.unseenLosses && !e.Response:
+		e.Kind = Reordering // a late packet may draw a single NAK
+	case e.Kind == Reordering && h.unseenLosses >= habit && h.unseenLosses > 2*h.costlySwaps:
+		e.Kind = Loss // and two losses in a row draw the NAKs of a swap
+	}
+}
+
+const (
+	// rareMiss is the share of packets that a capture may miss and still be taken for whole.
+	rareMiss = 0.001
+	// habit is how many like events show what a connection does as a rule.
+	habit = 3
+)
+
+// mayBeMisses reports whether so many things could all be the capture's misses, of which that many are expected.
+func mayBeMisses(count uint64, expected float64) bool {
+	return expected > rareMiss && float64(count) <= 2+5*expected
+}
+
+// missRate is the share of the connection's packets that the capture is known to have missed.
+func (d *Direction) missRate() float64 {
+	var missed, seen uint64
+	for _, end := range [...]*Direction{d, d.peer} {
+		if end == nil {
+			continue
+		}
+		if seen += end.history.count; end.hindsight != nil {
+			missed += end.hindsight.missed + end.requests.deliveredGaps()
+		}
+	}
+	return float64(missed) / float64(max(missed+seen, 1))
+}
+
+// deliveredGaps counts the missed packets that no event has yet.
+func (s *stream) deliveredGaps() (packets uint64) {
+	if s.recovery != nil {
+		for i := range s.gaps {
+			if g := &s.gaps[i]; g.kind == unseen && g.proof.ID != 0 && !g.charged {
+				packets += g.packets()
+			}
+		}
+	}
+	return packets
+}
+
+// resendsEverything reports whether nearly every request has come more than once, which chance loss of ACKs does not bring about.
+func (d *Direction) resendsEverything() bool {
+	return 10*d.hindsight.resent >= 8*uint64(max(d.requests.next.Sub(d.requests.first), 1)) && d.requests.confirmed.Sub(d.requests.first) >= habit
+}
+
+// noteEcho takes an ACK that repeats an earlier one. If the two lie as far apart as two copies
+// of their request did, and no copy came between them, then both copies arrived and were answered.
+func (d *Direction) noteEcho(ack *sighting, now int64) {
+	apart, later := now-ack.Time, int64(0)
+	if apart < shortestTimeout {
+		return
+	}
+	d.history.search(ack.psn, func(s *sighting) bool {
+		if !TraitOf(s.opcode).Is(Request) {
+			return false
+		}
+		if wait := later - s.Time; later != 0 && 4*max(wait-apart, apart-wait) <= wait {
+			h := d.troubled()
+			if h.echoes++; h.echoes == 1 || wait < h.echoWait {
+				h.echoWait = wait
+			}
+			return true
+		}
+		later = s.Time
+		return s.Time > ack.Time
+	})
+}
