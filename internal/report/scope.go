@@ -85,17 +85,17 @@ const noPauseSeen = "Pause: no pause frame was seen, but NICs and most mirrors h
 
 func limitsOf(r *analyze.Result) []string {
 	t, limits := &r.Totals, []string{}
-	if r.Capture.Interrupted {
-		limits = append(limits, "The rest of the input: reading was interrupted.")
-	}
 	if t.Unselected > 0 {
 		limits = append(limits, fmt.Sprintf("The selection left out %s.", human.Count(t.Unselected, "frame")))
 	}
-	if 2*t.ICRCChecked < t.RoCEFrames {
-		limits = append(limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
-	}
-	if t.PFCFrames+t.PauseFrames == 0 {
-		limits = append(limits, noPauseSeen)
+	// What holds for nearly every capture is worth saying only beside a fault that it could explain.
+	if t.NAKSequence+t.ResentRequests+t.ResentResponses > 0 {
+		if 2*t.ICRCChecked < t.RoCEFrames {
+			limits = append(limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
+		}
+		if t.PFCFrames+t.PauseFrames == 0 {
+			limits = append(limits, noPauseSeen)
+		}
 	}
 	for _, m := range r.Capture.Mirrors {
 		if m.ClockFault != "" {

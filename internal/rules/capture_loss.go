@@ -16,8 +16,8 @@ func captureLossRule() Rule {
 		ID:      CaptureLoss,
 		Title:   "The capture missed packets that the network delivered",
 		Meaning: `The file has gaps, but they are the mirror's or the capturing host's. They say nothing against the fabric.`,
-		Test: `A hole that is acknowledged with no resend, READ data that the requester did not ask for again, drops that the
-capturing program recorded, or holes in a mirror's sequence numbers. From 10% on it is a warning, since faults may be hidden.`,
+		Test: `A gap that is acknowledged with no resend, READ data that the requester did not ask for again, drops that the
+capturing program recorded, or gaps in a mirror's sequence numbers. From 10% on it is a warning, since faults may be hidden.`,
 		Next:   `For a fuller capture, keep headers only, enlarge the buffer, and mirror less than the collector's port can carry.`,
 		Live:   true,
 		Checks: []Check{ofInput((*judge).captureLoss)},
@@ -33,19 +33,35 @@ func (j *judge) knownDrops() uint64 {
 			missing += *mirror.Missing
 		}
 	}
-	// What the program dropped leaves holes in the numbering too.
+	// What the program dropped leaves gaps in the numbering too.
 	return max(dropped, missing)
+}
+
+// missedShare returns how many frames are known not to have reached the file, and of how many.
+func (j *judge) missedShare() (missed, total uint64) {
+	t := &j.Totals
+	if missed = max(t.CaptureMissed, j.knownDrops()); t.CaptureMissed == 0 {
+		return missed, missed + t.Frames
+	}
+	return missed, missed + t.RoCEFrames
+}
+
+// missesOnlyLongFrames reports whether most gaps are in messages of which no frame of full size was ever captured.
+func (j *judge) missesOnlyLongFrames() bool {
+	var gaps, long uint64
+	for i := range j.Flows {
+		if t := j.Flows[i].Incidents[analyze.CaptureMiss]; t != nil {
+			gaps, long = gaps+t.Count, long+t.Details[analyze.LongFrames]
+		}
+	}
+	return 2*long > gaps
 }
 
 func (j *judge) captureLoss() []finding.Finding {
 	t := &j.Totals
-	lost := max(t.CaptureMissed, j.knownDrops())
+	lost, total := j.missedShare()
 	if lost == 0 || j.Capture.Excerpt {
 		return nil
-	}
-	total := lost + t.RoCEFrames
-	if t.CaptureMissed == 0 {
-		total = lost + t.Frames
 	}
 	f := finding.Finding{
 		ID: CaptureLoss, Severity: severityIf(lost*underminingShare >= total, finding.Warning, finding.Info), Count: lost,
@@ -67,11 +83,12 @@ func (j *judge) captureLoss() []finding.Finding {
 	if f.Severity == finding.Warning {
 		f.Details = append(f.Details, "At that rate NAKs and resends go missing too, so real faults may be hidden.")
 	}
-	for i := range j.Flows {
-		if tally := j.Flows[i].Incidents[analyze.CaptureMiss]; tally != nil {
-			f.Evidence = j.evidence(&j.Flows[i], eventFilter(&tally.First), eventFrames(&tally.First)...)
-			break
-		}
+	if j.missesOnlyLongFrames() {
+		f.Details = append(f.Details, "Short frames were captured, and not one of full size. That points to an MTU on the way to the collector.")
+		f.Next = "Raise the MTU of the collector's interface and of the mirror's path to 4,300 or more, or have the switch cut its copies to 128 bytes."
+	}
+	if flow, tally := j.firstIncident(analyze.CaptureMiss, nil); tally != nil {
+		f.Evidence = j.tallyEvidence(flow, tally)
 	}
 	return []finding.Finding{f}
 }

@@ -83,7 +83,8 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 		{id: rules.FatalNAK, name: "sequence NAK", script: warm + "w4-5 n4"},
 		{id: rules.ConnectFailed, name: "rejected", script: "q0 j0", want: warning},
 		{id: rules.ConnectFailed, name: "unanswered", script: "q0 +1s q1 +1s q2", want: warning},
-		{id: rules.ConnectFailed, name: "answered late", script: "q0 +1s q1 +1s q2 y0"},
+		{id: rules.ConnectFailed, name: "answered late", script: "q0 +1s q1 +1s q2 y0", want: warning},
+		{id: rules.ConnectFailed, name: "answered at once", script: "q0 y0"},
 		{id: rules.ICRCError, name: "one bad", script: ":icrc=1 w1-98 w99:icrc=2" + long, want: warning},
 		{id: rules.ICRCError, name: "all bad and acknowledged", script: ":icrc=2 " + warm, want: info},
 		{id: rules.ICRCError, name: "all bad and unanswered", script: ":icrc=2 w1 +1s w1 +1s w1 +1s w1", want: warning},
@@ -105,7 +106,7 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 		{id: rules.NoRoCE, name: "one CNP", script: "c0"},
 		{id: rules.ClockStep, name: "a second back", script: "w1 -1s w2", want: info},
 		{id: rules.ClockStep, name: "interleaved queues", script: "w1 -9us w2"},
-		{id: rules.PartialAnalysis, name: "table full", script: manyConnections(17, func(i int) int { return i + 1 }), want: warning},
+		{id: rules.PartialAnalysis, name: "table full", script: manyConnections(17, func(i int) int { return i + 1 }), want: info},
 		{id: rules.PartialAnalysis, name: "table just holds", script: manyConnections(16, func(i int) int { return i + 1 })},
 
 		{id: rules.NotECT, name: "alone", script: ":ecn=0 " + warm, want: info},
@@ -177,7 +178,7 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 
 func TestADamagedFileIsNamed(t *testing.T) {
 	r := scripted("w1 a1", analyze.Options{})
-	r.Capture.Inputs = []capture.Input{{Name: "whole.pcap", Frames: 1}, {Name: "cut.pcap", Frames: 1, Damage: &capture.Damage{Frame: 2, Offset: 99, Cause: "it ends inside a frame"}}}
+	r.Capture.Inputs = []capture.Input{{Name: "whole.pcap", Frames: 1}, {Name: "cut.pcap", Frames: 1, Damage: &capture.Damage{Frame: 2, Offset: 99, Cause: "it ends inside a frame", CutShort: true}}}
 	findings := rules.Judge(rules.OfCapture(r, rules.Expect{}))
 	if len(findings) != 1 || findings[0].ID != rules.FileTruncated || !strings.HasPrefix(findings[0].Summary, "cut.pcap") {
 		t.Errorf("got %+v", findings)

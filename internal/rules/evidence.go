@@ -96,14 +96,22 @@ func eventFilter(e *analyze.Event) string {
 		qps = append(qps, fmt.Sprintf("%#x", e.PeerQP.Value))
 	}
 	filter := PairFilter(e.Route) + " && infiniband.bth.destqp in {" + strings.Join(qps, ", ") + "}"
-	if e.Kind == analyze.ConnectRejected || e.Kind == analyze.ConnectUnanswered || len(qps) == 0 {
+	if isManagement(e) || len(qps) == 0 {
 		return PairFilter(e.Route) + " && infiniband.bth.destqp==1"
 	}
 	from, to := e.PSN.Add(-psnsBefore), e.PSN.Add(int(min(e.Packets, 1<<16))+psnsAfter)
+	psns := fmt.Sprintf("%d..%d", from, to)
 	if to < from {
-		return fmt.Sprintf("%s && infiniband.bth.psn in {%d..%d, 0..%d}", filter, from, bth.PSN(0).Add(-1), to)
+		psns = fmt.Sprintf("%d..%d, 0..%d", from, bth.PSN(0).Add(-1), to)
 	}
-	return fmt.Sprintf("%s && infiniband.bth.psn in {%d..%d}", filter, from, to)
+	if e.DestQP == 0 || !e.PeerQP.Known {
+		filter = PairFilter(e.Route) // the packets' queue pair or that of their NAK is not known
+	}
+	return fmt.Sprintf("%s && infiniband.bth.psn in {%s}", filter, psns)
+}
+
+func isManagement(e *analyze.Event) bool {
+	return e.Kind == analyze.ConnectRejected || e.Detail == analyze.Connect || e.Detail == analyze.Disconnect
 }
 
 // tallyEvidence shows the first event frame by frame, and points at the worst.
@@ -141,8 +149,18 @@ func eventFrames(e *analyze.Event) []noted {
 		nak = "fatal NAK"
 	case analyze.CaptureMiss:
 		proof = "proof of delivery"
-	case analyze.ConnectRejected, analyze.ConnectUnanswered:
-		packet, nak, resend = "connect request", "reject", "last repeat"
+	case analyze.Stall, analyze.Unanswered:
+		packet, proof = psn+" waits for its answer", "the answer"
+		if e.Detail == analyze.HalfMessage {
+			packet, proof = "the message stops", "it goes on"
+		}
+	case analyze.ProtocolError:
+		packet, resend = psn+" is used", "a new request takes it"
+	case analyze.MTUMismatch:
+		packet = psn + " shows the sender's path MTU"
+	}
+	if isManagement(e) {
+		packet, nak, resend, proof = "CM request", "reject", "last repeat", "reply"
 	}
 	frames := slices.DeleteFunc([]noted{
 		{e.Frames.Packet, packet}, {e.Frames.Gap, psn + " is missing"},

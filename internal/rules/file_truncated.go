@@ -16,9 +16,10 @@ func fileTruncatedRule() Rule {
 		ID:      FileTruncated,
 		Title:   "A file is cut short or damaged",
 		Meaning: `Everything before the damage was analysed, and nothing after it.`,
-		Test:    `A record that ends early, a length that cannot be right, or a broken compressed stream.`,
-		Next:    `A cut in the last frame only means that the capture was killed. Otherwise copy the file again.`,
-		Checks:  []Check{ofInput((*judge).fileTruncated)},
+		Test: `A record that ends early, a length that cannot be right, or a broken compressed stream. It is a note if
+the file merely stops, and a warning otherwise.`,
+		Next:   `A cut in the last frame only means that the capture was killed. Otherwise copy the file again.`,
+		Checks: []Check{ofInput((*judge).fileTruncated)},
 	}
 }
 
@@ -29,8 +30,13 @@ func (j *judge) fileTruncated() []finding.Finding {
 		if d == nil {
 			continue
 		}
+		var details []string
+		if !d.CutShort && input.Compression != "" {
+			details = []string{"Damage to compressed data may show only at its checksum, so earlier frames may be wrong too, and findings that rest on them."}
+		}
 		found = append(found, finding.Finding{
-			ID: FileTruncated, Severity: severityIf(input.Frames == 0, finding.Warning, finding.Info), Count: 1,
+			Details: details,
+			ID:      FileTruncated, Severity: severityIf(input.Frames == 0 || !d.CutShort, finding.Warning, finding.Info), Count: 1,
 			Summary: fmt.Sprintf("%s is cut short or damaged at frame %s (byte %s): %s. Only what comes before was analysed.",
 				input.Name, human.Number(d.Frame), human.Number(d.Offset), d.Cause),
 			Evidence: j.evidence(nil, "", noted{analyze.FrameRef{Input: i, Number: input.Frames}, "the last whole frame"}),

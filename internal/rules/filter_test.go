@@ -28,7 +28,7 @@ func checkFilters(t *testing.T, file string) {
 	}
 	var done []string
 	for _, f := range rules.Judge(rules.OfCapture(r, rules.Expect{DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}})) {
-		if slices.Contains(done, f.ID) {
+		if slices.Contains(done, f.ID) || f.ID == rules.Bottleneck { // which is about a whole connection
 			continue
 		}
 		done = append(done, f.ID)
@@ -36,10 +36,17 @@ func checkFilters(t *testing.T, file string) {
 			t.Errorf("%s has no proof: %+v", f.ID, f.Evidence)
 			continue
 		}
-		first := fmt.Sprint(f.Evidence.Frames[0].Number)
-		shown := oracle.Run(t, "tshark", "-r", file, "-c", first, "-Y", f.Evidence.Filter, "-T", "fields", "-e", "frame.number")
-		if !slices.Contains(strings.Fields(shown), first) {
-			t.Errorf("%s: filter %q does not show frame %s", f.ID, f.Evidence.Filter, first)
+		wanted := []uint64{f.Evidence.Frames[0].Number}
+		for _, frame := range f.Evidence.Frames {
+			if strings.HasSuffix(frame.Note, "NAK") {
+				wanted = append(wanted, frame.Number)
+			}
+		}
+		shown := oracle.Run(t, "tshark", "-r", file, "-c", fmt.Sprint(slices.Max(wanted)), "-Y", f.Evidence.Filter, "-T", "fields", "-e", "frame.number")
+		for _, number := range wanted {
+			if !slices.Contains(strings.Fields(shown), fmt.Sprint(number)) {
+				t.Errorf("%s: filter %q does not show frame %d", f.ID, f.Evidence.Filter, number)
+			}
 		}
 	}
 	if len(done) == 0 {

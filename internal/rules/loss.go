@@ -16,15 +16,15 @@ func packetLossRule() Rule {
 		ID:    PacketLoss,
 		Title: "The network lost packets",
 		Meaning: `A reliable connection mends a drop by sending everything again from the missing packet, so one
-drop can cost hundreds of packets, and a drop at the end of a burst costs a whole ACK timeout.`,
-		Test: `Before the capture point: a hole in the PSNs that a resend fills. After it: a sequence NAK or READ
+drop can cost hundreds of packets, and a drop at the end of a burst costs a wgap ACK timeout.`,
+		Test: `Before the capture point: a gap in the PSNs that a resend fills. After it: a sequence NAK or READ
 retry for a packet that was seen to pass. Between two points: a packet seen at one and not at the
-next. A hole that is acknowledged with no resend is capture-loss, and one that a late packet fills
+next. A gap that is acknowledged with no resend is capture-loss, and one that a late packet fills
 is reordering. Each go-back counts once, however many packets it resends. It is critical when
 resends reach 5% of the direction's frames or one recovery takes a second.`,
 		Next:     `Read the discard and CRC counters of each port on the stretch named, and check that PFC covers this class there.`,
 		Live:     true,
-		Explains: []string{RetransmitTimeout, NoResponse},
+		Explains: []string{RetransmitTimeout, NoResponse, Stalled},
 		Checks:   []Check{perHop((*pathJudge).hopLoss), perEvent(analyze.Loss, (*judge).loss), fromCounters(countedLoss)},
 	}
 }
@@ -35,7 +35,7 @@ func (j *judge) loss(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 	if t.Response == t.Count {
 		packets = human.Count(t.Packets, "READ response packet")
 	}
-	if t.Before < t.Count {
+	if max(t.Before, t.Details[analyze.Selective]) < t.Count || t.Details[analyze.AtLeast] > 0 {
 		packets = "at least " + packets
 	}
 	where, stretch := "", fmt.Sprintf("between %s and %s", flow.Src, flow.Dst)
@@ -51,6 +51,12 @@ func (j *judge) loss(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 	f.Summary = fmt.Sprintf("The network lost %s %s%s: %s %s.", packets, fromTo(flow.Route), where, human.Count(t.Count, "loss"), onConnections(t))
 	if t.Before < t.Count {
 		f.Details = append(f.Details, "From here, a packet that is corrupted or overtaken further on can look the same as a drop.")
+	}
+	if t.Details[analyze.AtLeast] > 0 {
+		f.Details = append(f.Details, j.theCapture()+" misses packets too, so of each gap only the packet that was asked for again is counted.")
+	}
+	if 2*t.Details[analyze.Selective] > t.Count {
+		f.Details = append(f.Details, "Only the missing packets were resent: these cards use selective repeat.")
 	}
 	f.Next = fmt.Sprintf("Read the discard and CRC counters of each port %s, and check that PFC covers this class there.", stretch)
 	if j.name == "" {

@@ -16,7 +16,7 @@ func noResponseRule() Rule {
 		ID:      NoResponse,
 		Title:   "Requests are resent and never answered",
 		Meaning: `The peer or the path to it is gone. When the retries run out, the application gets "transport retry counter exceeded".`,
-		Test: `Two timeouts in a row for one PSN (three, if the answers could not be paired) and no answer up to the
+		Test: `Two timeouts in a row for one PSN (three, if the answers could not be paired) and no answer for 100 ms, up to the
 end of the capture. A connection whose link was paused during the wait is not called unresponsive.`,
 		Next: `Check that the peer's process and port are up, then its route and neighbour entry in both directions.
 A capture at the peer shows whether the requests arrive.`,
@@ -25,14 +25,19 @@ A capture at the peer shows whether the requests arrive.`,
 	}
 }
 
+const wrongGID = "Run show_gids on both hosts, and pick the index of a RoCE v2 GID with the port's IP address (NCCL_IB_GID_INDEX, or -x in perftest)."
+
 func (j *judge) noResponse(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 	e := t.First
 	f := &finding.Finding{
 		ID: NoResponse, Severity: finding.Critical,
 		Summary: fmt.Sprintf("%s does not answer %s %s: requests were sent again %s with no reply.",
 			flow.Dst, flow.Src, onConnections(t), human.Count(t.Rounds, "time")),
-		Details: []string{fmt.Sprintf("The tries are %s apart; %s.", human.Duration(t.Wait.Mean()), nearestTimeout(t.Wait.Mean()))},
 	}
+	if wait, known := j.senderWait(flow, t); known {
+		f.Details = []string{fmt.Sprintf("The tries are %s apart; %s.", human.Duration(wait), nearestTimeout(wait))}
+	}
+	explainSilence(f, flow, e.TTL)
 	if flow.ReturnFrames == 0 {
 		f.Details = append(f.Details, j.theCapture()+" holds nothing at all from "+flow.Dst.String()+
 			", so the proof is that the sender never moved on. RNR NAKs would have that effect too.")
@@ -43,4 +48,19 @@ func (j *judge) noResponse(flow *analyze.Flow, t *analyze.Tally) *finding.Findin
 		f.Details = append(f.Details, fmt.Sprintf("The unanswered packet is %s bytes long, so a hop with a smaller MTU would explain it.", human.Number(e.Size)))
 	}
 	return f
+}
+
+// explainSilence adds what the unanswered packets themselves show of why they go nowhere.
+func explainSilence(f *finding.Finding, flow *analyze.Flow, ttl uint8) {
+	switch {
+	case ttl == 1 && !flow.V1:
+		f.Details = append(f.Details, "They pass with a TTL of 1, so any router drops them. That is the likely cause.")
+		f.Next = "Raise the hop limit on " + flow.Src.String() + ": hop_limit in the queue pair's address (64 is usual), or the port's TTL setting."
+	case flow.Src.IsLinkLocalUnicast() || flow.Dst.IsLinkLocalUnicast():
+		f.Details = append(f.Details, "They use a link-local GID, which no router forwards. Across subnets, that is the likely cause.")
+		f.Next = wrongGID
+	case flow.V1:
+		f.Details = append(f.Details, "They use a RoCEv1 GID, which no router forwards and a RoCEv2 peer ignores. That is the likely cause.")
+		f.Next = wrongGID
+	}
 }

@@ -1,10 +1,9 @@
 package rules
 
 import (
-	"fmt"
+	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/finding"
-	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 // PartialAnalysis is the ID of this finding.
@@ -15,34 +14,38 @@ func partialAnalysisRule() Rule {
 		ID:      PartialAnalysis,
 		Title:   "Part of the input was not analysed",
 		Meaning: `The verdict covers less than the whole input, and the finding says what was left out.`,
-		Test:    `Reading was interrupted, frames could not be decoded, or there were more connections, host pairs or pause senders than are followed.`,
-		Next:    `Analyse the capture in parts, with --host or with --from and --to.`,
-		Live:    true,
-		Checks:  []Check{ofInput((*judge).partialAnalysis), ofPath((*pathJudge).unjudged)},
+		Test: `Reading was interrupted, frames were cut off inside their headers, or a limit on connections, host pairs, markings
+or pause senders was reached; or over 5% of the frames could not be decoded, paired or judged by their transport.`,
+		Next:   `Analyse the capture in parts, with --host or with --from and --to.`,
+		Live:   true,
+		Checks: []Check{ofInput((*judge).partialAnalysis), ofPath((*pathJudge).unjudged)},
 	}
+}
+
+// partialAdvice has what to do about each reason for a gap in the coverage that no other finding tells. It is never written.
+var partialAdvice = map[string]string{
+	"interrupted":      "Run it again to the end, or select a part with --from and --to.",
+	"clipped":          "Capture again with a snap length of 128 or more, or 192 in a tunnel.",
+	"malformed":        "Look at them with 'roce-pcap packets'. A mirror that cuts frames and leaves their lengths wrong has this effect.",
+	"unknown-link":     "Capture on an Ethernet interface.",
+	"tunnel":           "Mirror with SPAN, ERSPAN or plain GRE.",
+	"other-port":       "Give that port with --port.",
+	"unpaired":         "Capture the CM exchange too, or capture at both ends and run compare, which needs no pairing.",
+	"unreliable":       "Capture at both ends and run compare, which needs no ACKs.",
+	"mrc":              "Capture at both ends and run compare, which needs no ACKs.",
+	"other-transport":  "Capture at both ends and run compare, which needs no ACKs.",
+	"connection-limit": "", "pause-limit": "", "flow-limit": "", "class-limit": "", "event-limit": "", "handshake-limit": "",
 }
 
 func (j *judge) partialAnalysis() []finding.Finding {
 	var found []finding.Finding
-	add := func(count uint64, severity finding.Severity, format string, args ...any) {
-		if count > 0 {
-			found = append(found, finding.Finding{ID: PartialAnalysis, Severity: severity, Count: count, Summary: fmt.Sprintf(format, args...)})
+	for _, gap := range finding.CoverageOf([]finding.Account{j.account()}).Gaps {
+		if next, told := partialAdvice[gap.Reason]; told && (j.Totals.RoCEFrames > 0 || next == "" || j.Capture.Interrupted) {
+			found = append(found, finding.Finding{
+				ID: PartialAnalysis, Severity: finding.Info, Count: max(gap.Count, 1), Next: next,
+				Summary: strings.ToUpper(gap.Why[:1]) + gap.Why[1:] + ".",
+			})
 		}
-	}
-	t, left := &j.Totals, &j.Omitted
-	if j.Capture.Interrupted {
-		add(1, finding.Info, "Reading was interrupted after %s. The report covers only those.", human.Count(t.Frames, "frame"))
-		found[0].Next = "Run it again to the end, or select a part with --from and --to."
-	}
-	add(left.UntrackedFrames, finding.Warning, "The table of connections was full at %s. %s of further ones are counted, but not checked for loss.",
-		human.Number(t.Connections), human.Count(left.UntrackedFrames, "frame"))
-	add(left.Flows, finding.Info, "Only the worst %s between hosts were judged; %s more are in the totals alone.",
-		human.Count(len(j.Flows), "direction"), human.Number(left.Flows))
-	add(left.PauseFrames, finding.Info, "%s came from more senders than are followed, and are in the totals alone.", human.Count(left.PauseFrames, "pause frame"))
-	if unread := t.Clipped + t.Malformed + t.UnknownLink; t.RoCEFrames > 0 && unread > 0 {
-		add(unread, finding.Info, "%s could not be decoded: %s cut too short, %s malformed, %s of an unknown link type.",
-			human.Count(unread, "frame"), human.Number(t.Clipped), human.Number(t.Malformed), human.Number(t.UnknownLink))
-		found[len(found)-1].Next = "If they were RoCE, capture again with a snap length of 128 or more, or 192 in a tunnel."
 	}
 	return found
 }

@@ -1,5 +1,5 @@
 package rules
 
 func sequencePending() []Rule {
-	return []Rule{mtuMismatchRule()}
+	return []Rule{mtuMismatchRule(), protocolErrorRule(), stalledRule(), spuriousResendRule()}
 }

@@ -23,10 +23,14 @@ type judge struct {
 	name   string
 	expect Expect
 	flows  map[analyze.Route]*analyze.Flow
+	// compared says that the point is one of several.
+	compared bool
+	// atSender returns a flow as the point nearest its sender saw it. It is nil for a single point.
+	atSender func(analyze.Route) *analyze.Flow
 }
 
 func newJudge(name string, r *analyze.Result, expect Expect) *judge {
-	j := &judge{Result: r, name: name, expect: expect, flows: make(map[analyze.Route]*analyze.Flow, len(r.Flows))}
+	j := &judge{Result: r, name: name, compared: name != "", expect: expect, flows: make(map[analyze.Route]*analyze.Flow, len(r.Flows))}
 	for i := range r.Flows {
 		j.flows[r.Flows[i].Route] = &r.Flows[i]
 	}

@@ -17,21 +17,26 @@ func qosInconsistentRule() Rule {
 		Title:   "Markings disagree with each other",
 		Meaning: `There is no standard DSCP for RoCE, so with nothing expected only a disagreement can be pointed out.`,
 		Test: `The two directions of a host pair differ, one direction mixes classes, or a tunnel's DSCP is not that of its
-contents. It is a warning where one direction is marked and the other is at 0.`,
+contents. It is a warning where one direction falls in the default queue (DSCP 0 to 7, or PCP 0) and the other does not.`,
 		Next:   `Give --expect-dscp or --profile to see which side is wrong, then check that host's traffic class and the trust mode of its ports.`,
 		Live:   true,
 		Checks: []Check{perFlow((*judge).qosInconsistent)},
 	}
 }
 
+// defaultQueue is the priority that cards and switches give a DSCP unless they are told otherwise.
+func defaultQueue(dscp uint8) uint8 { return dscp / 8 }
+
 // classDifference names what tells two classes apart, of the markings that nothing is expected of.
 // unmarked says that one of them has no marking at all.
 func (j *judge) classDifference(a, b *analyze.Class) (first, second string, unmarked bool) {
 	switch {
-	case a.DSCP != b.DSCP && len(j.expect.DSCP) == 0:
-		return fmt.Sprintf("DSCP %d", a.DSCP), fmt.Sprintf("DSCP %d", b.DSCP), a.DSCP == 0 || b.DSCP == 0
+	case defaultQueue(a.DSCP) != defaultQueue(b.DSCP) && len(j.expect.DSCP) == 0:
+		return fmt.Sprintf("DSCP %d", a.DSCP), fmt.Sprintf("DSCP %d", b.DSCP), defaultQueue(a.DSCP) == 0 || defaultQueue(b.DSCP) == 0
 	case a.PCP.Known && b.PCP.Known && a.PCP != b.PCP && len(j.expect.PCP) == 0:
 		return fmt.Sprintf("PCP %d", a.PCP.Value), fmt.Sprintf("PCP %d", b.PCP.Value), a.PCP.Value == 0 || b.PCP.Value == 0
+	case a.DSCP != b.DSCP && len(j.expect.DSCP) == 0:
+		return fmt.Sprintf("DSCP %d", a.DSCP), fmt.Sprintf("DSCP %d", b.DSCP), false
 	}
 	return "", "", false
 }
@@ -47,7 +52,11 @@ func (j *judge) qosInconsistent(flow *analyze.Flow) *finding.Finding {
 	if back != nil && !reverse.V1 && (flow.Frames > reverse.Frames || flow.Frames == reverse.Frames && flow.Src.Less(flow.Dst)) {
 		if there, here, unmarked := j.classDifference(own, back); there != "" {
 			f.Severity = severityIf(unmarked, finding.Warning, finding.Info)
-			f.Summary = fmt.Sprintf("Traffic %s carries %s, and the other way %s, so the two directions use different queues.", fromTo(flow.Route), there, here)
+			effect := "so the two directions use different queues"
+			if defaultQueue(own.DSCP) == defaultQueue(back.DSCP) && (own.PCP == back.PCP || !own.PCP.Known || !back.PCP.Known) {
+				effect = "which share a queue unless the DSCP map has been changed"
+			}
+			f.Summary = fmt.Sprintf("Traffic %s carries %s, and the other way %s, %s.", fromTo(flow.Route), there, here, effect)
 			f.Evidence = j.evidence(flow, PairFilter(flow.Route), noted{own.First, there}, noted{back.First, here})
 			return f
 		}

@@ -17,7 +17,7 @@ func reorderingRule() Rule {
 		Title: "Packets came out of order",
 		Meaning: `A receiver that wants packets in order treats a late one as lost: it sends a NAK, and the sender
 goes back. The cost is that of loss, but no drop counter moves.`,
-		Test: `A hole is filled, and the sender then carries on past it without repeating what followed. Beyond the
+		Test: `A gap is filled, and the sender then carries on past it without repeating what followed. Beyond the
 capture point, the sign is a NAK for one PSN and then for the next, with no resend in between.
 It is a warning only if it cost NAKs or resends.`,
 		Next: `Look for per-packet load balancing or adaptive routing on the path, a bond in round-robin mode,

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"fmt"
-	"math"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -21,7 +20,8 @@ func retransmitTimeoutRule() Rule {
 stands still for 4.096 us x 2^n: 67 ms at n = 14, over a second at n = 18. A collective waits for
 its slowest member, so a few of these slow a whole job.`,
 		Test: `A resend after silence on that connection (eight mean ACK latencies, within 100 us to 50 ms) which no
-NAK, RNR NAK or hole in READ data explains. Real timers may run longer than their nominal value.`,
+NAK, RNR NAK or gap in READ data explains, where the capture is whole enough that it would hold that NAK. Real timers
+may run longer than their nominal value. A wait under 134 ms, other than n = 14, is put down to adaptive retransmission.`,
 		Next: `Look for drops in both directions, the ACKs' class included. Lowering the timeout (NCCL_IB_TIMEOUT)
 shortens the stall, but does not remove its cause.`,
 		Live:   true,
@@ -29,18 +29,17 @@ shortens the stall, but does not remove its cause.`,
 	}
 }
 
-// nearestTimeout names the ACK timeout setting that is closest to a wait.
-func nearestTimeout(wait int64) string {
-	const unit = 4096 // nanoseconds (IBA volume 1, 9.7.6.1.3)
-	n := min(max(int(math.Round(math.Log2(float64(wait)/unit))), 1), 31)
-	return fmt.Sprintf("the nearest ACK timeout is 4.096 us x 2^%d = %s", n, human.Duration(unit<<n))
-}
-
 func (j *judge) timeouts(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 	f := &finding.Finding{
 		ID: RetransmitTimeout, Severity: costSeverity(flow, t), Count: t.Rounds,
 		Summary: fmt.Sprintf("%s waited out its ACK timer for %s %s, %s.", flow.Src, flow.Dst, human.Count(t.Rounds, "time"), onConnections(t)),
-		Details: []string{fmt.Sprintf("It resent after %s of silence; %s.", human.Duration(t.Wait.Mean()), nearestTimeout(t.Wait.Mean()))},
+	}
+	if wait, known := j.senderWait(flow, t); known {
+		f.Details = []string{fmt.Sprintf("It resent after %s of silence; %s.", human.Duration(wait), nearestTimeout(wait))}
+		if isAdaptive(wait) {
+			f.Next = "Look for drops in both directions, the ACKs' class included. roce_adp_retrans on " + flow.Src.String() +
+				" should agree. That timer is the card's own: the queue pair's timeout is only its ceiling."
+		}
 	}
 	if t.Resent > 0 {
 		f.Details = append(f.Details, costOf(flow, t)[0])

@@ -16,7 +16,7 @@ func unexplainedGapRule() Rule {
 		ID:      UnexplainedGap,
 		Title:   "Packets are missing, and this point cannot say who lost them",
 		Meaning: `A gap is settled by what follows it: a resend, a late arrival or an ACK. Here none of them could be seen.`,
-		Test:    `A hole on UC, or where only one direction was captured. It is a note if the capture merely ends before the answer.`,
+		Test:    `A gap on UC, or where only one direction was captured. It is a note if the capture merely ends before the answer.`,
 		Next:    `Capture both directions, or at both ends and run compare. With --counters, the receiver's own counts can settle it.`,
 		Live:    true,
 		Checks:  []Check{perHop((*pathJudge).doubtfulLoss), perEvent(analyze.UnexplainedGap, (*judge).unexplainedGaps), perEvent(analyze.OpenGap, (*judge).openGaps)},

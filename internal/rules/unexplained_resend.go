@@ -16,7 +16,7 @@ func unexplainedResendRule() Rule {
 		ID:      UnexplainedResend,
 		Title:   "Packets were resent, and this point cannot say why",
 		Meaning: `A sender goes back only when something was lost, late or refused, so there is a fault. The NAK that would name it is not in the capture.`,
-		Test:    `A repeat of PSNs with no hole, NAK, RNR NAK or timeout before it. Mirror copies are set aside first.`,
+		Test:    `A repeat of PSNs with no gap, NAK, RNR NAK or timeout before it. Mirror copies are set aside first.`,
 		Next:    `Capture both directions without drops. On the sender, packet_seq_err, rnr_nak_retry_err and roce_adp_retrans tell the causes apart.`,
 		Live:    true,
 		Checks:  []Check{perEvent(analyze.UnexplainedResend, (*judge).unexplainedResends)},
@@ -30,14 +30,24 @@ func (j *judge) unexplainedResends(flow *analyze.Flow, t *analyze.Tally) *findin
 			flow.Src, flow.Dst, human.Count(max(t.Rounds, t.Count), "time"), onConnections(t)),
 		Details: costOf(flow, t),
 	}
+	if t.Details[analyze.OnMRC] > 0 {
+		f.Summary = fmt.Sprintf("%s resent %s to %s by MRC, %s.", flow.Src, human.Count(t.Resent, "packet"), flow.Dst, onConnections(t))
+		f.Details = append(f.Details, "MRC resends only what was lost, trimmed or very late. Its SACKs and NACKs, which say which, are not read.")
+		f.Next = "Read the drop and trim counters of the switches, or capture at both ends and run compare."
+		return f
+	}
 	if t.Wait.Count > 0 {
-		f.Details = append(f.Details, fmt.Sprintf("%s of them followed %s of silence; %s.",
-			human.Number(t.Wait.Count), human.Duration(t.Wait.Mean()), nearestTimeout(t.Wait.Mean())))
+		f.Details = append(f.Details, fmt.Sprintf("%s of them followed %s of silence, which may have been a timeout.",
+			human.Number(t.Wait.Count), human.Duration(t.Wait.Mean())))
+	}
+	if t.NAKs > 0 {
+		f.Details = append(f.Details, "A sequence NAK came first. But this receiver sends one after each RNR NAK too, and the capture may have missed that.")
+		return f
 	}
 	if flow.ReturnFrames == 0 {
 		f.Details = append(f.Details, "The return direction, which would hold the NAKs, is not in the capture. Loss after "+j.here()+" is the likeliest cause.")
 	} else {
-		f.Details = append(f.Details, "No NAK and no timeout came first. "+j.theCapture()+" may have missed the NAK, or the card retransmits early.")
+		f.Details = append(f.Details, "No NAK came first. "+j.theCapture()+" may have missed it or begun after it, or the card retransmits early.")
 	}
 	return f
 }

@@ -1,0 +1,61 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/human"
+)
+
+// Stalled is the ID of this finding.
+const Stalled = "stalled"
+
+func stalledRule() Rule {
+	return Rule{
+		ID:    Stalled,
+		Title: "A connection stood still",
+		Meaning: `Packets stayed unanswered, or a message stopped half-way, and nothing was resent. A long ACK timeout hides a dead
+peer or a lost last packet for seconds, and a collective waits all that time.`,
+		Test: `A wait of 100 ms and of 100 of that connection's round trips, which no loss, NAK, pause or disconnect explains.
+Packets that are unanswered at the end past the round trips alone, or where the capture misses packets, give a note.`,
+		Next: `Check that the silent host's process and port are up, and read its pause and PCIe stall counters: pause frames
+rarely show in a capture. A longer capture shows whether the sender's timer mends it.`,
+		Live:   true,
+		Checks: []Check{perEvent(analyze.Stall, (*judge).stalled), perEvent(analyze.Unanswered, (*judge).unanswered)},
+	}
+}
+
+func (j *judge) stalled(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
+	f := &finding.Finding{ID: Stalled, Severity: severityIf(t.Wait.Max >= criticalStall, finding.Critical, finding.Warning)}
+	wait, halves := human.Duration(t.Wait.Max), t.Details[analyze.HalfMessage]
+	if t.Count > 1 {
+		wait = "up to " + wait
+	}
+	switch {
+	case 2*halves <= t.Count:
+		f.Summary = fmt.Sprintf("%s left %s from %s unanswered for %s, %s.", flow.Dst, human.Count(t.Packets, "packet"), flow.Src, wait, onConnections(t))
+	case 2*t.Response > t.Count:
+		f.Summary = fmt.Sprintf("READ data %s stopped half-way for %s, %s.", fromTo(flow.Route), wait, onConnections(t))
+	default:
+		f.Summary = fmt.Sprintf("A message %s stopped half-way for %s, %s.", fromTo(flow.Route), wait, onConnections(t))
+	}
+	if ended := t.ToRecover.Count; ended == t.Count {
+		f.Details = []string{"It then went on with no resend, so nothing was lost: a host or a queue held it up."}
+	} else {
+		f.Details = []string{fmt.Sprintf("In %s the rest was never acknowledged and never resent, up to the end of the capture.", human.Count(t.Count-ended, "case"))}
+	}
+	return f
+}
+
+func (j *judge) unanswered(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
+	f := &finding.Finding{
+		ID: Stalled, Severity: finding.Info,
+		Summary: fmt.Sprintf("At the end of the capture, no answer from %s had been seen for %s to %s from %s, %s.",
+			flow.Dst, human.Duration(t.Wait.Max), human.Count(t.Packets, "packet"), flow.Src, onConnections(t)),
+		Details: []string{"That is too long for packets in flight, but it may be that the answers were missed, or took another path."},
+		Next:    "Capture for longer than the ACK timeout, next to one of the two hosts.",
+	}
+	explainSilence(f, flow, t.First.TTL)
+	return f
+}
