@@ -16,6 +16,8 @@ type Ledger struct {
 	Ends []End
 
 	Dropped   uint64 // packets that the network dropped, corrupted or trimmed
+	// DroppedAnswers counts the ACKs, NAKs, atomic results and READ retries among them.
+	DroppedAnswers uint64
 	Reordered uint64 // packets that reached their host after a later one of their connection
 	Timeouts  uint64 // ACK timeouts
 	Failed    uint64 // requesters that gave up or were refused
@@ -56,6 +58,7 @@ type PointTruth struct {
 	// CaptureMissed counts requests and READ responses. They are evident between
 	// two captured ones, if acknowledged in the capture with no resend between.
 	CaptureMissed Bound
+	Missed uint64 // transport packets of any kind that the capture dropped
 }
 
 // Check holds a report's totals, keyed by their JSON names, against the truth.
@@ -178,6 +181,7 @@ func (b *laneBook) close() { b.truth.Unjudged += b.pending.lost + b.pending.miss
 
 // account enters a packet that has come to the end of the path in the books of the hops.
 func (w *world) account(p *packet) {
+	w.ledger.DroppedAnswers += one(p.dropped && (p.kind == ACKs || p.again && p.kind == Requests && p.message.fetches()))
 	for i := range len(p.seen) - 1 {
 		up, down, book := p.seen[i], p.seen[i+1], &w.books[p.from.side][i]
 		switch {

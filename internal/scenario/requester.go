@@ -49,7 +49,8 @@ type requester struct {
 	timing   bool
 	onTimer  func()
 	retries  int
-	retrying bool // it went back, and has made no progress since
+	asked    fifo[int64] // for Flow.Selective: the packets to send again
+	retrying bool        // it went back, and has made no progress since
 
 	calm      int64          // for Scenario.Isolated: trouble is over once acked passes this
 	losses    map[int64]loss // of packets not yet acknowledged
@@ -60,7 +61,7 @@ type requester struct {
 // readyAt returns when the next request may leave, or never.
 func (r *requester) readyAt() int64 {
 	switch {
-	case r.next < r.end:
+	case r.next < r.end, r.asked.len() > 0:
 		return r.resumeAt
 	case len(r.work.Ops) == 0,
 		r.open.len() >= cmp.Or(r.work.Depth, defaultDepth),
@@ -87,19 +88,23 @@ func (r *requester) post() {
 
 // request returns the next request packet.
 func (r *requester) request() *packet {
-	if r.next == r.end {
+	seq := r.next
+	if r.asked.len() > 0 {
+		seq = r.asked.pop()
+		r.mends = r.losses[seq]
+	} else if r.next == r.end {
 		r.post()
 	}
 	i := 0
-	for r.open.at(i).end <= r.next {
+	for r.open.at(i).end <= seq {
 		i++
 	}
 	p := r.newPacket(Requests)
-	p.space, p.message, p.seq, p.span = r, *r.open.at(i), r.next, 1
-	p.again, p.acked = r.next < r.sent, r.acked
+	p.space, p.message, p.seq, p.span = r, *r.open.at(i), seq, 1
+	p.again, p.acked = seq < r.sent, r.acked
 	p.mends, r.mends = r.mends, loss{}
 	r.shape(p)
-	r.next += p.span
+	r.next = max(r.next, seq+p.span)
 	r.sent = max(r.sent, r.next)
 	if r.flow.UC {
 		p.opcode, p.ackRequest = p.opcode|bth.Opcode(bth.UC), false
@@ -142,6 +147,8 @@ func (r *requester) receive(p *packet) {
 		r.acknowledge(p.seq)
 		r.resumeAt = r.now + int64(p.syndrome.RNRWait())
 		r.goBack()
+	case p.syndrome == bth.NAKSequence && r.flow.Selective:
+		r.asked.push(p.seq)
 	case p.syndrome == bth.NAKSequence:
 		r.acknowledge(p.seq)
 		if r.now >= r.resumeAt {
@@ -178,6 +185,9 @@ func (r *requester) complete(seq int64) {
 			delete(r.losses, lost)
 		}
 	}
+	for r.asked.len() > 0 && *r.asked.at(0) < seq {
+		r.asked.pop()
+	}
 	r.acked, r.next = seq, max(r.next, seq)
 	r.retries, r.retrying, r.mends = 0, false, loss{}
 	if r.open.at(0).end == seq {
@@ -201,7 +211,11 @@ func (r *requester) goBack() {
 func (r *requester) disturb() { r.calm = r.end + 1 }
 
 func (r *requester) restartTimer() {
-	r.deadline = r.now + timeoutUnit<<cmp.Or(r.flow.Timeout, defaultTimeout)
+	wait := int64(timeoutUnit) << cmp.Or(r.flow.Timeout, defaultTimeout)
+	if r.flow.Adaptive > 0 {
+		wait = min(wait, int64(r.flow.Adaptive)<<r.retries)
+	}
+	r.deadline = r.now + wait
 	if !r.timing {
 		r.timing = true
 		r.at(r.deadline, r.onTimer)

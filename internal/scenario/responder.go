@@ -25,6 +25,7 @@ type responder struct {
 	silent   bool // it has sent its one NAK for this gap
 	refused  bool
 	early    map[int64]bool // for Flow.OutOfOrder; true if the packet ends a message
+	asked    int64          // for Flow.Selective: all that is missing before it has a NAK on its way
 	replies  fifo[reply]
 }
 
@@ -37,15 +38,33 @@ func (r *responder) receive(p *packet) {
 		r.execute(p)
 	case p.seq < r.expected:
 		r.answer(p, true)
-	case r.flow.OutOfOrder && p.message.op == Write:
+	case (r.flow.OutOfOrder || r.flow.Selective) && p.message.op == Write:
 		if r.early == nil {
 			r.early = map[int64]bool{}
 		}
 		r.early[p.seq] = p.seq == p.message.end-1
+		r.askForMissing(p.seq)
 	case !r.silent:
 		r.silent = true
 		r.nak(bth.NAKSequence)
 	}
+}
+
+// askForMissing sends a NAK for each packet before seq that does not come in time.
+func (r *responder) askForMissing(seq int64) {
+	from := max(r.asked, r.expected)
+	if !r.flow.Selective || from > seq {
+		return
+	}
+	r.asked = seq + 1
+	r.at(r.now+int64(r.flow.NAKDelay), func() {
+		for missing := max(from, r.expected); missing < seq; missing++ {
+			if _, held := r.early[missing]; !held {
+				r.replies.push(reply{opcode: bth.Acknowledge, syndrome: bth.NAKSequence, seq: missing})
+			}
+		}
+		r.wake()
+	})
 }
 
 func (r *responder) execute(p *packet) {

@@ -64,6 +64,12 @@ type Flow struct {
 	AckDelay time.Duration
 	// OutOfOrder makes responders keep early WRITE packets and send no NAK.
 	OutOfOrder bool
+	// Selective makes them keep early WRITE packets too, but send a NAK for each packet that is still
+	// missing NAKDelay after a later one. Requesters resend only that packet. The cards' own wire form is not public.
+	Selective bool
+	NAKDelay  time.Duration
+	// Adaptive, if set, is the first wait of a card's own timer. It doubles with each try, up to the ACK timeout.
+	Adaptive time.Duration
 
 	NoCNP     bool // receivers do not answer CE marks
 	IgnoreCNP bool // senders do not slow down

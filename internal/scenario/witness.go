@@ -24,7 +24,7 @@ const maxMisses = 32
 
 // missed notes a transport packet that passed the point unrecorded.
 func (v *witness) missed(p *packet, t *PointTruth) {
-	if p.kind&Data == 0 {
+	if t.Missed++; p.kind&Data == 0 {
 		return
 	}
 	t.CaptureMissed.Most++
