@@ -2,6 +2,7 @@ package decode_test
 
 import (
 	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"testing"
 
@@ -53,7 +54,7 @@ func TestBlocksAgreeWithDecode(t *testing.T) {
 			}
 		}
 	}
-	if diff := cmp.Diff(single.Mirrors(), shared.Mirrors()) + cmp.Diff(single.Hints(), shared.Hints()); diff != "" {
+	if diff := cmp.Diff(single.Mirrors(), shared.Mirrors()) + cmp.Diff(single.Hints(), shared.Hints(), cmp.Comparer(func(a, b netip.Addr) bool { return a == b })); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -40,7 +40,7 @@ type OtherTraffic struct {
 	// Src and Dst are those of its first longest frame, and are "::" if that is not IP.
 	Src     netip.Addr `json:"src"`
 	Dst     netip.Addr `json:"dst"`
-	Longest uint16 `json:"longest_frame"`
+	Longest uint16     `json:"longest_frame"`
 }
 
 // otherTraffic has room for every name that the walker gives.

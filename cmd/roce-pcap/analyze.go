@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/topology"
 	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
@@ -15,14 +15,14 @@ func analyzeCommand() command {
 	return command{
 		name:    "analyze",
 		args:    "FILE...",
-		summary: "Say what went wrong at one capture point",
+		summary: "Say what went wrong in a capture",
 		about: `Reads pcap or pcapng, plain or compressed, and follows every RoCE connection in it. The report
 opens with the verdict and how far the capture can be trusted. Each finding has its proof, a
 Wireshark filter and the next check.
 
-Several files are the parts of one capture point (rotated files, the halves of a TAP), and are
-merged by time. For files from different places, use compare. A file named - is standard input.
-Ctrl-C reports what has been read.`,
+Several files are merged by time, as the parts of one point (rotated files, the halves of a TAP). Files,
+interfaces or mirror sessions that hold the same packets are different points, and are compared. A file
+named - is standard input. Ctrl-C reports what has been read.`,
 		examples: []example{
 			{"the verdict on a capture", "roce-pcap analyze capture.pcap"},
 			{"judge the classes too, and give pauses in time", "roce-pcap analyze --profile dscp26 --link-speed 400G tap.pcapng"},
@@ -33,6 +33,7 @@ Ctrl-C reports what has been read.`,
 		setup: func(flags *pflag.FlagSet) action {
 			output, analysis := addOutputFlags(flags), addAnalyzeFlags(flags)
 			output.addEvidenceFlag(flags)
+			addPointsFlag(flags, &analysis.points)
 			output.trace = addTraceFlag(flags, analysis.input)
 			return func(ctx context.Context, names []string) error {
 				if err := output.check(names); err != nil {
@@ -41,7 +42,7 @@ Ctrl-C reports what has been read.`,
 				if err := analysis.prepare(); err != nil {
 					return err
 				}
-				r, err := analysis.runOn(ctx, names, output.run)
+				r, err := runOnCaptures(ctx, analysis.job("analyze"), []compare.Capture{{Files: names}}, output.run)
 				if err != nil {
 					return err
 				}
@@ -56,10 +57,11 @@ type analyzeFlags struct {
 	input    *inputFlags
 	expect   *expectFlags
 	counters *counterFlags
+	points   topology.Choice
 }
 
 func addAnalyzeFlags(flags *pflag.FlagSet) *analyzeFlags {
-	return &analyzeFlags{addAnalysisFlags(flags), addExpectFlags(flags), addCounterFlags(flags)}
+	return &analyzeFlags{input: addAnalysisFlags(flags), expect: addExpectFlags(flags), counters: addCounterFlags(flags)}
 }
 
 // prepare refuses wrong flags and dumps before any capture is read.
@@ -74,21 +76,11 @@ func (a *analyzeFlags) prepare() error {
 func (a *analyzeFlags) job(command string) triage.Job {
 	job := newJob(command)
 	job.Analysis, job.Expect, job.Given = a.input.options, a.expect.expect(), a.counters.given
+	job.PointChoice = a.points
 	return job
 }
 
 // files analyses the parts of one capture point.
 func (a *analyzeFlags) files(ctx context.Context, names []string) (*report.Report, error) {
-	return a.runOn(ctx, names, runJob)
-}
-
-func (a *analyzeFlags) runOn(ctx context.Context, names []string, run func(context.Context, triage.Job) (*report.Report, error)) (*report.Report, error) {
-	source, done, err := openCaptures(ctx, names)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	job := a.job("analyze")
-	job.Points = []compare.Point{{Open: func(context.Context) (capture.Source, error) { return source, nil }}}
-	return run(ctx, job)
+	return runOnCaptures(ctx, a.job("analyze"), []compare.Capture{{Files: names}}, runJob)
 }

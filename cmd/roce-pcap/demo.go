@@ -45,6 +45,7 @@ What the simulator did goes to standard error, so that you can hold the report a
 			flags.StringVar(&d.folder, "save", "", "keep the captures in `DIR`, and print the command that reads them")
 			d.output, d.analysis = addOutputFlags(flags), addAnalyzeFlags(flags)
 			d.output.addEvidenceFlag(flags)
+			addPointsFlag(flags, &d.analysis.points)
 			d.output.trace = addTraceFlag(flags, d.analysis.input)
 			return func(ctx context.Context, args []string) error {
 				if *list {
@@ -114,7 +115,11 @@ func (d *demoFlags) runIncident(ctx context.Context, in demo.Incident) error {
 	var files []demoticket.File
 	again := []string{job.Command}
 	for _, c := range captures {
-		job.Points = append(job.Points, compare.Point{Name: c.Point, Open: func(context.Context) (capture.Source, error) { return c.Source(), nil }})
+		set := compare.Capture{Files: []string{c.File}, Open: func(context.Context, []string) (capture.Source, error) { return c.Source(), nil }}
+		if len(captures) > 1 {
+			set.Name = c.Point
+		}
+		job.CaptureSets = append(job.CaptureSets, set)
 		files = append(files, demoticket.File{Name: c.File, Write: func(w io.Writer) error { return c.Write(w, simulated(in.Story)) }})
 		again = append(again, human.ShellWord(filepath.Join(d.folder, c.File)))
 	}
@@ -126,7 +131,7 @@ func (d *demoFlags) runIncident(ctx context.Context, in demo.Incident) error {
 		return err
 	}
 	d.output.reopen = func(p report.Point) (capture.Source, error) {
-		return captures[max(slices.IndexFunc(captures, func(c demo.Capture) bool { return c.Point == p.Name }), 0)].Source(), nil
+		return captures[slices.IndexFunc(captures, func(c demo.Capture) bool { return c.File == p.Capture.Inputs[0].Name })].Source(), nil
 	}
 	return d.output.write(ctx, r)
 }

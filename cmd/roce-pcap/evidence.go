@@ -41,24 +41,26 @@ func (o *outputFlags) checkEvidence() error {
 
 // openPoint reads a point of the report again, and anonymises it as the report was.
 func (o *outputFlags) openPoint(ctx context.Context, point report.Point) (capture.Source, error) {
-	if o.anonymizer == nil {
-		return o.openOriginal(ctx, point)
-	}
 	original := *point.Result
 	original.Capture.Inputs = slices.Clone(original.Capture.Inputs)
 	for i, input := range original.Capture.Inputs {
 		original.Capture.Inputs[i].Name = o.anonymizer.Original(input.Name)
 	}
-	point.Name, point.Result = o.anonymizer.Original(point.Name), &original
-	source, err := o.openOriginal(ctx, point)
-	if err != nil {
+	source, err := o.openFiles(ctx, report.Point{Result: &original})
+	switch {
+	case err != nil && o.anonymizer != nil:
 		warn("%v", err)
 		return nil, errors.New("a capture could not be read again") // this goes into the report
+	case err != nil:
+		return nil, err
 	}
-	return o.anonymizer.Source(source, point.Capture.Port), nil
+	if source = o.found.OwnFrames(point.Name, source); o.anonymizer != nil {
+		source = o.anonymizer.Source(source, point.Capture.Port)
+	}
+	return source, nil
 }
 
-func (o *outputFlags) openOriginal(ctx context.Context, point report.Point) (capture.Source, error) {
+func (o *outputFlags) openFiles(ctx context.Context, point report.Point) (capture.Source, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -36,7 +36,9 @@ type outputFlags struct {
 	flags  *pflag.FlagSet
 	inputs []string
 	trace  *traceFlag
-	plots  *plots.Plots
+	// found tells the points of one file apart, by their frames as they were captured.
+	found report.PathPart
+	plots *plots.Plots
 	// reopen, if set, gives a point's frames again where they did not come from files.
 	reopen func(report.Point) (capture.Source, error)
 }
@@ -119,6 +121,10 @@ func (o *outputFlags) write(ctx context.Context, r *report.Report) error {
 	signal.Notify(closed, syscall.SIGPIPE)
 	defer signal.Stop(closed)
 
+	o.found.Places = slices.Clone(r.Places)
+	for i := range r.Places {
+		r.Places[i].Holds = nil // openPoint gives a point's own frames
+	}
 	if o.format == "html" {
 		var err error
 		if o.plots, err = plots.Gather(ctx, r, o.openPoint); err != nil {

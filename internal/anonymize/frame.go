@@ -9,6 +9,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/capsule"
 )
 
 // Sizes and offsets in bytes.
@@ -211,7 +212,14 @@ func count(condition bool) int {
 	return 0
 }
 
-func (f *frame) storageHead() []byte { return nil }
+// storageHead returns what stands in for an NVMe-oF or RPC header, so that its command can still be timed.
+func (f *frame) storageHead() []byte {
+	if f.packet.Kind != decode.RoCE {
+		return nil
+	}
+	mask, _ := f.memory(0)
+	return capsule.Reduce(f.packet.Payload, f.packet.Head(), func(id uint32) uint32 { return id ^ mask })
+}
 
 // seal gives the packet its ICRC. A corrupted one gets the right ICRC and a flipped bit, as it had on the wire.
 func (f *frame) seal() {

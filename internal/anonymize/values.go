@@ -178,6 +178,10 @@ func (w *walker) walkStruct(v reflect.Value) {
 		if w.Map != nil && w.isNew(v.Addr().Pointer(), v.Type()) {
 			*value = w.Address(*value)
 		}
+	case *netip.AddrPort:
+		if w.Map != nil && w.isNew(v.Addr().Pointer(), v.Type()) {
+			*value = netip.AddrPortFrom(w.Address(value.Addr()), value.Port())
+		}
 	case *netip.Prefix:
 		if w.Map != nil && w.isNew(v.Addr().Pointer(), v.Type()) {
 			*value = w.Network(*value)

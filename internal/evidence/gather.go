@@ -5,7 +5,6 @@ package evidence
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -13,6 +12,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/anonymize"
+	"github.com/roce-pcap/roce-pcap/internal/pipeline"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -62,7 +62,7 @@ type (
 type landmark struct {
 	half half
 	psn  bth.PSN
-	time stats.Maybe[int64] // on the first point's clock
+	time stats.Maybe[int64] // on the points' common clock
 }
 
 // Gather reads each point twice, as far as the last frame needed: once to learn
@@ -111,12 +111,11 @@ func (e *Exhibits) locate(ctx context.Context, open Opener, point int) ([]landma
 	var landmarks []landmark
 	// A CNP has no PSN, so the next packet of its conversation stands in for it.
 	unmarked := map[conversation]bool{}
-	err := e.scan(ctx, open, point, func(r *capture.Record, d *decode.Decoder, p *decode.Packet) bool {
+	err := e.scan(ctx, open, point, func(r *capture.Record, _ *decode.Decoder, p *decode.Packet) bool {
 		isKey := wanted[r.ID]
 		if !isKey && len(unmarked) == 0 {
 			return true
 		}
-		d.Decode(r, p)
 		c := e.pairings.conversationOf(p)
 		if isKey {
 			delete(wanted, r.ID)
@@ -155,7 +154,6 @@ func (e *Exhibits) collect(ctx context.Context, open Opener, point int, foreign 
 	owing, more := map[*strand]bool{}, true
 	err := e.scan(ctx, open, point, func(r *capture.Record, d *decode.Decoder, p *decode.Packet) bool {
 		order++
-		d.Decode(r, p)
 		strands := e.strands[e.pairings.conversationOf(p)]
 		if strands == nil {
 			return true
@@ -198,15 +196,12 @@ func (l landmark) marks(p *decode.Packet, at stats.Maybe[int64]) bool {
 	return !at.Known || !l.time.Known || at.Value > l.time.Value-sameLap
 }
 
-// commonTime moves a time to the first point's clock, if the clocks could be tied.
+// commonTime moves a time to the clock of the first point's group, if the clocks could be tied.
 func (e *Exhibits) commonTime(point int, time int64) stats.Maybe[int64] {
-	for _, hop := range e.report.Hops[:point] {
-		if !hop.ClockOffset.Known {
-			return stats.Maybe[int64]{}
-		}
-		time -= hop.ClockOffset.Value
+	if places := e.report.Places; len(places) > 0 && places[point].Clock.Group == places[0].Clock.Group {
+		return stats.Some(places[point].Clock.Shared(time))
 	}
-	return stats.Some(time)
+	return stats.Maybe[int64]{}
 }
 
 // scan shows visit the frames that the analysis read, until it returns false.
@@ -217,22 +212,15 @@ func (e *Exhibits) scan(ctx context.Context, open Opener, point int, visit func(
 	}
 	defer source.Close()
 	decoder := decode.NewDecoder(decode.Options{Port: e.points[point].Capture.Port})
-	var packet decode.Packet
-	for n := range e.points[point].Totals.Frames {
-		record, err := source.Next()
-		if errors.Is(err, io.EOF) {
+	var n uint64
+	return pipeline.Each(ctx, source, decoder, func(r *capture.Record, p *decode.Packet) error {
+		if n++; n == 1 && !sameStart(r, e.points[point].Capture) {
 			return ErrChanged
-		} else if err != nil {
-			return err
+		} else if !visit(r, decoder, p) || n >= e.points[point].Totals.Frames {
+			return pipeline.ErrStop
 		}
-		if n == 0 && !sameStart(record, e.points[point].Capture) {
-			return ErrChanged
-		}
-		if !visit(record, decoder, &packet) {
-			break
-		}
-	}
-	return nil
+		return nil
+	}, nil)
 }
 
 // sameStart catches a file that a ring of captures has written over: it starts

@@ -22,7 +22,7 @@ func (m *merger) chooseNext() {
 		{func(p *pair) bool { return p.Faults() > 0 }, "Find where between %s and %s the packets go missing"},
 		{(*pair).losesCNPs, "Follow the CNPs between %s and %s"},
 		{func(p *pair) bool { return p.Resends+p.Marks+p.XOFF.Value > 0 }, "Look at the path from %s to %s, which ranks worst"},
-		{func(*pair) bool { return true }, "No pair stands out. Check the path of the busiest, from %s to %s"},
+		{func(*pair) bool { return true }, "No pair stands out by loss or congestion. Check the path of the busiest, from %s to %s"},
 	}
 	for _, lead := range leads {
 		for _, p := range m.pairs {

@@ -70,7 +70,7 @@ func headline(findings []finding.Finding) string {
 	for i, f := range kinds {
 		rule, _ := rules.Lookup(f.ID)
 		if clauses[i] = cmp.Or(f.Headline, rule.Title, f.ID); len(parties[f.ID]) > 0 {
-			clauses[i] += " (" + human.List(parties[f.ID], headlineNames) + ")"
+			clauses[i] += " (" + someOf(parties[f.ID]) + ")"
 		}
 	}
 	return strings.Join(clauses, ". ") + "."
@@ -78,6 +78,13 @@ func headline(findings []finding.Finding) string {
 
 // headlineNames is how many parties a headline names for one kind of fault.
 const headlineNames = 2
+
+func someOf(parties []string) string {
+	if more := len(parties) - headlineNames; more > 0 {
+		parties = append(parties[:headlineNames], "and "+human.Number(more)+" more")
+	}
+	return strings.Join(parties, "; ")
+}
 
 // partiesOf names whom a finding concerns. An arrow points the way that the packets went.
 func partiesOf(f finding.Finding) string {
