@@ -86,7 +86,7 @@ func logLine(rank, n, flushOneIn int) string {
 	start := fmt.Sprintf("[2026-06-11 10:%02d:%02d] gpu%03d:%d:%d [%d] ", n/6000%60, n/100%60, host, 2000+rank, 4000+rank, rank%ranksPerHost)
 	completion := func(status, vendor int) string {
 		return start + fmt.Sprintf("transport/net_ib.cc:2244 NCCL WARN NET/IB: Got completion from peer 10.0.0.%d<%d> with status=%d opcode=%d len=0 "+
-			"vendor err %d (Send) localGid ::ffff:%s remoteGids::ffff:%s hca mlx5_0\n", deadHost+1, 40000+rank, status, n%32768, vendor, gidOf(host), gidOf(deadHost))
+			"vendor err %d (Send) localGid ::ffff:%s remoteGids::ffff:%s hca mlx5_0\n", deadHost+1, 40000+rank, status, 32000+rank, vendor, gidOf(host), gidOf(deadHost))
 	}
 	switch {
 	case host != deadHost && n == 1:

@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"bytes"
 	"cmp"
 	"strings"
 
@@ -115,6 +116,7 @@ func (p *ncclParser) completion(l *line, thread, host, text string) bool {
 	}
 	if host == "" {
 		host = p.host(l)
+		defer clear(p.repeats) // under another prompt, the same line is another host's
 	}
 	e := Event{Format: "nccl", Kind: Completion, Host: host, Status: statusOfNumber(status)}
 	if len(p.failedQP) > 0 {
@@ -124,6 +126,7 @@ func (p *ncclParser) completion(l *line, thread, host, text string) bool {
 	// Flushes come by the million, and all that matters of them is their number.
 	if flushes := p.flushes[host]; e.Status == Flushed && flushes != nil {
 		flushes.Count++
+		p.expectRepeats(l, flushes)
 		return true
 	}
 	e.Socket = address(after(text, "from peer"))
@@ -131,7 +134,8 @@ func (p *ncclParser) completion(l *line, thread, host, text string) bool {
 	e.Local = address(after(rest, "localGid"))
 	e.Peer = address(strings.TrimLeft(after(rest, "remoteGid"), "s "))
 	e.Device = leading(after(rest, " hca "), isName)
-	if kept := p.add(l, &e); e.Status == Flushed && kept != nil {
+	kept := p.add(l, &e)
+	if p.expectRepeats(l, kept); e.Status == Flushed && kept != nil {
 		p.flushes[kept.Host] = kept
 	}
 	return true
@@ -149,6 +153,18 @@ func (p *ncclParser) setting(l *line, host string, name settings.Name, variable 
 }
 
 func (*ncclParser) end() {}
+
+// WithoutNCCL empties NCCL's own lines in a text, in place. What is left keeps its line numbers.
+func WithoutNCCL(text []byte) []byte {
+	rest := text[:0]
+	for l := range bytes.Lines(text) {
+		if bytes.Contains(l, []byte("] NCCL INFO ")) || bytes.Contains(l, []byte(" NCCL WARN ")) {
+			l = l[len(bytes.TrimSuffix(l, []byte("\n"))):]
+		}
+		rest = append(rest, l...)
+	}
+	return rest
+}
 
 // ncclThread finds "host:pid:tid" before " [gpu]", whatever a launcher put before it.
 func ncclThread(text string) (thread, host string) {

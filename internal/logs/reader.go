@@ -20,6 +20,8 @@ const (
 	maxEvents = 50_000
 	// maxHosts bounds what is remembered by host or process.
 	maxHosts = 20_000
+	// maxListed bounds the hosts that are named for one file.
+	maxListed = 16
 	// maxQuote bounds, in bytes, the line that an event keeps, and maxName its names.
 	maxQuote = 400
 	maxName  = 128
@@ -60,7 +62,7 @@ type Reader struct {
 	formats []format
 	marks   *marks
 	block   []byte
-	found   []bool // by format, in the latest file
+	latest  *file
 	events  map[eventKey]*Event
 	classes map[eventKey]bool // the kinds and statuses seen
 	told    map[string]bool   // the settings seen, by host
@@ -79,7 +81,7 @@ func NewReader() *Reader {
 	formats := allFormats()
 	return &Reader{
 		Digest:  Digest{Sockets: map[netip.Addr]string{}},
-		formats: formats, marks: newMarks(formats), block: make([]byte, blockSize), found: make([]bool, len(formats)),
+		formats: formats, marks: newMarks(formats), block: make([]byte, blockSize),
 		events: map[eventKey]*Event{}, classes: map[eventKey]bool{}, told: map[string]bool{},
 	}
 }
@@ -87,8 +89,8 @@ func NewReader() *Reader {
 // Read adds a UTF-8 text to the digest. It returns the programs whose lines it found, and none if the text is no log.
 // What came before an error is kept.
 func (r *Reader) Read(name string, in io.Reader) ([]string, error) {
-	f := &file{Reader: r, name: name, number: 1}
-	clear(r.found)
+	f := &file{Reader: r, name: name, number: 1, repeats: map[string]*Event{}, found: make([]bool, len(r.formats))}
+	r.latest = f
 	for _, format := range r.formats {
 		f.parsers = append(f.parsers, format.open(f))
 	}
@@ -128,7 +130,13 @@ func (r *Reader) Read(name string, in io.Reader) ([]string, error) {
 }
 
 // InLog reports whether the latest text, as far as it has been read, is a log.
-func (r *Reader) InLog() bool { return slices.Contains(r.found, true) }
+func (r *Reader) InLog() bool { return slices.Contains(r.latest.found, true) }
+
+// HasPrompt reports whether the latest text has a shell's prompt near its start.
+func (r *Reader) HasPrompt() bool { return r.latest.prompt != "" }
+
+// Hosts returns the first hosts that reported anything in the latest text.
+func (r *Reader) Hosts() []string { return r.latest.hosts }
 
 // wholeLines returns the length of the complete lines in a full block. A progress bar ends its lines with carriage returns.
 func wholeLines(block []byte) int {
@@ -187,6 +195,9 @@ type file struct {
 	*Reader
 	name    string
 	parsers []parser
+	found   []bool // by format
+	hosts   []string
+	repeats map[string]*Event
 	number  int  // of the line being scanned
 	unended bool // the last line has no newline
 	blocks  int
@@ -219,7 +230,11 @@ func (f *file) scan(block []byte) {
 		start, end := lineAround(block, at)
 		f.skip(block[:start])
 		f.deliver()
-		f.held, f.heldFormat, f.heldOpen = line{text: string(block[start:end]), number: f.number, more: f.held.more[:0]}, format, true
+		if e := f.repeats[string(unstamped(block[start:end]))]; e != nil {
+			e.Count++
+		} else {
+			f.held, f.heldFormat, f.heldOpen = line{text: string(block[start:end]), number: f.number, more: f.held.more[:0]}, format, true
+		}
 		for end < len(block) && block[end] == '\r' {
 			end++
 		}
@@ -231,6 +246,22 @@ func (f *file) scan(block []byte) {
 	}
 	for i := range f.held.more { // the block is about to be filled again
 		f.held.more[i] = bytes.Clone(f.held.more[i])
+	}
+}
+
+// unstamped returns a line without a timestamp of NCCL's kind at its start.
+func unstamped[T string | []byte](line T) T {
+	const length = len("[2026-01-31 02:00:00]")
+	if len(line) > length && line[0] == '[' && line[5] == '-' && line[length-1] == ']' {
+		return line[length:]
+	}
+	return line
+}
+
+// expectRepeats lets the lines that are the same as l, but for their time, be counted as e without being parsed.
+func (f *file) expectRepeats(l *line, e *Event) {
+	if e != nil && len(l.more) == 0 && len(f.repeats) < maxHosts && len(l.text) <= maxQuote {
+		f.repeats[unstamped(l.text)] = e
 	}
 }
 
@@ -331,6 +362,9 @@ func (f *file) host(l *line) string {
 func (f *file) add(l *line, e *Event) *Event {
 	if e.Kind == Completion && e.Status == Flushed {
 		e.Kind = Consequence
+	}
+	if e.Host != "" && len(f.hosts) < maxListed && !slices.Contains(f.hosts, e.Host) {
+		f.hosts = append(f.hosts, clip(e.Host, maxName))
 	}
 	key := eventKey{e.Kind, e.Status, e.Reason, e.Host, "", e.Device, e.Local, e.Peer, e.Socket}
 	if e.Host == "" {

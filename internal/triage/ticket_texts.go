@@ -12,14 +12,17 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/formats"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/intake"
+	"github.com/roce-pcap/roce-pcap/internal/logs"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // Every text is searched for log lines, which is quick. Parsing it for counters and settings takes a hundred
 // times as long, and most of a job's output holds none, so the bytes that are parsed in vain have a budget.
 const (
-	// logBudget is for texts that are logs, of which only a paste holds anything else.
-	logBudget = 2 << 20
+	// logBudget is for texts that are logs. Past it, only a log with a shell prompt in it is parsed: a paste.
+	logBudget = 256 << 10
+	// maxPaste is the largest log that is parsed at all.
+	maxPaste = 2 << 20
 	// textBudget is for all others. Past it, a text is parsed only if its start holds something.
 	textBudget = 32 << 20
 	// probeSize is that start, and the size of a log that is parsed whatever the budget.
@@ -55,10 +58,13 @@ func (k *keeper) Write(p []byte) (int, error) {
 }
 
 func (k *keeper) limit() int64 {
-	if k.logs.InLog() {
-		return int64(max(logBudget-k.logsInVain, probeSize))
+	switch {
+	case !k.logs.InLog():
+		return formats.MaxSize
+	case k.logsInVain > logBudget && !k.logs.HasPrompt():
+		return probeSize
 	}
-	return formats.MaxSize
+	return maxPaste
 }
 
 func (s *Sorted) addText(e *intake.Entry, in *rules.Input, isMarked bool) error {
@@ -71,7 +77,7 @@ func (s *Sorted) addText(e *intake.Entry, in *rules.Input, isMarked bool) error 
 	programs, err := s.logs.Read(e.Name, io.TeeReader(content, k))
 	isLog := len(programs) > 0
 	if isLog {
-		in.Kind, in.Format = rules.LogInput, strings.Join(programs, ", ")
+		in.Kind, in.Format, in.Of = rules.LogInput, strings.Join(programs, ", "), s.logs.Hosts()
 	}
 	switch {
 	case err != nil: // a dump's last number may be cut
@@ -83,7 +89,7 @@ func (s *Sorted) addText(e *intake.Entry, in *rules.Input, isMarked bool) error 
 	}
 	text, inVain := s.kept.Bytes(), &s.othersInVain
 	if isLog {
-		inVain = &s.logsInVain
+		text, inVain = logs.WithoutNCCL(text), &s.logsInVain
 	} else if s.othersInVain > textBudget && len(text) > probeSize {
 		if _, err := formats.Parse(e.Name, text[:probeSize]); errors.Is(err, formats.ErrUnknown) {
 			return fmt.Errorf("text with no known log lines, and no counters or settings in its first %s", human.Bytes(probeSize))
