@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -44,7 +47,13 @@ Where the inputs cannot settle the matter, the report ends with the commands to 
 				case slices.Contains(names, "-") && isTerminal(os.Stdin):
 					warn("paste the text, then press Ctrl-D")
 				}
-				return runTriage(ctx, triage.Inputs{Names: names, Stdin: os.Stdin, StdinName: "standard input"}, analysis, output)
+				inputs := triage.Inputs{Names: names, Stdin: os.Stdin, StdinName: "standard input"}
+				flags.Visit(func(f *pflag.Flag) {
+					if f.Name == "profile" || f.Name == "link-speed" || strings.HasPrefix(f.Name, "expect-") {
+						inputs.Flags = append(inputs.Flags, "--"+f.Name+"="+f.Value.String())
+					}
+				})
+				return runTriage(ctx, inputs, analysis, output)
 			}
 		},
 	}
@@ -57,8 +66,10 @@ func runTriage(ctx context.Context, inputs triage.Inputs, analysis *analyzeFlags
 		return err
 	}
 	// A report in a folder that is being read is no input: the shell has just emptied it, or it is the last run's.
-	if inputs.Output, _ = os.Stat(output.path); output.path == "" {
+	if output.path == "" {
 		inputs.Output, _ = os.Stdout.Stat()
+	} else if isOldReport(output.path) {
+		inputs.Output, _ = os.Stat(output.path)
 	}
 	ticket, err := triage.Sort(ctx, inputs)
 	if errors.Is(err, context.Canceled) {
@@ -71,13 +82,12 @@ func runTriage(ctx context.Context, inputs triage.Inputs, analysis *analyzeFlags
 		return err
 	}
 	bar, job := newProgress(), analysis.job("triage")
-	job.Sorted, ticket.Progress = ticket, bar.update
+	job.Sorted, job.CaptureProgress = ticket, bar.update
 	r, err := output.run(ctx, job)
 	bar.clear()
 	if err != nil {
 		return err
 	}
-	ticket.Progress = nil
 	output.reopen = func(p report.Point) (capture.Source, error) {
 		var names []string
 		for _, input := range p.Capture.Inputs {
@@ -86,4 +96,20 @@ func runTriage(ctx context.Context, inputs triage.Inputs, analysis *analyzeFlags
 		return ticket.OpenCaptures(ctx, names)
 	}
 	return output.write(ctx, r)
+}
+
+// reportStart matches how triage's reports begin, in each format.
+var reportStart = regexp.MustCompile(`(?i)^(?:## )?(?:critical|warning|clean|inconclusive): |^<!DOCTYPE html>|"command": "triage"|^# HELP roce_`)
+
+func isOldReport(path string) bool {
+	if rereadable(path) != nil {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, 256)) // what cannot be read is no report
+	return reportStart.Match(head)
 }

@@ -17,7 +17,7 @@ func loggedNoResponse(facts *Facts) []finding.Finding {
 			return fmt.Sprintf("ran out of retries with no answer from %s: %s", peer, e.Status)
 		},
 		advise: func(e *logs.Event) ([]string, string) {
-			details := []string{"The line cannot tell a broken path, a wrong GID, heavy loss and a peer that had already failed apart."}
+			details := []string{"That alone does not say why: a broken path, a wrong GID, heavy loss and a peer that had already failed all look the same."}
 			if e.NeverWorked {
 				details = append(details, "Nothing had completed before, which points at the route, the GID or the MTU more than at congestion.")
 			}

@@ -42,8 +42,9 @@ type Input struct {
 
 // TicketFacts holds the logs and settings of a ticket, and what each of its inputs was taken for.
 type TicketFacts struct {
-	// Named are the files and folders as the user gave them, and Inputs the files in them.
-	Named  []string
+	// Named are the files and folders as the user gave them, and Flags the flags that steer the judgement.
+	Named, Flags []string
+	// Inputs are the files in them.
 	Inputs []Input
 	// Logs is nil if no input is a log.
 	Logs *logs.Digest

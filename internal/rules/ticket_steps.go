@@ -34,6 +34,9 @@ const (
 
 // NextSteps returns what to run next, given what was found. It is empty where the inputs settle the matter.
 func NextSteps(facts *Facts, found []finding.Finding) []Step {
+	if facts.Fleet != nil && facts.Fleet.Next != nil {
+		return nil // the merge has chosen the next command
+	}
 	// open is the first fault that has neither a place nor a cause.
 	var open *finding.Finding
 	for i, f := range found {
@@ -58,7 +61,11 @@ func NextSteps(facts *Facts, found []finding.Finding) []Step {
 		steps = append(steps, counterStep(hostsGiven(facts)))
 	}
 	if slices.ContainsFunc(steps, func(s Step) bool { return strings.Contains(strings.Join(s.Commands, " "), ownName) }) {
-		steps = append(steps, Step{On: "this host", Why: "Copy the new files into a folder named new, and read it with the rest", Commands: []string{triageAgain(facts)}})
+		why := "Copy the new files into a folder named new, and read it with the rest"
+		if slices.Contains(facts.Named, "-") {
+			why = "Copy the new files, and what came through standard input, into a folder named new, and read it"
+		}
+		steps = append(steps, Step{On: "this host", Why: why, Commands: []string{triageAgain(facts)}})
 	}
 	return steps
 }
@@ -125,7 +132,7 @@ func reachSteps(d *directory, e *logs.Event) []Step {
 	}
 	peer := Step{On: d.peer(e).String(), Why: "See whether its link or its card failed first", Commands: []string{"dmesg -T > " + ownName + "-kernel.log"}}
 	if d.peer(e).id() == "" {
-		peer.On = "the job's other hosts"
+		peer.On = "each of the job's other hosts"
 	}
 	return []Step{own, peer}
 }
@@ -178,5 +185,9 @@ func triageAgain(facts *Facts) string {
 		}
 		words = append(words, human.ShellWord(name))
 	}
-	return strings.Join(append(words, "new/"), " ")
+	words = append(words, "new/")
+	for _, flag := range facts.Flags {
+		words = append(words, human.ShellWord(flag))
+	}
+	return strings.Join(words, " ")
 }

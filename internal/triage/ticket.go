@@ -29,10 +29,8 @@ type Ticket struct {
 type Sorted struct {
 	// Files are those on disk that it was read from.
 	Files []string
-	// Progress, if set, is told how far the captures have been read.
-	Progress func(done, total int64)
 
-	named             []string
+	given             Inputs
 	inputs            []rules.Input
 	captures, reports []string
 	copies            map[string]string // where the spool keeps those that are not files of their own
@@ -49,13 +47,15 @@ type Inputs struct {
 	Names     []string
 	Stdin     io.Reader
 	StdinName string
+	// Flags are repeated in the command that the report may end with.
+	Flags []string
 	// Output, if set, is the file that the report goes to, which a folder may hold.
 	Output fs.FileInfo
 }
 
 // Sort reads the inputs. It fails if nothing can be used. The caller must close the result.
 func Sort(ctx context.Context, in Inputs) (*Sorted, error) {
-	s := &Sorted{named: in.Names, copies: map[string]string{}, logs: logs.NewReader()}
+	s := &Sorted{given: in, copies: map[string]string{}, logs: logs.NewReader()}
 	w := intake.Walker{Limits: intake.DefaultLimits(), Stdin: in.Stdin, StdinName: in.StdinName, Skip: in.Output, Spool: &s.spool}
 	w.Visit = func(e *intake.Entry) error { return s.add(ctx, e) }
 	err := w.Walk(ctx, in.Names)
@@ -77,7 +77,7 @@ func (s *Sorted) checkUsable() error {
 	case slices.ContainsFunc(s.inputs, func(in rules.Input) bool { return in.Kind != rules.UnreadInput }):
 		return nil
 	case len(s.inputs) == 0:
-		return fmt.Errorf("%s: there is no file to read", human.List(s.named, 3))
+		return fmt.Errorf("%s: there is no file to read", human.List(s.given.Names, 3))
 	case len(s.inputs) > 1:
 		return fmt.Errorf("%s: %s; nor can any of the %s be read", s.inputs[0].Name, s.inputs[0].Problem, human.Count(len(s.inputs)-1, "other file"))
 	}
@@ -86,7 +86,7 @@ func (s *Sorted) checkUsable() error {
 
 // OpenCaptures opens some of the ticket's captures by their names, wherever they are kept.
 func (s *Sorted) OpenCaptures(ctx context.Context, names []string) (capture.Source, error) {
-	return capture.Open(ctx, names, capture.Options{Paths: s.copies, Progress: s.Progress})
+	return capture.Open(ctx, names, capture.Options{Paths: s.copies})
 }
 
 // readTicket deals a ticket's files out to the later steps.
@@ -96,10 +96,10 @@ func readTicket(_ context.Context, job *Job, facts *rules.Facts) error {
 		return nil
 	}
 	if len(s.captures) > 0 {
-		job.Points = []compare.Point{{Open: func(ctx context.Context) (capture.Source, error) { return s.OpenCaptures(ctx, s.captures) }}}
+		job.CaptureSets, job.CapturePaths = []compare.Capture{{Files: s.captures}}, s.copies
 	}
 	job.ReportFiles.Reports, job.ReportFiles.Paths = s.reports, s.copies
-	facts.Named, facts.Inputs = s.named, slices.Clone(s.inputs)
+	facts.Named, facts.Flags, facts.Inputs = s.given.Names, s.given.Flags, slices.Clone(s.inputs)
 	rows := map[string]*rules.Input{}
 	for i := range facts.Inputs {
 		rows[facts.Inputs[i].Name] = &facts.Inputs[i]
