@@ -29,49 +29,47 @@ func (f *file) ReadBlock(records []Record, buffer []byte, most int) ([]Record, [
 	return records, f.swap(own, 0), err
 }
 
-// appendRecord adds the next frame, as a field at a time: a copy of the whole would wait for them.
-func (f *file) appendRecord(records []Record, data []byte, time int64, length uint32, index uint16, link LinkType) []Record {
-	f.lastID++
-	records = records[:len(records)+1]
-	r := &records[len(records)-1]
-	r.Data, r.Time, r.ID, r.Length, r.Interface, r.LinkType, r.Direction = data, time, f.lastID, length, index, link, 0
-	return records
-}
-
 // appendPcapRecords takes the usual records that are whole in the buffer, and leaves any other to Next.
 func (f *file) appendPcapRecords(records []Record, most int) []Record {
-	buffer, pos, had := f.buffer[:f.end], f.pos, len(records)
-	for most = min(most, cap(records)); len(records) < most && pos+pcapRecordSize <= len(buffer); {
-		header := (*[pcapRecordSize]byte)(buffer[pos:])
-		captured, length := binary.LittleEndian.Uint32(header[8:]), binary.LittleEndian.Uint32(header[12:])
-		end := pos + pcapRecordSize + int(captured)
-		if captured-1 >= min(length, MaxFrameSize) || end > len(buffer) {
+	room, rest, n := records[len(records):min(most, cap(records))], f.unread(), 0
+	for ; n < len(room) && len(rest) > pcapRecordSize; n++ {
+		captured, length := uint(binary.LittleEndian.Uint32(rest[8:12])), binary.LittleEndian.Uint32(rest[12:16])
+		end := pcapRecordSize + captured
+		if captured-1 >= uint(min(length, MaxFrameSize)) || end >= uint(len(rest)) {
 			break
 		}
-		time := int64(binary.LittleEndian.Uint32(header[:]))*1e9 + int64(binary.LittleEndian.Uint32(header[4:]))*f.pcap.tick
-		records, pos = f.appendRecord(records, buffer[pos+pcapRecordSize:end:end], time, length, f.record.Interface, f.record.LinkType), end
+		r := &room[n] // filled a field at a time: a copy of the whole would wait for them
+		r.Time = int64(binary.LittleEndian.Uint32(rest[:4]))*1e9 + int64(binary.LittleEndian.Uint32(rest[4:8]))*f.pcap.tick
+		r.ID, r.Length, r.Interface, r.LinkType, r.Direction = f.lastID+FrameID(n)+1, length, f.record.Interface, f.record.LinkType, 0
+		r.Data, rest = rest[pcapRecordSize:end:end], rest[end:]
 	}
-	f.pos, f.input.Frames = pos, f.input.Frames+uint64(len(records)-had)
-	return records
+	return f.took(records, n, rest)
 }
 
 // appendPackets is appendPcapRecords for little-endian packet blocks with no options and no FCS.
 func (f *file) appendPackets(records []Record, most int) []Record {
 	const headerSize = 8 + packetFields
-	buffer, pos, had, ports := f.buffer[:f.end], f.pos, len(records), f.ng.ports
-	for most = min(most, cap(records)); len(records) < most && pos+headerSize <= len(buffer) && f.ng.order == le; {
-		header := (*[headerSize]byte)(buffer[pos:])
-		field := func(i int) uint32 { return binary.LittleEndian.Uint32(header[4*i:]) }
-		id, captured, length := field(2), field(5), field(6)
+	room, rest, n, ports := records[len(records):min(most, cap(records))], f.unread(), 0, f.ng.ports
+	for ; n < len(room) && len(rest) > headerSize && f.ng.order == le; n++ {
+		field := func(i int) uint32 { return binary.LittleEndian.Uint32(rest[4*i : 4*i+4]) }
+		id, captured, length := uint(field(2)), field(5), field(6)
 		size := blockOverhead + packetFields + padded(int(captured))
-		if field(0) != blockPacket || field(1) != uint32(size) || captured > min(length, MaxFrameSize) || id >= uint32(len(ports)) ||
-			pos+size > len(buffer) || binary.LittleEndian.Uint32(buffer[pos+size-4:]) != uint32(size) || ports[id].fcs != 0 {
+		if field(0) != blockPacket || field(1) != uint32(size) || captured > min(length, MaxFrameSize) || id >= uint(len(ports)) ||
+			size >= len(rest) || binary.LittleEndian.Uint32(rest[size-4:size]) != uint32(size) || ports[id].fcs != 0 {
 			break
 		}
-		port, end := &ports[id], pos+headerSize+int(captured)
-		f.record.Time = port.clock.nanoseconds(uint64(field(3))<<32 | uint64(field(4)))
-		records, pos = f.appendRecord(records, buffer[pos+headerSize:end:end], f.record.Time, length, port.index, port.link), pos+size
+		r, port := &room[n], &ports[id]
+		r.ID, r.Length, r.Interface, r.LinkType, r.Direction = f.lastID+FrameID(n)+1, length, port.index, port.link, 0
+		r.Time = port.clock.nanoseconds(uint64(field(3))<<32 | uint64(field(4)))
+		r.Data, rest = rest[headerSize:headerSize+captured:headerSize+captured], rest[size:]
 	}
-	f.pos, f.input.Frames = pos, f.input.Frames+uint64(len(records)-had)
+	return f.took(records, n, rest)
+}
+
+// took moves past n more records, which leave rest unread.
+func (f *file) took(records []Record, n int, rest []byte) []Record {
+	records = records[:len(records)+n]
+	f.pos, f.lastID, f.input.Frames = f.end-len(rest), f.lastID+FrameID(n), f.input.Frames+uint64(n)
+	f.record.Time = records[len(records)-1].Time
 	return records
 }
