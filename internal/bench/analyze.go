@@ -44,13 +44,17 @@ func headers(b *bench) error {
 	}
 	b.heading("analyze: %s header-only frames, %s", human.Number(in.frames()), human.Count(baseConnections, "QP"))
 	file := in.Files[0]
-	times, err := b.race(b.analyzeCommand(file), tcpdump(file), []string{"cat", file})
+	ours := b.analyzeCommand(file)
+	times, err := b.raceBaseline(ours, tcpdump(file), []string{"cat", file}, onCores(1, ours), onCores(2, ours))
 	if err != nil {
 		return err
 	}
 	b.ratio("time against tcpdump -r", times[0], times[1], 0.6)
 	b.note("time against cat", timesOf(times[0], times[2]))
 	b.note("CPU time", human.Duration(int64(times[0].CPU)))
+	if err := b.cores(file, times[3], times[4]); err != nil {
+		return err
+	}
 	b.resident(times[0], 64*megabyte)
 	if err := b.checkTotals(in.Ledger); err != nil {
 		return err
@@ -131,7 +135,7 @@ func crowded(b *bench) error {
 		return err
 	}
 	b.heading("analyze: %s frames, %s", human.Number(in.frames()), human.Count(qps, "QP"))
-	times, err := b.race(b.analyzeCommand(in.Files[0]), tcpdump(in.Files[0]))
+	times, err := b.raceBaseline(b.analyzeCommand(in.Files[0]), tcpdump(in.Files[0]))
 	if err != nil {
 		return err
 	}

@@ -11,13 +11,15 @@ import (
 
 // bench is what a part works with.
 type bench struct {
-	ctx    context.Context
-	out    io.Writer
-	binary string
-	dir    string // for inputs
-	scale  float64
-	runs   int
-	misses int
+	ctx      context.Context
+	out      io.Writer
+	binary   string
+	baseline string // another build to time against, or empty
+	dir      string // for inputs
+	scale    float64
+	runs     int
+	// misses counts wrong answers and memory above its limit, and slow the times above their target.
+	misses, slow int
 }
 
 // runPart gives the part a folder that goes when it ends, unless inputs are kept.
@@ -46,19 +48,28 @@ func (b *bench) heading(format string, args ...any) { fmt.Fprintf(b.out, "\n"+fo
 // note writes a row that has no target.
 func (b *bench) note(name, value string) { fmt.Fprintf(b.out, "        %-36s%s\n", name, value) }
 
-// judge writes a row, and counts a miss unless it is met.
+// judge writes a row, and fails the run unless it is met.
 func (b *bench) judge(name, value, target string, met bool) {
+	b.row(name, value, target, met, "FAIL", &b.misses)
+}
+
+// aim is judge for a time, which is only reported.
+func (b *bench) aim(name, value, target string, met bool) {
+	b.row(name, value, target, met, "slow", &b.slow)
+}
+
+func (b *bench) row(name, value, target string, met bool, otherwise string, count *int) {
 	verdict := "ok"
 	if !met {
-		verdict = "MISS"
-		b.misses++
+		verdict = otherwise
+		*count++
 	}
 	fmt.Fprintf(b.out, "  %-6s%-36s%-32s%s\n", verdict, name, value, target)
 }
 
-// ratio judges our wall time against another program's.
+// ratio sets our wall time against another's.
 func (b *bench) ratio(name string, ours, theirs usage, most float64) {
-	b.judge(name, timesOf(ours, theirs), fmt.Sprintf("at most %g", most), ours.Wall.Seconds() <= most*theirs.Wall.Seconds())
+	b.aim(name, timesOf(ours, theirs), fmt.Sprintf("at most %g", most), ours.Wall.Seconds() <= most*theirs.Wall.Seconds())
 }
 
 func timesOf(ours, theirs usage) string {

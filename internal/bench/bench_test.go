@@ -12,22 +12,22 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
-func TestOnlyAMissedTargetCounts(t *testing.T) {
+func TestOnlyMemoryAndAnswersFail(t *testing.T) {
 	var out bytes.Buffer
 	b := &bench{out: &out}
 	b.ratio("met", usage{Wall: 600}, usage{Wall: 1000}, 0.61)
 	b.resident(usage{Resident: 64 * megabyte}, 64*megabyte)
 	b.flat("met", usage{Resident: 40 * megabyte}, usage{Resident: 50 * megabyte})
 	b.agrees(nil)
-	if b.misses != 0 {
+	if b.misses+b.slow != 0 {
 		t.Fatalf("%d misses, want none:\n%s", b.misses, &out)
 	}
 	b.ratio("missed", usage{Wall: 620}, usage{Wall: 1000}, 0.61)
 	b.resident(usage{Resident: 65 * megabyte}, 64*megabyte)
 	b.flat("missed", usage{Resident: 40 * megabyte}, usage{Resident: 80 * megabyte})
 	b.agrees([]string{"ce is 1, want 2 to 2"})
-	if b.misses != 4 || strings.Count(out.String(), "MISS") != 4 {
-		t.Errorf("%d misses, want 4:\n%s", b.misses, &out)
+	if b.misses != 3 || b.slow != 1 || strings.Count(out.String(), "FAIL") != 3 {
+		t.Errorf("%d misses and %d slow, want 3 and 1:\n%s", b.misses, b.slow, &out)
 	}
 }
 

@@ -23,16 +23,11 @@ func hardCaptures(b *bench) error {
 			return err
 		}
 		b.heading("analyze: %s frames, %s", human.Number(in.frames()), hard.title)
-		u, err := b.measure(nil, capped(hard.limit, b.analyzeCommand(in.Files[0]))...)
-		if b.ctx.Err() != nil {
-			return b.ctx.Err()
-		}
-		if err != nil {
-			b.judge("finishes under the cap", "no", err.Error(), false)
+		if finished, err := b.underCap(hard.limit, b.analyzeCommand(in.Files[0])); err != nil {
+			return err
+		} else if !finished {
 			continue
 		}
-		b.resident(u, hard.limit)
-		b.note("time", human.Duration(int64(u.Wall)))
 		// Connections past the limit are counted, and not followed.
 		paired := &in.Ledger.Points[0].PairedConnections
 		paired.Evident = min(paired.Evident, analyze.DefaultMaxConnections*9/10)
@@ -41,4 +36,19 @@ func hardCaptures(b *bench) error {
 		}
 	}
 	return nil
+}
+
+// underCap runs a command once, with no more memory than the limit, and judges whether it finishes.
+func (b *bench) underCap(limit int64, args []string) (finished bool, err error) {
+	u, failure := b.measure(nil, capped(limit, args)...)
+	if b.ctx.Err() != nil {
+		return false, b.ctx.Err()
+	}
+	if failure != nil {
+		b.judge("finishes under the cap", "no", failure.Error(), false)
+	} else {
+		b.resident(u, limit)
+		b.note("time", human.Duration(int64(u.Wall)))
+	}
+	return failure == nil, nil
 }

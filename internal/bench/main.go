@@ -1,5 +1,6 @@
 // Command bench measures a roce-pcap binary against its speed and memory
-// targets, and exits 1 if it misses one. docs/performance.md gives the method.
+// targets. It exits 1 for a wrong answer or too much memory, and only reports a
+// missed ratio of times, which shared cores can cause. docs/performance.md gives the method.
 //
 //	go run ./internal/bench [FLAGS] BINARY
 package main
@@ -28,13 +29,16 @@ type part struct {
 func parts() []part {
 	return []part{
 		{"headers", headers},
+		{"mirrors", mirrors},
 		{"long", long},
 		{"full", fullFrames},
 		{"qps", crowded},
 		{"compare", comparePoints},
+		{"points", manyPoints},
 		{"hard", hardCaptures},
 		{"live", liveCapture},
 		{"fleet", mergeFleet},
+		{"logs", triageLogs},
 	}
 }
 
@@ -43,46 +47,49 @@ func main() {
 		os.Exit(meter(os.Args[2:]))
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	misses, err := run(ctx)
+	b, err := run(ctx)
 	stop()
 	switch {
 	case err != nil:
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(2)
-	case misses > 0:
-		fmt.Printf("\n%d missed\n", misses)
+	case b.misses > 0:
+		fmt.Printf("\n%d failed, and %d slower than the target\n", b.misses, b.slow)
 		os.Exit(1)
+	case b.slow > 0:
+		fmt.Printf("\n%d slower than the target\n", b.slow)
 	}
 }
 
-func run(ctx context.Context) (misses int, err error) {
+func run(ctx context.Context) (b *bench, err error) {
 	var names []string
 	for _, p := range parts() {
 		names = append(names, p.name)
 	}
-	b := &bench{ctx: ctx, out: os.Stdout}
+	b = &bench{ctx: ctx, out: os.Stdout}
 	only := pflag.StringSlice("only", names, "run these `PARTS`")
 	pflag.Float64Var(&b.scale, "scale", 1, "multiply the size of every input by `FACTOR`")
-	pflag.IntVar(&b.runs, "runs", 5, "time each command `N` times, and take the median")
+	pflag.IntVar(&b.runs, "runs", 9, "time each command `N` times, and take the median")
 	pflag.StringVar(&b.dir, "keep", "", "keep the inputs in `DIR`, and reuse those that are there")
+	pflag.StringVar(&b.baseline, "baseline", "", "also time analyze and compare against an earlier `BINARY`")
 	pflag.Parse()
 	if pflag.NArg() != 1 || b.scale <= 0 || b.runs < 1 {
-		return 0, errors.New("want one roce-pcap binary, and a positive --scale and --runs; see --help")
+		return nil, errors.New("want one roce-pcap binary, and a positive --scale and --runs; see --help")
 	}
 	for _, name := range *only {
 		if !slices.Contains(names, name) {
-			return 0, fmt.Errorf("no part %q: want %s", name, strings.Join(names, ", "))
+			return nil, fmt.Errorf("no part %q: want %s", name, strings.Join(names, ", "))
 		}
 	}
 	if b.binary, err = filepath.Abs(pflag.Arg(0)); err != nil {
-		return 0, err
+		return nil, err
 	}
 	for _, p := range parts() {
 		if slices.Contains(*only, p.name) {
 			if err := b.runPart(p); err != nil {
-				return 0, fmt.Errorf("%s: %w", p.name, err)
+				return nil, fmt.Errorf("%s: %w", p.name, err)
 			}
 		}
 	}
-	return b.misses, nil
+	return b, nil
 }

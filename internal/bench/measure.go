@@ -47,6 +47,9 @@ func (b *bench) measure(stdin io.Reader, args ...string) (usage, error) {
 	if err != nil {
 		return usage{}, err
 	}
+	if slices.Contains(args, b.reportPath()) {
+		_ = os.Remove(b.reportPath()) // so that no run pays for looking at the one before
+	}
 	var complaints bytes.Buffer
 	cmd := exec.CommandContext(b.ctx, self, append([]string{meterFlag}, args...)...)
 	cmd.Stdin, cmd.Stderr = stdin, &complaints
@@ -58,7 +61,7 @@ func (b *bench) measure(stdin io.Reader, args ...string) (usage, error) {
 	return u, json.Unmarshal(out, &u)
 }
 
-// race runs the commands in turn, so that a busy moment falls on all alike.
+// race runs the commands in turn, so that a busy moment falls on all alike. The last of ours leaves its report.
 // A first round warms the cache. It returns the median times and the highest memory.
 func (b *bench) race(commands ...[]string) ([]usage, error) {
 	runs := make([][]usage, len(commands))
@@ -76,6 +79,22 @@ func (b *bench) race(commands ...[]string) ([]usage, error) {
 		results[i] = typical(runs[i][1:])
 	}
 	return results, nil
+}
+
+// mostOverBaseline is how much slower than an earlier build new features may leave a command.
+const mostOverBaseline = 1.2
+
+// raceBaseline is race, in which any baseline also runs the first command. It reports how the two compare.
+func (b *bench) raceBaseline(commands ...[]string) ([]usage, error) {
+	if b.baseline == "" {
+		return b.race(commands...)
+	}
+	times, err := b.race(slices.Concat([][]string{slices.Concat([]string{b.baseline}, commands[0][1:])}, commands)...)
+	if err != nil {
+		return nil, err
+	}
+	b.ratio("time against the baseline", times[1], times[0], mostOverBaseline)
+	return times[1:], nil
 }
 
 func typical(runs []usage) usage {
@@ -99,6 +118,11 @@ func (b *bench) ours(args ...string) []string {
 
 func tcpdump(file string) []string {
 	return []string{"tcpdump", "-r", file, "-w", os.DevNull, "udp", "port", "4791"}
+}
+
+// onCores returns a command whose Go runtime uses that many cores.
+func onCores(n int, args []string) []string {
+	return append([]string{"env", fmt.Sprint("GOMAXPROCS=", n)}, args...)
 }
 
 // capped returns a command that is refused more than that much writable memory.

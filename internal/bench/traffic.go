@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
@@ -76,6 +77,17 @@ func shortLived(qps int) scenario.Scenario {
 	s.Hops = scenario.Path(2)
 	f := &s.Flows[0]
 	f.Stagger, f.Timeout, f.Work.Size, f.Work.Messages = 200*time.Nanosecond, 8, 256, 2
+	return s
+}
+
+// longPath shows short connections to many points in a row, with drops between the middle two.
+func longPath(points, qps int) scenario.Scenario {
+	s := shortLived(qps)
+	s.Hops, s.Points = scenario.Path(points+1), nil
+	s.Hops[points/2].Forward.Faults = troubles()
+	for i := range points {
+		s.Points = append(s.Points, scenario.Point{Name: fmt.Sprint("p", i), Snap: headerSnap})
+	}
 	return s
 }
 

@@ -20,8 +20,8 @@ type Batch struct {
 	parsed bool
 }
 
-// blockSource can hand over its read buffer, which spares copying each frame.
-type blockSource interface {
+// BlockSource can hand over its read buffer, which spares copying each frame.
+type BlockSource interface {
 	ReadBlock(records []capture.Record, buffer []byte, most int) ([]capture.Record, []byte, error)
 }
 
@@ -33,7 +33,7 @@ const (
 
 // read fills the batch. It may have records also if there is an error.
 func (b *Batch) read(source capture.Source, most int) (err error) {
-	if blocks, ok := source.(blockSource); ok {
+	if blocks, ok := source.(BlockSource); ok {
 		b.Records, b.buffer, err = blocks.ReadBlock(b.Records[:0], b.buffer, most)
 	} else {
 		err = b.copyFrom(source, most)
