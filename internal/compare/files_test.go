@@ -12,8 +12,14 @@ import (
 
 // file is one point's capture in memory, where a test can edit it.
 type file struct {
-	name    string
-	records []capture.Record
+	name       string
+	records    []capture.Record
+	interfaces []string // their names, if it has several
+}
+
+// capture returns the file as one whose points are yet to be found.
+func (f *file) capture() Capture {
+	return Capture{Files: []string{f.name}, Open: func(context.Context, []string) (capture.Source, error) { return &reader{file: f}, nil }}
 }
 
 func (f *file) keep(r *capture.Record) {
@@ -65,7 +71,13 @@ func (r *reader) Next() (*capture.Record, error) {
 }
 
 func (r *reader) Inputs() []capture.Input {
-	return []capture.Input{{Name: r.name, Frames: uint64(r.read), Interfaces: []capture.Interface{{LinkType: capture.LinkEthernet}}}}
+	interfaces := make([]capture.Interface, max(len(r.interfaces), 1))
+	for i := range interfaces {
+		if interfaces[i].LinkType = capture.LinkEthernet; i < len(r.interfaces) {
+			interfaces[i].Name = r.interfaces[i]
+		}
+	}
+	return []capture.Input{{Name: r.name, Frames: uint64(r.read), Interfaces: interfaces}}
 }
 
 func (*reader) Close() error { return nil }

@@ -13,9 +13,9 @@ import (
 func (p *fabric) describe(r *Result, given bool, rows int) (inOrder []*survey) {
 	var lanes []*lane
 	for _, l := range p.links {
-		if there, back := l.lanes[0], l.lanes[1]; there.Bytes >= back.Bytes && there.Bytes > 0 {
+		if there, back := l.lanes[0], l.lanes[1]; there.Bytes >= back.Bytes && there.Bytes+there.lastLost > 0 {
 			lanes = append(lanes, there)
-		} else if back.Bytes > 0 {
+		} else if back.Bytes+back.lastLost > 0 {
 			lanes = append(lanes, back)
 		}
 	}

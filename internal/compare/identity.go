@@ -8,11 +8,14 @@ import (
 )
 
 // halfOf identifies a packet's half connection. Its CNPs count as a half of their own, since they
-// have their own source port, and so their own path, and their own queue.
+// have their own source port, and so their own path, and their own queue. So do the management
+// datagrams from each source port, which all go to one queue pair.
 func halfOf(p *decode.Packet) uint64 {
 	id := topology.HalfID(&p.Src, &p.Dst, p.DestQP)
 	if p.Opcode == bth.CNP {
 		return id ^ cnpHalf
+	} else if p.DestQP == managementQP {
+		return id ^ cnpHalf*uint64(p.SrcPort)*2
 	}
 	return id
 }

@@ -74,6 +74,8 @@ func (j *join) judge(w *unmatched, early bool) {
 	l := j.stops[w.stop].out
 	n := l.lane
 	switch {
+	case l.cnps && n.Matched == 0 && !early && w.time > n.downStart && w.time+n.late < n.downEnd:
+		l.lost(w) // before any of the parallel points between, so no other packet takes this lane
 	case w.has(echo), w.ordinal < n.first.up, n.Matched == 0 && (!early || w.time < n.downStart):
 		n.Unjudged++
 	case w.ordinal > n.last.up && (!early || w.time > n.downEnd):

@@ -34,8 +34,8 @@ func (p *fabric) plan() {
 	p.restoreSkipped(all)
 	stops := 0
 	for i := range all {
-		if p.seen(&all[i], 0).cnps {
-			p.extendCNPs(&all[i])
+		if seen := p.seen(&all[i], 0); seen.cnps || seen.qp == managementQP {
+			p.extend(&all[i])
 		}
 		stops += len(all[i].points)
 	}
@@ -219,9 +219,9 @@ func detour(used [][MaxPoints]bool, from, to uint8) []uint8 {
 	return nil
 }
 
-// extendCNPs leads CNPs on from the last point that saw them, to the next that all their hosts' connections pass.
+// extend leads CNPs or management datagrams on from the last point that saw them, to the next that all their hosts' connections pass.
 // Unlike a connection, they may all be lost without anything showing it.
-func (p *fabric) extendCNPs(t *itinerary) {
+func (p *fabric) extend(t *itinerary) {
 	if t.onPath == 0 {
 		return
 	}

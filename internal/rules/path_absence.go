@@ -47,7 +47,7 @@ func (j *pathJudge) weigh(c crossing) (a absence) {
 
 	lost, upstream := flow.Lost-lostOf(flow, analyze.RoleCNP)-oversized(flow)+flow.Unplaced, c.up.byHosts[flow.Route]
 	reliable, among := upstream == nil || upstream.Reliable, c.unprovable()
-	timedOut := lostOf(flow, analyze.RoleACK) > 0 && back.had(analyze.Timeout) && back.sum(func(c crossing) uint64 { return c.flow.Prompted }) == 0
+	timedOut := lostOf(flow, analyze.RoleACK) > 0 && c.timedOut(back, missed > 0)
 	switch {
 	case lost == 0:
 	case flow.Prompted > 0 || flow.Oversize != nil || timedOut:
@@ -57,12 +57,24 @@ func (j *pathJudge) weigh(c crossing) (a absence) {
 		a.dropped = lost - a.unsure
 	case reliable && upstream != nil && len(back.points) == 0 && lostOf(flow, analyze.RoleData) > 0 && upstream.ResentRequests+upstream.ResentResponses == 0:
 		a.doubted, a.why = a.doubted+lost, "The sender never resent them, as it would have after a drop, but the ACKs that would prove delivery are in neither capture."
+	case reliable && missed > 0 && lostOf(flow, analyze.RoleData) > 0: // data that is dropped is asked for again
+		a.doubted += lost
 	case stands(max(flow.LossRuns, 1), among), !reliable && missed == 0 && !c.down.Capture.Excerpt && lostOf(flow, analyze.RoleData) > 0:
 		a.dropped = lost
 	default:
 		a.doubted += lost
 	}
 	return a
+}
+
+// timedOut reports whether the other direction's sender waited in vain for answers, with none of its own packets lost.
+// A capture that misses NAKs makes timeouts up, so then the upstream point must have seen the answer pass.
+func (c crossing) timedOut(back *journey, misses bool) bool {
+	_, waits := back.costliest(analyze.Timeout)
+	if flow := c.up.byHosts[back.route]; misses && flow != nil {
+		waits = flow.Incidents[analyze.Timeout]
+	}
+	return waits != nil && waits.Resent > 0 && (!misses || waits.Answered > 0) && back.sum(func(c crossing) uint64 { return c.flow.Prompted }) == 0
 }
 
 // missesDownstream returns how many of two hosts' packets the downstream capture is known to have missed, and how many it saw.

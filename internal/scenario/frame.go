@@ -85,6 +85,10 @@ func (p *packet) appendMACs(b []byte) []byte {
 	if p.router != 0 {
 		src = routerMAC(p.router, p.from.peer.side)
 	}
+	// Parallel switches lie on links of their own.
+	if branch := p.from.branchOf(p, p.from.pointAt(p.from.side, p.step-1).index); branch > 0 {
+		src[0], dst[0] = src[0]+byte(branch)<<2, dst[0]+byte(branch)<<2
+	}
 	return append(append(b, dst[:]...), src[:]...)
 }
 
@@ -101,10 +105,14 @@ func routerMAC(hop int, toward side) [6]byte {
 // appendIPv4 writes near hosts as 10.1.0.0/16, and far ones as 10.2.0.0/16.
 func (p *packet) appendIPv4(b []byte, udpLength int) []byte {
 	src, dst := p.from.host, p.from.peer.host
-	words := [ipv4Size / 2]uint16{
+	return appendIPv4Header(b, [ipv4Size / 2]uint16{
 		0x4500 | uint16(p.tos), uint16(ipv4Size + udpLength), p.ipID, dontFragment, uint16(p.ttl)<<8 | protocolUDP, 0,
 		0x0a01 + uint16(src.side), src.number, 0x0a01 + uint16(dst.side), dst.number,
-	}
+	})
+}
+
+// appendIPv4Header fills in the checksum.
+func appendIPv4Header(b []byte, words [ipv4Size / 2]uint16) []byte {
 	var sum uint32
 	for _, word := range words {
 		sum += uint32(word)

@@ -82,6 +82,7 @@ func (w *world) arrive(p *packet) {
 		return
 	}
 	w.account(p)
+	w.accountEdges(p)
 	switch {
 	case p.dropped:
 	case p.corrupt || p.trimmed:
@@ -96,11 +97,13 @@ func (w *world) arrive(p *packet) {
 func (l *lane) carry(p *packet) {
 	var late int64
 	twice := false
-	for i := range l.faults {
-		if f := &l.faults[i]; !p.dropped && l.strikes(f, p) {
-			l.apply(f, p)
-			twice = twice || f.Do == Duplicate
-			late += int64(f.By)
+	for _, faults := range [][]fault{l.faults, l.switchFaults(p)} {
+		for i := range faults {
+			if f := &faults[i]; !p.dropped && l.strikes(f, p) {
+				l.apply(f, p)
+				twice = twice || f.Do == Duplicate
+				late += int64(f.By)
+			}
 		}
 	}
 	if l.hop.Routed {

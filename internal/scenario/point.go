@@ -13,6 +13,7 @@ type point struct {
 	*world
 	Point
 	index  int
+	branch int // the switch, in a fabric, that is recording
 	faults []fault
 	truth  *PointTruth
 	emit   func(*capture.Record) // nil if nobody reads this point
@@ -43,9 +44,12 @@ func (c *point) observe(p *packet) {
 	if !c.open() {
 		return
 	}
-	copies := 1
-	for i := range c.faults {
-		switch f := &c.faults[i]; {
+	copies, faults := 1, c.faults
+	if c.branch = c.branchOf(p, c.index); c.switches != nil {
+		faults = c.switches[c.index][c.branch].misses
+	}
+	for i := range faults {
+		switch f := &faults[i]; {
 		case !c.strikes(f, p):
 		case f.Do == Duplicate:
 			copies++
@@ -97,6 +101,7 @@ func (c *point) observeControl(frame []byte, count *uint64) {
 	if count != nil {
 		*count++
 	}
+	c.branch = 0
 	c.write(frame[:c.kept(len(frame))], len(frame))
 }
 
@@ -106,11 +111,12 @@ func (c *point) write(data []byte, length int) {
 		return
 	}
 	c.record = capture.Record{
-		Data:     data,
-		Time:     Epoch + c.now + int64(c.Offset) + int64(float64(c.now)*c.Drift/1e6),
-		ID:       capture.NewFrameID(0, c.truth.Frames),
-		Length:   uint32(length),
-		LinkType: capture.LinkEthernet,
+		Data:      data,
+		Time:      Epoch + c.now + int64(c.Offset) + int64(float64(c.now)*c.Drift/1e6),
+		ID:        capture.NewFrameID(0, c.truth.Frames),
+		Length:    uint32(length),
+		Interface: uint16(c.branch),
+		LinkType:  capture.LinkEthernet,
 	}
 	c.emit(&c.record)
 }

@@ -12,7 +12,10 @@ import (
 // of the point that captured it; the record is valid only during the call.
 // An error from emit ends the run. With a nil emit it only keeps the ledger.
 func (s Scenario) Run(emit func(point int, r *capture.Record) error) (*Ledger, error) {
-	w := newWorld(s)
+	return newWorld(s).play(emit)
+}
+
+func (w *world) play(emit func(point int, r *capture.Record) error) (*Ledger, error) {
 	var err error
 	for i := 0; emit != nil && i < len(w.points); i++ {
 		w.points[i].emit = func(r *capture.Record) {

@@ -25,6 +25,9 @@ type world struct {
 	lanes  [2][]lane // in the order that packets cross them
 	books  [2][]laneBook
 	points []point
+	// switches and edges are set for a [Fabric].
+	switches [][]box
+	edges    map[edgeKey]*laneBook
 
 	spare []*packet
 	frame [maxFrame]byte
