@@ -46,6 +46,27 @@ func mostlyUnjudged(hop *compare.Hop) bool {
 	return hop.Forward.Unjudged+hop.Reverse.Unjudged > judgedOn(hop)
 }
 
+// omitUnshared takes the traffic between hosts that cross no hop. Its point judges it alone, if it is answered there.
+func (j *pathJudge) omitUnshared(a *finding.Account) {
+	var answered, unanswered uint64
+	for _, p := range j.points {
+		for i := range p.Flows {
+			flow := &p.Flows[i]
+			back := p.flows[flow.Reverse()]
+			switch {
+			case len(j.journey(flow.Route).crossings) > 0:
+			case back != nil && (flow.Reliable || back.Reliable):
+				answered += flow.Frames
+			default:
+				unanswered += flow.Frames
+			}
+		}
+	}
+	a.Read += answered + unanswered
+	a.Omit("one-point", answered, finding.Harmless, "they passed only one point, which judged them alone")
+	a.Omit("unproven", unanswered, finding.Counts, human.Count(unanswered, "packet")+" passed only one point, where no ACK proves their delivery")
+}
+
 func (p PathFacts) accounts(facts *Facts) []finding.Account {
 	a := finding.Account{Stage: "comparison", Unit: "packet"}
 	if p.Uncompared > 0 {
@@ -84,6 +105,7 @@ func (p PathFacts) accounts(facts *Facts) []finding.Account {
 		a.Judged -= doubted
 		a.Omit("absent", doubted, effect, fmt.Sprintf("%s passed %s and not %s, whose capture may have missed them", human.Count(doubted, "packet"), d.Upstream, d.Downstream))
 	}
+	facts.path.omitUnshared(&a)
 	if slices.ContainsFunc(p.Path.Points, func(p compare.Place) bool { return p.Capture.Excerpt }) {
 		a.Block("excerpt", "these files are only excerpts")
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/analyze/stats"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -148,6 +149,7 @@ func (j *pathJudge) hopBlackHole(d *direction) *finding.Finding {
 func (j *pathJudge) charge(f *finding.Finding, hit *affected, kind analyze.EventKind) (costly bool) {
 	var total, waits analyze.Tally
 	var frames uint64
+	var atSender stats.Spread
 	for _, crossed := range hit.flows {
 		trip := j.journey(crossed.Route)
 		flow, tally := trip.costliest(kind)
@@ -164,6 +166,9 @@ func (j *pathJudge) charge(f *finding.Finding, hit *affected, kind analyze.Event
 		for _, waiting := range []*journey{trip, j.journey(crossed.Reverse())} {
 			if flow, tally := waiting.costliest(analyze.Timeout); j.timeoutCause(waiting) == crossed && f.ID == timeoutID(crossing{hit.direction, crossed}) {
 				addTally(&waits, tally)
+				if own := waiting.points[0].byHosts[waiting.route].Incidents[analyze.Timeout]; own != nil {
+					atSender.Merge(own.Wait) // further on some tries are missing, which lengthens the waits
+				}
 				if costSeverity(flow, tally) == finding.Critical {
 					f.Severity = finding.Critical
 				}
@@ -172,8 +177,12 @@ func (j *pathJudge) charge(f *finding.Finding, hit *affected, kind analyze.Event
 	}
 	f.Details = append(f.Details, costOf(&analyze.Flow{Frames: frames}, &total)...)
 	if waits.Count > 0 {
-		f.Details = append(f.Details, fmt.Sprintf("The sender waited out its ACK timer %s, for %s on average (%s), and resent %s.",
-			human.Count(waits.Rounds, "time"), human.Duration(waits.Wait.Mean()), nearestTimeout(waits.Wait.Mean()), human.Count(waits.Resent, "packet")))
+		length := ""
+		if atSender.Count > 0 {
+			length = fmt.Sprintf(", for %s on average (%s),", human.Duration(atSender.Mean()), nearestTimeout(atSender.Mean()))
+		}
+		f.Details = append(f.Details, fmt.Sprintf("The sender waited out its ACK timer %s%s and resent %s.",
+			human.Count(waits.Rounds, "time"), length, human.Count(waits.Resent, "packet")))
 	}
 	return total.NAKs+total.Resent+waits.Count > 0
 }

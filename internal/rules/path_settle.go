@@ -16,6 +16,12 @@ func (j *pathJudge) unsettledPoints() []*judge {
 	points := make([]*judge, len(j.points))
 	for i, p := range j.points {
 		points[i] = newJudge(p.name, j.unsettled(p), p.expect)
+		points[i].atSender = func(route analyze.Route) *analyze.Flow {
+			if trip := j.journey(route); len(trip.crossings) > 0 && len(trip.points) > 0 {
+				return trip.points[0].byHosts[trip.route]
+			}
+			return p.byHosts[hostsOnly(route)]
+		}
 	}
 	return points
 }
@@ -63,7 +69,7 @@ func (j *pathJudge) unsettled(p *pathPoint) *analyze.Result {
 
 // plainToSee lists the events that one packet shows, so that a point need not see the rest of its connection.
 func plainToSee() []analyze.EventKind {
-	return []analyze.EventKind{analyze.FatalNAK, analyze.Corrupted, analyze.Trimmed, analyze.ConnectRejected}
+	return []analyze.EventKind{analyze.FatalNAK, analyze.Corrupted, analyze.Trimmed, analyze.ConnectRejected, analyze.ProtocolError, analyze.MTUMismatch}
 }
 
 func packetsOf(t *analyze.Tally) uint64 {
@@ -99,6 +105,17 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 		strike(flow.Incidents[analyze.NoResponse] == nil && flow.Incidents[analyze.Timeout].Connections <= dead.Connections, analyze.Timeout)
 	}
 
+	// Answers that passed another point, and that this capture may have missed, are no silence.
+	back := j.journey(flow.Reverse())
+	unseen := back.missedAt(p) + back.sum(func(c crossing) uint64 { return c.absences[c.flow].doubted * one(c.down == p) })
+	for _, kind := range []analyze.EventKind{analyze.Stall, analyze.Unanswered} {
+		answered := slices.ContainsFunc(trip.points, func(q *pathPoint) bool {
+			there := q.byHosts[trip.route]
+			return there.ReturnFrames > flow.ReturnFrames && there.Incidents[kind] == nil
+		})
+		strike(holed || answered && (unseen > 0 || kind == analyze.Unanswered), kind)
+	}
+
 	if late := flow.Incidents[analyze.Reordering]; late != nil && trip.sum(func(c crossing) uint64 { return c.flow.Reordered }) > 0 {
 		strike(!first || late.Before == 0, analyze.Reordering)
 	}
@@ -107,7 +124,7 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 	}
 	strike(!first && trip.sum(func(c crossing) uint64 { return c.flow.Trimmed }) > 0, analyze.Trimmed)
 
-	lostACKs := j.journey(flow.Reverse()).sum(crossing.dropped)
+	lostACKs := back.sum(crossing.dropped)
 	doubled := !first && trip.sum(func(c crossing) uint64 { return c.flow.Duplicated }) > 0
 	strike(trip.explained() || lostACKs > 0 || doubled || trip.had(analyze.Loss, analyze.NotReady, analyze.Timeout), analyze.UnexplainedResend)
 
@@ -279,7 +296,7 @@ func (j *pathJudge) place(p *pathPoint, f *finding.Finding) {
 			trip.crossings[0].Upstream, trip.crossings[len(trip.crossings)-1].Downstream))
 	case f.ID == NotECT && trip.lostData() > 0:
 		f.Severity = finding.Warning
-	case f.ID == NoResponse:
+	case f.ID == NoResponse || f.ID == Stalled && f.Severity != finding.Info:
 		f.Vantage = trip.depths[p] // a peer that does not answer is best seen from nearest to it
 		j.placeSilence(p, trip, f)
 	}
@@ -311,6 +328,9 @@ func (j *pathJudge) placeSilence(p *pathPoint, trip *journey, f *finding.Finding
 		f.Details = append(f.Details, fmt.Sprintf("The path died on the hop %s: the last %s %s never reached %s, whose capture went on.",
 			c.name(), human.Count(c.flow.Stranded, "packet"), fromTo(c.flow.Route), c.Downstream))
 		f.Evidence.Frames = append(f.Evidence.Frames, c.examples(c.flow, compare.Stranded, func(analyze.Role) bool { return true }).Frames[:1]...)
+		return
+	}
+	if f.ID != NoResponse {
 		return
 	}
 	if i := slices.IndexFunc(trip.crossings, func(c crossing) bool { return c.up == p }); i >= 0 {
