@@ -60,9 +60,10 @@ func (t *traceFlag) write(ctx context.Context, o *outputFlags, r *report.Report)
 	if len(points) == 0 {
 		return fmt.Errorf("--trace %s was not written: no capture was read", t.path)
 	}
-	var cut bool
+	options, cut := *t.options, false
+	options.Hosts = r.Analysis.Hosts // under --anonymize, as the frames then have them
 	err := safefile.Write(t.path, 0o666, func(w io.Writer) (err error) {
-		cut, err = trace.Write(ctx, w, points, *t.options)
+		cut, err = trace.Write(ctx, w, points, options)
 		return err
 	})
 	if err == nil && cut {

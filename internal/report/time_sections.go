@@ -144,7 +144,7 @@ func writeDiff(page *render.Page, r *Report) {
 	if d == nil {
 		return
 	}
-	page.Heading(fmt.Sprintf("From %s to %s", d.Good.Name, d.Bad.Name))
+	page.Heading(fmt.Sprintf("From %s to %s", d.Good.File, d.Bad.File))
 	measures := render.Table{Columns: []string{"Measure", "Result", "Pair", "First run", "Second run"}}
 	for _, m := range d.Measures {
 		result, of := "same", " of "+human.Count(m.Compared, "pair")

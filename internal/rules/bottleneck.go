@@ -156,6 +156,9 @@ func limitOf(state analyze.State, c BusyConnection) (cause, setting string) {
 	case analyze.StatePaced:
 		return pacing(c)
 	case analyze.StateIdle:
+		if slices.ContainsFunc(c.Point.Services, func(s analyze.Service) bool { return s.Server == c.Src || s.Server == c.Dst }) {
+			return "with nothing to send", "the storage server's time over each command, and the client's queue depth, set the pace"
+		}
 		return "with nothing to send", "the application sets the pace, not the network"
 	}
 	return "in a state that the capture cannot show", "it missed frames, or lacks the answers"
@@ -163,6 +166,11 @@ func limitOf(state analyze.State, c BusyConnection) (cause, setting string) {
 
 func pacing(c BusyConnection) (cause, setting string) {
 	const gaps, others = "in gaps inside messages", "a rate limit, a slow PCIe bus, or a bottleneck before this point holds back data that was ready"
+	for _, r := range c.Point.Receivers {
+		if r.Host == c.Dst && r.Widest.SenderCount > 1 && 2*r.Full.Value > c.Time.Duration {
+			return gaps, "the link to " + r.Host.String() + ", which " + human.Count(r.Widest.SenderCount, "sender") + " share, is full"
+		}
+	}
 	if c.CNP == 0 {
 		return gaps + ", with no CNP", others
 	}

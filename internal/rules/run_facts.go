@@ -17,14 +17,14 @@ func (f RunFacts) accounts(*Facts) []finding.Account {
 		return nil
 	}
 	unmatched := uint64(len(d.OnlyGood) + len(d.OnlyBad))
-	a := finding.Account{Stage: "diff", Input: d.Bad.Name, Unit: "host pair", Read: uint64(len(d.Pairs)) + unmatched, Judged: uint64(len(d.Pairs))}
+	a := finding.Account{Stage: "diff", Input: d.Bad.File, Unit: "host pair", Read: uint64(len(d.Pairs)) + unmatched, Judged: uint64(len(d.Pairs))}
 	if len(d.Pairs) == 0 {
 		a.Block("no-common-pair", "the two runs have no host pair in common that carried data")
 	}
 	a.Omit("unmatched", unmatched, finding.Counts, human.Count(unmatched, "host pair")+" carried data in only one of the runs")
 	for _, run := range []runs.Run{d.Good, d.Bad} {
 		if !run.Complete {
-			a.Block("run-incomplete", "not all of "+run.Name+" could be judged; analyze says why")
+			a.Block("run-incomplete", "not all of "+run.File+" could be judged; analyze says why")
 		}
 	}
 	return []finding.Account{a}

@@ -12,8 +12,8 @@ import (
 
 // Run is one run, from a capture or from its stored report.
 type Run struct {
-	// Name is that of its file.
-	Name string `json:"name"`
+	// File is the capture or the report.
+	File string `json:"file"`
 	// Complete says that its coverage would have earned a clean verdict.
 	Complete bool `json:"complete"`
 	// Findings are its own.

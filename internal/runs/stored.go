@@ -45,7 +45,7 @@ func ReadReport(path string) (run Run, isReport bool, err error) {
 	if run, err = decodeReport(io.LimitReader(text, maxReport)); err != nil {
 		return Run{}, true, fmt.Errorf("%s: %w", path, err)
 	}
-	run.Name = path
+	run.File = path
 	return run, true, nil
 }
 

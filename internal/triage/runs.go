@@ -43,5 +43,5 @@ func (job *Job) readRun(ctx context.Context, name string) (runs.Run, error) {
 	if r.Result == nil {
 		return runs.Run{}, fmt.Errorf("%s holds several capture points; diff needs one", name)
 	}
-	return runs.Run{Name: name, Result: r.Result, Findings: r.Findings, Complete: r.Verdict.Coverage.Complete}, nil
+	return runs.Run{File: name, Result: r.Result, Findings: r.Findings, Complete: r.Verdict.Coverage.Complete}, nil
 }
