@@ -14,8 +14,9 @@ import (
 
 // timeState is an analyzer's share of the account of time.
 type timeState struct {
-	pauses account.Pauses
-	onSpan func(Span)
+	setting account.Setting
+	pauses  account.Pauses
+	onSpan  func(Span)
 }
 
 // halfTime is a half's share of it.
@@ -96,18 +97,17 @@ func orderOf(mark Mark) account.Order {
 }
 
 func (a *Analyzer) openAccount(h *half, f *account.Frame, reliable bool) {
-	var nsPerByte float64
+	setting := &a.time.setting
 	if a.options.LinkSpeed != 0 {
-		nsPerByte = 8e9 / float64(a.options.LinkSpeed)
+		setting.NsPerByte = 8e9 / float64(a.options.LinkSpeed)
 	}
-	var observer account.Observer
 	if visit := a.time.onSpan; visit != nil {
 		route, qp := h.flow.key.route(), h.qp
-		observer = func(state account.State, from, to int64) {
+		setting = &account.Setting{NsPerByte: setting.NsPerByte, Observer: func(state account.State, from, to int64) {
 			visit(Span{Route: route, DestQP: qp, State: State(state.String()), From: from, To: to})
-		}
+		}}
 	}
-	h.time.account = account.New(&h.flow.time.link, f, reliable, nsPerByte, observer)
+	h.time.account = account.New(&h.flow.time.link, f, reliable, setting)
 }
 
 // timeAnswer takes an ACK or NAK that h carries.

@@ -5,7 +5,6 @@ import (
 	"net"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/account"
-	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -23,9 +22,8 @@ type timeSum struct {
 }
 
 type timeShare struct {
-	ack             account.Typical
-	request, answer cite.Frame // of the longest wait
-	held, busy      int64
+	ack        account.Typical
+	held, busy int64
 }
 
 func (s *timeSum) add(h *half) {
@@ -38,16 +36,13 @@ func (s *timeSum) add(h *half) {
 		share = &s.fetched
 	}
 	spent := a.SoFar()
-	held := spent[account.Paused] + spent[account.Recovery] + spent[account.RNR] + a.HeldInside
-	share.merge(timeShare{a.ACK, a.SlowestRequest, a.SlowestAnswer, held, held + spent[account.Sending] + spent[account.Paced]})
+	held := spent[account.Paused] + spent[account.Recovery] + spent[account.RNR]
+	share.merge(timeShare{a.ACK, held, held + spent[account.Sending] + spent[account.Paced]})
 }
 
 func (s *timeShare) merge(other timeShare) {
 	s.ack.Merge(other.ack)
 	s.held, s.busy = s.held+other.held, s.busy+other.busy
-	if longer := other.answer.Time - other.request.Time - (s.answer.Time - s.request.Time); longer > 0 || longer == 0 && other.request.ID < s.request.ID {
-		s.request, s.answer = other.request, other.answer
-	}
 }
 
 // fetches reports whether the half has asked for more data than it has sent.
@@ -56,12 +51,9 @@ func (h *half) fetches() bool {
 	return fetched > sent
 }
 
-// dataSender returns the end of h's connection that sends more data.
+// dataSender returns the end of h's connection that sends more data, and h if neither does.
 func (h *half) dataSender() *half {
-	if h.peer == nil {
-		return h
-	}
-	if own, other := h.payload, h.peer.payload; other > own || other == own && h.time.account == nil {
+	if h.peer != nil && h.peer.payload > h.payload {
 		return h.peer
 	}
 	return h
@@ -130,10 +122,11 @@ func (f *flow) timeRow(sum, reverse *timeSum) FlowTime {
 	}
 	share := sum.sent
 	share.merge(reverse.fetched)
+	share.merge(timeShare{held: record.HeldInside, busy: record.HeldInside})
 	row.Pace = &Pace{
 		Active: max(record.Last-record.First, 0), ACKs: share.ack.Count,
 		ACK:            stats.Maybe[int64]{Value: int64(share.ack.Value()), Known: share.ack.Count > 0},
-		SlowestRequest: cited(share.request), SlowestAnswer: cited(share.answer),
+		SlowestRequest: cited(record.SlowestRequest), SlowestAnswer: cited(record.SlowestAnswer),
 		Held:    rounded(float64(share.held) / float64(max(share.busy, 1))),
 		Routers: [2]int{routers(f.time.ttl), routers(f.reverse.time.ttl)},
 	}

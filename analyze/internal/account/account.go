@@ -1,6 +1,7 @@
 package account
 
 import (
+	"math"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
@@ -53,72 +54,87 @@ const (
 type end struct {
 	sender Sender
 	link   *Link // nil until it has sent
-	// The running totals when the account was last drawn up.
-	own, all, dense, paused int64
-	clock                   int64 // of its pauses, as its latest frame gave it
+	// The running totals when the account was last drawn up: its bytes, its link's load, and its pause clock.
+	own, all, paused int64
+	clock            int64 // of its pauses, as its latest frame gave it
 }
 
-func (e *end) attach(l *Link, f *Frame) {
-	*e = end{sender: Sender{at: f.Time}, link: l, all: l.bytes, dense: l.dense, paused: f.Paused, clock: f.Paused}
+// Setting is what many accounts can share.
+type Setting struct {
+	// NsPerByte is the wire time of a byte, or 0 if the link's speed is unknown.
+	NsPerByte float64
+	// Observer may be nil.
+	Observer Observer
 }
 
 // Account follows one requester: its requests, their answers, and the READ data that it fetches.
+// There may be a million, so its fields are laid out to fill 384 bytes.
 type Account struct {
 	requests, data end
-	nsPerByte      float64
-	observer       Observer
+	setting        *Setting
 
-	start, at        int64 // of the first frame; up to which the time is spent
-	owedOwn, owedAll int64 // wire time that did not fit into the time before at
-	latestPaused     int64 // the time as Paused in the latest entry
-	spent            Spent
+	at    int64 // up to which the time is spent
+	spent Spent
 
 	answeredAt, grantedAt int64
 	answeredPaused        int64 // the pause clock at answeredAt
-	roundTrip             int64 // of the latest timed message
 	readWait              int64 // time as Peer since the latest READ, which is Window if the next follows promptly
-	next, confirmed       bth.PSN
-	newestRead, refused   bth.PSN
-	inFlight, ceiling     int32  // PSNs unanswered after the latest message, and at the stall before
-	stalls, promptStalls  uint32 // gaps in which an answer came; those that it ended
+
+	// Times sums up the messages that were timed: one at a time, from the first frame to the answer.
+	Times stats.Spread
+	// ACK is the time from their last frames to the answers, where nothing lost or paused lay between.
+	ACK   Typical
+	timed timed
+	// Depth is the most messages that were in flight at once.
+	Depth uint32
+
+	owedOwn, owedAll     int32 // wire time that did not fit into the time before at
+	roundTrip            int32 // of the latest timed message, up to 2 s
+	next, confirmed      bth.PSN
+	newestRead, refused  bth.PSN
+	inFlight, ceiling    int32  // PSNs unanswered after the latest message, and at the stall before
+	stalls, promptStalls uint16 // gaps in which an answer came; those that it ended
 
 	repair                            State // Recovery or RNR after a NAK, and otherwise Sending
 	midMessage, resending, reading    bool
 	reliable, answered                bool
 	hadCredit, lacksCredit, disturbed bool
-
-	timed timed
-	Messages
-}
-
-// New starts an account at a requester's first frame, which it must then be given. observer may be nil.
-func New(l *Link, f *Frame, reliable bool, nsPerByte float64, observer Observer) *Account {
-	a := &Account{nsPerByte: nsPerByte, observer: observer, start: f.Time, at: f.Time, reliable: reliable, next: f.PSN, confirmed: f.PSN}
-	a.requests.attach(l, f)
-	return a
-}
-
-// Messages sums up the messages that were timed: one at a time, from the first frame to the answer.
-type Messages struct {
-	Times stats.Spread
-	// ACK is the time from the last frame to the answer, where nothing lost or paused lay between.
-	ACK Typical
-	// The longest of those ran between these two frames.
-	SlowestRequest, SlowestAnswer cite.Frame
-	// Depth is the most messages that were in flight at once.
-	Depth uint32
-	// HeldInside is the time as Window that lay inside messages.
-	HeldInside int64
 }
 
 // timed is the message that is being timed.
 type timed struct {
-	began, ended      int64
-	paused            int64 // the pause clock when it ended
-	frame             capture.FrameID
-	psn               bth.PSN
-	depth             uint32 // messages since, and with it; 0 if none is timed
-	sent, read, clean bool
+	began, ended int64
+	frame        capture.FrameID
+	psn          bth.PSN
+	depth        uint16 // messages since, and with it; 0 if none is timed
+	stage        stage
+	read         bool
+}
+
+// stage says how far a timed message has got.
+type stage uint8
+
+const (
+	unsent  stage = iota
+	awaited       // its last frame has passed, and the wait for its answer will count
+	spoilt        // the wait will not count: it was disturbed, or has been taken
+)
+
+func (t *timed) spoil() {
+	if t.stage == awaited {
+		t.stage = spoilt
+	}
+}
+
+// New starts an account at a requester's first frame, which it must then be given.
+func New(l *Link, f *Frame, reliable bool, setting *Setting) *Account {
+	a := &Account{setting: setting, at: f.Time, reliable: reliable, next: f.PSN, confirmed: f.PSN}
+	a.attach(&a.requests, l, f)
+	return a
+}
+
+func (a *Account) attach(e *end, l *Link, f *Frame) {
+	*e = end{sender: Sender{at: f.Time}, link: l, all: l.load(a.setting.NsPerByte), paused: f.Paused, clock: f.Paused}
 }
 
 // Request takes a frame that the requester sent, and returns the Sender that may take the next.
@@ -128,6 +144,7 @@ func (a *Account) Request(f *Frame) *Sender {
 	e.link.arrive(f.Time, wire, !f.Begins && f.Order == InOrder && a.midMessage && !a.resending)
 	e.clock = f.Paused
 	if !a.repairs(f, silent) {
+		paused := a.spent[Paused]
 		left := a.drawUp(f.Time)
 		switch {
 		case f.Order != InOrder:
@@ -135,7 +152,7 @@ func (a *Account) Request(f *Frame) *Sender {
 		case f.Begins:
 			a.betweenMessages(left, silent, f)
 		default:
-			a.insideMessage(left, silent, f.Time)
+			a.insideMessage(left, silent, a.spent[Paused]-paused, f.Time)
 		}
 	}
 	if f.Order <= AfterGap {
@@ -154,15 +171,17 @@ func (a *Account) note(f *Frame) {
 		if t.depth == 0 {
 			*t = timed{began: f.Time, read: f.Read}
 		}
-		t.depth++
+		t.depth = min(t.depth, math.MaxUint16-1) + 1
 	}
 	if !f.Ends {
 		return
 	}
 	a.inFlight = int32(a.next.Sub(a.confirmed))
-	if t.depth > 0 && !t.sent {
-		t.sent, t.ended, t.paused, t.psn, t.frame = true, f.Time, f.Paused, f.PSN, f.ID
-		t.clean = (f.WantsACK || f.Read) && !a.reading
+	if t.depth > 0 && t.stage == unsent {
+		t.stage, t.ended, t.psn, t.frame = awaited, f.Time, f.PSN, f.ID
+		if !f.WantsACK && !f.Read || a.reading {
+			t.spoil()
+		}
 	}
 	if f.Read {
 		a.reading, a.newestRead = true, f.PSN
@@ -175,7 +194,7 @@ func (a *Account) Data(l *Link, f *Frame) *Sender {
 	e, s, wire := &a.data, &a.data.sender, int64(f.Size)+framing
 	silent := max(s.at, a.requests.sender.at)
 	if e.link != l {
-		e.attach(l, f)
+		a.attach(e, l, f)
 	}
 	l.arrive(f.Time, wire, !f.Begins && f.Order == InOrder && s.calm)
 	e.clock, a.answered = f.Paused, true
@@ -188,7 +207,7 @@ func (a *Account) Data(l *Link, f *Frame) *Sender {
 			a.readWait += left
 		}
 	}
-	if t := &a.timed; t.read && t.clean && f.PSN == t.psn {
+	if t := &a.timed; t.read && t.stage == awaited && f.PSN == t.psn {
 		a.timeACK(f.Time, f.ID)
 	}
 	if f.Ends {
@@ -205,7 +224,7 @@ func (a *Account) repairs(f *Frame, silent int64) bool {
 		a.resending = false
 		return false
 	}
-	a.timed.clean = false
+	a.timed.spoil()
 	resent := f.Order == Resent || f.Order == Late && a.repair != Sending
 	switch {
 	case a.repair != Sending:
@@ -226,8 +245,8 @@ func (a *Account) repairs(f *Frame, silent int64) bool {
 
 // Answer takes an ACK or NAK of the requester's. paused is the clock of the pauses that hold the requests.
 func (a *Account) Answer(at, paused int64, psn bth.PSN, syndrome bth.Syndrome, id capture.FrameID) {
-	if a.answered, a.requests.clock = true, paused; paused > a.timed.paused {
-		a.timed.clean = false
+	if a.answered, a.requests.clock = true, paused; paused > a.requests.paused {
+		a.timed.spoil()
 	}
 	if !syndrome.IsACK() {
 		a.refuse(at, psn, syndrome)
@@ -248,14 +267,14 @@ func (a *Account) Answer(at, paused int64, psn bth.PSN, syndrome bth.Syndrome, i
 }
 
 func (a *Account) refuse(at int64, psn bth.PSN, syndrome bth.Syndrome) {
-	a.timed.clean = false
+	a.timed.spoil()
 	if syndrome.IsFatal() || a.repair != Sending {
 		return
 	}
 	switch state := a.waiting(); {
 	case a.resending:
 		a.charge(at, Recovery)
-	case state == Idle && 2*a.promptStalls > a.stalls: // it was waiting for an answer, as it mostly does
+	case state == Idle && a.promptStalls > a.stalls/2: // it was waiting for an answer, as it mostly does
 		a.spend(Window, a.drawUp(at))
 	default:
 		a.spend(state, a.drawUp(at))
@@ -288,27 +307,35 @@ func (a *Account) confirm(at int64, psn bth.PSN, id capture.FrameID) {
 	a.answeredAt, a.answeredPaused, a.confirmed = at, a.requests.clock, psn.Add(1)
 	a.reading = a.reading && psn.Before(a.newestRead)
 	t := &a.timed
-	if !t.sent || psn.Before(t.psn) {
+	if t.stage == unsent || psn.Before(t.psn) {
 		return
 	}
-	if t.clean && !t.read {
+	if t.stage == awaited && !t.read {
 		a.timeACK(at, id)
 	}
 	if at >= t.began {
 		a.Times.Add(at - t.began)
 	}
-	a.roundTrip, a.Depth, *t = at-t.ended, max(a.Depth, t.depth), timed{}
+	a.roundTrip, a.Depth, *t = int32(max(min(at-t.ended, math.MaxInt32), 0)), max(a.Depth, uint32(t.depth)), timed{}
+}
+
+// dataLink returns the record of the link that a message's data takes.
+func (a *Account) dataLink(read bool) *Record {
+	if read && a.data.link != nil {
+		return &a.data.link.kept
+	}
+	return &a.requests.link.kept
 }
 
 func (a *Account) timeACK(at int64, id capture.FrameID) {
 	t := &a.timed
 	if wait := at - t.ended; wait >= 0 {
 		a.ACK.Add(float32(max(wait, 1)), 1)
-		if wait > a.SlowestAnswer.Time-a.SlowestRequest.Time {
-			a.SlowestRequest, a.SlowestAnswer = cite.Frame{ID: t.frame, Time: t.ended}, cite.Frame{ID: id, Time: at}
+		if r := a.dataLink(t.read); wait > r.SlowestAnswer.Time-r.SlowestRequest.Time {
+			r.SlowestRequest, r.SlowestAnswer = cite.Frame{ID: t.frame, Time: t.ended}, cite.Frame{ID: id, Time: at}
 		}
 	}
-	t.clean = false
+	t.spoil()
 }
 
 // Moved returns the bytes on the wire of the requests, and of the READ data.

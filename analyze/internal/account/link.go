@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 	"time"
+
+	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
 )
 
 const (
@@ -51,6 +53,10 @@ type Record struct {
 	PeakBytes, PeakAt int64
 	// Pace is the nanoseconds that a byte took inside messages, weighted in units of 256 bytes.
 	Pace Typical
+	// HeldInside is the time that its connections spent as Window inside messages.
+	HeldInside int64
+	// The longest wait for an answer, of those that were timed, ran between these two frames.
+	SlowestRequest, SlowestAnswer cite.Frame
 
 	longest  int64 // frame
 	level    int   // one window in 2^level is sampled
@@ -66,6 +72,14 @@ func Rate(bytes int64) float64 { return float64(bytes) * 8e9 / float64(WindowWid
 func (l *Link) Answer(at int64, size uint16) {
 	l.seek(at)
 	l.bytes += int64(size) + framing
+}
+
+// load is a running total of what the link has carried: in bytes, or where the speed is unknown in nanoseconds.
+func (l *Link) load(nsPerByte float64) int64 {
+	if nsPerByte == 0 {
+		return l.dense
+	}
+	return l.bytes
 }
 
 // arrive notes the time of a data frame, whose bytes are counted after its account has been drawn up.

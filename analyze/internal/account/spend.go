@@ -1,47 +1,52 @@
 package account
 
+import "math"
+
 // drawUp brings the account up to now. It spends what frames and pauses took, and returns the time that is left.
 func (a *Account) drawUp(now int64) (left int64) {
 	span := now - a.at
 	if span <= 0 {
 		return 0
 	}
-	own, all, paused := a.requests.take(a.nsPerByte)
-	if a.reading && a.data.link != nil {
-		dataOwn, dataAll, dataPaused := a.data.take(a.nsPerByte)
-		own, all, paused = max(own, dataOwn), max(all, dataAll), max(paused, dataPaused)
-	} else if a.data.link != nil {
-		a.data.take(0)
+	nsPerByte := a.setting.NsPerByte
+	own, all, paused := a.requests.take(nsPerByte)
+	if a.data.link != nil {
+		if dataOwn, dataAll, dataPaused := a.data.take(nsPerByte); a.reading {
+			own, all, paused = max(own, dataOwn), max(all, dataAll), max(paused, dataPaused)
+		}
 	}
-	own, all = own+a.owedOwn, all+a.owedAll
+	if paused > 0 {
+		a.timed.spoil()
+	}
+	own, all = own+int64(a.owedOwn), all+int64(a.owedAll)
 	sending := min(own, span)
 	paused = min(paused, span-sending)
-	a.owedOwn, a.owedAll = min(own-sending, maxOwed), min(max(all-span+paused, 0), maxOwed)
+	a.owedOwn, a.owedAll = int32(min(own-sending, maxOwed)), int32(min(max(all-span+paused, 0), maxOwed))
 	if float64(all) >= Full*float64(span-paused) {
 		sending = span - paused
 	}
 	a.spend(Sending, sending)
 	a.spend(Paused, paused)
-	a.latestPaused, a.disturbed = paused, 2*paused > span
+	a.disturbed = 2*paused > span
 	return span - sending - paused
 }
 
 // take returns the wire time of the end's own frames and of all on its link, and the time paused, since it was last asked.
 func (e *end) take(nsPerByte float64) (own, all, paused int64) {
-	own, all, paused = e.sender.bytes-e.own, e.link.bytes-e.all, max(e.clock-e.paused, 0)
-	dense := e.link.dense - e.dense
-	e.own, e.all, e.dense, e.paused = e.sender.bytes, e.link.bytes, e.link.dense, e.clock
+	load := e.link.load(nsPerByte)
+	own, all, paused = e.sender.bytes-e.own, load-e.all, max(e.clock-e.paused, 0)
+	e.own, e.all, e.paused = e.sender.bytes, load, e.clock
 	if nsPerByte == 0 {
-		return min(own, dense), dense, paused
+		return min(own, all), all, paused
 	}
 	return int64(float64(own)*nsPerByte + 0.5), int64(float64(all)*nsPerByte + 0.5), paused
 }
 
 // charge spends all the time up to now on one state.
 func (a *Account) charge(now int64, state State) {
-	a.requests.take(0)
+	a.requests.take(a.setting.NsPerByte)
 	if a.data.link != nil {
-		a.data.take(0)
+		a.data.take(a.setting.NsPerByte)
 	}
 	a.owedOwn, a.owedAll, a.readWait, a.disturbed = 0, 0, 0, true
 	a.spend(state, now-a.at)
@@ -53,8 +58,8 @@ func (a *Account) spend(state State, ns int64) {
 	}
 	a.spent[state] += ns
 	a.at += ns
-	if a.observer != nil {
-		a.observer(state, a.at-ns, a.at)
+	if a.setting.Observer != nil {
+		a.setting.Observer(state, a.at-ns, a.at)
 	}
 }
 
@@ -83,11 +88,11 @@ func (a *Account) reaction(now int64) int64 {
 
 // insideMessage spends what is left before a frame that carries a message on.
 // The gap before it is the window's if an answer came late in it, and ended it.
-func (a *Account) insideMessage(left, silent, now int64) {
-	gap, reaction := now-silent-a.latestPaused, a.reaction(now)
+func (a *Account) insideMessage(left, silent, paused, now int64) {
+	gap, reaction := now-silent-paused, a.reaction(now)
 	if wait := min(gap-reaction, a.answeredAt-silent); wait >= 2*promptly && reaction <= max(wait/10, promptly) {
-		a.stalls, a.promptStalls = a.stalls+1, a.promptStalls+1
-		a.HeldInside += min(left, gap)
+		a.countStall(true)
+		a.requests.link.kept.HeldInside += min(left, gap)
 		a.spendGap(left, gap, Window)
 		return
 	}
@@ -111,14 +116,24 @@ func (a *Account) betweenMessages(left, silent int64, f *Frame) {
 	wait, reaction := a.answeredAt-silent, a.reaction(f.Time)
 	// Where answers come thick and fast, any message follows one. The same amount must then be in flight each time.
 	atCeiling := wait >= 4*reaction || f.Read || 8*a.inFlight >= 7*a.ceiling && 7*a.inFlight <= 8*a.ceiling
-	a.stalls, a.ceiling = a.stalls+1, a.inFlight
-	if !atCeiling || reaction > max(wait/10, a.roundTrip/10, promptly) {
+	prompt := atCeiling && reaction <= max(wait/10, int64(a.roundTrip)/10, promptly)
+	a.countStall(prompt)
+	if a.ceiling = a.inFlight; !prompt {
 		a.spend(a.waiting(), left)
 		return
 	}
-	a.promptStalls++
 	a.spent.move(Peer, Window, readWait)
 	a.spend(Window, left)
+}
+
+// countStall keeps the share of the stalls that ended promptly, with more weight on the latest.
+func (a *Account) countStall(prompt bool) {
+	if a.stalls == math.MaxUint16 {
+		a.stalls, a.promptStalls = a.stalls/2, a.promptStalls/2
+	}
+	if a.stalls++; prompt {
+		a.promptStalls++
+	}
 }
 
 // SoFar returns the time spent up to the latest entry.
@@ -128,20 +143,19 @@ func (a *Account) SoFar() Spent { return a.spent }
 // The states sum to the duration.
 func (a *Account) Close(start, duration int64) Spent {
 	s := a.spent
-	if 3*a.promptStalls < a.stalls { // an application that sends at its own pace meets an answer now and then
+	if 3*int(a.promptStalls) < int(a.stalls) { // an application that sends at its own pace meets an answer now and then
 		s.move(Window, Idle, s[Window])
 	}
-	s[Idle] += max(a.start-start, 0)
+	s[Idle] += max(a.at-s.Total()-start, 0)
 	rest := duration - s.Total()
 	if rest < 0 { // the clock ran backwards
 		return Spent{Unknown: duration}
 	}
-	own := a.owedOwn + int64(float64(a.requests.sender.bytes-a.requests.own)*a.nsPerByte)
-	if a.nsPerByte == 0 && a.midMessage {
-		own += min(a.requests.sender.bytes-a.requests.own, a.requests.link.dense-a.requests.dense)
-	}
-	if d := &a.data; d.link != nil {
-		own += int64(float64(d.sender.bytes-d.own) * a.nsPerByte)
+	requests, data := a.requests, a.data
+	own, _, paused := requests.take(a.setting.NsPerByte)
+	if own += int64(a.owedOwn); data.link != nil {
+		fetched, _, _ := data.take(a.setting.NsPerByte)
+		own += fetched
 	}
 	tail := a.waiting()
 	if a.repair != Sending {
@@ -150,7 +164,7 @@ func (a *Account) Close(start, duration int64) Spent {
 	s[tail] += rest
 	rest -= s.move(tail, Sending, min(own, rest))
 	if a.repair == Sending {
-		s.move(tail, Paused, min(a.requests.clock-a.requests.paused, rest))
+		s.move(tail, Paused, min(paused, rest))
 	}
 	if a.reliable && !a.answered { // without the answers, a wait for one looks like any other
 		s.move(Idle, Unknown, s[Idle])
