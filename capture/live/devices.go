@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/sniffer"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
@@ -17,7 +18,9 @@ type Device struct {
 	RDMA   string `json:"rdma,omitempty"`
 	Netdev string `json:"netdev,omitempty"`
 	Driver string `json:"driver,omitempty"`
-	State  string `json:"state,omitempty"`
+	// Firmware is an RDMA device's version of it.
+	Firmware string `json:"firmware,omitempty"`
+	State    string `json:"state,omitempty"`
 	// Speed is the link's rate in bits per second; 0 if unknown.
 	Speed        uint64   `json:"speed_bps,omitempty"`
 	RoCEVersions []string `json:"roce_versions,omitempty"` // "v1", "v2"
@@ -30,7 +33,7 @@ type Device struct {
 
 // Devices lists the RDMA ports, then the netdevs, of the sysfs at root ("" for /sys).
 func Devices(root string) ([]Device, error) {
-	h, err := survey(cmp.Or(root, sysfs.Root))
+	h, err := survey(Options{Sysfs: root})
 	if err != nil {
 		return nil, err
 	}
@@ -49,17 +52,17 @@ func (h *host) devices() []Device {
 
 func (h *host) describe(t target) Device {
 	d := Device{
-		Name: t.name, Kind: "netdev", Netdev: t.netdev.name, Backend: ringBackend,
+		Name: t.name, Kind: "netdev", Netdev: t.netdev.name, Backend: RingBackend,
 		Driver: t.netdev.driver, State: t.netdev.state, Speed: t.netdev.speed,
 	}
 	if t.rdma.Name != "" {
 		d.RDMA = portName(t.rdma, t.port)
 	}
 	if t.isRDMA {
-		d.Kind, d.Driver, d.State = "rdma", t.rdma.Driver, strings.ToLower(t.port.State)
+		d.Kind, d.Driver, d.Firmware, d.State = "rdma", t.rdma.Driver, t.rdma.Firmware, strings.ToLower(t.port.State)
 	}
 	if t.sniffed() { // Soft-RoCE makes up a rate when its netdev has none
-		d.Backend, d.Speed = snifferBackend, t.port.Rate
+		d.Backend, d.Speed = h.snifferBackend(), t.port.Rate
 	}
 	if t.rdma.IsRoCE(t.port) {
 		for _, version := range []string{"v1", "v2"} {
@@ -72,8 +75,10 @@ func (h *host) describe(t target) Device {
 	switch {
 	case !t.isRDMA && t.offloaded():
 		blocked = t.bypass()
-	case blocked == nil && t.sniffed():
-		blocked = h.snifferMissing(t)
+	case blocked == nil && d.Backend == LibpcapBackend:
+		blocked = h.libpcapLacks(t)
+	case blocked == nil && d.Backend == VerbsBackend:
+		blocked = h.verbsLacks(t)
 	}
 	if d.CanCapture = blocked == nil; !d.CanCapture {
 		d.Reason, d.Fix = blocked.reason, blocked.fix
@@ -86,7 +91,16 @@ type obstacle struct{ reason, fix string }
 
 func (o *obstacle) Error() string { return o.reason + "; " + o.fix }
 
-const useMirror = "mirror the switch port and capture on the netdev that gets the copies"
+// snifferBackend returns the back end for hardware RDMA devices. libpcap stands in where our own cannot even start.
+func (h *host) snifferBackend() string {
+	switch {
+	case h.backend != "":
+		return h.backend
+	case h.libpcap && h.verbs().Fault != nil && len(h.sniffers()) > 0:
+		return LibpcapBackend
+	}
+	return VerbsBackend
+}
 
 // obstacle returns what is sure to keep t from opening. What no command can mend comes first.
 func (h *host) obstacle(t target) *obstacle {
@@ -96,15 +110,16 @@ func (h *host) obstacle(t target) *obstacle {
 	case t.isRDMA && t.rdma.NodeType == "RNIC":
 		return &obstacle{"the port runs iWARP, not RoCE", "pick a RoCE device"}
 	case t.sniffed() && !hasSniffer(t.rdma.Driver):
-		return &obstacle{"the " + t.rdma.Driver + " driver has no RDMA sniffer", useMirror}
-	case t.sniffed() && !h.libpcap:
-		return &obstacle{"this build has no libpcap, which the RDMA sniffer needs", "use a build made with: go build -tags libpcap ./cmd/roce-pcap"}
+		return &obstacle{"the " + t.rdma.Driver + " driver has no RDMA sniffer", sniffer.UseMirror}
+	case t.sniffed() && h.backend == LibpcapBackend && !h.libpcap:
+		return &obstacle{"this build has no libpcap", "leave --backend out, or use a build made with: go build -tags libpcap ./cmd/roce-pcap"}
 	case !t.sniffed() && t.netdev.name == "":
 		return &obstacle{"its netdev is not in this network namespace", "run where the netdev is, such as on the host and not in a container"}
 	case !t.sniffed() && !t.netdev.ethernet:
 		return &obstacle{"it is not an Ethernet device", "capture on the Ethernet port that carries the traffic"}
 	case t.netdev.name != "" && !t.netdev.enabled:
 		return &obstacle{t.netdev.name + " is down", "run: sudo ip link set " + human.ShellWord(t.netdev.name) + " up"}
+	case t.sniffed() && h.snifferBackend() == VerbsBackend: // which has rights of its own
 	case !h.privileged:
 		return &obstacle{"this user lacks CAP_NET_RAW", "use sudo, or run once: sudo setcap cap_net_raw+ep " + human.ShellWord(h.executable)}
 	}
@@ -117,8 +132,21 @@ func hasSniffer(driver string) bool {
 	return driver == "" || strings.HasPrefix(driver, "mlx") || strings.HasPrefix(driver, "bnxt")
 }
 
-// snifferMissing returns an obstacle if libpcap does not offer the device.
-func (h *host) snifferMissing(t target) *obstacle {
+// verbsLacks returns what would keep our own sniffer from opening the device.
+func (h *host) verbsLacks(t target) *obstacle {
+	found := h.verbs()
+	fault := found.Fault
+	if fault == nil && !slices.Contains(found.Devices, t.rdma.Name) {
+		fault = sniffer.NotListed(t.rdma.Name)
+	}
+	if fault = cmp.Or(fault, found.Refusal); fault == nil {
+		return nil
+	}
+	return &obstacle{fault.Reason, fault.Fix}
+}
+
+// libpcapLacks returns an obstacle if libpcap does not offer the device.
+func (h *host) libpcapLacks(t target) *obstacle {
 	if slices.Contains(h.sniffers(), t.rdma.Name) {
 		return nil
 	}
@@ -133,7 +161,7 @@ func (t target) bypass() *obstacle {
 	name := portName(t.rdma, t.port)
 	o := &obstacle{fmt.Sprintf("this host's own RoCE bypasses %s", t.name), "use -i " + human.ShellWord(name)}
 	if !hasSniffer(t.rdma.Driver) {
-		o.fix = useMirror
+		o.fix = sniffer.UseMirror
 	}
 	return o
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/roce-pcap/roce-pcap/internal/sniffer"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
@@ -19,6 +20,7 @@ func mixedHost() *host {
 	h := &host{
 		privileged: true, libpcap: true, executable: "/opt/net tools/roce-pcap",
 		sniffers: func() []string { return []string{"mlx5_0", "irdma0"} },
+		verbs:    func() sniffer.Reply { return sniffer.Reply{Devices: []string{"mlx5_0", "irdma0"}} },
 		rdma: []sysfs.Device{
 			device("mlx5_0", "mlx5_core", "CA", "Ethernet", "ens1", "ens2"),
 			device("mlx5_1", "mlx5_core", "CA", "InfiniBand", "ib0"),
@@ -37,15 +39,20 @@ func mixedHost() *host {
 
 func TestEachDeviceGetsABackendOrTheOneThingToDo(t *testing.T) {
 	static := func(h *host) { h.libpcap = false }
-	debian := func(h *host) { h.sniffers = func() []string { return nil } }
+	debian := func(h *host) { h.backend, h.sniffers = LibpcapBackend, func() []string { return nil } }
+	verbs := func(reply sniffer.Reply, also func(*host)) func(*host) {
+		return func(h *host) { h.verbs = func() sniffer.Reply { return reply }; also(h) }
+	}
+	broken := sniffer.Reply{Fault: &sniffer.Fault{Reason: "no library", Fix: "install it"}}
+	refused := sniffer.Reply{Devices: []string{"mlx5_0"}, Refusal: &sniffer.Fault{Reason: "no rights", Fix: "setcap"}}
 	user := func(h *host) { h.privileged = false }
 	for _, c := range []struct {
 		name   string
 		change func(*host)
 		want   string
 	}{
-		{"mlx5_0", nil, "libpcap on ens1"},
-		{"mlx5_0:2", nil, "libpcap on ens2"},
+		{"mlx5_0", nil, "verbs on ens1"},
+		{"mlx5_0:2", nil, "verbs on ens2"},
 		{"rxe0", static, "tpacket on eth0"},
 		{"eth0", nil, "tpacket on eth0"},
 		{"span0", static, "tpacket on span0"},
@@ -58,9 +65,15 @@ func TestEachDeviceGetsABackendOrTheOneThingToDo(t *testing.T) {
 		{"ib0", nil, "not an Ethernet device"},
 		{"rxe1", nil, "not in this network namespace"},
 		{"spare", nil, "sudo ip link set spare up"},
-		{"mlx5_0", static, "-tags libpcap"},
+		{"mlx5_0", static, "verbs on ens1"},
+		{"mlx5_0", user, "verbs on ens1"},
+		{"mlx5_0", verbs(broken, static), "no library; install it"},
+		{"mlx5_0", verbs(broken, func(*host) {}), "libpcap on ens1"},
+		{"mlx5_0", verbs(refused, user), "no rights; setcap"},
+		{"mlx5_0", verbs(sniffer.Reply{}, static), "no provider for mlx5_0"},
+		{"mlx5_0", func(h *host) { h.backend, h.libpcap = LibpcapBackend, false }, "-tags libpcap"},
 		{"mlx5_0", debian, "--enable-rdma"},
-		{"mlx5_0", user, "sudo setcap cap_net_raw+ep '/opt/net tools/roce-pcap'"},
+		{"mlx5_0", verbs(broken, user), "sudo setcap cap_net_raw+ep '/opt/net tools/roce-pcap'"},
 		{"rxe0", user, "sudo setcap cap_net_raw+ep '/opt/net tools/roce-pcap'"},
 	} {
 		h := mixedHost()

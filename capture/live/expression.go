@@ -2,6 +2,12 @@ package live
 
 import "strings"
 
+// CheckFilter returns why this build cannot capture with a libpcap expression, if it cannot.
+func CheckFilter(expression string) error {
+	_, err := userFilter(Options{Filter: expression})
+	return err
+}
+
 // misplacesVLAN reports whether a libpcap expression has an alternative to the
 // right of a "vlan" that does not govern it, as in "(vlan and udp) or udp".
 // libpcap reads that alternative four bytes too far into an untagged frame.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/sniffer"
 	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
 )
 
@@ -114,6 +115,44 @@ func TestFilterAgreesWithTheDecoder(t *testing.T) {
 	if !errors.Is(err, io.EOF) {
 		t.Fatal(err)
 	}
+}
+
+// wantSameCut holds the shortcut for plain frames against the program that it stands in for.
+func wantSameCut(t testing.TB, options Options) func([]byte) {
+	filter, err := userFilter(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	keep := keeper(t, nil, options)
+	return func(frame []byte) {
+		if got, want := filter.Keep(frame, sniffer.Locate(frame)), keep(frame); got != want {
+			t.Fatalf("%+v: the shortcut keeps %d bytes of %x, and the program %d", options, got, frame, want)
+		}
+	}
+}
+
+func TestShortcutAgreesWithTheProgram(t *testing.T) {
+	for _, options := range []Options{{}, {SnapLength: 100}, {StorageHeaders: true}} {
+		check := wantSameCut(t, options)
+		for _, f := range sample.Frames() {
+			for n := range min(len(f.Data), 120) {
+				check(f.Data[:n])
+			}
+			check(f.Data)
+		}
+		frame := sample.Write(1, 1024)
+		for op := range 256 {
+			frame[42] = byte(op)
+			check(frame)
+		}
+	}
+}
+
+func FuzzShortcut(f *testing.F) {
+	for _, frame := range sample.Frames() {
+		f.Add(frame.Data)
+	}
+	f.Fuzz(func(t *testing.T, frame []byte) { wantSameCut(t, Options{})(frame) })
 }
 
 func TestExtraPort(t *testing.T) {

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -13,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/sniffer"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
@@ -23,7 +25,11 @@ type host struct {
 	privileged bool // holds CAP_NET_RAW
 	libpcap    bool
 	// sniffers returns the RDMA devices that libpcap offers.
-	sniffers   func() []string
+	sniffers func() []string
+	// verbs returns what our own sniffer says that it could do here.
+	verbs func() sniffer.Reply
+	// backend is the one chosen for hardware RDMA devices, if any was.
+	backend    string
 	executable string
 }
 
@@ -40,15 +46,17 @@ const (
 	hardwareLoopback = "772"
 )
 
-func survey(root string) (*host, error) {
+func survey(options Options) (*host, error) {
 	if runtime.GOOS != "linux" {
 		return nil, errFilesOnly
 	}
+	root := cmp.Or(options.Sysfs, sysfs.Root)
 	rdma, err := sysfs.Devices(root)
 	if err != nil {
 		return nil, err
 	}
 	h := &host{rdma: rdma, privileged: mayCapture(), libpcap: haveLibpcap, sniffers: sync.OnceValue(listSniffers)}
+	h.backend, h.verbs = options.Backend, sync.OnceValue(func() sniffer.Reply { return surveyVerbs(options.Sniffer) })
 	if h.executable, err = os.Executable(); err != nil {
 		h.executable = "roce-pcap"
 	}
@@ -148,6 +156,12 @@ func (t target) offloaded() bool { return t.rdma.IsRoCE(t.port) && t.rdma.Driver
 
 // sniffed reports whether capture goes through the RDMA sniffer.
 func (t target) sniffed() bool { return t.isRDMA && t.rdma.Driver != "rxe" }
+
+// isPresent reports whether the RDMA port still exists.
+func (t target) isPresent() bool {
+	_, err := os.Stat(t.port.Dir)
+	return err == nil
+}
 
 // addresses returns those that the host uses on this port.
 func (t target) addresses() []netip.Addr {

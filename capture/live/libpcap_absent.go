@@ -18,5 +18,5 @@ func openLibpcap(string, int) (packetReader, error) {
 }
 
 func compileExpression(expression, _ string) ([]bpf.Instruction, error) {
-	return nil, fmt.Errorf("the filter %q needs the libpcap build; leave it out for the built-in filter (a command to run goes after --)", expression)
+	return nil, fmt.Errorf("the filter %q needs the libpcap build; leave it out, or select with --host and --qp (a command to run goes after --)", expression)
 }

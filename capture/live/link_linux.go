@@ -1,12 +1,13 @@
 package live
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
 	"sync"
 
-	"github.com/vishvananda/netlink"
+	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,7 +21,7 @@ type link struct {
 	oldStamping  *unix.HwTstampConfig // to put back, if it was changed
 
 	mutex       sync.Mutex // the stop may come from another goroutine
-	first, last *netlink.LinkStatistics
+	first, last *linkCounts
 	frozen      bool
 }
 
@@ -34,21 +35,47 @@ func findLink(name string) (*link, error) {
 
 // isUp fails if the link is gone.
 func (l *link) isUp() (bool, error) {
-	found, err := netlink.LinkByIndex(l.index)
+	found, err := net.InterfaceByIndex(l.index)
 	if err != nil {
 		return false, err
 	}
-	return found.Attrs().Flags&net.FlagUp != 0, nil
+	return found.Flags&net.FlagUp != 0, nil
+}
+
+// linkCounts is the start of struct rtnl_link_stats64.
+type linkCounts struct {
+	RxPackets, TxPackets         uint64
+	_                            [12]uint64
+	RxFifoErrors, RxMissedErrors uint64
+}
+
+// askCounts returns nil if the link is gone.
+func (l *link) askCounts() *linkCounts {
+	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	request, _ := binary.Append(nil, binary.NativeEndian, unix.IfInfomsg{Index: int32(l.index)})
+	answers, err := conn.Execute(netlink.Message{Header: netlink.Header{Type: unix.RTM_GETLINK, Flags: netlink.Request}, Data: request})
+	if err != nil || len(answers) == 0 {
+		return nil
+	}
+	attributes, err := netlink.NewAttributeDecoder(answers[0].Data[unix.SizeofIfInfomsg:])
+	for err == nil && attributes.Next() {
+		if attributes.Type() == unix.IFLA_STATS64 {
+			var counts linkCounts
+			if _, err = binary.Decode(attributes.Bytes(), binary.NativeEndian, &counts); err == nil {
+				return &counts
+			}
+		}
+	}
+	return nil
 }
 
 func (l *link) readCounters() {
-	if l.frozen {
-		return
-	}
-	if found, err := netlink.LinkByIndex(l.index); err == nil {
-		l.last = found.Attrs().Statistics
-	} else {
-		l.last = nil
+	if !l.frozen {
+		l.last = l.askCounts()
 	}
 }
 
@@ -73,19 +100,19 @@ func (l *link) counts() (packets, missed *uint64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.readCounters()
-	rise := func(of func(*netlink.LinkStatistics) uint64) *uint64 {
+	rise := func(of func(*linkCounts) uint64) *uint64 {
 		if l.first == nil || l.last == nil || of(l.last) < of(l.first) {
 			return nil
 		}
 		return new(of(l.last) - of(l.first))
 	}
-	packets = rise(func(s *netlink.LinkStatistics) uint64 {
+	packets = rise(func(s *linkCounts) uint64 {
 		if l.loopback {
 			return s.RxPackets
 		}
 		return s.RxPackets + s.TxPackets
 	})
-	return packets, rise(func(s *netlink.LinkStatistics) uint64 { return s.RxMissedErrors + s.RxFifoErrors })
+	return packets, rise(func(s *linkCounts) uint64 { return s.RxMissedErrors + s.RxFifoErrors })
 }
 
 // stampInHardware has the NIC stamp every frame that it receives, and the ring

@@ -1,24 +1,29 @@
 // Package live captures RoCE traffic on Linux. A netdev, and the Soft-RoCE
 // device on top of one, is read through a TPACKET_V3 ring. A hardware RDMA
-// device is read through libpcap's sniffer, which needs cgo and the build tag
-// libpcap, and has not been run on hardware.
+// device is read by the program roce-pcap-verbs, or by libpcap's sniffer, which
+// needs cgo and the build tag libpcap. Neither has been run on hardware.
 package live
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/sysfs"
+	"github.com/roce-pcap/roce-pcap/internal/provenance"
+	"github.com/roce-pcap/roce-pcap/internal/sniffer"
 )
 
 // The back ends.
 const (
-	ringBackend    = "tpacket"
-	snifferBackend = "libpcap"
+	RingBackend    = "tpacket"
+	VerbsBackend   = "verbs"
+	LibpcapBackend = "libpcap"
 )
 
 const (
@@ -36,13 +41,34 @@ var errFilesOnly = errors.New("this build only reads files: live capture needs L
 
 // Backends names the ways in which this build can capture; none, if it only reads files.
 func Backends() []string {
-	switch {
-	case runtime.GOOS != "linux":
+	if runtime.GOOS != "linux" {
 		return nil
-	case haveLibpcap:
-		return []string{ringBackend, snifferBackend}
 	}
-	return []string{ringBackend}
+	backends := []string{RingBackend}
+	if _, err := FindSniffer(); err == nil {
+		backends = append(backends, VerbsBackend)
+	}
+	if haveLibpcap {
+		backends = append(backends, LibpcapBackend)
+	}
+	return backends
+}
+
+// FindSniffer returns the path of roce-pcap-verbs: beside this program, or else in the PATH.
+func FindSniffer() (string, error) {
+	if self, err := os.Executable(); err == nil {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), sniffer.Program)); err == nil {
+			return path, nil
+		}
+	}
+	path, err := exec.LookPath(sniffer.Program)
+	if err != nil {
+		return "", &sniffer.Fault{
+			Reason: sniffer.Program + ", the RDMA sniffer, is neither beside roce-pcap nor in the PATH",
+			Fix:    "copy it from the release files, or install both programs: go install ./cmd/...",
+		}
+	}
+	return path, nil
 }
 
 // Options say how to capture. The zero value takes the headers of RoCE, pause,
@@ -51,6 +77,8 @@ type Options struct {
 	// SnapLength is how many bytes of a frame to keep. At 0, each frame is cut
 	// where its headers end, and LLDP and management datagrams stay whole.
 	SnapLength int
+	// StorageHeaders also keeps NVMe-oF's commands and completions, and the headers of RPC over RDMA.
+	StorageHeaders bool
 	// BufferSize is how many bytes of frames may wait to be read; 0 for 64 MiB.
 	BufferSize int
 	// Filter is a libpcap expression that replaces the built-in choice of frames.
@@ -60,13 +88,17 @@ type Options struct {
 	Promiscuous  bool
 	HardwareTime bool   // ask the NIC to stamp received frames
 	Sysfs        string // where sysfs is mounted; "" for /sys
+	// Backend is VerbsBackend or LibpcapBackend, for a hardware RDMA device; "" for the best that works.
+	Backend string
+	// Sniffer is the path of roce-pcap-verbs; "" for what [FindSniffer] finds.
+	Sniffer string
 }
 
 // Stats accounts for the frames since [Source.Start]. What cannot be known is nil.
 type Stats struct {
 	// KernelDropped passed the filter and found the ring full.
 	KernelDropped *uint64
-	// InterfaceDropped, of any kind of traffic, found no room in the NIC.
+	// InterfaceDropped, of any kind of traffic, found no room in the NIC or in the sniffer's ring.
 	InterfaceDropped *uint64
 	// QueueDropped reached this process and were never returned by Next.
 	QueueDropped uint64
@@ -77,7 +109,7 @@ type Stats struct {
 // Dropped returns how many frames are known to be lost. It is nil rather than
 // zero where frames can be lost without a count.
 func (s Stats) Dropped() *uint64 {
-	if s.KernelDropped == nil && s.QueueDropped == 0 {
+	if s.KernelDropped == nil && s.InterfaceDropped == nil && s.QueueDropped == 0 {
 		return nil
 	}
 	total := s.QueueDropped
@@ -112,13 +144,15 @@ type Source struct {
 	record  capture.Record
 	frames  uint64
 	notices notices
+	filter  string
+	storage *storageCut // nil unless storage headers are kept
 }
 
 // Open prepares to capture on a netdev or an RDMA device ("mlx5_0" or
 // "mlx5_0:2"). An error says what to do about it. No frame is taken before Start.
 func Open(name string, options Options) (*Source, error) {
 	options.BufferSize = cmp.Or(options.BufferSize, defaultBufferSize)
-	host, err := survey(cmp.Or(options.Sysfs, sysfs.Root))
+	host, err := survey(options)
 	if err != nil {
 		return nil, err
 	}
@@ -127,6 +161,11 @@ func Open(name string, options Options) (*Source, error) {
 		return nil, err
 	}
 	s := &Source{device: host.describe(t), record: capture.Record{LinkType: capture.LinkEthernet}}
+	if s.filter = options.Filter; options.StorageHeaders && options.SnapLength == 0 {
+		if s.storage, err = newStorageCut(options.Port); err != nil {
+			return nil, err
+		}
+	}
 	s.iface = capture.Interface{
 		Name:       name,
 		LinkType:   capture.LinkEthernet,
@@ -155,12 +194,16 @@ func (s *Source) open(host *host, t target, options Options) (err error) {
 		s.backend, err = openRing(t.netdev.name, options, &s.notices)
 		return err
 	}
-	s.iface.Resolution = int64(time.Microsecond)
-	s.notices.add("the RDMA sniffer path has not been run on hardware; it cannot count its drops, and its timestamps are late and bunched")
-	if options.HardwareTime {
-		s.notices.add("the RDMA sniffer has no hardware timestamps; using the system clock")
+	if s.device.Backend == VerbsBackend {
+		s.backend, err = openVerbs(t, options, &s.notices)
+		return err
 	}
-	s.backend, err = openSniffer(host, t, options)
+	s.iface.Resolution = int64(time.Microsecond)
+	s.notices.add("libpcap's RDMA sniffer has not been run on hardware; it cannot count its drops, and its timestamps are late and bunched")
+	if options.HardwareTime {
+		s.notices.add("libpcap's RDMA sniffer has no hardware timestamps; using the system clock")
+	}
+	s.backend, err = openPcapSniffer(host, t, options)
 	return err
 }
 
@@ -182,6 +225,9 @@ func (s *Source) Next() (*capture.Record, error) {
 	if err := s.backend.next(&s.record); err != nil {
 		return nil, err
 	}
+	if s.storage != nil {
+		s.storage.trim(&s.record)
+	}
 	s.frames++
 	s.record.ID = capture.NewFrameID(0, s.frames)
 	return &s.record, nil
@@ -193,6 +239,25 @@ func (s *Source) Device() Device { return s.device }
 // Stats returns the counts so far. It must not run beside Next.
 func (s *Source) Stats() Stats { return s.backend.stats() }
 
+// Setup returns what the card granted to the verbs back end, and nil for the others. It must not run beside Next.
+func (s *Source) Setup() *sniffer.Setup {
+	if b, ok := s.backend.(interface{ granted() *sniffer.Setup }); ok {
+		return b.granted()
+	}
+	return nil
+}
+
+// Note says how the frames so far were captured. It must not run beside Next.
+func (s *Source) Note() provenance.Note {
+	note := provenance.Note{Backend: s.device.Backend, Sniffer: true, Drops: provenance.Unknown, Clock: provenance.ReaderClock, Selection: s.filter}
+	if setup := s.Setup(); setup != nil {
+		note.Drops, note.Clock, note.Overruns = setup.Drops, setup.Clock, s.Stats().InterfaceDropped
+	} else if note.Backend == RingBackend {
+		note.Sniffer, note.Drops, note.Clock = false, provenance.Counted, provenance.KernelClock
+	}
+	return note
+}
+
 // Notices returns what the user should be told, each thing once. It must not run beside Next.
 func (s *Source) Notices() []string {
 	pending := s.notices
@@ -203,11 +268,12 @@ func (s *Source) Notices() []string {
 // Inputs describes the device and what has been read from it.
 func (s *Source) Inputs() []capture.Input {
 	return []capture.Input{{
-		Name:       s.device.Name,
-		Format:     "live",
-		Frames:     s.frames,
-		Interfaces: []capture.Interface{s.iface},
-		Dropped:    s.Stats().Dropped(),
+		Name:        s.device.Name,
+		Format:      "live",
+		Frames:      s.frames,
+		Interfaces:  []capture.Interface{s.iface},
+		Dropped:     s.Stats().Dropped(),
+		Attachments: map[string][]byte{provenance.Attachment: s.Note().Encode()},
 	}}
 }
 

@@ -22,19 +22,20 @@ func captureCommand() command {
 		args:    "-i DEVICE -w FILE [FILTER] [-- COMMAND...]",
 		summary: "Save RoCE traffic, with the counters before and after, as pcapng",
 		about: `DEVICE is an RDMA device (mlx5_0, mlx5_0:2, rxe0) or a netdev; 'roce-pcap devices'
-			lists them. It takes RoCE v1 and v2, pause frames, LLDP and mirror tunnels, and keeps only
-			their headers, since payloads are users' data. The libpcap build takes a FILTER
-			expression in place of that choice.
+			lists them. It takes RoCE v1 and v2, pause frames, LLDP, ICMP errors and mirror tunnels, and
+			keeps only their headers, since payloads are users' data. --host and --qp narrow that
+			choice, and the libpcap build takes a FILTER expression in its place.
 
 			The capture runs until Ctrl-C, -d or -c, or for as long as COMMAND runs. The file also
 			holds the device's counters from before and after, the host's addresses, the link speed
 			and the drop counts, so analyze and compare need no further flags.
 
-			Capture on a hardware RDMA device goes through libpcap's sniffer. That path has not been
-			run on hardware, and cannot count its drops.`,
+			Capture on a hardware RDMA device goes through the program roce-pcap-verbs and the host's
+			libibverbs. That path has not been run on hardware; 'roce-pcap devices --test' tries it.`,
 		examples: []example{
 			{"ten seconds on an RDMA device", "roce-pcap capture -i mlx5_0 -w a.pcapng -d 10s"},
 			{"for the length of a test", "roce-pcap capture -i mlx5_0 -w a.pcapng -- ib_write_bw -d mlx5_0 node2"},
+			{"one peer's traffic", "roce-pcap capture -i mlx5_0 -w a.pcapng --host 10.0.0.7"},
 			{"the last gigabyte from a mirror port", "roce-pcap capture -i eth2 -w span.pcapng -C 100 -W 10"},
 			{"two ports, at the same instant on every host", "roce-pcap capture -i mlx5_0,mlx5_1 -w '{host}-{device}.pcapng' --start-at 14:30 -d 1s"},
 		},
@@ -74,8 +75,11 @@ func addCaptureFlags(flags *pflag.FlagSet) *captureFlags {
 	flags.StringVar(&c.startAt, "start-at", "", "wait until `TIME`: a time of day, RFC 3339 or Unix seconds")
 	flags.StringVarP(&c.fileSize, "file-size", "C", "", "start a new file at `SIZE`; a bare number is MB")
 	flags.IntVarP(&c.given.Job.Files, "file-count", "W", 0, "with -C, keep only the last `COUNT` files")
-	flags.BoolVar(&c.given.Job.Force, "force", false, "overwrite an existing file")
+	flags.BoolVar(&c.given.Job.Force, "force", false, "replace an existing file, once the capture has succeeded")
 	flags.BoolVarP(&c.given.Quiet, "quiet", "q", false, "print only warnings and errors")
+	selection := &c.given.Job.Selection
+	flags.Var(listValue(&selection.Hosts, parseNetwork), "host", "keep traffic to or from `ADDRESS`, which may be a network; a list is allowed")
+	flags.Var(listValue(&selection.QPs, parseQP), "qp", "keep the connections with queue pair `N` (decimal or 0x hex) at either end")
 	flags.Uint16Var(&c.port, "port", 0, "take UDP `PORT` as RoCEv2 too")
 	c.device = addDeviceFlags(flags)
 	return c

@@ -16,7 +16,6 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture/live"
 	"github.com/roce-pcap/roce-pcap/internal/recorder"
-	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
@@ -31,23 +30,37 @@ const (
 type deviceFlags struct {
 	snap, buffer  string
 	noPromiscuous bool
-	hardwareTime  bool
-	sysfs         string
+	given         live.Options
 }
 
 func addDeviceFlags(flags *pflag.FlagSet) *deviceFlags {
 	d := &deviceFlags{}
 	flags.StringVarP(&d.snap, "snaplen", "s", "headers", "keep `BYTES` of each frame; 0 keeps it all, users' data too")
+	flags.BoolVar(&d.given.StorageHeaders, "storage-headers", false, "also keep the command headers of NVMe-oF and RPC over RDMA, and no user data")
 	flags.StringVarP(&d.buffer, "buffer-size", "B", "64MiB", "let `SIZE` of frames wait to be read; a bare number is KiB")
 	flags.BoolVarP(&d.noPromiscuous, "no-promiscuous-mode", "p", false, "do not put the netdev in promiscuous mode")
-	flags.BoolVar(&d.hardwareTime, "hardware-time", false, "have the NIC stamp the frames it receives, if it can")
-	flags.StringVar(&d.sysfs, "sysfs", sysfs.Root, "read sysfs from `DIR`")
+	flags.BoolVar(&d.given.HardwareTime, "hardware-time", false, "have a netdev stamp the frames it receives, if it can")
+	addHostFlags(flags, &d.given)
 	return d
+}
+
+// addHostFlags declares the flags that say how to reach a device.
+func addHostFlags(flags *pflag.FlagSet, o *live.Options) {
+	flags.Var(singleValue(&o.Backend, parseBackend), "backend", "sniff a hardware RDMA device with `NAME`: verbs (the default) or libpcap")
+	flags.StringVar(&o.Sysfs, "sysfs", sysfs.Root, "read sysfs from `DIR`")
+}
+
+func parseBackend(name string) (string, error) {
+	if name != live.VerbsBackend && name != live.LibpcapBackend {
+		return "", errors.New("want verbs or libpcap")
+	}
+	return name, nil
 }
 
 // options checks the flags. filter holds the words of a libpcap expression.
 func (d *deviceFlags) options(filter []string) (live.Options, error) {
-	o := live.Options{Filter: strings.Join(filter, " "), Promiscuous: !d.noPromiscuous, HardwareTime: d.hardwareTime, Sysfs: d.sysfs}
+	o := d.given
+	o.Filter, o.Promiscuous = strings.Join(filter, " "), !d.noPromiscuous
 	switch snap, err := strconv.Atoi(d.snap); {
 	case d.snap == "headers":
 	case err == nil && snap == 0:
@@ -56,6 +69,9 @@ func (d *deviceFlags) options(filter []string) (live.Options, error) {
 		o.SnapLength = min(snap, live.MaxSnapLength)
 	default:
 		return o, usagef("-s %q: want headers, 0 for whole frames, or at least %d bytes", d.snap, minSnapLength)
+	}
+	if o.StorageHeaders && o.SnapLength != 0 {
+		return o, usagef("--storage-headers adds to the headers that are kept, so it does not go with -s")
 	}
 	size, ok := parseSize(d.buffer, 1<<10)
 	if !ok || size >= maxBufferSize {
@@ -142,12 +158,8 @@ func liveContext(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // console is standard error, for a capture's progress and its account.
 func console() recorder.Console {
-	return recorder.Console{Out: os.Stderr, Style: pageStyle(os.Stderr), Redraws: redraws(os.Stderr), Warn: warn}
+	return recorder.Console{Out: os.Stderr, Style: styleOf(os.Stderr), Redraws: redraws(os.Stderr), Warn: warn}
 }
 
 // redraws reports whether f is a terminal that can move its cursor.
 func redraws(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" }
-
-func pageStyle(f *os.File) render.Style {
-	return render.Style{Colour: styleOf(f).Colour, Width: styleOf(f).Width}
-}

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/capture/live"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/sniffer"
 )
 
 // release is set by the linker in packaged builds: -X main.release=1.2.3.
@@ -46,7 +48,8 @@ func versionCommand() command {
 		name:    "version",
 		summary: "Show the version, the commit and the capture back ends",
 		about: `A build with no capture back end reads files only. Capture on a hardware RDMA device needs the
-libpcap back end; 'roce-pcap devices' says what this build can capture on this host.`,
+verbs back end, which is there if roce-pcap-verbs is installed beside this program, or else libpcap.
+'roce-pcap devices' says what this build can capture on this host.`,
 		examples: []example{{"for a bug report", "roce-pcap version"}},
 		setup: func(*pflag.FlagSet) action {
 			return func(_ context.Context, args []string) error {
@@ -57,9 +60,12 @@ libpcap back end; 'roce-pcap devices' says what this build can capture on this h
 				if info, ok := debug.ReadBuildInfo(); ok {
 					settings = info.Settings
 				}
+				backends := cmp.Or(strings.Join(live.Backends(), ", "), "none: this build reads files only")
+				if len(live.Backends()) > 0 && !slices.Contains(live.Backends(), live.VerbsBackend) {
+					backends += " (" + sniffer.Program + " is not installed)"
+				}
 				_, err := fmt.Printf("%s %s\ncommit   %s\nbuilt    %s, %s/%s\ncapture  %s\nreports  JSON schema %d\n",
-					program, version(), commit(settings), runtime.Version(), runtime.GOOS, runtime.GOARCH,
-					cmp.Or(strings.Join(live.Backends(), ", "), "none: this build reads files only"), report.Schema)
+					program, version(), commit(settings), runtime.Version(), runtime.GOOS, runtime.GOARCH, backends, report.Schema)
 				return err
 			}
 		},

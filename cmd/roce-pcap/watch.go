@@ -37,6 +37,8 @@ func watchCommand() command {
 		examples: []example{
 			{"see faults as they happen", "roce-pcap watch -i mlx5_0"},
 			{"log the findings", `roce-pcap watch -i eth2 | jq -c 'select(.type == "finding")'`},
+			{"on a host that has only tcpdump", "ssh span1 sudo tcpdump -i eth2 -s 128 -U -w - udp port 4791 | roce-pcap watch -i -"},
+			{"for Prometheus", "roce-pcap watch -i mlx5_0 --listen 9791 > /dev/null"},
 			{"catch a rare drop", "roce-pcap watch -i eth2 --trigger packet-loss -w drop.pcapng"},
 		},
 		setup: func(flags *pflag.FlagSet) action {
@@ -50,6 +52,9 @@ func watchCommand() command {
 						return usagef("--%s needs --trigger; to save every frame, use '%s capture'", name, program)
 					}
 				}
+				if err := w.checkPipe(flags, filter); err != nil {
+					return err
+				}
 				return w.run(ctx, filter)
 			}
 		},
@@ -57,7 +62,7 @@ func watchCommand() command {
 }
 
 type watchFlags struct {
-	name                      string
+	name, listen              string
 	duration, interval, after span
 	count                     uint64
 	output                    outputFlags
@@ -71,19 +76,37 @@ type watchFlags struct {
 
 func addWatchFlags(flags *pflag.FlagSet) *watchFlags {
 	w := &watchFlags{interval: span(time.Second), after: span(time.Second)}
-	flags.StringVarP(&w.name, "interface", "i", "", "watch `DEVICE`")
+	flags.StringVarP(&w.name, "interface", "i", "", "watch `DEVICE`, or - for a capture that is piped in")
 	flags.VarP(&w.duration, "duration", "d", "stop after `DURATION`")
 	flags.Uint64VarP(&w.count, "count", "c", 0, "stop after `COUNT` frames")
 	flags.Var(&w.interval, "interval", "report every `DURATION`")
 	flags.StringVar(&w.output.format, "format", "", "write `FORMAT`: text (on a terminal, the default) or json")
-	flags.StringVar(&w.output.failOn, "fail-on", "", "at the end, exit 1 if a finding reaches `SEVERITY`: warning or critical")
+	flags.StringVar(&w.output.failOn, "fail-on", "", "at the end, exit 1 if a finding reaches `SEVERITY`: warning or critical; else 3 if too little could be judged")
+	flags.StringVar(&w.listen, "listen", "", "serve Prometheus metrics at `[HOST:]PORT`; on loopback unless HOST is given")
 	flags.Var(listValue(&w.triggers, parseTrigger), "trigger", "save the frames around the first `FINDING`, such as packet-loss; a list is allowed")
 	flags.StringVarP(&w.file.Path, "write", "w", "", "save them to `FILE` (default {host}-{device}-FINDING.pcapng)")
-	flags.BoolVar(&w.file.Force, "force", false, "overwrite an existing file")
+	flags.BoolVar(&w.file.Force, "force", false, "replace an existing file, once there is something to save")
 	flags.Var(&w.after, "after", "go on for `DURATION` after the finding, or until that fills a third of the ring")
 	flags.StringVar(&w.ring, "ring", "64MB", "keep `SIZE` of frames in memory for the trigger; a bare number is MB")
 	w.device, w.input, w.expect = addDeviceFlags(flags), addAnalysisFlags(flags), addExpectFlags(flags)
 	return w
+}
+
+// checkPipe refuses what only a device could heed.
+func (w *watchFlags) checkPipe(flags *pflag.FlagSet, filter []string) error {
+	if w.name != watch.Pipe {
+		return nil
+	}
+	deviceOnly := []string{"snaplen", "storage-headers", "buffer-size", "no-promiscuous-mode", "hardware-time", "backend"}
+	switch i := slices.IndexFunc(deviceOnly, flags.Changed); {
+	case i >= 0:
+		return usagef("--%s is for a device; with -i - it is up to the program that captures", deviceOnly[i])
+	case len(filter) > 0:
+		return usagef("with -i -, give the filter to the program that captures, or use --host and --qp")
+	case isTerminal(os.Stdin):
+		return usagef("standard input is a terminal; pipe a capture into it")
+	}
+	return nil
 }
 
 func parseTrigger(id string) (string, error) {
@@ -128,7 +151,7 @@ func (w *watchFlags) run(ctx context.Context, filter []string) error {
 	w.file.Application = program + " " + version()
 	ctx, release := liveContext(ctx)
 	defer release()
-	r, err := watch.Job{Config: config, Device: w.name, Live: options, Duration: time.Duration(w.duration), File: w.file, Display: w.display()}.Watch(ctx)
+	r, err := watch.Job{Config: config, Device: w.name, Live: options, Duration: time.Duration(w.duration), File: w.file, Listen: w.listen, Display: w.display()}.Watch(ctx)
 	if err != nil {
 		return err
 	}
@@ -138,7 +161,7 @@ func (w *watchFlags) run(ctx context.Context, filter []string) error {
 func (w *watchFlags) display() watch.Display {
 	return watch.Display{
 		Out: os.Stdout, JSON: w.output.format == "json" || w.output.format == "" && !isTerminal(os.Stdout), Redraws: redraws(os.Stdout), Warn: warn,
-		Style: func() render.Style { return pageStyle(os.Stdout) },
+		Style: func() render.Style { return styleOf(os.Stdout) },
 		Height: func() int {
 			_, height, _ := term.GetSize(int(os.Stdout.Fd()))
 			return height

@@ -33,7 +33,7 @@ while :; do read -r line && command eval "$line"; done
 func image(t testing.TB) string {
 	userCache, _ := os.UserCacheDir()
 	cache := cmp.Or(os.Getenv("SOFTROCE_CACHE"), filepath.Join(cmp.Or(userCache, os.TempDir()), "roce-pcap-lab"))
-	dir := filepath.Join(cache, "image-1") // the number rises with each change to what the image holds
+	dir := filepath.Join(cache, "image-2") // the number rises with each change to what the image holds
 	if _, err := os.Stat(dir); err == nil {
 		return dir
 	}
@@ -88,7 +88,9 @@ func installKernel(t testing.TB, work, root, built string) string {
 
 func installPrograms(t testing.TB, root string) {
 	files := map[string]string{}
-	for _, path := range []string{"/bin/busybox", "/lib/x86_64-linux-gnu/libgcc_s.so.1", glob(t, "/usr/lib/x86_64-linux-gnu/libibverbs/librxe-*.so")} {
+	for _, path := range []string{"/bin/busybox", "/lib/x86_64-linux-gnu/libgcc_s.so.1",
+		"/lib/x86_64-linux-gnu/libdl.so.2", "/lib/x86_64-linux-gnu/libpthread.so.0", // for roce-pcap-verbs
+		glob(t, "/usr/lib/x86_64-linux-gnu/libibverbs/librxe-*.so")} {
 		files[path] = path
 	}
 	for _, program := range programs {

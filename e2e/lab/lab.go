@@ -37,7 +37,7 @@ type Guest struct {
 func Start(t testing.TB) *Lab {
 	t.Helper()
 	l := &Lab{Share: t.TempDir()}
-	build := exec.Command("go", "build", "-o", l.Path("roce-pcap"), "github.com/roce-pcap/roce-pcap/cmd/roce-pcap")
+	build := exec.Command("go", "build", "-o", l.Share+"/", "github.com/roce-pcap/roce-pcap/cmd/...")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building roce-pcap: %v\n%s", err, out)

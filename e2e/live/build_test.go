@@ -3,12 +3,15 @@
 package live
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/roce-pcap/roce-pcap/internal/testkit/fakeverbs"
 )
 
 // binaries is the folder that holds the builds.
@@ -19,6 +22,12 @@ var (
 	static  = sync.OnceValues(func() (string, error) { return build("static", "CGO_ENABLED=0", "") })
 	libpcap = sync.OnceValues(func() (string, error) { return build("libpcap", "CGO_ENABLED=1", "libpcap") })
 )
+
+// fakeLibrary is the folder of the fake libibverbs.
+var fakeLibrary = sync.OnceValues(func() (string, error) {
+	dir := filepath.Join(binaries, "fake")
+	return dir, errors.Join(os.Mkdir(dir, 0o755), fakeverbs.Build(dir))
+})
 
 func TestMain(m *testing.M) {
 	var err error
@@ -34,7 +43,7 @@ func TestMain(m *testing.M) {
 
 func build(name, cgo, tags string) (string, error) {
 	path := filepath.Join(binaries, name, "roce-pcap")
-	cmd := exec.Command("go", "build", "-tags", tags, "-o", path, "../../cmd/roce-pcap")
+	cmd := exec.Command("go", "build", "-tags", tags, "-o", filepath.Dir(path)+"/", "../../cmd/...")
 	cmd.Env = append(os.Environ(), cgo)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("the %s build: %w\n%s", name, err, output)

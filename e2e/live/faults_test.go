@@ -165,6 +165,29 @@ func TestExistingFileNeedsForce(t *testing.T) {
 	r.shell("SUDO_UID=65534 SUDO_GID=65534 roce-pcap capture -i cap0 -w sudo -d 0.1 && stat -c '%u %a' sudo").ends(0, "65534 600\n$")
 }
 
+func TestForceKeepsTheOldFileUntilTheCaptureHasSucceeded(t *testing.T) {
+	r := newRig(t, static)
+	for _, flags := range []string{"", "-C 30kB"} {
+		p := r.shell("mkdir -p disk && mount -t tmpfs -o size=128k none disk && echo precious | tee disk/out >disk/out.part00001 && " +
+			"roce-pcap capture -i cap0 -w disk/out --force " + flags + "; status=$?; cat disk/out disk/out.part00001; exit $status").await("capturing on")
+		r.sendWrites(3000)
+		p.ends(2, "no space left on device; the earlier disk/out was not replaced", `File +disk/out-new-`, "precious\nprecious\n$")
+	}
+
+	r.write("kept/out", "precious")
+	r.shell("roce-pcap watch -i cap0 --trigger packet-loss -w kept/out --force -d 0.1").ends(0, "nothing was saved")
+	r.shell("exec roce-pcap capture -i cap0 -w kept/out --force --start-at $(($(date +%s) + 100))").await("waiting").signal(os.Interrupt).ends(2)
+	r.shell("ls kept; cat kept/out").ends(0, "^out\nprecious$")
+
+	r.write("parts/a.part00001", "old")
+	r.write("parts/a.part00009", "old")
+	p := r.capture("-i cap0 -w parts/a -C 30kB --force")
+	r.sendWrites(400)
+	p.interrupt(`File +parts/a\.part\*`)
+	r.shell("ls parts").ends(0, "^a.part00001\na.part00002\n$")
+	r.wantWrites(append(r.frames("parts/a.part00001"), r.frames("parts/a.part00002")...), 0, 400)
+}
+
 // The line that the error gives is run as it stands, on a copy of the program.
 func TestMissingRightsGetALineThatWorks(t *testing.T) {
 	onBothBuilds(t, func(r *rig) {

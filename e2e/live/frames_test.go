@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -20,7 +21,7 @@ func TestEveryKindOfFrameBothWays(t *testing.T) {
 		for name, send := range map[string]func(){"in": func() { r.sendSamples(r.Far) }, "out": func() { r.sendSamples(r.Near) }} {
 			p := r.capture("-i cap0 -w " + name)
 			send()
-			p.interrupt("40 frames captured", "kernel 0, interface 0, roce-pcap 0", "of the 47 packets that cap0 counted")
+			p.interrupt("53 frames captured", "kernel 0, interface 0, roce-pcap 0", "of the 64 packets that cap0 counted")
 			r.wantSamples(name, headers)
 			if strings.Contains(r.read(name), strings.Repeat(sample.Payload, 4)) {
 				r.Errorf("%s holds payload", name)
@@ -178,4 +179,36 @@ func TestFilterExpression(t *testing.T) {
 
 func TestStaticBuildRefusesAnExpression(t *testing.T) {
 	newRig(t, static).shell("roce-pcap capture -i cap0 -w out udp").ends(2, "needs the libpcap build")
+}
+
+// Hosts before Linux 6.9 give a socket's filter 20 KiB.
+func TestFilterFitsAnOlderKernel(t *testing.T) {
+	r := newRig(t, static)
+	if r.Near.Command("sh", "-c", "echo 20480 >/proc/sys/net/core/optmem_max").Run() != nil {
+		t.Skip("this kernel has one limit for all namespaces, which the other tests have met")
+	}
+	p := r.capture("-i cap0 -w out --storage-headers --port 4792")
+	r.sendSamples(r.Far)
+	p.interrupt("with those of storage commands")
+	r.wantSamples("out", headers)
+}
+
+func TestSelectingHostsAndConnections(t *testing.T) {
+	r := newRig(t, static)
+	all, byHost := r.capture("-i cap0 -w all"), r.capture("-i cap0 -w host --host 192.0.2.0/24")
+	sent := r.sendTransfer(50)
+	r.sendWrites(30)
+	all.interrupt()
+	byHost.interrupt("Left out +"+strconv.Itoa(sent)+" frames of other hosts", "100% of the")
+	r.wantWrites(r.frames("host"), 0, 30)
+	if note := r.note("host"); note.Selection != "--host 192.0.2.0/24" || r.note("all").Selection != "" {
+		t.Errorf("the file says %+v", note)
+	}
+
+	qp := r.shell("roce-pcap analyze --format json --host 10.1.0.1 all").ends(0).number(`"dst_qp": (\d+)`)
+	p := r.capture("-i cap0 -w qp --qp " + strconv.Itoa(qp))
+	r.sendWrites(30)
+	r.sendTransfer(50)
+	p.interrupt()
+	r.shell("roce-pcap analyze --format json qp").ends(0, fmt.Sprintf(`"frames": %d,`, sent), `"paired_connections": 1,`, `"hosts": 2,`)
 }

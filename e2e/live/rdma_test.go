@@ -4,8 +4,12 @@ package live
 
 import (
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
 )
 
 func TestSoftRoCEGoesToItsNetdev(t *testing.T) {
@@ -56,23 +60,24 @@ func (r *rig) asSniffer() {
 func TestSnifferPathThroughLibpcap(t *testing.T) {
 	r := newRig(t, libpcap)
 	r.asSniffer()
-	r.capture("--sysfs sys -i mlx5_0 -w idle").interrupt("has not been run on hardware", "0 frames captured")
+	r.capture("--backend libpcap --sysfs sys -i mlx5_0 -w idle").interrupt("has not been run on hardware", "0 frames captured")
 
-	p := r.capture("--sysfs sys -i mlx5_0 -w out -c 40")
-	r.countPackets("mlx5_0", "72")
+	wanted := len(slices.DeleteFunc(sample.Frames(), func(f sample.Frame) bool { return f.Keep == 0 }))
+	p := r.capture("--backend libpcap --sysfs sys -i mlx5_0 -w out -c " + strconv.Itoa(wanted))
+	r.countPackets("mlx5_0", "1000")
 	r.sendSamples(r.Far)
-	p.ends(0, "kernel unknown, interface unknown", "50% of the 72 RDMA packets")
+	p.ends(0, "kernel unknown, interface unknown", `5(\.\d)?% of the 1,000 RDMA packets`)
 	r.wantSamples("out", headers)
 	r.shell("roce-pcap analyze --format json out").ends(0, `"capture_dropped": null`, `"link_speed_bps": 100000000000`)
 
-	p = r.capture("--sysfs sys -i mlx5_0 -w filtered -c 1 ether proto 0x88cc")
+	p = r.capture("--backend libpcap --sysfs sys -i mlx5_0 -w filtered -c 1 ether proto 0x88cc")
 	r.sendSamples(r.Far)
 	p.ends(0)
 	if frames := r.frames("filtered"); len(frames) != 1 || frames[0].data[12:14] != "\x88\xcc" {
 		t.Errorf("got %v, want the LLDP frame", frames)
 	}
 
-	p = r.capture("--sysfs sys -i mlx5_0 -w gone")
+	p = r.capture("--backend libpcap --sysfs sys -i mlx5_0 -w gone")
 	must(t, os.RemoveAll(r.path("sys/class/infiniband/mlx5_0")))
 	p.ends(2, "the device mlx5_0 has vanished")
 }
@@ -84,7 +89,6 @@ func TestSnifferThatIsNotThere(t *testing.T) {
 		if strings.Contains(r.binary, "static") {
 			want = "-tags libpcap"
 		}
-		r.shell("roce-pcap capture --sysfs sys -i mlx5_77 -w out").ends(2, "cannot capture on mlx5_77: .*"+want)
-		r.shell("roce-pcap devices --sysfs sys").ends(0, want)
+		r.shell("roce-pcap capture --backend libpcap --sysfs sys -i mlx5_77 -w out").ends(2, "cannot capture on mlx5_77: .*"+want)
 	})
 }

@@ -28,6 +28,7 @@ type rig struct {
 	*testing.T
 	*veth.Link
 	binary, dir string
+	env         []string // added for each shell line
 }
 
 func newRig(t *testing.T, build func() (string, error)) *rig {
@@ -100,6 +101,7 @@ func (r *rig) shell(line string) *process {
 	p := &process{rig: r, cmd: r.Near.Command("bash", "-o", "pipefail", "-c", line), log: log.Name(), ended: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = r.dir, log, log
 	p.cmd.Env = append(os.Environ(), "PATH="+filepath.Dir(r.binary)+":"+os.Getenv("PATH"))
+	p.cmd.Env = append(p.cmd.Env, r.env...)
 	must(r.T, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait()
@@ -109,7 +111,7 @@ func (r *rig) shell(line string) *process {
 		_ = p.cmd.Process.Kill()
 		<-p.ended
 		if r.Failed() {
-			r.Logf("$ %s\n%s", line, p.output())
+			r.Logf("$ %s\n%.3000s", line, p.output())
 		}
 	})
 	return p

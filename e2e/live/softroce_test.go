@@ -32,6 +32,16 @@ func TestSoftRoCE(t *testing.T) {
 	l := lab.Start(t)
 	wantMatch(t, l.A.Run("roce-pcap devices"), `rxe0 +eth0 +rxe +active .* v2 +yes, with tpacket`)
 
+	// With no parent, rxe0 passes for a card. The real libibverbs then takes the sniffer through its device, clock
+	// query, protection domain, memory region and completion queue, as far as the raw queue pair that rxe lacks.
+	l.A.Run("port=/tmp/sys/class/infiniband/rxe0/ports/1; mkdir -p $port; echo Ethernet >$port/link_layer")
+	wantMatch(t, l.A.Run("roce-pcap devices --sysfs /tmp/sys"), "rxe0 .* yes, with verbs")
+	sniff := "roce-pcap capture --sysfs /tmp/sys -i rxe0 -B 1MiB -w /dev/null -d 1 || true"
+	wantMatch(t, l.A.Run(sniff+"; rdma resource"), `cannot sniff \(ibv_create_qp: operation not supported\); mirror`, "mr 0 ctx 0")
+	asNobody := "chmod 666 /dev/infiniband/uverbs0; (ulimit -l %d; su nobody -c '/share/%s')"
+	wantMatch(t, l.A.Run(fmt.Sprintf(asNobody, 64, sniff)), `locked memory than the limit of 65.5 kB \(ibv_reg_mr`)
+	wantMatch(t, l.A.Run(fmt.Sprintf(asNobody, 8192, sniff)), `lacks CAP_NET_RAW \(ibv_create_qp|cannot sniff \(ibv_create_qp`)
+
 	guests := []*lab.Guest{l.A, l.B}
 	for _, g := range guests {
 		g.Run(fmt.Sprintf("roce-pcap capture -i rxe0 -w /share/%s.pcapng >/tmp/capture 2>&1 & capture=$!", g.Name))

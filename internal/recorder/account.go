@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/provenance"
 	"github.com/roce-pcap/roce-pcap/internal/render"
+	"github.com/roce-pcap/roce-pcap/internal/sniffer"
 )
 
 // writeAccount writes the account of a capture on each device. cause is what stopped
@@ -26,6 +28,12 @@ func writeAccount(w io.Writer, summaries []Summary, cause string, style render.S
 			page.Paragraph(render.Plain, "  Stopped   ", "-c "+human.Number(s.Frames)+" was reached")
 		default:
 			page.Paragraph(render.Plain, "  Stopped   ", cause)
+		}
+		if s.Setup != nil {
+			page.Paragraph(render.Plain, "  Sniffer   ", stepsOf(s.Setup))
+		}
+		if s.Unselected > 0 {
+			page.Paragraph(render.Plain, "  Left out  ", human.Count(s.Unselected, "frame")+" of other hosts or connections")
 		}
 		writeDrops(page, s)
 		if s.ReachedCount {
@@ -62,6 +70,14 @@ func filesOf(s Summary) string {
 	return text
 }
 
+func stepsOf(setup *sniffer.Setup) string {
+	var took []string
+	for _, step := range setup.Steps {
+		took = append(took, step.Took)
+	}
+	return strings.Join(took, "; ")
+}
+
 func writeDrops(page *render.Page, s Summary) {
 	count := func(n *uint64) string {
 		if n == nil {
@@ -71,15 +87,26 @@ func writeDrops(page *render.Page, s Summary) {
 	}
 	ink := render.Plain
 	text := fmt.Sprintf("kernel %s, interface %s, roce-pcap %s", count(s.KernelDropped), count(s.InterfaceDropped), human.Number(s.QueueDropped))
+	if s.Setup != nil {
+		overruns := count(s.InterfaceDropped)
+		if s.Setup.Drops == provenance.Estimated {
+			overruns += " (estimated)"
+		} else if s.Setup.Drops == provenance.Unknown && s.InterfaceDropped != nil {
+			overruns += " or more"
+		}
+		text = fmt.Sprintf("ring %s, roce-pcap %s", overruns, human.Number(s.QueueDropped))
+	}
 	if dropped := s.Dropped(); dropped != nil && *dropped > 0 {
 		ink = render.Yellow
 	}
 	switch {
-	case s.KernelDropped == nil:
-		text += ": the RDMA sniffer loses frames without counting them, so go by the coverage"
-	case *s.KernelDropped > 0:
+	case s.KernelDropped == nil && s.InterfaceDropped == nil:
+		text += ": this sniffer loses frames without counting them, so go by the coverage"
+	case orZero(s.KernelDropped) > 0 || s.Setup != nil && s.QueueDropped > 0 && s.Fault == nil:
 		text += ": raise -B, or write to a faster disk"
-	case s.InterfaceDropped != nil && *s.InterfaceDropped > 0:
+	case orZero(s.InterfaceDropped) > 0 && s.Setup != nil:
+		text += ": the sniffer fell behind the port; give it an idle core on the card's NUMA node"
+	case orZero(s.InterfaceDropped) > 0:
 		text += ": the NIC ran out of buffers; see ethtool -g " + s.Device.Netdev
 	}
 	page.Paragraph(ink, "  Dropped   ", text)
@@ -102,10 +129,10 @@ func coverageOf(s Summary) string {
 		return share(s.RoCEFrames, s.PortPackets.Value, "RDMA packet", s.Device.RDMA)
 	case s.NetdevPackets == nil:
 		return "unknown: the port's packet counters could not be read"
-	case s.Frames < *s.NetdevPackets:
-		return share(s.Frames, *s.NetdevPackets, "packet", s.Device.Netdev) + ", which include those that the filter left out"
+	case s.Frames+s.Unselected < *s.NetdevPackets:
+		return share(s.Frames+s.Unselected, *s.NetdevPackets, "packet", s.Device.Netdev) + ", which include those that the filter left out"
 	}
-	return share(s.Frames, *s.NetdevPackets, "packet", s.Device.Netdev)
+	return share(s.Frames+s.Unselected, *s.NetdevPackets, "packet", s.Device.Netdev)
 }
 
 func storedCountersOf(s Summary) string {

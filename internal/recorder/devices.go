@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"slices"
 	"strings"
@@ -12,16 +11,11 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
-// WriteDevicesJSON writes the device list for programs.
-func WriteDevicesJSON(w io.Writer, schema int, devices []live.Device, backends []string) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(struct {
-		Schema   int           `json:"schema"`
-		Backends []string      `json:"backends"`
-		Devices  []live.Device `json:"devices"`
-	}{schema, backends, devices})
+// DeviceList is the device list for programs.
+type DeviceList struct {
+	Schema   int           `json:"schema"`
+	Backends []string      `json:"backends"`
+	Devices  []live.Device `json:"devices"`
 }
 
 // WriteDevices writes the device list, then what to do about those that cannot capture.
@@ -55,9 +49,9 @@ func WriteDevices(w io.Writer, devices []live.Device, style render.Style) error 
 		page.Table([]string{"Device", "RDMA", "Driver", "State", ">Rate", "RoCE", "Capture RoCE here?"}, netdevs)
 	}
 	writeObstacles(page, devices)
-	if slices.ContainsFunc(devices, func(d live.Device) bool { return d.CanCapture && d.Backend == "libpcap" }) {
+	if slices.ContainsFunc(devices, func(d live.Device) bool { return d.CanCapture && d.Backend != live.RingBackend }) {
 		page.Blank()
-		page.Paragraph(render.Plain, "", "Capture through libpcap's RDMA sniffer has not been run on hardware, and cannot count its drops.")
+		page.Paragraph(render.Plain, "", "The RDMA sniffer has not been run on hardware. 'roce-pcap devices --test DEVICE' tries it for a second.")
 	}
 	_, err := w.Write(page.Bytes())
 	return err

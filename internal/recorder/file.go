@@ -45,7 +45,7 @@ type file struct {
 }
 
 // create opens a new file that only its owner may read. A pipe or a character device may already exist.
-func create(path string, force bool) (*file, error) {
+func create(path string) (*file, error) {
 	if path == Stdout {
 		info, err := os.Stdout.Stat()
 		return &file{File: os.Stdout, path: "standard output", regular: err == nil && info.Mode().IsRegular()}, nil
@@ -57,10 +57,6 @@ func create(path string, force bool) (*file, error) {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, ownerOnly)
 	if err == nil {
 		giveToSudoUser(f)
-	} else if errors.Is(err, fs.ErrExist) && force {
-		if f, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, ownerOnly); err == nil {
-			_ = f.Chmod(ownerOnly) // not every file system has modes
-		}
 	}
 	return &file{File: f, path: path, regular: true}, describe(path, err)
 }
@@ -68,6 +64,11 @@ func create(path string, force bool) (*file, error) {
 func isStream(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir() && path != Stdout
 }
 
 // giveToSudoUser lets whoever ran sudo read the capture without it.

@@ -39,7 +39,7 @@ func TestMendKeepsExactlyTheWholeBlocks(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "out")
 	for written := range stream.Len() + 1 {
-		f, err := create(path, true)
+		f, err := create(path)
 		if err != nil {
 			t.Fatal(err)
 		}

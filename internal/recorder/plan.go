@@ -138,7 +138,7 @@ func (p Plan) start(ctx context.Context, status *statusLine, recordings map[int]
 			names = append(names, Describe(r.Device()))
 		}
 	}
-	status.say("capturing on %s, %s; %s", human.List(names, len(names)), snapText(p.Job.Live.SnapLength), p.ending())
+	status.say("capturing on %s, %s; %s", human.List(names, len(names)), snapText(p.Job.Live), p.ending())
 	return nil
 }
 
@@ -147,17 +147,20 @@ func Describe(d live.Device) string {
 	switch {
 	case d.Kind != "rdma":
 		return d.Name
-	case d.Backend == "libpcap":
-		return d.Name + " (RDMA sniffer)"
+	case d.Backend != live.RingBackend:
+		return d.Name + " (" + d.Backend + " sniffer)"
 	}
 	return d.Name + " (through " + d.Netdev + ")"
 }
 
-func snapText(snap int) string {
-	switch snap {
-	case 0:
+func snapText(options live.Options) string {
+	snap := options.SnapLength
+	switch {
+	case snap == 0 && options.StorageHeaders:
+		return "headers only, with those of storage commands"
+	case snap == 0:
 		return "headers only"
-	case live.MaxSnapLength:
+	case snap == live.MaxSnapLength:
 		return "whole frames with users' data"
 	}
 	return fmt.Sprintf("the first %d bytes of each frame", snap)

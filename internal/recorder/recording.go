@@ -6,16 +6,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net/netip"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/capture/live"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/counters/host"
+	"github.com/roce-pcap/roce-pcap/internal/sniffer"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
@@ -27,11 +31,30 @@ const (
 	dropsPeriod = time.Second
 )
 
+// Selection narrows a capture as it narrows an analysis. Frames that are not RoCE belong to every host.
+type Selection struct {
+	Hosts []netip.Prefix
+	QPs   []uint32
+}
+
+// String writes the selection as its flags.
+func (s Selection) String() string {
+	var flags []string
+	for _, network := range s.Hosts {
+		flags = append(flags, "--host "+network.String())
+	}
+	for _, qp := range s.QPs {
+		flags = append(flags, fmt.Sprintf("--qp %#x", qp))
+	}
+	return strings.Join(flags, " ")
+}
+
 // Job says what to record, and where.
 type Job struct {
 	Device string
 	Live   live.Options
 	Output
+	Selection Selection
 	// Count ends the recording after that many frames; 0 for no limit.
 	Count uint64
 	// Siblings are the devices that are recorded at the same time.
@@ -54,7 +77,11 @@ type Summary struct {
 	Duration time.Duration
 	// Stats counts as QueueDropped the frames that could not be written, too.
 	live.Stats
-	// RoCEFrames and PortPackets are the RDMA port's traffic, as captured and as it counted it.
+	// Setup is what the card granted to the verbs back end.
+	Setup *sniffer.Setup
+	// Unselected counts the frames that the selection left out.
+	Unselected uint64
+	// RoCEFrames and PortPackets are the RDMA port's traffic, as seen and as it counted it.
 	RoCEFrames  uint64
 	PortPackets stats.Maybe[uint64]
 	// Counters says that the files hold both snapshots.
@@ -81,6 +108,9 @@ type Recording struct {
 	roce     uint64
 	taken    uint64
 
+	selector   *analyze.Analyzer // nil if every frame is wanted
+	unselected uint64
+
 	progressFrames, progressDrops atomic.Uint64
 }
 
@@ -96,6 +126,9 @@ func Open(job Job) (*Recording, error) {
 		return nil, err
 	}
 	r := &Recording{job: job, source: source, classify: true, decoder: decode.NewDecoder(decode.Options{Port: job.Live.Port})}
+	if s := job.Selection; len(s.Hosts)+len(s.QPs) > 0 {
+		r.selector = analyze.New(analyze.Options{Hosts: s.Hosts, QPs: s.QPs, Port: job.Live.Port, Rows: 1})
+	}
 	r.lookout = NewLookout(job.Live.Sysfs, source.Device(), job.Siblings)
 	_, r.metered = r.lookout.own()
 	r.passOnNotices()
@@ -107,13 +140,13 @@ func (r *Recording) Device() live.Device { return r.source.Device() }
 
 // Create creates the first file.
 func (r *Recording) Create() (err error) {
-	r.series, err = newSeries(r.job.Output, r.source)
-	return err
+	r.series = &series{Output: r.job.Output, source: r.source, stats: r.source.Stats, selection: r.job.Selection.String()}
+	return r.series.open()
 }
 
 // Abandon closes a recording that never ran, and removes its empty file.
 func (r *Recording) Abandon() {
-	if r.series != nil {
+	if r.series != nil && r.series.file != nil {
 		r.series.file.discard()
 	}
 	_ = r.source.Close()
@@ -203,7 +236,7 @@ func (r *Recording) Run(ctx context.Context) Summary {
 
 	s := Summary{Device: r.Device(), Duration: end.at.Sub(r.began), Stats: r.source.Stats(), RoCEFrames: r.roce, PortPackets: end.portPackets}
 	s.ReachedCount = r.job.Count > 0 && r.taken >= r.job.Count && fault == nil
-	s.Fault = fault
+	s.Fault, s.Setup, s.Unselected = fault, r.source.Setup(), r.unselected
 	r.series.finish(end, r.taken, &s)
 	return s
 }
@@ -229,8 +262,9 @@ func (r *Recording) copyFrames() error {
 	for r.job.Count == 0 || r.taken < r.job.Count {
 		switch record, err := r.source.Next(); {
 		case err == nil:
-			r.note(record)
-			r.series.write(record)
+			if r.note(record) {
+				r.series.write(record)
+			}
 		case errors.Is(err, io.EOF):
 			return nil
 		case !errors.Is(err, capture.ErrIdle):
@@ -248,18 +282,31 @@ func (r *Recording) copyFrames() error {
 	return nil
 }
 
-// note counts a frame. Without a port counter to hold them against, decoding ends at the first RoCE frame.
-func (r *Recording) note(record *capture.Record) {
-	r.taken++
-	if !r.classify {
-		return
+// note counts a frame, and reports whether it is selected. Without a port
+// counter to hold them against, frames are told apart only until the first RoCE frame.
+func (r *Recording) note(record *capture.Record) bool {
+	isRoCE, selected := false, true
+	switch {
+	case r.selector == nil && !r.classify:
+	case r.selector == nil && sniffer.Locate(record.Data) > 0:
+		isRoCE = true
+	default:
+		r.decoder.Decode(record, &r.packet)
+		isRoCE = r.packet.Kind == decode.RoCE
+		selected = r.selector == nil || r.selector.Add(&r.packet)&analyze.MarkUnselected == 0
 	}
-	if r.decoder.Decode(record, &r.packet); r.packet.Kind == decode.RoCE {
+	if isRoCE {
 		if r.roce++; r.roce == 1 {
 			r.lookout.SawRoCE()
 			r.classify = r.metered
 		}
 	}
+	if selected {
+		r.taken++
+	} else {
+		r.unselected++
+	}
+	return selected
 }
 
 // discardRest counts the frames that were captured and have nowhere to go.

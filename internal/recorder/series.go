@@ -5,20 +5,25 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/capture/live"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/provenance"
 )
 
 // statisticsRoom is left at the end of each file for the drop counts.
 const statisticsRoom = 256
 
+// noteRoom is left there too, for the note on how it was made.
+const noteRoom = 256
+
 // Output says where frames go.
 type Output struct {
 	Path  string
-	Force bool // overwrite what is there
+	Force bool // replace what is there, once the capture has succeeded
 	// FileSize, in bytes, turns rotation on; Files then bounds how many are kept.
 	FileSize    int64
 	Files       int
@@ -30,6 +35,8 @@ func (o Output) checkFree() error {
 	switch {
 	case o.FileSize > 0 && isStream(o.Path):
 		return fmt.Errorf("%s is not a regular file, so it cannot be rotated", o.Path)
+	case o.FileSize == 0 && isFolder(o.Path):
+		return fmt.Errorf("%s is a folder; name a file in it", o.Path)
 	case o.Force:
 		return nil
 	case o.FileSize == 0:
@@ -49,13 +56,18 @@ func (o Output) checkFree() error {
 // wherever they could only come from below.
 type series struct {
 	Output
-	source *live.Source
+	source    capture.Source
+	stats     func() live.Stats // for rotation
+	selection string
+	// replacing is the path that the files take once they are complete, if old ones hold it until then.
+	replacing string
 
-	file   *file
-	writer *capture.Writer
-	given  uint64 // frames given to this file
-	room   int64  // bytes left in it
-	failed error  // to start the next file
+	file       *file
+	writer     *capture.Writer
+	interfaces int    // described in this file
+	given      uint64 // frames given to this file
+	room       int64  // bytes left in it
+	failed     error  // to start the next file
 
 	kept         []string
 	removed      int
@@ -65,19 +77,12 @@ type series struct {
 	snapshotSize int
 }
 
-func newSeries(output Output, source *live.Source) (*series, error) {
-	s := &series{Output: output, source: source}
-	if s.FileSize > 0 && s.Force {
-		for _, part := range earlierParts(s.Path) {
-			if err := os.Remove(part); err != nil {
-				return nil, describe(part, err)
-			}
-		}
+// open creates the first file.
+func (s *series) open() error {
+	if s.Force {
+		s.standAside()
 	}
-	if err := s.begin(); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return s.begin()
 }
 
 // begin starts the next file. One that cannot even hold its header is not left behind.
@@ -86,33 +91,74 @@ func (s *series) begin() error {
 	if s.FileSize > 0 {
 		path = partName(path, s.removed+len(s.kept)+1)
 	}
-	f, err := create(path, s.Force)
+	f, err := create(path)
 	if err != nil {
 		return err
 	}
-	writer, _ := capture.NewWriter(f, capture.Section{Application: s.Application, Comment: commentOn(s.source.Device())})
-	_ = writer.AddInterface(s.source.Inputs()[0].Interfaces[0])
+	input := s.source.Inputs()[0]
+	note, noted := s.note()
+	writer, _ := capture.NewWriter(f, capture.Section{Application: s.Application, Comment: commentOn(input.Name, note)})
+	s.interfaces = 0
+	s.addInterfaces(writer)
+	if noted {
+		_ = writer.Attach(provenance.Attachment, note.Encode()) // now, in case the end is never written
+	}
 	f.flush()
 	if f.fault != nil {
 		f.discard()
 		return f.fault
 	}
-	s.file, s.writer, s.given, s.room = f, writer, 0, s.FileSize-f.size-statisticsRoom
+	s.file, s.writer, s.given, s.room = f, writer, 0, s.FileSize-f.size-statisticsRoom-s.noteRoom()
 	s.kept = append(s.kept, path)
 	s.reserve()
 	return nil
 }
 
-func commentOn(device live.Device) string {
-	comment := fmt.Sprintf("Captured on %s of %s.", device.Name, HostName())
-	if device.Backend == "libpcap" {
-		comment += " The RDMA sniffer does not count its drops, so a gap in this file is no proof of loss on the network."
+// addInterfaces describes those that the source has come to know, as a pipe does one by one.
+func (s *series) addInterfaces(writer *capture.Writer) {
+	for _, i := range s.source.Inputs()[0].Interfaces[s.interfaces:] {
+		_ = writer.AddInterface(i)
+		s.interfaces++
+	}
+}
+
+func (s *series) note() (provenance.Note, bool) {
+	note, found := provenance.Of(s.source.Inputs())
+	note.Selection = strings.TrimSpace(s.selection + " " + note.Selection)
+	return note, found
+}
+
+func (s *series) noteRoom() int64 {
+	note, _ := s.note()
+	return noteRoom + int64(len(note.Selection))
+}
+
+func (s *series) storeNote() {
+	if note, found := s.note(); found {
+		_ = s.writer.Attach(provenance.Attachment, note.Encode())
+	}
+}
+
+// commentOn tells Wireshark's users what the note tells us.
+func commentOn(device string, note provenance.Note) string {
+	if device == "-" {
+		return "Read from a pipe on " + HostName() + "."
+	}
+	comment := fmt.Sprintf("Captured on %s of %s.", device, HostName())
+	switch {
+	case note.Drops == provenance.Unknown:
+		comment += " The RDMA sniffer could not count its drops, so a gap in this file is no proof of loss on the network."
+	case note.Sniffer:
+		comment += " The RDMA sniffer's drops are " + note.Drops + "."
+	}
+	if note.Selection != "" {
+		comment += " Selected by: " + note.Selection
 	}
 	return comment
 }
 
 // reserve allows for the second snapshot's numbers being longer than the first's.
-func (s *series) reserve() { s.file.reserve(statisticsRoom + 2*s.snapshotSize) }
+func (s *series) reserve() { s.file.reserve(statisticsRoom + int(s.noteRoom()) + 2*s.snapshotSize) }
 
 // storeBefore stores the first snapshot.
 func (s *series) storeBefore(snapshot []byte) error {
@@ -146,8 +192,9 @@ func (s *series) fault() error {
 
 // rotate leaves the current file open if the next cannot be begun, so that finish can end it.
 func (s *series) rotate() error {
-	stats := s.source.Stats()
+	stats := s.stats()
 	s.recordDrops(stats, time.Now())
+	s.storeNote()
 	s.flush()
 	full := s.file
 	if err := cmp.Or(full.fault, s.removeOldest(1)); err != nil {
@@ -199,12 +246,16 @@ func (s *series) finish(end ending, taken uint64, summary *Summary) {
 	summary.QueueDropped += taken - s.frames - s.file.frames
 	if s.file.mend() {
 		s.recordDrops(summary.Stats, end.at)
+		s.storeNote()
 		stored := end.counters != nil && s.writer.Attach(counters.AttachmentAfter, end.counters) == nil
 		s.flush()
 		summary.Counters = stored && s.file.fault == nil && s.removed == 0
 		fault = cmp.Or(fault, s.file.fault)
 	}
 	summary.Fault = cmp.Or(summary.Fault, fault, s.close(s.file))
+	if s.replacing != "" {
+		summary.Fault = s.replaceOld(summary.Fault)
+	}
 	summary.Path, summary.Frames, summary.Bytes, summary.Removed = s.file.path, s.frames, s.bytes, s.removed
 	if s.file.regular && s.Path != Stdout {
 		summary.Files = s.kept

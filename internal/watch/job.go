@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -13,7 +13,12 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/recorder"
 	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
+	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
+
+// Pipe, as a device, stands for a capture that arrives on standard input.
+const Pipe = "-"
 
 // Job is one run of the watch command.
 type Job struct {
@@ -22,32 +27,46 @@ type Job struct {
 	Live     live.Options
 	Duration time.Duration // 0 for no limit
 	// File is where the trigger saves its frames.
-	File    recorder.Output
+	File recorder.Output
+	// Listen, if set, is the address at which to serve metrics.
+	Listen  string
 	Display Display
 }
 
 // Watch shows the device's traffic until ctx or the job ends it, and returns the last report.
 func (j Job) Watch(ctx context.Context) (*report.Report, error) {
-	source, err := live.Open(j.Device, j.Live)
+	var latest atomic.Pointer[report.Report]
+	if j.Listen != "" {
+		url, stop, err := serveMetrics(j.Listen, latest.Load)
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
+		j.Display.Warn("serving %s", url)
+	}
+	source, err := j.open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
 	var file *recorder.Reserved
 	if j.Trigger != nil {
-		j.File.Path = recorder.Expand(cmp.Or(j.File.Path, "{host}-{device}-"+j.Trigger.ids[0]+".pcapng"), j.Device)
+		j.File.Path = recorder.Expand(cmp.Or(j.File.Path, "{host}-{device}-"+j.Trigger.ids[0]+".pcapng"), source.shortName())
 		if file, err = recorder.Reserve(j.File, source); err != nil {
 			return nil, err
 		}
 	}
 
 	view := newView(j.Display, j.Device, j.Trigger.names())
-	last, fault := j.follow(ctx, source, view)
+	last, fault := j.follow(ctx, source, view, &latest)
 	// The frames are saved before anything more is written to a reader that may have gone.
 	saved := saveTriggered(file, j.Trigger, last)
 	view.close()
 	if last == nil {
 		return nil, fault
+	}
+	if err := triage.CheckSelection(j.Analysis, rules.OfCapture(last.Result, j.Expect)); err != nil && fault == nil {
+		return nil, err
 	}
 	err = cmp.Or(saved.Fault, fault, view.end(last, saved))
 	switch {
@@ -64,36 +83,23 @@ func (j Job) Watch(ctx context.Context) (*report.Report, error) {
 }
 
 // follow runs the watch. Its update is nil only if the capture could not start.
-func (j Job) follow(ctx context.Context, source *live.Source, view *view) (*Update, error) {
+func (j Job) follow(ctx context.Context, source input, view *view, latest *atomic.Pointer[report.Report]) (*Update, error) {
 	ctx, stop := context.WithCancel(ctx)
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
 	defer stop()
-	lookout := recorder.NewLookout(j.Live.Sysfs, source.Device(), nil)
-	lookout.Start()
-	if err := source.Start(); err != nil {
+	if err := source.start(ctx, view); err != nil {
 		return nil, err
 	}
+	defer source.finish(view)
 	context.AfterFunc(ctx, source.Stop)
 	if j.Duration > 0 {
 		defer time.AfterFunc(j.Duration, source.Stop).Stop()
 	}
-	view.open(recorder.Describe(source.Device()))
-	helpers.Go(func() { lookout.Run(ctx, view.notice) })
-	passOnNotices := func() {
-		for _, notice := range source.Notices() {
-			view.notice(notice)
-		}
-	}
-	passOnNotices()
-	j.SawRoCE = lookout.SawRoCE
-	last, err := Run(source, j.Config, func(u *Update) error {
-		passOnNotices()
+	j.SawRoCE = source.sawRoCE
+	return Run(source, j.Config, func(u *Update) error {
+		source.passOnNotices(view)
+		latest.Store(u.standing())
 		return view.show(u)
 	})
-	passOnNotices()
-	lookout.Finish(view.notice)
-	return last, err
 }
 
 // saveTriggered fills the file if the trigger fired, and otherwise removes it.

@@ -47,6 +47,7 @@ type storedFrame struct {
 	time           int64
 	id             capture.FrameID
 	stored, length uint32
+	iface          uint16
 }
 
 // NewTrigger returns a trigger on those finding IDs that holds about size bytes,
@@ -75,7 +76,7 @@ func (t *Trigger) add(r *capture.Record, mark analyze.Mark, source capture.Sourc
 		t.grow(source.Inputs()[0].Dropped)
 	}
 	c := &t.ring[len(t.ring)-1]
-	c.frames = append(c.frames, storedFrame{r.Time, r.ID, uint32(len(r.Data)), r.Length})
+	c.frames = append(c.frames, storedFrame{r.Time, r.ID, uint32(len(r.Data)), r.Length, r.Interface})
 	c.data = append(c.data, r.Data...)
 	return look
 }
@@ -131,12 +132,12 @@ func (t *Trigger) Frames() iter.Seq2[*capture.Record, string] {
 		}
 	}
 	return func(yield func(*capture.Record, string) bool) {
-		record := capture.Record{LinkType: capture.LinkEthernet}
+		var record capture.Record
 		for _, c := range t.ring {
 			data := c.data
 			for _, f := range c.frames {
 				record.Data, data = data[:f.stored], data[f.stored:]
-				record.Time, record.ID, record.Length = f.time, f.id, f.length
+				record.Time, record.ID, record.Length, record.Interface = f.time, f.id, f.length, f.iface
 				if !yield(&record, comments[f.id.Number()]) {
 					return
 				}

@@ -123,7 +123,7 @@ func (v *view) writeChanges(u *Update) error {
 // end writes the last word, after close.
 func (v *view) end(u *Update, saved recorder.Summary) error {
 	if !v.JSON {
-		return report.Text(v.Out, u.Report, report.Style{Colour: v.Style().Colour, Width: v.Style().Width})
+		return report.Text(v.Out, u.Report, v.Style())
 	}
 	err := v.writeChanges(u)
 	if err == nil && saved.Frames > 0 {

@@ -62,6 +62,16 @@ type Update struct {
 	Fired *finding.Finding
 }
 
+// standing returns the report with only the findings that are shown, so that a passing note raises no alert.
+func (u *Update) standing() *report.Report {
+	r := *u.Report
+	r.Findings = make([]finding.Finding, len(u.Findings))
+	for i, f := range u.Findings {
+		r.Findings[i] = f.Finding
+	}
+	return &r
+}
+
 // Rates are for a second, over the time since the update before.
 type Rates struct {
 	Frames  float64 `json:"roce_frames"`

@@ -84,6 +84,9 @@ func Frames() []Frame {
 	inner, tcp := ethernet(v4), ipv4(6, payload(200).behind(zeros(20)))
 	vxlan := func(l layer) layer { return ipv4(17, udp(4789, ethernet(l).behind(words(0x0800, 0, 0, 0x700)))) }
 	erspan2 := func(l layer) layer { return gre(0x1000, 0x88be, words(0, 1, 0x1000, 1, 0, 0), ethernet(l)) }
+	bare := func(l layer) layer { return layer{l.data[2:], l.spare} }
+	quoted := func(l layer) layer { return layer{l.data[2:], l.spare + 16} } // as far as the BTH
+	srv6 := ipv6(43, bare(v6).behind([]byte{41, 4, 4, 1}, zeros(36)))
 	options := v4.behind(nil)
 	options.data = slices.Insert(options.data, 22, 1, 1, 1, 1)
 	options.data[2], options.data[5] = 0x46, options.data[5]+4
@@ -137,7 +140,24 @@ func Frames() []Frame {
 	take("VXLAN", vxlan(v4))
 	take("Geneve with an option", ipv6(17, udp(6081, inner.behind(words(0x0200, 0x6558, 0, 0x700), zeros(8)))))
 	take("VXLAN in a mirror", ipv4(47, erspan2(vxlan(v6))))
+	take("Cisco ttag", v4.behind(words(0x8905, 0, 1, 0x0203)))
+	take("Cisco MetaData under a tag", tag(0x8100, 9, v4.behind(words(0x8909, 0x0101, 1, 5))))
+	take("Cisco ttag in a mirror", ipv4(47, erspan2(v4.behind(words(0x8905, 0, 1, 0x0203)))))
+	take("IP in IP", ipv4(4, bare(v4)))
+	take("IPv6 in IP in a mirror", ipv4(47, erspan2(ipv4(41, bare(v6)))))
+	take("SRv6", srv6)
+	take("SRv6 in a mirror", ipv4(47, erspan2(srv6)))
+	take("MPLS", bare(v4).behind(words(0x8847, 1, 0x0040, 2, 0x0140)))
+	take("MPLS in GRE", ipv4(47, bare(v6).behind(words(0, 0x8847, 2, 0x0140))))
+	take("MPLS pseudowire", inner.behind(words(0x8847, 2, 0x0140, 0, 0)))
+	take("ICMP: fragmentation needed", ipv4(1, quoted(v4).behind(words(0x0304, 0, 0, 1500))))
+	take("ICMPv6: packet too big", ipv6(58, quoted(v6).behind(words(0x0200, 0, 0, 1500))))
+	take("ICMP about DNS", ipv4(1, bare(ipv4(17, udp(53, payload(60)))).behind(words(0x0303, 0, 0, 0))))
 
+	leave("ping", ipv4(1, payload(56).behind(words(0x0800, 0, 1, 1))))
+	leave("neighbour solicitation", ipv6(58, payload(24).behind(words(0x8700, 0, 0, 0))))
+	leave("TCP in IP", ipv4(4, bare(tcp)))
+	leave("TCP under MPLS", bare(tcp).behind(words(0x8847, 2, 0x0140)))
 	leave("TCP", tcp)
 	leave("DNS", ipv4(17, udp(53, payload(60))))
 	leave("tagged DNS over IPv6", tag(0x8100, 100, ipv6(17, udp(53, payload(60)))))

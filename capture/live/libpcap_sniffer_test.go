@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/google/gopacket"
-	"golang.org/x/net/bpf"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
@@ -41,13 +40,13 @@ func (r *blockingReader) deliver(frame []byte) {
 	<-r.asked
 }
 
-func fakeSniffer(t *testing.T, limit int) (*sniffer, *blockingReader) {
+func fakeSniffer(t *testing.T, limit int) (*pcapSniffer, *blockingReader) {
 	t.Helper()
-	filter, err := bpf.NewVM(buildFilter(nil, Options{}))
+	filter, err := userFilter(Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &sniffer{name: "mlx5_0", filter: filter, limit: limit, present: func() bool { return true }}
+	s := &pcapSniffer{name: "mlx5_0", filter: filter, limit: limit, present: func() bool { return true }}
 	r := &blockingReader{frames: make(chan []byte), asked: make(chan struct{}), closed: make(chan struct{})}
 	go s.read(r)
 	<-r.asked
@@ -59,7 +58,7 @@ func fakeSniffer(t *testing.T, limit int) (*sniffer, *blockingReader) {
 }
 
 // drain returns the frames up to the first error that is not ErrIdle.
-func drain(s *sniffer) (frames []string, err error) {
+func drain(s *pcapSniffer) (frames []string, err error) {
 	for {
 		var record capture.Record
 		if err := s.next(&record); err == nil {
@@ -119,9 +118,9 @@ func TestSnifferCountsItsOwnOverflow(t *testing.T) {
 }
 
 func TestSnifferFaultFollowsTheLastFrame(t *testing.T) {
-	for cause, fault := range map[string]func(*sniffer, *blockingReader){
-		"the sniffer on mlx5_0 failed":   func(_ *sniffer, r *blockingReader) { close(r.frames) },
-		"the device mlx5_0 has vanished": func(s *sniffer, _ *blockingReader) { s.present = func() bool { return false } },
+	for cause, fault := range map[string]func(*pcapSniffer, *blockingReader){
+		"the sniffer on mlx5_0 failed":   func(_ *pcapSniffer, r *blockingReader) { close(r.frames) },
+		"the device mlx5_0 has vanished": func(s *pcapSniffer, _ *blockingReader) { s.present = func() bool { return false } },
 	} {
 		s, reader := fakeSniffer(t, 1<<20)
 		reader.deliver(sample.Write(1, 64))

@@ -4,16 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"time"
 	"unsafe"
 
 	"github.com/google/gopacket"
-	"golang.org/x/net/bpf"
 
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/sniffer"
 )
 
 // snifferPoll is how often an empty queue is looked at again. Polling spares
@@ -26,16 +25,16 @@ type packetReader interface {
 	Close()
 }
 
-// sniffer reads an RDMA device through libpcap.
+// pcapSniffer reads an RDMA device through libpcap.
 //
 // libpcap's module has 128 receive buffers, ignores timeouts, and cannot be
 // woken or closed while it waits. So a goroutine does nothing but copy frames
 // into a queue, and nothing ever waits for that goroutine: on an idle link it
 // outlives the capture, and closes the handle at the next frame.
-type sniffer struct {
+type pcapSniffer struct {
 	name    string
 	present func() bool // whether the device still exists
-	filter  *bpf.VM
+	filter  sniffer.Filter
 	limit   int // bytes in one batch
 
 	reading batch
@@ -63,31 +62,23 @@ type queuedFrame struct {
 
 func (b *batch) size() int { return len(b.data) + len(b.frames)*int(unsafe.Sizeof(queuedFrame{})) }
 
-func openSniffer(h *host, t target, options Options) (backend, error) {
-	var chooser []bpf.Instruction
+func openPcapSniffer(h *host, t target, options Options) (backend, error) {
+	filter, err := userFilter(options)
+	if err != nil {
+		return nil, err
+	}
 	snap := max(options.SnapLength, longestHeaders)
 	if options.Filter != "" {
-		var err error
-		if chooser, err = compileExpression(options.Filter, ""); err != nil {
-			return nil, err
-		}
 		snap = MaxSnapLength // the expression may look at any byte, or at the length
-	}
-	filter, err := bpf.NewVM(buildFilter(chooser, options))
-	if err != nil {
-		return nil, fmt.Errorf("filter %q: %w", options.Filter, err)
 	}
 	reader, err := openLibpcap(portName(t.rdma, t.port), snap)
 	if err != nil {
-		if missing := h.snifferMissing(t); missing != nil {
+		if missing := h.libpcapLacks(t); missing != nil {
 			return nil, missing
 		}
 		return nil, explainSniffer(err)
 	}
-	s := &sniffer{name: t.name, filter: filter, limit: options.BufferSize / 2, present: func() bool {
-		_, err := os.Stat(t.port.Dir)
-		return err == nil
-	}}
+	s := &pcapSniffer{name: t.name, filter: filter, limit: options.BufferSize / 2, present: t.isPresent}
 	go s.read(reader)
 	return s, nil
 }
@@ -102,12 +93,12 @@ func explainSniffer(err error) error {
 	case strings.Contains(reason, "Failed to register MR"), strings.Contains(reason, "Failed to create CQ"):
 		return &obstacle{reason, "raise the limit on locked memory: ulimit -l unlimited"}
 	case strings.Contains(reason, "Failed to create QP"), strings.Contains(reason, "Failed to create flow"):
-		return &obstacle{reason + ", so this card or function cannot sniff", useMirror}
+		return &obstacle{reason + ", so this card or function cannot sniff", sniffer.UseMirror}
 	}
 	return fmt.Errorf("libpcap: %w", err)
 }
 
-func (s *sniffer) read(reader packetReader) {
+func (s *pcapSniffer) read(reader packetReader) {
 	defer reader.Close()
 	for {
 		data, info, err := reader.ZeroCopyReadPacketData()
@@ -123,7 +114,7 @@ func (s *sniffer) read(reader packetReader) {
 }
 
 // enqueue reports whether to go on reading.
-func (s *sniffer) enqueue(data []byte, info gopacket.CaptureInfo) bool {
+func (s *pcapSniffer) enqueue(data []byte, info gopacket.CaptureInfo) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	switch {
@@ -137,7 +128,7 @@ func (s *sniffer) enqueue(data []byte, info gopacket.CaptureInfo) bool {
 	return !s.closed
 }
 
-func (s *sniffer) next(record *capture.Record) error {
+func (s *pcapSniffer) next(record *capture.Record) error {
 	var deadline time.Time
 	for !s.nextQueued(record) {
 		if deadline.IsZero() {
@@ -159,14 +150,14 @@ func (s *sniffer) next(record *capture.Record) error {
 }
 
 // nextQueued finds the next frame of the batch that the filter takes.
-func (s *sniffer) nextQueued(record *capture.Record) bool {
+func (s *pcapSniffer) nextQueued(record *capture.Record) bool {
 	for s.cursor < len(s.reading.frames) {
 		frame := s.reading.frames[s.cursor]
 		data := s.reading.data[s.offset:][:frame.stored]
 		s.cursor++
 		s.offset += len(data)
-		if keep, _ := s.filter.Run(data); keep > 0 { // a filter that fails takes nothing, as in the kernel
-			record.Data, record.Time, record.Length = data[:min(keep, len(data))], frame.time, frame.length
+		if keep := s.filter.Keep(data, sniffer.Locate(data)); keep > 0 {
+			record.Data, record.Time, record.Length = data[:keep], frame.time, frame.length
 			return true
 		}
 	}
@@ -174,7 +165,7 @@ func (s *sniffer) nextQueued(record *capture.Record) bool {
 }
 
 // swap takes the batch that has been filling, and returns why it is the last, if it is.
-func (s *sniffer) swap() error {
+func (s *pcapSniffer) swap() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.reading, s.filling = s.filling, batch{s.reading.frames[:0], s.reading.data[:0]}
@@ -182,7 +173,7 @@ func (s *sniffer) swap() error {
 	return s.end
 }
 
-func (s *sniffer) finish(why error) {
+func (s *pcapSniffer) finish(why error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.end == nil {
@@ -190,23 +181,23 @@ func (s *sniffer) finish(why error) {
 	}
 }
 
-func (s *sniffer) start() error {
+func (s *pcapSniffer) start() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.started = true
 	return nil
 }
 
-func (s *sniffer) stop() { s.finish(io.EOF) }
+func (s *pcapSniffer) stop() { s.finish(io.EOF) }
 
 // stats ignores libpcap's drop counts, which are zero here whatever happened.
-func (s *sniffer) stats() Stats {
+func (s *pcapSniffer) stats() Stats {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return Stats{QueueDropped: s.dropped}
 }
 
-func (s *sniffer) close() error {
+func (s *pcapSniffer) close() error {
 	s.stop()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
