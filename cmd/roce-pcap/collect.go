@@ -18,15 +18,13 @@ import (
 const (
 	// collectRows keeps a node's report small. The sums that fleet needs do not depend on it.
 	collectRows = 50
-	// captureFolder is on the node's own disk, and outlives the job where /tmp is the job's alone.
-	captureFolder = "/var/tmp"
 )
 
 func collectCommand() command {
 	return command{
 		name:    "collect",
-		args:    "[[HOST[/DEVICE]=]FILE...] [-- SRUN_OPTION...]",
-		summary: "Capture and analyse on every node of a Slurm job, for fleet",
+		args:    "[[HOST[/DEVICE]=]FILE...] [-- SRUN_OR_SSH_OPTION...]",
+		summary: "Capture on several hosts at once, through Slurm or ssh",
 		about: `Inside a Slurm allocation, or beside the running job that --jobid names, it has srun start a
 capture on every node at one instant, on each active RoCE port. Each node analyses its own captures,
 which stay there. Only a small JSON report for each device comes back, over srun's output, so no
@@ -37,8 +35,13 @@ With --on-nodes it analyses captures that already lie on the nodes. With FILE ar
 same reports from captures on this machine, without Slurm. A FILE is named after its host, or given
 as HOST=FILE, or is a pattern with {host} and {device}.
 
-The flags of analyze apply to every capture. Whatever follows -- is passed to srun.`,
+With --ssh it needs no Slurm. It copies itself to each HOST, which may be USER@HOST or HOST/DEVICE,
+captures there at one instant, brings the captures back, and compares them. The login must need no
+password, and be root's or go with --sudo. Nothing stays on the hosts.
+
+The flags of analyze apply to every capture. Whatever follows -- is passed to srun or ssh.`,
 		examples: []example{
+			{"both ends of a connection, without Slurm", "roce-pcap collect --ssh gpu1,gpu2 --sudo -d 2s"},
 			{"one second on every node of a running job", "roce-pcap collect --jobid 4711 -o reports"},
 			{"in an allocation of its own, on two ports", "salloc -N 64 --no-kill roce-pcap collect -i mlx5_0,mlx5_1 -d 5s -o reports"},
 			{"captures that the nodes already hold", "roce-pcap collect --jobid 4711 --on-nodes '/var/tmp/{host}-{device}.pcapng' -o reports"},
@@ -55,7 +58,9 @@ type collectFlags struct {
 	nodes, onNodes    string
 	duration, timeout span
 	write, startAt    string
-	devices           []string
+	devices, hosts    []string
+	sudo              bool
+	output            *outputFlags // for the comparison that ends --ssh
 	count             uint64
 	force             bool
 	// role is set on the copies that srun starts.
@@ -66,21 +71,26 @@ type collectFlags struct {
 
 func addCollectFlags(flags *pflag.FlagSet) *collectFlags {
 	c := &collectFlags{flags: flags, duration: span(time.Second), timeout: span(2 * time.Minute)}
-	flags.StringVarP(&c.folder, "output", "o", "", "write the reports to a new `FOLDER` (default reports-DATE-TIME)")
+	flags.StringVarP(&c.folder, "output", "o", "", "write the reports, or --ssh's captures, to a new `FOLDER` (default reports-DATE-TIME or captures-DATE-TIME)")
+	flags.StringSliceVar(&c.hosts, "ssh", nil, "capture on the hosts in `LIST` through ssh, and compare the captures here")
+	flags.BoolVar(&c.sudo, "sudo", false, "with --ssh, capture under sudo, which must ask for no password")
 	flags.StringVar(&c.job.ID, "jobid", "", "run beside Slurm job `ID` (default: the allocation that this runs in)")
 	flags.StringVar(&c.nodes, "nodes", "", "only the job's nodes in `LIST`, such as gpu[01-08]")
 	flags.Var(&c.timeout, "timeout", "give up on a node `DURATION` after its capture should have ended")
-	flags.StringVar(&c.job.Program, "program", "", "run the `FILE` of that name on the nodes (default: this program's path)")
+	flags.StringVar(&c.job.Program, "program", "", "run the `FILE` of that name on the nodes (default: this program's path, or with --ssh a copy of it)")
 	flags.StringVar(&c.onNodes, "on-nodes", "", "capture nothing, and analyse the `FILE` that each node holds; it may have {host}, {device} and *")
 	flags.StringSliceVarP(&c.devices, "interface", "i", nil, "capture on `DEVICE`; repeat it for several (default: every active RoCE port)")
 	flags.VarP(&c.duration, "duration", "d", "capture for `DURATION`")
 	flags.Uint64VarP(&c.count, "count", "c", 0, "stop a device after `COUNT` frames")
 	flags.StringVar(&c.startAt, "start-at", "", "start at `TIME`: a time of day, RFC 3339 or Unix seconds (default: in a few seconds)")
-	flags.StringVarP(&c.write, "write", "w", "", "on each node, capture to `FILE` (default "+captureFolder+"/roce-DATE-TIME-{host}-{device}.pcapng)")
+	flags.StringVarP(&c.write, "write", "w", "", "on each node, capture to `FILE` (default "+collect.CaptureFolder+"/roce-DATE-TIME-{host}-{device}.pcapng)")
 	flags.BoolVar(&c.force, "force", false, "overwrite existing captures")
 	c.device = addDeviceFlags(flags)
 	c.analysis = addAnalyzeFlags(flags)
 	flags.Lookup("rows").Usage = fmt.Sprintf("keep `N` connections and events in each report, or \"all\" (default %d)", collectRows)
+	c.output = addOutputFlags(pflag.NewFlagSet("report", pflag.ContinueOnError)) // apart, since its -o is not ours
+	flags.StringVar(&c.output.format, "format", "", "with --ssh, write the comparison as `FORMAT`: text, json, markdown or html")
+	flags.StringVar(&c.output.failOn, "fail-on", "", "with --ssh, exit 1 if a finding reaches `SEVERITY`; else 3 if too little could be judged")
 	flags.StringVar(&c.role, "node-role", "", "")
 	for _, name := range []string{"node-role", "counters", "counted-host"} { // check refuses the last two
 		flags.Lookup(name).Hidden = true
@@ -89,7 +99,9 @@ func addCollectFlags(flags *pflag.FlagSet) *collectFlags {
 }
 
 func (c *collectFlags) run(ctx context.Context, args []string) error {
-	c.analysis.input.options.Rows = cmp.Or(c.analysis.input.options.Rows, collectRows)
+	if c.hosts == nil {
+		c.analysis.input.options.Rows = cmp.Or(c.analysis.input.options.Rows, collectRows)
+	}
 	work, err := c.work()
 	if err != nil {
 		return err
@@ -97,7 +109,7 @@ func (c *collectFlags) run(ctx context.Context, args []string) error {
 	ctx, release := liveContext(ctx)
 	defer release()
 	if c.role != "" {
-		return work.RunOnNode(ctx, c.role, os.Stdout)
+		return work.RunOnNode(ctx, c.role, os.Stdin, os.Stdout)
 	}
 	own := os.Args[1:]
 	if dash := c.flags.ArgsLenAtDash(); dash >= 0 {
@@ -108,8 +120,11 @@ func (c *collectFlags) run(ctx context.Context, args []string) error {
 		return err
 	}
 	stamp := time.Now().Format("20060102-150405")
+	if c.hosts != nil {
+		return c.overSSH(ctx, work.Plan, cmp.Or(c.folder, "captures-"+stamp))
+	}
 	c.folder = cmp.Or(c.folder, "reports-"+stamp)
-	work.Plan.Job.Path = cmp.Or(c.write, captureFolder+"/roce-"+stamp+"-{host}-{device}.pcapng")
+	work.Plan.Job.Path = cmp.Or(c.write, collect.CaptureFolder+"/roce-"+stamp+"-{host}-{device}.pcapng")
 	var outcome collect.Outcome
 	if len(args) > 0 {
 		outcome, err = work.FromFiles(ctx, args, c.folder, version())
@@ -124,7 +139,13 @@ func (c *collectFlags) run(ctx context.Context, args []string) error {
 
 // check refuses here whatever every node would refuse.
 func (c *collectFlags) check(local bool) error {
-	live := []string{"interface", "duration", "count", "start-at", "write", "force", "snaplen", "buffer-size"}
+	live := []string{"interface", "duration", "count", "start-at", "write", "force", "snaplen", "buffer-size", "storage-headers", "backend", "ssh"}
+	if name := c.firstGiven("sudo", "format", "fail-on"); name != "" && c.hosts == nil {
+		return usagef("--%s needs --ssh", name)
+	}
+	if name := c.firstGiven("jobid", "nodes", "write", "force"); name != "" && c.hosts != nil {
+		return usagef("--%s is for Slurm; --ssh brings the captures to a new folder here", name)
+	}
 	if name := c.firstGiven(live...); name != "" && (local || c.onNodes != "") {
 		return usagef("--%s is for a new capture, and these captures already exist", name)
 	}
@@ -134,8 +155,8 @@ func (c *collectFlags) check(local bool) error {
 	if name := c.firstGiven("counters", "counted-host"); name != "" {
 		return usagef("--%s is for one host; collect uses the counters stored in each capture", name)
 	}
-	if c.job.ID = cmp.Or(c.job.ID, os.Getenv("SLURM_JOB_ID")); c.job.ID == "" && !local {
-		return usagef("this is not a Slurm allocation: give --jobid, run it under salloc or sbatch, or name capture files")
+	if c.job.ID = cmp.Or(c.job.ID, os.Getenv("SLURM_JOB_ID")); c.job.ID == "" && !local && c.hosts == nil {
+		return usagef("this is not a Slurm allocation: give --jobid, run it under salloc or sbatch, use --ssh, or name capture files")
 	}
 	if c.write != "" && len(c.devices) != 1 && !strings.Contains(c.write, "{device}") {
 		return usagef("each device needs a file of its own: put {device} in -w")

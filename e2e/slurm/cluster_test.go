@@ -32,7 +32,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) cluster {
 	c := cluster{t, t.TempDir()}
-	build := exec.Command("go", "build", "-o", c.path("roce-pcap"), "../../cmd/roce-pcap")
+	build := exec.Command("go", "build", "-o", c.dir+"/", "../../cmd/...")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, out)

@@ -5,6 +5,7 @@ package slurm
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/testkit/fabric"
+	"github.com/roce-pcap/roce-pcap/internal/testkit/fakeverbs"
 	"github.com/roce-pcap/roce-pcap/internal/testkit/veth"
 )
 
@@ -164,6 +166,36 @@ kill -TERM $!; wait $!`)
 	c.wantReports(m, "node1/rxe0[10.0.0.1]")
 	if missing := m.Fleet.Missing; len(missing) != 1 || missing[0].Host != "node2" || !strings.Contains(missing[0].Failure, "interrupted") {
 		t.Errorf("missing: %+v, want node2 as interrupted", missing)
+	}
+}
+
+// The nodes have roce-pcap alone, so the sniffer must come with the job. Each has a fake card.
+func TestSnifferIsCarriedToTheNodes(t *testing.T) {
+	c := newCluster(t)
+	traffic := fabric.Run(5, fabric.Mesh(2))
+	c.write("there/.keep", "")
+	err := fakeverbs.Build(c.dir)
+	for n := 1; n <= 2; n++ {
+		err = errors.Join(err, fakeverbs.WriteFrames(c.path(fabric.Name(n)), traffic.Frames[n]))
+		for file, text := range map[string]string{"link_layer": "Ethernet", "state": "4: ACTIVE", "gids/0": "::ffff:" + fabric.Address(n).String(), "gid_attrs/types/0": "RoCE v2"} {
+			c.write("sys-"+fabric.Name(n)+"/class/infiniband/mlx5_0/ports/1/"+file, text)
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.write("wrapper", `#!/bin/sh
+cd `+c.dir+`
+PATH=/nowhere TMPDIR=$PWD/there LD_LIBRARY_PATH=$PWD FAKE_FRAMES=$SLURMD_NODENAME FAKE_MAX_WR=4096 exec alone/roce-pcap "$@" --sysfs "sys-$SLURMD_NODENAME"`)
+	c.run(`mkdir alone; cp roce-pcap alone
+salloc -N2 roce-pcap collect --program "$PWD/wrapper" -B 4MiB -w "$PWD/{host}-{device}.pcapng" -o reports
+test -z "$(ls there)"`)
+
+	m := c.fleet("reports")
+	c.wantMissing(m, nil)
+	c.wantReports(m, "node1/mlx5_0[10.0.0.1] node2/mlx5_0[10.0.0.2]")
+	if got, want := m.Fleet.Totals.Frames, uint64(len(traffic.Frames[1])); got != want {
+		t.Errorf("%d frames, want %d", got, want)
 	}
 }
 

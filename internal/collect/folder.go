@@ -1,5 +1,6 @@
 // Package collect gathers one small report for each host and device: from the
-// nodes of a Slurm job, or from captures on this machine.
+// nodes of a Slurm job, or from captures on this machine. Over ssh, it gathers
+// the captures themselves.
 package collect
 
 import (

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -20,10 +21,13 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
-// The roles of the copies that srun starts.
+// The roles of the copies that srun and ssh start.
 const (
 	RoleAnswer = "answer"
 	RoleWork   = "work"
+	// RoleWorkWithSniffer gets roce-pcap-verbs on its standard input, for a node that has none.
+	RoleWorkWithSniffer = "work-with-sniffer"
+	RoleSSH             = "ssh"
 )
 
 // reportSink takes reports: into a folder, or back over srun.
@@ -44,10 +48,22 @@ type Work struct {
 }
 
 // RunOnNode does one node's part. What goes wrong is part of its answer, so it fails only if it cannot answer.
-func (w Work) RunOnNode(ctx context.Context, role string, out io.Writer) error {
+func (w Work) RunOnNode(ctx context.Context, role string, in io.Reader, out io.Writer) error {
+	if role == RoleSSH {
+		return w.serveSSH(ctx, in, out)
+	}
 	node := Node{Host: recorder.HostName(), Out: out}
 	if err := node.Hello(time.Now(), hostAddresses()); err != nil || role == RoleAnswer {
 		return err
+	}
+	if role == RoleWorkWithSniffer {
+		if program, _ := io.ReadAll(in); lacksSniffer() { // a copy that is cut short does not start, which is reported
+			dir, err := w.unpackSniffer(program)
+			defer os.RemoveAll(dir)
+			if err != nil {
+				w.Console.Warn("%v", err)
+			}
+		}
 	}
 	origins, err := w.capturesOf(ctx, node)
 	if err != nil {
@@ -84,13 +100,17 @@ func (w Work) capturesOf(ctx context.Context, node Node) ([]fleet.Origin, error)
 	return origins, node.Announce(devices)
 }
 
-func (w Work) captureHere(ctx context.Context, host string) ([]fleet.Origin, error) {
-	devices, err := w.devicesHere()
-	if err != nil {
-		return nil, err
+func (w Work) record(ctx context.Context) (devices []string, summaries []recorder.Summary, err error) {
+	if devices, err = w.devicesHere(); err != nil {
+		return nil, nil, err
 	}
 	w.Plan.Devices, w.Plan.Quiet, w.Plan.Partial = devices, true, true
-	summaries, err := w.Plan.Record(ctx, w.Console)
+	summaries, err = w.Plan.Record(ctx, w.Console)
+	return devices, summaries, err
+}
+
+func (w Work) captureHere(ctx context.Context, host string) ([]fleet.Origin, error) {
+	devices, summaries, err := w.record(ctx)
 	if err != nil {
 		return nil, err
 	}

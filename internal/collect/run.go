@@ -35,7 +35,7 @@ func (w Work) FromFiles(ctx context.Context, args []string, dir, version string)
 }
 
 // Run has srun run the program on the nodes: first to see who answers, then with args, which stand for the work.
-func (j Job) Run(ctx context.Context, folder *Folder, work Work, args []string) (outcome Outcome, err error) {
+func (j *Job) Run(ctx context.Context, folder *Folder, work Work, args []string) (outcome Outcome, err error) {
 	outcome.folder = folder
 	if j.Program == "" {
 		if j.Program, err = os.Executable(); err != nil {
@@ -52,9 +52,14 @@ func (j Job) Run(ctx context.Context, folder *Folder, work Work, args []string) 
 		if plan.StartAt.IsZero() {
 			plan.StartAt = time.Now().Add(startDelay + launch)
 		}
+		if j.sniffer != nil {
+			args[len(args)-1] = RoleWorkWithSniffer
+		}
 		args = append(args, "--start-at", plan.StartAt.UTC().Format(time.RFC3339Nano), "--write", plan.Job.Path)
 		busyUntil, outcome.kept = busyUntil.Add(max(time.Until(plan.StartAt), 0)+plan.Duration), plan.Job.Path
 		j.Tell("capturing on %s for %v, from %s", human.Count(len(nodes), "node"), plan.Duration, plan.StartAt.Format(time.TimeOnly))
+	} else {
+		j.sniffer = nil
 	}
 	return outcome, j.Gather(ctx, folder, nodes, args, busyUntil)
 }

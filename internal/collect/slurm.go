@@ -38,6 +38,9 @@ type Job struct {
 	Timeout time.Duration
 	// Tell gets what the user should hear at once.
 	Tell func(format string, args ...any)
+
+	// sniffer is the program to carry to the nodes, once one has answered that it has none.
+	sniffer []byte
 }
 
 // Nodes lists the nodes in a Slurm host list such as "gpu[01-64]" or, if that is empty, those of the job.
@@ -78,7 +81,7 @@ func askSlurm(ctx context.Context, name string, args ...string) ([]string, error
 // RollCall runs the program with args on every node, returns the nodes that
 // answer and how long the slowest took, and records the others as failed. It comes
 // first because srun gives up a whole step when it cannot start on one node.
-func (j Job) RollCall(ctx context.Context, folder *Folder, args []string) (up []string, slowest time.Duration, err error) {
+func (j *Job) RollCall(ctx context.Context, folder *Folder, args []string) (up []string, slowest time.Duration, err error) {
 	for _, host := range j.Nodes {
 		if err := folder.expect(host); err != nil {
 			return nil, 0, err
@@ -99,6 +102,9 @@ func (j Job) RollCall(ctx context.Context, folder *Folder, args []string) (up []
 		for _, host := range nodes {
 			p := s.nodes[host]
 			answered[host], slowest = p.answered, max(slowest, p.took)
+			if p.lacksSniffer && j.sniffer == nil {
+				j.sniffer = ownSniffer()
+			}
 			if p.skew.Abs() > maxSkew {
 				j.Tell("%s: its clock seems %v off, so its capture may not overlap the others", host, p.skew.Round(100*time.Millisecond))
 			}
@@ -128,7 +134,7 @@ var errInterrupted = errors.New("collect was interrupted")
 // Gather runs the program with args on the nodes, and stores each report as it
 // arrives. The nodes have until Timeout after busyUntil. Whatever has not
 // reported by then is recorded as failed. The error is that of writing the folder.
-func (j Job) Gather(ctx context.Context, folder *Folder, nodes, args []string, busyUntil time.Time) error {
+func (j *Job) Gather(ctx context.Context, folder *Folder, nodes, args []string, busyUntil time.Time) error {
 	running, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() { cancel(errInterrupted) })()
@@ -137,7 +143,7 @@ func (j Job) Gather(ctx context.Context, folder *Folder, nodes, args []string, b
 
 	in := inbox{folder: folder, owed: map[string][]string{}, heard: map[string]bool{}}
 	warnings := 0
-	s := &step{onMessage: in.take, onWarning: func(host, line string) {
+	s := &step{input: j.sniffer, onMessage: in.take, onWarning: func(host, line string) {
 		if warnings++; warnings <= maxWarnings {
 			j.Tell("%s: %s", host, line)
 		}

@@ -28,6 +28,9 @@ type step struct {
 	onMessage func(host string, m message)
 	onWarning func(host, line string)
 
+	// input, if any, goes to every node's standard input.
+	input []byte
+
 	started time.Time
 	mu      sync.Mutex
 	nodes   map[string]*progress
@@ -43,6 +46,7 @@ type progress struct {
 	host           string
 	partial        []byte
 	answered, done bool
+	lacksSniffer   bool
 	// took is how long its answer took, and skew its clock minus ours when that arrived.
 	took, skew time.Duration
 	// complaint is the first error about it.
@@ -50,13 +54,16 @@ type progress struct {
 }
 
 // run returns once srun has ended, which it is made to when ctx does.
-func (s *step) run(ctx context.Context, job Job, nodes, args []string) {
+func (s *step) run(ctx context.Context, job *Job, nodes, args []string) {
 	s.nodes, s.byTask = map[string]*progress{}, map[string]*progress{}
 	s.started = time.Now()
 	for _, host := range nodes {
 		s.nodes[host] = &progress{host: host}
 	}
-	n := strconv.Itoa(len(nodes))
+	n, input := strconv.Itoa(len(nodes)), "none"
+	if s.input != nil {
+		input = "all"
+	}
 	cmd := exec.CommandContext(ctx, "srun", slices.Concat([]string{
 		"--jobid=" + job.ID, "--job-name=roce-pcap", "--nodelist=" + strings.Join(nodes, ","),
 		"--nodes=" + n, "--ntasks=" + n, "--ntasks-per-node=1",
@@ -64,8 +71,9 @@ func (s *step) run(ctx context.Context, job Job, nodes, args []string) {
 		"--overlap", "--mem=0", "--gres=none", "--cpu-bind=none", "--mpi=none",
 		// One node's failure must not end the others' work.
 		"--no-kill", "--kill-on-bad-exit=0", "--wait=0",
-		"--input=none", "--output=all", "--error=all", "--label",
+		"--input=" + input, "--output=all", "--error=all", "--label",
 	}, job.SrunOptions, []string{job.Program}, args)...)
+	cmd.Stdin = bytes.NewReader(s.input)
 	cmd.Stdout, cmd.Stderr = &lineWriter{take: s.takeOutput}, &lineWriter{take: s.takeError}
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, srunGrace
 	// What srun says of tasks that we end ourselves is not why they failed.
@@ -107,6 +115,7 @@ func (s *step) takeOutput(line string) {
 		return
 	}
 	if m.Clock != 0 {
+		p.lacksSniffer = m.LacksSniffer
 		p.answered, p.took, p.skew = true, time.Since(s.started), time.Until(time.Unix(0, m.Clock))
 	}
 	p.done = m.Done

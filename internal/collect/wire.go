@@ -37,6 +37,8 @@ type message struct {
 	Clock int64 `json:"clock_ns,omitempty"`
 	// Addresses come with it, so that a node that then fails can be named in its peers' traffic.
 	Addresses []netip.Addr `json:"addresses,omitempty"`
+	// LacksSniffer comes with it too, from a node that has no roce-pcap-verbs.
+	LacksSniffer bool `json:"lacks_sniffer,omitempty"`
 	// Devices are those that reports will follow for.
 	Devices []string `json:"devices,omitempty"`
 	// Origin comes with a Report, or else says what failed.
@@ -53,7 +55,7 @@ type Node struct {
 
 // Hello says that the node is up, what its clock reads, and which addresses it has.
 func (n Node) Hello(now time.Time, addresses []netip.Addr) error {
-	return n.send(message{Clock: now.UnixNano(), Addresses: addresses})
+	return n.send(message{Clock: now.UnixNano(), Addresses: addresses, LacksSniffer: lacksSniffer()})
 }
 
 // Announce names the devices that reports will follow for.

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/internal/collect"
+	"github.com/roce-pcap/roce-pcap/internal/recorder"
+)
+
+// overSSH captures on the hosts, and reports on what came back.
+func (c *collectFlags) overSSH(ctx context.Context, plan recorder.Plan, folder string) error {
+	hosts, err := collect.ParseHosts(c.hosts)
+	if err != nil {
+		return usagef("--ssh: %v", err)
+	}
+	if err := c.output.check(nil); err != nil {
+		return err
+	}
+	run := collect.SSH{Hosts: hosts, Options: c.job.SrunOptions, Program: c.job.Program, Sudo: c.sudo, Timeout: time.Duration(c.timeout), Tell: warn}
+	haul, err := run.Capture(ctx, plan, folder)
+	if err != nil {
+		return err
+	}
+	job := c.analysis.job("compare")
+	haul.Fill(&job)
+	r, err := c.output.run(ctx, job)
+	if err != nil {
+		return err
+	}
+	return c.output.write(ctx, r)
+}
