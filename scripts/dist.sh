@@ -38,8 +38,13 @@ fi
 export SOURCE_DATE_EPOCH
 VERSION=${VERSION#v}
 
-build() { # OS ARCH FILE
-  GOOS=$1 GOARCH=$2 go build -trimpath -buildvcs=$stamp_commit -ldflags "-s -w -X main.release=$VERSION" -o "$3" ./cmd/roce-pcap
+# Only Linux has the RDMA sniffer, which is a program of its own.
+programs() { # OS
+  if [[ $1 == linux ]]; then echo ./cmd/...; else echo ./cmd/roce-pcap; fi
+}
+
+build() { # OS ARCH DIR
+  GOOS=$1 GOARCH=$2 go build -trimpath -buildvcs=$stamp_commit -ldflags "-s -w -X main.release=$VERSION" -o "$3/" "$(programs "$1")"
 }
 
 # Prints the licences of Go and of every module linked in, with those kept beside single packages.
@@ -49,7 +54,7 @@ licences() { # OS ARCH
   printf '\n======== Go %s ========\n\n' "$(go env GOVERSION)"
   cat "$(go env GOROOT)/LICENSE" 2>/dev/null || cat /usr/share/doc/golang-*-go/copyright
   local module dir file
-  GOOS=$1 GOARCH=$2 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' ./cmd/roce-pcap |
+  GOOS=$1 GOARCH=$2 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' "$(programs "$1")" |
     sort -u | while read -r module dir; do
     find "$dir" -type f ! -name '*.go' ! -path '*/testdata/*' \
       \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' -o -name 'ftl.txt' -o -name 'OFL*' \) | sort >"$work/found"
@@ -63,14 +68,10 @@ licences() { # OS ARCH
 
 # Fills DIR in the layout of a prefix such as /usr/local.
 stage() { # OS ARCH DIR
-  local doc=$3/share/doc/roce-pcap program=$3/bin/roce-pcap
+  local doc=$3/share/doc/roce-pcap
   mkdir -p "$3/bin" "$doc"
-  if [[ $1 == windows ]]; then
-    program+=.exe
-  else
-    cp -R "$work/share" "$3"
-  fi
-  build "$1" "$2" "$program"
+  [[ $1 == windows ]] || cp -R "$work/share" "$3"
+  build "$1" "$2" "$3/bin"
   licences "$1" "$2" >"$doc/THIRD-PARTY-LICENSES"
   cp -R LICENSE docs "$doc"
   [[ ! -e README.md ]] || cp README.md "$doc"
@@ -83,12 +84,18 @@ settle() {
 }
 
 deb() { # ARCH STAGED_DIR
-  local tree=$work/deb-$1 version=${VERSION//-/\~}
+  local tree=$work/deb-$1 version=${VERSION//-/\~} folder
   mkdir -p "$tree/DEBIAN"
   cp -R "$2" "$tree/usr"
   mv "$tree/usr/share/zsh/site-functions" "$tree/usr/share/zsh/vendor-completions"
   mv "$tree/usr/share/doc/roce-pcap/LICENSE" "$tree/usr/share/doc/roce-pcap/copyright"
   gzip -9n "$tree/usr/share/man/man1/roce-pcap.1"
+  # Wireshark looks for extcap programs in one of these, by its version.
+  local -A triplets=([amd64]=x86_64-linux-gnu [arm64]=aarch64-linux-gnu)
+  for folder in "$tree"/usr/{"lib/${triplets[$1]}",libexec}/wireshark/extcap; do
+    mkdir -p "$folder"
+    ln -sr "$tree/usr/bin/roce-pcap" "$folder"
+  done
   (cd "$tree" && find usr -type f -print0 | sort -z | xargs -0 md5sum) >"$tree/DEBIAN/md5sums"
   cat >"$tree/DEBIAN/control" <<CONTROL
 Package: roce-pcap
@@ -96,15 +103,16 @@ Version: $version
 Architecture: $1
 Maintainer: ${MAINTAINER:-roce-pcap maintainers <maintainers@roce-pcap.invalid>}
 Installed-Size: $(du -sk --apparent-size "$tree/usr" | cut -f1)
-Suggests: slurm-client, wireshark
+Recommends: libibverbs1, ibverbs-providers
+Suggests: openssh-client, slurm-client, wireshark
 Section: net
 Priority: optional
 Description: capture and diagnose RoCE traffic
  roce-pcap reads packet captures and counter dumps from a RoCE fabric, and says
  what went wrong, where, with what proof, and what to check next.
  .
- This static build captures on netdevs, such as mirror ports, and on Soft-RoCE.
- Capture on a hardware RDMA device needs a build with libpcap.
+ It captures on netdevs, such as mirror ports, on Soft-RoCE, and through
+ libibverbs on RDMA cards. The last has not been run on hardware.
 CONTROL
   settle "$tree"
   made+=("roce-pcap_${version}_$1.deb")
@@ -112,7 +120,7 @@ CONTROL
 }
 
 # The manual page and the completions come from the program's own command table.
-build "$(go env GOHOSTOS)" "$(go env GOHOSTARCH)" "$work/roce-pcap"
+build "$(go env GOHOSTOS)" "$(go env GOHOSTARCH)" "$work"
 mkdir -p "$work"/share/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}
 "$work/roce-pcap" man >"$work/share/man/man1/roce-pcap.1"
 "$work/roce-pcap" completion bash >"$work/share/bash-completion/completions/roce-pcap"

@@ -54,12 +54,17 @@ func works(t *testing.T, program string) {
 	want(t, run("demo"), "packet-loss")
 	want(t, run("analyze a.pcap.gz"), "packet-loss", "192.0.2.1")
 	want(t, run("analyze a.pcap.gz --format html"), "<svg")
-	want(t, run("version"), strings.TrimSpace(sh(t, checkout(t), "git rev-parse HEAD")), "tpacket")
+	want(t, run("version"), strings.TrimSpace(sh(t, checkout(t), "git rev-parse HEAD")), "tpacket, verbs")
+	// The sniffer starts, and loads the system's libibverbs, which knows no such card.
+	sh(t, home, `port=sys/class/infiniband/card0/ports/1; mkdir -p $port; echo Ethernet >$port/link_layer`)
+	if listed := run("devices --sysfs sys"); !strings.Contains(listed, "no provider for card0") && !strings.Contains(listed, "no verbs devices") {
+		t.Errorf("the sniffer did not answer:\n%s", listed)
+	}
 }
 
 func TestFromAClone(t *testing.T) {
 	dir := t.TempDir()
-	sh(t, dir, `git clone -q "$1" source; cd source; GOBIN=$2/bin go install -buildvcs=true ./cmd/roce-pcap; cd ..; rm -rf source`, checkout(t), dir)
+	sh(t, dir, `git clone -q "$1" source; cd source; CC=false CGO_ENABLED=0 GOBIN=$2/bin go install -buildvcs=true ./cmd/...; cd ..; rm -rf source`, checkout(t), dir)
 	works(t, filepath.Join(dir, "bin", "roce-pcap"))
 }
 
@@ -80,6 +85,8 @@ func TestReleaseFiles(t *testing.T) {
 		want(t, sh(t, dist, `dpkg-deb --field "$1"`, deb), "Package: roce-pcap", "Version: 1.2.3~rc1", "Architecture: "+runtime.GOARCH)
 		sh(t, dist, `dpkg-deb --raw-extract "$1" "$2"; cd "$2"; md5sum --quiet -c DEBIAN/md5sums`, deb, root)
 		works(t, filepath.Join(root, "usr/bin/roce-pcap"))
+		want(t, sh(t, root, `for link in usr/lib/*/wireshark/extcap/* usr/libexec/wireshark/extcap/*; do "$link" --extcap-interfaces; done`),
+			strings.Repeat("extcap {version=1.2.3-rc1}\n", 2))
 		want(t, sh(t, root, "usr/bin/roce-pcap version"), "roce-pcap 1.2.3-rc1\n")
 		want(t, sh(t, root, `MANPATH=$PWD/usr/share/man MANWIDTH=200 man roce-pcap`), "counters diff", "--expect-dscp", "EXIT STATUS")
 		sh(t, root, `bash -n usr/share/bash-completion/completions/roce-pcap; zsh -n usr/share/zsh/vendor-completions/_roce-pcap
@@ -98,6 +105,14 @@ func TestReleaseFiles(t *testing.T) {
 			defer f.Close()
 			if f.Machine != machine || f.Section(".interp") != nil {
 				t.Errorf("want a static program for %v, got one for %v", machine, f.Machine)
+			}
+			sniffer, err := elf.Open(filepath.Join(prefix, "bin/roce-pcap-verbs"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer sniffer.Close()
+			if needed, _ := sniffer.ImportedLibraries(); sniffer.Machine != machine || strings.Contains(strings.Join(needed, " "), "verbs") {
+				t.Errorf("the sniffer is for %v, and needs %v to start", sniffer.Machine, needed)
 			}
 			licensed(t, prefix)
 		})
@@ -139,15 +154,17 @@ func TestReleaseFiles(t *testing.T) {
 	})
 }
 
-// licensed checks that every module which the program says it holds has its licence beside it.
+// licensed checks that every module which a program says it holds has its licence beside it.
 func licensed(t *testing.T, prefix string) {
 	t.Helper()
-	info, err := buildinfo.ReadFile(filepath.Join(prefix, strings.TrimSpace(sh(t, prefix, "ls bin/*"))))
-	if err != nil || len(info.Deps) == 0 {
-		t.Fatalf("no modules in the build information: %v", err)
-	}
 	headings := sh(t, prefix, "grep -a '^======== ' share/doc/roce-pcap/THIRD-PARTY-LICENSES")
-	for _, module := range info.Deps {
-		want(t, headings, module.Path+"@"+module.Version)
+	for _, program := range strings.Fields(sh(t, prefix, "ls bin/*")) {
+		info, err := buildinfo.ReadFile(filepath.Join(prefix, program))
+		if err != nil || len(info.Deps) == 0 {
+			t.Fatalf("no modules in the build information of %s: %v", program, err)
+		}
+		for _, module := range info.Deps {
+			want(t, headings, module.Path+"@"+module.Version)
+		}
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -51,7 +50,12 @@ func liveCapture(b *bench) (err error) {
 		{b.binary, "capture", "-i", "cap0", "-w", file},
 		{"tcpdump", "-i", "cap0", "-w", file, "-Z", "root", "-B", "65536", "-s", "70", "udp", "dst", "port", "4791"},
 	}
+	card, err := b.newFakeCard(count)
+	if err != nil {
+		return err
+	}
 	costs := make([][]captureCost, len(commands))
+	var sniffing, withKernel []float64
 	for range b.runs {
 		for i, command := range commands {
 			cost, err := b.captureOnce(link, command, file, count)
@@ -60,21 +64,39 @@ func liveCapture(b *bench) (err error) {
 			}
 			costs[i] = append(costs[i], cost)
 		}
-	}
-	against := func(of func(captureCost) float64) (text string, ratio float64) {
-		median := func(runs []captureCost) float64 {
-			slices.SortFunc(runs, func(a, b captureCost) int { return cmp.Compare(of(a), of(b)) })
-			return of(runs[len(runs)/2])
+		unseen, err := send(link, count)
+		if err != nil {
+			return err
 		}
-		ours, theirs := median(costs[0]), median(costs[1])
-		return fmt.Sprintf("%.3g (%s / %s)", ours/theirs, human.Duration(int64(ours)), human.Duration(int64(theirs))), ours / theirs
+		sniffed, err := b.sniffOnce(card, file, count)
+		if err != nil {
+			return fmt.Errorf("the sniffer: %w", err)
+		}
+		tcpdump := costs[1][len(costs[1])-1]
+		sniffing, withKernel = append(sniffing, sniffed), append(withKernel, tcpdump.own+tcpdump.sender-float64(unseen)/float64(count))
 	}
-	text, ratio := against(func(c captureCost) float64 { return c.own })
-	b.judge("CPU a frame, times tcpdump -w's", text, "at most 1", ratio <= 1)
+	each := func(runs []captureCost, of func(captureCost) float64) (values []float64) {
+		for _, cost := range runs {
+			values = append(values, of(cost))
+		}
+		return values
+	}
+	against := func(of func(captureCost) float64) (string, float64) {
+		return medianRatio(each(costs[0], of), each(costs[1], of))
+	}
+	own := func(c captureCost) float64 { return c.own }
+	text, ratio := against(own)
+	b.aim("CPU a frame, times tcpdump -w's", text, "at most 1", ratio <= 1)
 	text, _ = against(func(c captureCost) float64 { return c.own + c.sender })
 	b.note("with the sender and the kernel", text)
 	text, _ = against(func(c captureCost) float64 { return c.fixed })
 	b.note("CPU to start and stop", text)
+
+	b.heading("The verbs sniffer: %s of 4 KiB at 100 Gb/s from a fake card, headers to a file", human.Count(count, "frame"))
+	text, ratio = medianRatio(sniffing, withKernel)
+	b.aim("CPU a frame, times tcpdump -w's", text, "at most 0.5", ratio <= 0.5)
+	text, _ = medianRatio(sniffing, each(costs[1], own))
+	b.note("without tcpdump's kernel side", text)
 	return nil
 }
 
@@ -90,10 +112,8 @@ func (b *bench) captureOnce(link *veth.Link, command []string, file string, coun
 	}
 	var sending, capturing time.Duration
 	if line, _ := bufio.NewReader(stderr).ReadString('\n'); strings.Contains(line, "ing on cap0") { // capturing, or listening
-		frame := sample.Write(0, 1024)
-		sending, capturing = cpuOf(os.Getpid()), cpuOf(cmd.Process.Pid)
-		err = link.Far.Send(count, func(int) []byte { return frame })
-		sending = cpuOf(os.Getpid()) - sending
+		capturing = cpuOf(cmd.Process.Pid)
+		sending, err = send(link, count)
 		time.Sleep(tcpdumpTimeout)
 		capturing = cpuOf(cmd.Process.Pid) - capturing
 	} else {
@@ -106,6 +126,19 @@ func (b *bench) captureOnce(link *veth.Link, command []string, file string, coun
 	frames, err := b.countFrames(file)
 	spent := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	return captureCost{float64(spent - capturing), float64(capturing) / float64(frames), float64(sending) / float64(count)}, err
+}
+
+// send returns the CPU time that sending the frames took.
+func send(link *veth.Link, count int) (time.Duration, error) {
+	frame, before := sample.Write(0, 1024), cpuOf(os.Getpid())
+	err := link.Far.Send(count, func(int) []byte { return frame })
+	return cpuOf(os.Getpid()) - before, err
+}
+
+func medianRatio(ourRuns, theirRuns []float64) (text string, ratio float64) {
+	median := func(runs []float64) float64 { return slices.Sorted(slices.Values(runs))[len(runs)/2] }
+	ours, theirs := median(ourRuns), median(theirRuns)
+	return fmt.Sprintf("%.3g (%s / %s)", ours/theirs, human.Duration(int64(ours)), human.Duration(int64(theirs))), ours / theirs
 }
 
 // cpuOf reads a process's CPU clock, whose ID is made as clock_getcpuclockid(3) makes it.
