@@ -12,7 +12,7 @@ import (
 var lspci = &Format{
 	Name: "lspci", Kind: Settings,
 	Detect: func(_ *parser, text string) bool {
-		return strings.HasPrefix(text, "LnkCap:") || len(text) > 8 && (text[2] == ':' || text[4] == ':') && pciFunction.MatchString(text)
+		return opensWith(text, "LnkCap:", "LnkSta:") || len(text) > 8 && (text[2] == ':' || text[4] == ':') && pciFunction.MatchString(text)
 	},
 	Parse: (*parser).lspci,
 }
@@ -20,19 +20,22 @@ var lspci = &Format{
 var (
 	pciFunction = regexp.MustCompile(`^((?:[0-9a-f]{4}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) +([A-Za-z0-9][^:]*):`)
 	pciLink     = regexp.MustCompile(`^Lnk(Cap|Sta):.*?Speed +([\d.]+) ?GT/s.*?Width +x(\d{1,2})\b`)
+	pciChosen   = regexp.MustCompile(` -\w*[sd]`)
 	pciSlot     = regexp.MustCompile(` -\w*s ?([0-9a-f:.]{5,12})\b`)
 )
 
 func (p *parser) lspci() reader {
-	device, isCard := "", true // grep may have taken the title away
+	// Where grep has taken the titles away, a link is a card's unless the command listed every device.
+	o := &outputs{p: p, number: 1}
+	isCard := !strings.Contains(p.typed, "lspci") || pciChosen.MatchString(p.typed)
 	if m := pciSlot.FindStringSubmatch(p.typed); m != nil {
-		device = m[1]
+		o.device = m[1]
 	}
 	var canWidth, canSpeed int
 	return func(text string) bool {
 		if m := pciFunction.FindStringSubmatch(text); m != nil {
 			class := strings.ToLower(m[2])
-			device, canWidth = m[1], 0
+			o.device, o.seen, canWidth = m[1], nil, 0
 			isCard = strings.HasPrefix(class, "ethernet") || strings.HasPrefix(class, "infiniband") || strings.HasPrefix(class, "network")
 			return true
 		}
@@ -45,10 +48,25 @@ func (p *parser) lspci() reader {
 		width, _ := strconv.Atoi(m[3])
 		if m[1] == "Cap" {
 			canWidth, canSpeed = width, speed
-		} else if isCard && canWidth > 0 && width > 0 { // a virtual function has no link of its own
-			p.setting(settings.Setting{Device: device, Name: settings.PCIeWidth, Values: []int{width, canWidth}})
-			p.setting(settings.Setting{Device: device, Name: settings.PCIeSpeed, Values: []int{speed, canSpeed}})
+			return true
 		}
+		o.once("state")
+		speedText, widthText, _ := strings.Cut(text, "Width")
+		state := func(name settings.Name, now, can int, text string) {
+			s := settings.Setting{Name: name, Values: []int{now, can}}
+			if canWidth == 0 {
+				s.Values = s.Values[:1]
+			}
+			if strings.Contains(text, "(downgraded)") {
+				s.Text = settings.Downgraded
+			}
+			o.set(s)
+		}
+		if isCard && width > 0 { // a virtual function has no link of its own
+			state(settings.PCIeWidth, width, canWidth, widthText)
+			state(settings.PCIeSpeed, speed, canSpeed, speedText)
+		}
+		canWidth = 0
 		return true
 	}
 }

@@ -23,7 +23,7 @@ var settingSamples = map[string]struct {
 	"mlxconfig":   {4, []string{"1a:00.0 link-layer 0 [] InfiniBand", "1a:00.0 ecn-firmware 0 [3] current", "1a:00.0 ecn-firmware 0 [] next boot"}},
 	"show_gids":   {5, []string{"mlx5_0 gid 1 [2] fe80::ff:fe00:1", "mlx5_0 gid 2 [1] 192.0.2.1", "mlx5_0 netdev 0 [] eth2"}},
 	"ibv_devinfo": {3, []string{"mlx5_0 state 0 [] up", "mlx5_0 active-mtu 0 [1024]", "mlx5_0 link-layer 0 [] Ethernet"}},
-	"lspci":       {2, []string{"1a:00.0 pcie-width 0 [8 16]", "1a:00.0 pcie-speed 0 [32000 32000]"}},
+	"lspci":       {2, []string{"1a:00.0 pcie-width 0 [8 16] downgraded", "1a:00.0 pcie-speed 0 [32000 32000]"}},
 	"eos":         {2, []string{"Et1 pfc 0 []", "Et2/1 pfc 0 [3 4]"}},
 	"sonic":       {2, []string{"Ethernet0 pfc 0 [3 4]", "Ethernet8 pfc 0 []"}},
 	"nvue":        {15, []string{"roce-mode 0 [] lossless", "ecn-classes 0 [0 3]", "pfc 0 [3]", "trust 0 [] pcp,dscp", "dscp-priority 3 [24 25 26 27 28 29 30 31]", "priority-class 6 [6]"}},

@@ -114,6 +114,7 @@ func TestSamplesHoweverSaved(t *testing.T) {
 	ways := map[string]func(string) string{
 		"as printed":      func(text string) string { return text },
 		"CRLF":            eachLine(func(l string) string { return l + "\r" }),
+		"CR":              func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
 		"no last newline": func(text string) string { return strings.TrimSuffix(text, "\n") },
 		"coloured words":  eachLine(func(l string) string { return strings.ReplaceAll(l, " ", "\x1b[0m \x1b[1;31m") }),
 		"no-break spaces": func(text string) string { return strings.ReplaceAll(text, " ", "\u00a0") },
@@ -147,6 +148,14 @@ func TestWrappedLines(t *testing.T) {
 		if r, _ := read(t, text); !slices.Equal(describe(r.Events), want) {
 			t.Errorf("%q gave %q", text, describe(r.Events))
 		}
+	}
+}
+
+func TestTheNextLineAddsNothingToAWholeOne(t *testing.T) {
+	whole := "h:1:2 [0] NCCL WARN NET/IB : Got completion with error 12, opcode 0, len 0, vendor err 129 localGid ::ffff:192.0.2.1 remoteGid ::ffff:192.0.2.2"
+	r, _ := read(t, strings.Repeat(" ", 200-len(whole))+whole+"\n7: step 9\n")
+	if got := r.Events[0].Peer.String(); got != "192.0.2.2" {
+		t.Errorf("the peer is %s", got)
 	}
 }
 
@@ -203,7 +212,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r, names := read(t, string(data))
-		lines := bytes.Count(data, []byte("\n")) + 1
+		lines := bytes.Count(data, []byte("\n")) + bytes.Count(data, []byte("\r")) + 1
 		for _, e := range r.Events {
 			if e.Line < 1 || e.Line > lines || e.Count == 0 || len(e.Quote) > maxQuote+3 || len(names) == 0 {
 				t.Errorf("%+v, in %d lines read as %v", e, lines, names)

@@ -106,7 +106,10 @@ func (r *Reader) Read(name string, in io.Reader) ([]string, error) {
 		if err == nil {
 			end = wholeLines(r.block)
 		}
-		f.scan(plain(r.block[:end]))
+		if f.blocks == 0 {
+			f.oldMac = bytes.IndexByte(r.block[:n], '\n') < 0
+		}
+		f.scan(f.plain(r.block[:end]))
 		held = copy(r.block, r.block[end:n])
 	}
 	f.deliver()
@@ -150,7 +153,10 @@ func wholeLines(block []byte) int {
 }
 
 // plain takes colour codes and no-break spaces, which may lie inside a mark, out of a block in place.
-func plain(block []byte) []byte {
+func (f *file) plain(block []byte) []byte {
+	if f.oldMac {
+		block = replace(block, '\r', "\n", func([]byte) int { return 1 })
+	}
 	block = replace(block, 0x1b, "", func(rest []byte) int {
 		for i := 2; i < min(len(rest), 32) && rest[1] == '['; i++ {
 			if c := rest[i]; c >= '@' && c <= '~' {
@@ -201,6 +207,7 @@ type file struct {
 	number  int  // of the line being scanned
 	unended bool // the last line has no newline
 	blocks  int
+	oldMac  bool   // carriage returns alone end its lines
 	prompt  string // the host of the last shell prompt
 
 	// held is the last marked line, which waits for those that follow it.
@@ -340,7 +347,8 @@ func (l *line) joined() string {
 	text, last := l.text, len(l.text)
 	for _, next := range l.more {
 		// A terminal wraps in mid-word, at its width; mail wraps at a space, and may quote.
-		if slices.Contains(terminalWidths, last) {
+		// A whole line can be as long as a wide terminal, and the next one must not add digits to its address.
+		if slices.Contains(terminalWidths, last) && (last < 160 || len(text) > last || !isDigit(text[len(text)-1])) {
 			text += string(next)
 		} else {
 			text += " " + strings.TrimLeft(string(next), "> \t")

@@ -132,11 +132,20 @@ func setToDifferentMTUs(facts *Facts) []finding.Finding {
 func setToSlowBus(_ *setup, port *settings.Port) []misset {
 	var shortfalls []string
 	var proof *settings.Setting
-	if s := port.Own(settings.PCIeWidth, 0); s != nil && len(s.Values) == 2 && s.Values[0] < s.Values[1] {
-		shortfalls, proof = append(shortfalls, fmt.Sprintf("x%d of its x%d", s.Values[0], s.Values[1])), s
-	}
-	if s := port.Own(settings.PCIeSpeed, 0); s != nil && len(s.Values) == 2 && s.Values[0] < s.Values[1] {
-		shortfalls, proof = append(shortfalls, fmt.Sprintf("%g of its %g GT/s", float64(s.Values[0])/1000, float64(s.Values[1])/1000)), s
+	for _, link := range []struct {
+		name   settings.Name
+		format string
+		unit   float64
+	}{{settings.PCIeWidth, "x%g", 1}, {settings.PCIeSpeed, "%g GT/s", 1000}} {
+		s := port.Own(link.name, 0)
+		text := func(i int) string { return fmt.Sprintf(link.format, float64(s.Values[i])/link.unit) }
+		switch {
+		case s == nil:
+		case len(s.Values) == 2 && s.Values[0] < s.Values[1]:
+			shortfalls, proof = append(shortfalls, text(0)+" of its "+text(1)), s
+		case len(s.Values) == 1 && s.Text == settings.Downgraded:
+			shortfalls, proof = append(shortfalls, "only "+text(0)), s
+		}
 	}
 	if proof == nil {
 		return nil
@@ -156,7 +165,6 @@ func setToBadGID(s *setup, port *settings.Port) []misset {
 	if len(gids) == 0 {
 		return nil
 	}
-	failed := s.facts.Logs != nil && slices.ContainsFunc(s.facts.Logs.Events, isFault)
 	m := misset{port: port, severity: finding.Info, next: "Give the interface an address, and let the program choose its GID or name the v2 row that has that address."}
 	best := slices.IndexFunc(gids, (*settings.Setting).Routable)
 	index := port.Get(settings.GIDIndex, 0)
@@ -166,10 +174,10 @@ func setToBadGID(s *setup, port *settings.Port) []misset {
 	case best < 0 || index == nil:
 		return nil
 	case port.Own(settings.GID, index.Value()) == nil:
-		m.severity, m.proof = severityIf(failed, finding.Warning, finding.Info), []*settings.Setting{index, gids[best]}
+		m.severity, m.proof = severityIf(s.failed, finding.Warning, finding.Info), []*settings.Setting{index, gids[best]}
 		m.what = fmt.Sprintf("%s is %d, and the GID table has no such row; row %d routes", index.Text, index.Value(), gids[best].Key)
 	case !port.Own(settings.GID, index.Value()).Routable():
-		m.severity, m.proof = severityIf(failed, finding.Warning, finding.Info), []*settings.Setting{index, port.Own(settings.GID, index.Value())}
+		m.severity, m.proof = severityIf(s.failed, finding.Warning, finding.Info), []*settings.Setting{index, port.Own(settings.GID, index.Value())}
 		m.what = fmt.Sprintf("%s is %d, a GID that is RoCEv1 or link-local and passes no router; row %d routes", index.Text, index.Value(), gids[best].Key)
 	default:
 		return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/logs"
 	"github.com/roce-pcap/roce-pcap/internal/settings"
 )
 
@@ -116,6 +117,8 @@ type setup struct {
 	// pausing is some port's PFC setting that is on, and paused says that a capture holds PFC frames.
 	pausing *settings.Setting
 	paused  bool
+	// failed says that a log has a request or a connection that got no answer.
+	failed bool
 	// lossless holds the hosts and switches with a port that has PFC, and switchPorts one such switch port of each kind.
 	lossless    map[*settings.Host]bool
 	switchPorts []*settings.Port
@@ -126,6 +129,9 @@ const minClassShare = 0.05
 
 func newSetup(facts *Facts) *setup {
 	s := &setup{facts: facts, sent: map[netip.Addr][]marking{}, set: map[*settings.Host][]marking{}, lossless: map[*settings.Host]bool{}}
+	s.failed = facts.Logs != nil && slices.ContainsFunc(facts.Logs.Events, func(e *logs.Event) bool {
+		return e.Kind == logs.Connect || blaming(logs.NoAnswer)(e)
+	})
 	for _, j := range facts.points {
 		s.paused = s.paused || j.Totals.PFCFrames > 0
 		for i := range j.Flows {

@@ -50,6 +50,9 @@ const (
 	NextBoot = "next boot"
 )
 
+// Downgraded marks a PCIe link that runs below what its card can do.
+const Downgraded = "downgraded"
+
 // The settings of a port and its card.
 const (
 	// Netdev is the network interface of an RDMA port, in Text.
@@ -64,7 +67,8 @@ const (
 	GID Name = "gid"
 	// GIDIndex is the index, in Values, that a program asks for through the variable in Text.
 	GIDIndex Name = "gid-index"
-	// PCIeWidth holds in Values the lanes that the link trained at, then those that the card has.
+	// PCIeWidth holds in Values the lanes that the link trained at, then those that the card has, if known.
+	// Text is [Downgraded] if the input says so.
 	PCIeWidth Name = "pcie-width"
 	// PCIeSpeed holds the same of the link's speed, in megatransfers a second.
 	PCIeSpeed Name = "pcie-speed"

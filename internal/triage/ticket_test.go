@@ -162,6 +162,7 @@ func TestSettings(t *testing.T) {
 		"MTUs differ":                {files{"a": mtu(4096, "ACTIVE"), "b": mtu(1024, "ACTIVE")}, none, "(mtu-mismatch)"},
 		"on a port that is down":     {files{"a": mtu(4096, "ACTIVE"), "b": mtu(1024, "DOWN")}, none, ""},
 		"a narrow bus":               {files{"a": bus("Ethernet controller", 8)}, none, "pcie-fault=1a:00.0"},
+		"its state alone":            {files{"a": "LnkSta: Speed 8GT/s (downgraded), Width x16 (ok)\n"}, none, "pcie-fault"},
 		"of a bridge":                {files{"a": bus("PCI bridge", 8) + bus("Ethernet controller", 16)}, none, ""},
 		"a link-local GID":           {files{"a": gids(1)}, none, "(unroutable-gid)"},
 		"that a timeout came from":   {files{"a": gids(1), "b": failure(0, 1, 2, 12)}, none, "unroutable-gid=gpu1 no-response"},
