@@ -108,12 +108,14 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 	// Answers that passed another point, and that this capture may have missed, are no silence.
 	back := j.journey(flow.Reverse())
 	unseen := back.missedAt(p) + back.sum(func(c crossing) uint64 { return c.absences[c.flow].doubted * one(c.down == p) })
+	// Behind a hop that drops, a message stands still while its sender waits to resend.
+	strike(!first && trip.lostData() > 0 && trip.had(analyze.Timeout), analyze.Stall)
 	for _, kind := range []analyze.EventKind{analyze.Stall, analyze.Unanswered} {
 		answered := slices.ContainsFunc(trip.points, func(q *pathPoint) bool {
 			there := q.byHosts[trip.route]
 			return there.ReturnFrames > flow.ReturnFrames && there.Incidents[kind] == nil
 		})
-		strike(holed || answered && (unseen > 0 || kind == analyze.Unanswered), kind)
+		strike(holed || trip.had(analyze.NoResponse, analyze.BlackHole) || answered && (unseen > 0 || kind == analyze.Unanswered), kind)
 	}
 
 	if late := flow.Incidents[analyze.Reordering]; late != nil && trip.sum(func(c crossing) uint64 { return c.flow.Reordered }) > 0 {

@@ -95,6 +95,9 @@ func TestPathFindings(t *testing.T) {
 			func(s *scenario.Scenario) { s.Flows[0].Work.Depth = 1 }}, "packet-loss@b-a", "ACK timer"},
 		{"one ECMP path", []setup{twoPorts, forward(1, fault{Do: scenario.Drop, Kinds: scenario.Requests, SrcPort: 50_000, OneIn: 100})},
 			"packet-loss@a-b bad-path@a-b", "source port 50000"},
+		{"loss on every port", []setup{twoPorts, forward(1, fault{Do: scenario.Drop, Kinds: scenario.Requests, OneIn: 100})}, "packet-loss@a-b", ""},
+		{"a drop that the middle capture missed", []setup{three, misses(1, scenario.Requests, 12), forward(2, fault{Do: scenario.Drop, Kinds: scenario.Requests, OneIn: 100}),
+			func(s *scenario.Scenario) { s.Isolated = false }}, "packet-loss@leaf-b (capture-loss@leaf)", "the hop before it is not blamed"},
 		{"a full queue", []setup{func(s *scenario.Scenario) {
 			s.Flows[0].IgnoreCNP, s.Flows[0].Connections, s.Flows[0].Work.Depth = true, 1, 16
 			s.Hops[1].Forward.Queue = scenario.Queue{Rate: 10 * scenario.Gbps, MarkAbove: 20 << 10, DropAbove: 60 << 10}

@@ -1,9 +1,9 @@
 package scenario
 
 import (
-	"bufio"
 	"encoding/binary"
 	"io"
+	"iter"
 	"slices"
 	"time"
 
@@ -120,42 +120,36 @@ func (f Fabric) Play(emit func(at int, r *capture.Record) error) (map[Edge]LaneT
 	return truth, err
 }
 
-// SaveSwitch writes the capture of one of [Fabric.Switches] as pcapng, on its own clock.
-func (f Fabric) SaveSwitch(w io.Writer, which int) error {
+// SwitchSource returns the capture of one of [Fabric.Switches], on its own clock.
+func (f Fabric) SwitchSource(name string, which int) capture.Source {
 	offset := int64(f.Switches()[which].Offset)
-	return f.save(w, func(at int, r *capture.Record) bool {
+	return f.source(name, func(at int, r *capture.Record) bool {
 		r.Time += offset
 		return at == which
 	})
 }
 
-// SaveCollector writes, as pcapng, what a collector gets if every switch mirrors to it.
-func (f Fabric) SaveCollector(w io.Writer) error {
+// CollectorSource returns what a collector gets if every switch mirrors to it.
+func (f Fabric) CollectorSource(name string) capture.Source {
 	var collector Collector
-	return f.save(w, func(at int, r *capture.Record) bool {
+	return f.source(name, func(at int, r *capture.Record) bool {
 		collector.Wrap(at, r)
 		return true
 	})
 }
 
-func (f Fabric) save(w io.Writer, keep func(at int, r *capture.Record) bool) error {
-	buffer := bufio.NewWriter(w)
-	writer, err := capture.NewWriter(buffer, capture.Section{})
-	if err == nil {
-		err = writer.AddInterface(capture.Interface{LinkType: capture.LinkEthernet, Resolution: 1})
-	}
-	if err != nil {
-		return err
-	}
-	if _, err := f.Play(func(at int, r *capture.Record) error {
-		if !keep(at, r) {
+// source plays the fabric as it is read. keep may change a frame.
+func (f Fabric) source(name string, keep func(at int, r *capture.Record) bool) capture.Source {
+	src := &source{input: capture.Input{Name: name, Format: "pcapng", Interfaces: []capture.Interface{{LinkType: capture.LinkEthernet, Resolution: 1}}}}
+	src.next, src.stop = iter.Pull(func(yield func(*capture.Record) bool) {
+		_, _ = f.Play(func(at int, r *capture.Record) error { // it fails only when the reader stops
+			if r.ID = capture.NewFrameID(0, src.input.Frames+1); keep(at, r) && !yield(r) {
+				return io.EOF
+			}
 			return nil
-		}
-		return writer.WritePacket(r, "")
-	}); err != nil {
-		return err
-	}
-	return buffer.Flush()
+		})
+	})
+	return src
 }
 
 // Collector wraps frames in ERSPAN type II. Switch number n, from 0, sends from 10.255.0.(n+1) in session n+1.

@@ -1,33 +1,39 @@
 package scenario
 
 import (
-	"io"
 	"time"
+
+	"github.com/roce-pcap/roce-pcap/capture"
 )
 
 // FabricIncident is a named story whose captures come from several switches.
 type FabricIncident struct {
 	Name  string
 	Story string // one line, no full stop
-	// Command reads its files. Findings are the alarms that it must raise.
-	Command  string
-	Findings []string
-	Fabric   Fabric
+	// Finding is the alarm that it must raise, and Explains the others that its story accounts for.
+	Finding  string
+	Explains []string
+	// Collected says that the switches mirror to one collector, and have no files of their own.
+	Collected bool
+	Fabric    Fabric
 }
 
-// File is a capture that is made as it is written.
+// File is one capture of an incident.
 type File struct {
-	Name  string
-	Write func(io.Writer) error
+	Point, File string
+	// Source gives its frames, anew at each call.
+	Source func() capture.Source
 }
 
-// Files returns a capture of each switch for compare, and otherwise that of their collector.
+// Files returns the incident's captures.
 func (in FabricIncident) Files() (files []File) {
-	if in.Command != "compare" {
-		return []File{{"collector.pcapng", in.Fabric.SaveCollector}}
+	if in.Collected {
+		const name = "collector.pcapng"
+		return []File{{"collector", name, func() capture.Source { return in.Fabric.CollectorSource(name) }}}
 	}
 	for i, s := range in.Fabric.Switches() {
-		files = append(files, File{s.Name + ".pcapng", func(w io.Writer) error { return in.Fabric.SaveSwitch(w, i) }})
+		name := s.Name + ".pcapng"
+		files = append(files, File{s.Name, name, func() capture.Source { return in.Fabric.SwitchSource(name, i) }})
 	}
 	return files
 }
@@ -36,7 +42,7 @@ func (in FabricIncident) Files() (files []File) {
 func FabricIncidents() []FabricIncident {
 	traffic := training("leaf", "spine", "leaf").with(onePair).with(func(s *Scenario) { s.Isolated, s.Flows[0].Connections = true, 12 })
 	return []FabricIncident{{
-		Name: "bad-spine", Command: "compare", Findings: []string{"packet-loss", "bad-path"},
+		Name: "bad-spine", Finding: "packet-loss", Explains: []string{"bad-path"},
 		Story: "one of two spines drops packets on its way to the far leaf; no two clocks agree",
 		Fabric: Fabric{traffic, [][]Switch{
 			{{Name: "leaf1"}},
@@ -44,7 +50,7 @@ func FabricIncidents() []FabricIncident {
 			{{Name: "leaf2", Offset: 850 * us}},
 		}},
 	}, {
-		Name: "collector", Command: "analyze", Findings: []string{"dscp-remarked"},
+		Name: "collector", Collected: true, Finding: "dscp-remarked",
 		Story: "three switches mirror to one collector, and the hop after the first resets the DSCP",
 		Fabric: Fabric{traffic, [][]Switch{
 			{{Name: "leaf1", Forward: []Fault{{Do: SetDSCP, To: 0}}}}, {{Name: "spine"}}, {{Name: "leaf2"}},

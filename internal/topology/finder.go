@@ -31,7 +31,7 @@ type Finder struct {
 // sample is one sighting of a transmission.
 type sample struct {
 	half, key, draw uint64
-	route           uint64 // its ordered pair of hosts
+	route, pair     uint64 // its two hosts, in order and in either
 	time            int64
 	place
 	ipID   uint16
@@ -59,9 +59,9 @@ func (f *Finder) Add(packets []decode.Packet) {
 }
 
 func (f *Finder) sample(p *decode.Packet, draw uint64) {
-	half := HalfID(&p.Src, &p.Dst, p.DestQP)
+	half, route := HalfID(&p.Src, &p.Dst, p.DestQP), HalfID(&p.Src, &p.Dst, 0)
 	f.samples = append(f.samples, sample{
-		half: half, key: Identity(half, p, true), draw: draw, route: HalfID(&p.Src, &p.Dst, 0),
+		half: half, key: Identity(half, p, true), draw: draw, route: route, pair: route ^ HalfID(&p.Dst, &p.Src, 0),
 		time: p.Time, place: placeOf(p), ipID: p.IPID, answer: p.Has(decode.HasAETH),
 	})
 	for len(f.samples) >= maxSamples {

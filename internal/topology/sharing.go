@@ -9,11 +9,11 @@ import (
 // part is the samples that have one value of a trait.
 type part struct {
 	value
-	samples    []*sample
-	start, end int64
-	routes     map[uint64]bool
-	macs       map[uint64]bool
-	places     map[place]bool
+	samples       []*sample
+	start, end    int64
+	routes, pairs map[uint64]bool
+	macs, links   map[uint64]bool
+	places        map[place]bool
 	// common is what it has in common with each part that holds one of its identities.
 	common map[*part]*overlap
 }
@@ -22,9 +22,10 @@ type part struct {
 type overlap struct {
 	held, answers         int // this part's
 	shared, sharedAnswers int
-	once                  int // shared, and seen just once at each
-	numbered              int // shared, with an IP ID that the sender varies
-	sameTime              int // shared, with equal stamps
+	once                  int   // shared, and seen just once at each
+	numbered              int   // shared, with an IP ID that the sender varies
+	sameTime              int   // shared, with equal stamps
+	start, end            int64 // of the shared ones, on this part's clock
 }
 
 // partsOf wants samples sorted by half and identity, and keeps them so.
@@ -33,11 +34,16 @@ func partsOf(samples []*sample, t Trait) []*part {
 	for _, s := range samples {
 		p := byValue[s.value(t)]
 		if p == nil {
-			p = &part{value: s.value(t), start: s.time, end: s.time, routes: map[uint64]bool{}, macs: map[uint64]bool{}, places: map[place]bool{}, common: map[*part]*overlap{}}
+			p = &part{
+				value: s.value(t), start: s.time, end: s.time, routes: map[uint64]bool{}, pairs: map[uint64]bool{}, macs: map[uint64]bool{}, links: map[uint64]bool{},
+				places: map[place]bool{}, common: map[*part]*overlap{},
+			}
 			byValue[p.value] = p
 		}
 		p.samples, p.start, p.end = append(p.samples, s), min(p.start, s.time), max(p.end, s.time)
 		p.routes[s.route], p.macs[number(s.src)], p.macs[number(s.dst)], p.places[s.place] = true, true, true, true
+		link := s.value(ByMAC)
+		p.links[link[0]*salt0+link[1]], p.pairs[s.pair] = true, true
 	}
 	parts := slices.SortedFunc(maps.Values(byValue), func(a, b *part) int { return slices.Compare(a.value[:], b.value[:]) })
 	if len(parts) > 1 {
@@ -121,10 +127,10 @@ func (p *part) share(x, y sightings, numbered bool) {
 	}
 	o := p.common[y.in]
 	if o == nil {
-		o = &overlap{}
+		o = &overlap{start: x.time, end: x.time}
 		p.common[y.in] = o
 	}
-	o.shared++
+	o.shared, o.start, o.end = o.shared+1, min(o.start, x.time), max(o.end, x.time)
 	o.sharedAnswers += one(x.answer)
 	o.once += one(x.count == 1 && y.count == 1)
 	o.numbered += one(numbered)
@@ -139,6 +145,16 @@ func one(condition bool) int {
 }
 
 func (p *part) concurrent(q *part) bool { return p.start < q.end && q.start < p.end }
+
+// sideBySide reports whether some third part saw the packets of both at the same time, whatever their own clocks say.
+func (p *part) sideBySide(q *part) bool {
+	for third := range p.common {
+		if a, b := third.common[p], third.common[q]; a != nil && b != nil && 2*(min(a.end, b.end)-max(a.start, b.start)) > min(a.end-a.start, b.end-b.start) {
+			return true
+		}
+	}
+	return false
+}
 
 // sameTraffic reports whether two parts hold the same transmissions. Equal identities alone do not
 // show it: a resend over IPv6 has that of the first copy, and may lie in the next file or take

@@ -160,11 +160,12 @@ func gather(parts []*part, fit func(*part, group) int) (groups []group) {
 // direction. One that carries the same hosts' traffic at the same time lies on a parallel path, and stays apart.
 func (sp *splitter) kinship(p *part, g group, t Trait) (likeness int) {
 	for _, q := range g {
-		inTurn := t == ByFile && !p.concurrent(q)
+		inTurn := t == ByFile && !p.concurrent(q) && !p.sideBySide(q)
 		if t == ByDirection || t == ByTTL || sp.source(p, t) != sp.source(q, t) || meet(p.routes, q.routes) && !inTurn {
 			return 0
 		}
-		if meet(p.macs, q.macs) {
+		// A gateway may answer from another MAC than the one that it is sent to.
+		if meet(p.pairs, q.pairs) && (meet(p.links, q.links) || t == ByMAC && meet(p.macs, q.macs)) {
 			likeness = max(likeness, 1+sp.commonPrefix(p, q, t))
 		}
 	}
