@@ -41,7 +41,7 @@ func (r *rank) addTraffic(t Traffic) {
 }
 
 func (r *rank) addEvents(kind EventKind, count uint64) {
-	r.broken += one(kind == NoResponse || kind == BlackHole || kind == FatalNAK)
+	r.broken += one(kind.breaks())
 	r.faults += count * one(kind.isFault())
 }
 

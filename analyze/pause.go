@@ -15,8 +15,6 @@ func (a *Analyzer) addPause(p *decode.Packet) Mark {
 	return MarkNotable
 }
 
-func (a *Analyzer) checkPaused(_ *direction, p *decode.Packet) { a.checkPause(p) }
-
 // checkPause takes a data packet that passes while some pause runs.
 func (a *Analyzer) checkPause(p *decode.Packet) {
 	a.pauses.CheckData(p, int64(a.options.PauseGrace)+a.clock.resolution-1)

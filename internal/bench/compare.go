@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
@@ -36,11 +35,11 @@ func comparePoints(b *bench) error {
 	return b.checkHop(in.Ledger.Hops[0], s.Points[1].Offset)
 }
 
-// manyPoints compares as many points as are allowed, each with more connections than a cache holds.
+// manyPoints compares a long path of points, each with more connections than a cache holds.
 func manyPoints(b *bench) error {
-	const limit = 3000 * megabyte
+	const points, limit = 16, 3000 * megabyte
 	qps := b.scaled(100_000)
-	in, err := b.input("points", longPath(compare.MaxPoints, qps))
+	in, err := b.input("points", longPath(points, qps))
 	if err != nil {
 		return err
 	}
