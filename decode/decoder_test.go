@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -49,7 +50,7 @@ func TestWrappings(t *testing.T) {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 			at := bytes.Index(w.frame, writePacket()) + 28
-			if diff := cmp.Diff(decode.Layout{BTH: at, HeaderEnd: at + 28, Encapsulations: w.names}, d.Layout(w.record())); diff != "" {
+			if diff := cmp.Diff(decode.Layout{BTH: at, HeaderEnd: at + 28, Encapsulations: w.names}, d.Layout(w.record()), cmpopts.IgnoreFields(decode.Layout{}, "Parts")); diff != "" {
 				t.Errorf("layout (-want +got):\n%s", diff)
 			}
 		})
@@ -218,7 +219,7 @@ func TestHintsAndPort(t *testing.T) {
 		UnknownLinks:    []decode.LinkCount{{LinkType: 247, Name: "link type 247 (native InfiniBand)", Frames: 1}},
 		UndecodedMirror: 2, TooDeep: 1, Encrypted: 1, OtherPort: 5000, OtherPortFrames: 2,
 	}
-	if diff := cmp.Diff(want, d.Hints()); diff != "" {
+	if diff := cmp.Diff(want, d.Hints(), cmpopts.IgnoreFields(decode.Hints{}, "Others")); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	d = decode.NewDecoder(decode.Options{Port: 5000})

@@ -28,6 +28,9 @@ func (o *outputFlags) checkEvidence() error {
 	if o.evidence == "" {
 		return nil
 	}
+	if o.evidence == "-" {
+		return usagef("--evidence -: want a plain file")
+	}
 	if o.path != "" && safefile.Same(o.evidence, o.path) {
 		return usagef("-o and --evidence both name %s", o.path)
 	}

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
 	"net/netip"
-	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/capture"
 )
 
 // inputFlags say how to read captures, and which part of them.
@@ -52,23 +48,6 @@ func (in *inputFlags) check() error {
 		return usagef("--to must come after --from")
 	}
 	return nil
-}
-
-// openCaptures opens the parts of one capture point. done removes the progress bar and closes them.
-func openCaptures(ctx context.Context, names []string) (source capture.Source, done func(), err error) {
-	if len(names) == 0 {
-		return nil, nil, usagef("no capture file given; - reads standard input")
-	}
-	if slices.Contains(names, "-") && isTerminal(os.Stdin) {
-		return nil, nil, usagef("standard input is a terminal; pipe a capture into it")
-	}
-	bar := newProgress()
-	source, err = capture.Open(ctx, names, capture.Options{Stdin: os.Stdin, Progress: bar.update})
-	if err != nil {
-		bar.clear()
-		return nil, nil, err
-	}
-	return source, func() { bar.clear(); source.Close() }, nil
 }
 
 func parseNetwork(s string) (netip.Prefix, error) {

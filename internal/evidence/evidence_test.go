@@ -81,6 +81,7 @@ func alarms(r *report.Report) []string {
 	absences := []string{
 		rules.NoRoCE, rules.NoCommonTraffic, rules.CaptureLoss, rules.OneDirection,
 		rules.UnexplainedGap, rules.UnexplainedResend, rules.PFCWithoutECN, rules.CNPLost,
+		rules.PFCExcess, rules.BadPath, // shares of the whole
 	}
 	for _, f := range r.Findings {
 		if len(f.Hop) > 0 {

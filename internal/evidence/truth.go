@@ -108,10 +108,11 @@ func (t *truth) hopsAgree(hops []compare.Hop) bool {
 }
 
 // canShow reports whether an excerpt could give a finding. It cannot give one
-// that rests on flags or counters, or on the absence of frames.
+// that rests on flags or counters, on the absence of frames, or on their share of the whole.
 func (t *truth) canShow(f finding.Finding) bool {
 	onAbsence := []string{
 		rules.CaptureLoss, rules.UnexplainedGap, rules.UnexplainedResend, rules.OneDirection, rules.PFCWithoutECN, rules.CNPLost,
+		rules.PFCExcess, rules.Incast, rules.BadPath, rules.Bottleneck, rules.SlowPath, rules.SlowServer, rules.Straggler,
 	}
 	return !slices.Contains(onAbsence, f.ID) && (len(t.points) > 1 || shows(t.alone[0], f))
 }

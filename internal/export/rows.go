@@ -93,6 +93,16 @@ type connectionRow struct {
 	LatencyMin      *int64   `parquet:"ack_latency_min_ns"`
 	LatencyMean     *int64   `parquet:"ack_latency_mean_ns"`
 	LatencyMax      *int64   `parquet:"ack_latency_max_ns"`
+	Limit           *string  `parquet:"time_limit"`
+	Link            *int64   `parquet:"link_ns"`
+	Recovery        *int64   `parquet:"recovery_ns"`
+	RNR             *int64   `parquet:"rnr_ns"`
+	Pause           *int64   `parquet:"pause_ns"`
+	Window          *int64   `parquet:"window_ns"`
+	Peer            *int64   `parquet:"peer_ns"`
+	Paced           *int64   `parquet:"paced_ns"`
+	Idle            *int64   `parquet:"idle_ns"`
+	Unknown         *int64   `parquet:"unknown_ns"`
 }
 
 func connectionRowOf(at Place, own addresses, c *analyze.Connection) connectionRow {
@@ -106,6 +116,10 @@ func connectionRowOf(at Place, own addresses, c *analyze.Connection) connectionR
 		Losses: int64(c.Incidents[analyze.Loss]), Timeouts: int64(c.Incidents[analyze.Timeout]), Reorderings: int64(c.Incidents[analyze.Reordering]),
 		ResentRequests: int64(c.ResentRequests), ResentResponses: int64(c.ResentResponses),
 		NAKSequence: int64(c.NAKSequence), NAKRNR: int64(c.NAKRNR), NAKFatal: int64(c.NAKFatal), CE: int64(c.CE), CNP: int64(c.CNP),
+	}
+	if t := c.Time; t != nil {
+		row.Limit, row.Link, row.Recovery, row.RNR, row.Pause = new(string(t.Limit)), &t.Link, &t.Recovery, &t.RNR, &t.Pause
+		row.Window, row.Peer, row.Paced, row.Idle, row.Unknown = &t.Window, &t.Peer, &t.Paced, &t.Idle, &t.Unknown
 	}
 	if c.ICRCChecked > 0 {
 		row.ICRCErrors = new(int64(c.ICRCErrors))
@@ -212,12 +226,13 @@ type findingRow struct {
 	Summary  string  `parquet:"summary"`
 	Filter   *string `parquet:"wireshark_filter"`
 	Next     string  `parquet:"next"`
+	Culprit  *string `parquet:"culprit"`
 }
 
 func findingRowOf(f finding.Finding) findingRow {
 	return findingRow{
 		f.ID, string(f.Severity), unlessZero(f.Point), unlessZero(strings.Join(f.Hosts, " ")),
-		int64(f.Count), f.Summary, unlessZero(f.Evidence.Filter), f.Next,
+		int64(f.Count), f.Summary, unlessZero(f.Evidence.Filter), f.Next, unlessZero(f.Culprit),
 	}
 }
 

@@ -169,8 +169,8 @@ func (m *merger) add(file string, s *stored, err error) {
 		m.addFlows(p, s)
 		m.addFindings(p, s.Findings)
 		m.addCollective(file, s.Collective)
-		if s.Verdict.Level == "inconclusive" {
-			m.Inconclusive = append(m.Inconclusive, Skipped{file, s.Verdict.Headline})
+		if why := s.doubt(); why != "" {
+			m.Inconclusive = append(m.Inconclusive, Skipped{file, why})
 		}
 		if s.Totals.ICRCChecked < s.Totals.RoCEFrames/2 {
 			m.HeadersOnly++

@@ -44,7 +44,25 @@ type stored struct {
 	Collective *analyze.Collective `json:"collective"`
 }
 
-type storedVerdict struct{ Level, Headline string }
+type storedVerdict struct {
+	Level, Headline string
+	Coverage        *struct{ Complete bool } // nil in the first release's reports
+}
+
+// doubt says why the report could not have shown every fault, or is empty.
+func (s *stored) doubt() string {
+	switch v := s.Verdict; {
+	case v.Level == "inconclusive":
+		return v.Headline
+	case v.Coverage != nil && !v.Coverage.Complete:
+		return "Beside its findings, part of its capture went unjudged."
+	case v.Coverage == nil: // such a report said "clean" of whatever part it had read
+		if i := slices.IndexFunc(s.Findings, func(f finding.Finding) bool { return f.ID == "file-truncated" || f.ID == "partial-analysis" }); i >= 0 {
+			return s.Findings[i].Summary
+		}
+	}
+	return ""
+}
 
 type storedFlow struct {
 	analyze.Route

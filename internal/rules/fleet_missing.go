@@ -65,7 +65,7 @@ func reportUnreadableRule() Rule {
 		ID:      ReportUnreadable,
 		Title:   "A file among the reports could not be used",
 		Meaning: "It is damaged, from a newer release, or not the report of one capture. The other files were merged without it.",
-		Test:    "A report is the JSON that collect or analyze writes, of at most 64 MiB. In a folder, every .json file is tried.",
+		Test:    "A report is the JSON that collect or analyze writes, plain or compressed, of at most 64 MiB. In a folder, every .json file is tried, and any other that starts like a report.",
 		Next:    "Make the report again from its capture, or move the file away if it is not one.",
 		Checks:  []Check{fromFleet(unreadableReports)},
 	}
