@@ -1,15 +1,21 @@
-# libpcap gives the RDMA sniffer and filter expressions. It is used if its header is there.
+# libpcap gives filter expressions and a second RDMA sniffer. It is used if its header is there.
 HAVE_PCAP := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && echo '\#include <pcap.h>' | $(CC) -E - >/dev/null 2>&1 && echo libpcap)
 TAGS      ?= $(HAVE_PCAP)
 FUZZTIME  ?= 10s
 
-.PHONY: build test lint lint-js test-root test-lab test-slurm test-browser test-dist fuzz bench dist clean
+.PHONY: build test test-race lint lint-js test-root test-lab test-slurm test-browser test-dist fuzz bench dist clean
 
 build:
-	go build -tags '$(TAGS)' -o bin/roce-pcap ./cmd/roce-pcap
+	go build -tags '$(TAGS)' -o bin/ ./cmd/...
 
 test:
 	go test -tags '$(TAGS)' ./...
+
+# The packages in which goroutines share memory.
+test-race:
+	go test -race -short ./internal/pipeline ./internal/sniffer/... ./internal/collect ./internal/watch ./capture/... ./internal/topology
+	go test -race -run 'Shard|Block' ./analyze ./decode
+	go test -race -run 'Lab|Files' ./internal/compare
 
 lint-js:
 	cd internal/htmlview && npm ci --ignore-scripts --no-audit --no-fund && npm run -s lint

@@ -33,7 +33,7 @@ type action func(ctx context.Context, args []string) error
 func commands() []command {
 	return []command{
 		triageCommand(), analyzeCommand(), compareCommand(), runsCommand(), connectionsCommand(), packetsCommand(), snapshotCommand(), diffCommand(),
-		devicesCommand(), captureCommand(), watchCommand(), collectCommand(), fleetCommand(),
+		devicesCommand(), captureCommand(), watchCommand(), collectCommand(), extcapCommand(), fleetCommand(),
 		anonymizeCommand(), demoCommand(), explainCommand(), versionCommand(), manCommand(),
 	}
 }

@@ -31,7 +31,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 
-	err := dispatch(ctx, os.Args[1:])
+	err := dispatch(ctx, routeExtcap(os.Args[1:]))
 	switch {
 	case err == nil:
 		os.Exit(exitDone)
