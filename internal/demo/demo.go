@@ -37,6 +37,14 @@ func Incidents() []Incident {
 	for _, in := range scenario.Incidents() {
 		all = append(all, Incident{in.Name, in.Story, in.Flags, in.Finding, in.Explains, func() ([]Capture, string) { return playScenario(in.Scenario) }})
 	}
+	for _, in := range scenario.FabricIncidents() {
+		all = append(all, Incident{Name: in.Name, Story: in.Story, Finding: in.Finding, Explains: in.Explains, Play: func() (captures []Capture, _ string) {
+			for _, file := range in.Files() {
+				captures = append(captures, Capture(file))
+			}
+			return captures, ""
+		}})
+	}
 	for _, in := range workload.Incidents() {
 		all = append(all, Incident{Name: in.Name, Story: in.Story, Finding: in.Finding, Play: func() ([]Capture, string) {
 			traffic, view := in.Play(), workload.View{Name: "mirror.pcapng"}
