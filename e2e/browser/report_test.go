@@ -4,17 +4,14 @@ package browser
 
 import (
 	"bytes"
-	"math"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
 
@@ -23,8 +20,9 @@ const writeLoss = pcaps + "softroce/write-loss/"
 func TestReport(t *testing.T) {
 	r := newRig(t)
 	for name, test := range map[string]func(*testing.T, rig){
-		"first screen": firstScreen, "link to plot": linkToPlot, "sort and filter": sortAndFilter,
-		"dark and print": darkAndPrint, "narrow window": narrowWindow, "hostile names": hostileNames, "no network": noNetwork,
+		"first screen": firstScreen, "plots": plotsOfAFinding, "keyboard": keyboard, "copy": copyButton, "dark and print": darkAndPrint,
+		"no scripts": noScripts, "no network": noNetwork, "cluster": clusterExplorer, "graph": graphOfPoints, "fleet": fleetHeatMap,
+		"collective": collective,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, r) })
 	}
@@ -46,51 +44,38 @@ func firstScreen(t *testing.T, r rig) {
 		if got := page.texts(".stretch.broken"); len(got) != 1 || !strings.Contains(got[0], c.where) {
 			t.Errorf("%v: the diagram marks %q, want %q", c.args, got, c.where)
 		}
-		if got := page.texts("#finding-1 .tags code"); !slices.Equal(got, []string{c.id}) {
+		if got := page.texts("article:first-of-type .tags code"); !slices.Equal(got, []string{c.id}) {
 			t.Errorf("%v: the first finding is %q, want %s", c.args, got, c.id)
 		}
-		if bottom := eval[float64](page, `document.querySelector("#finding-1 h3").getBoundingClientRect().bottom`); bottom > screenHeight {
+		if bottom := eval[float64](page, `document.querySelector("article h3").getBoundingClientRect().bottom`); bottom > screenHeight {
 			t.Errorf("%v: the first finding is %v px down", c.args, bottom)
 		}
 	}
+	r.open(t, "demo", "three-points").photograph("report")
 }
 
-func linkToPlot(t *testing.T, r rig) {
+func copyButton(t *testing.T, r rig) {
 	page := r.open(t, "analyze", writeLoss+"b.pcap.gz")
-	page.do(chromedp.Click(chromedp.CSS("#finding-1 .links a")))
-	if top := eval[float64](page, `document.querySelector("figure:target").getBoundingClientRect().top`); top < 0 || top > screenHeight/2 {
-		t.Errorf("the plot is %v px down", top)
-	}
-	if got, want := page.texts("figure:target text.label"), []string{"data", "ACK", "resend", "NAK"}; !slices.Equal(got, want) {
-		t.Errorf("the legend has %q, want %q", got, want)
+	eval[bool](page, `!!(navigator.clipboard.writeText = async text => window.copied = text)`)
+	page.click("article .copier", "Copy")
+	if got, want := eval[string](page, `copied`), page.texts("article code.copy")[0]; got != want || !strings.Contains(got, "ip.addr==") {
+		t.Errorf("copied %q, want %q", got, want)
 	}
 }
 
-func sortAndFilter(t *testing.T, r rig) {
+func noScripts(t *testing.T, r rig) {
 	page := r.open(t, "demo", "loss")
-	column := slices.Index(page.texts("#connections th"), "Rate") + 1
-	heading, cells := "#connections th:nth-child("+strconv.Itoa(column)+") button", "#connections td:nth-child("+strconv.Itoa(column)+")"
-	rates := func() (values []float64) {
-		for _, cell := range page.texts(cells) {
-			number, unit, _ := strings.Cut(cell, " ")
-			value, _ := strconv.ParseFloat(number, 64)
-			values = append(values, value*math.Pow(1000, float64(slices.Index([]string{"b/s", "kb/s", "Mb/s", "Gb/s"}, unit))))
-		}
-		return values
+	_, err := chromedp.Call(page.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	must(t, err)
+	page.do(chromedp.Reload())
+	if len(page.texts("button, input")) > 0 || len(page.texts(".still .NAK")) == 0 || len(page.texts("#plots .chart")) == 0 {
+		t.Error("the page has controls that do nothing, or lacks its still plots")
 	}
-	page.do(chromedp.Click(chromedp.CSS(heading)))
-	falling := rates()
-	page.do(chromedp.Click(chromedp.CSS(heading)))
-	rising := rates()
-	slices.Reverse(falling)
-	if len(rising) < 9 || rising[0] == rising[len(rising)-1] || !slices.IsSorted(rising) || !slices.Equal(rising, falling) {
-		t.Errorf("one click gave the reverse of %v, and two gave %v", falling, rising)
+	if events := page.texts("#events tbody tr"); len(events) <= 20 || events[0] == events[20] {
+		t.Errorf("only %d events are shown", len(events))
 	}
-
-	page.do(chromedp.SendKeys(chromedp.CSS("#connections input"), ".0.13"))
-	if rows := page.texts("#connections tbody tr"); len(rows) != 1 || !strings.Contains(rows[0], ".0.13") {
-		t.Errorf("the filter left %q", rows)
-	}
+	eval[bool](page, `!!document.querySelector("#plots").scrollIntoView()`)
+	page.photograph("no-scripts")
 }
 
 // contrasts gives WCAG's ratio to the page's background for each selector's property.
@@ -102,7 +87,7 @@ const contrasts = `(() => {
 	const paper = of("body", "backgroundColor");
 	const ratio = (ink) => Math.max(ink / paper, paper / ink);
 	return {paper, text: Math.min(...[of("h1", "color"), of(".level", "color"), of(".faint", "color"), of("a", "color"), of("svg text", "fill")].map(ratio)),
-		marks: Math.min(...[of(".solid.data", "fill"), of(".open.ack", "stroke"), of(".open.nak", "stroke"), of(".open.resend", "stroke")].map(ratio))};
+		marks: Math.min(...[of(".packet.data", "fill"), of(".packet.ACK", "stroke"), of(".packet.NAK", "stroke"), of(".packet.resend", "stroke")].map(ratio))};
 })()`
 
 func darkAndPrint(t *testing.T, r rig) {
@@ -121,32 +106,30 @@ func darkAndPrint(t *testing.T, r rig) {
 	if width := eval[int](page, `document.documentElement.scrollWidth`); width > 718 {
 		t.Errorf("the printed page is %d px wide, more than A4", width)
 	}
+	page.photograph("print")
 	if pdf, err := chromedp.Run(page.ctx, chromedp.PrintToPDF()); err != nil || !bytes.HasPrefix(pdf, []byte("%PDF")) {
 		t.Errorf("printing: %v", err)
 	}
 }
 
-func narrowWindow(t *testing.T, r rig) {
-	page := r.open(t, "compare", writeLoss+"a.pcap.gz", writeLoss+"b.pcap.gz")
-	page.do(chromedp.EmulateViewport(420, 800))
-	if width := eval[int](page, `document.documentElement.scrollWidth`); width > 420 {
-		t.Errorf("the page is %d px wide in a window of 420", width)
+// fitsAPhone wants no sideways scrolling of the page, and no small text in a plot.
+func (page tab) fitsAPhone() {
+	page.Helper()
+	page.do(chromedp.EmulateViewport(phoneWidth, phoneHeight))
+	page.settle()
+	if width := eval[int](page, `document.documentElement.scrollWidth`); width > phoneWidth {
+		page.Errorf("the page is %d px wide on a phone", width)
+	}
+	if least := eval[float64](page, `Math.min(99, ...[...document.querySelectorAll("svg text")].filter(e => e.textContent).map(e => e.getBoundingClientRect().height))`); least < 11 {
+		page.Errorf("a plot's text is %v px high on a phone", least)
 	}
 }
 
-func hostileNames(t *testing.T, r rig) {
-	const name = `<img src=x onerror='document.title=1'>`
-	capture, err := os.ReadFile(writeLoss + "b.pcap.gz")
-	path := filepath.Join(t.TempDir(), name+".pcap")
-	if err != nil || os.WriteFile(path, capture, 0o600) != nil {
-		t.Fatal("cannot copy the capture")
-	}
-	page := r.open(t, "compare", "<i>a="+writeLoss+"a.pcap.gz", "<u>b="+path)
-	if n := eval[int](page, `document.querySelectorAll("img, i, u").length`); n > 0 {
-		t.Errorf("names made %d elements", n)
-	}
-	if text := page.texts("body")[0]; !strings.Contains(text, name) || !strings.Contains(text, "<i>a to <u>b") {
-		t.Error("the names are not shown")
+// showsAsText wants the hostile name on the page, and no element made of it.
+func (page tab) showsAsText() {
+	page.Helper()
+	if n := eval[int](page, `document.querySelectorAll("img, i").length`); n > 0 || !strings.Contains(page.text("main"), hostile) {
+		page.Errorf("names made %d elements, or are not shown", n)
 	}
 }
 

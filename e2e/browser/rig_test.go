@@ -4,7 +4,6 @@ package browser
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
@@ -12,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
 
@@ -20,6 +18,7 @@ const (
 	pcaps = "../../testdata/pcaps/"
 	// The first screen of a small laptop.
 	screenWidth, screenHeight = 1280, 720
+	phoneWidth, phoneHeight   = 390, 800
 )
 
 // rig is the program, built from this checkout, and a browser.
@@ -28,7 +27,7 @@ type rig struct {
 	browser context.Context
 }
 
-func newRig(t *testing.T) rig {
+func newRig(t testing.TB) rig {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "roce-pcap")
 	if out, err := exec.Command("go", "build", "-o", program, "../../cmd/roce-pcap").CombinedOutput(); err != nil {
@@ -43,7 +42,7 @@ func newRig(t *testing.T) rig {
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox) // it will not start as root otherwise
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
@@ -55,7 +54,7 @@ func newRig(t *testing.T) rig {
 	return rig{program, ctx}
 }
 
-func (r rig) run(t *testing.T, args ...string) {
+func (r rig) run(t testing.TB, args ...string) {
 	t.Helper()
 	if out, err := exec.Command(r.program, args...).CombinedOutput(); err != nil {
 		t.Fatalf("roce-pcap %q: %v\n%s", args, err, out)
@@ -64,21 +63,32 @@ func (r rig) run(t *testing.T, args ...string) {
 
 // tab is one open report.
 type tab struct {
-	*testing.T
+	testing.TB
 	ctx context.Context
 }
 
-// open runs the program and shows its report. Anything on the console, where a
-// script error or a refused request would appear, fails the test.
-func (r rig) open(t *testing.T, args ...string) tab {
+// report runs the program, and returns the address of its page.
+func (r rig) report(t testing.TB, args ...string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "report.html")
 	r.run(t, append(args, "-o", path)...)
+	info, err := os.Stat(path)
+	if must(t, err); info.Size() >= 5e6 {
+		t.Errorf("the page has %d bytes", info.Size())
+	}
+	return (&url.URL{Scheme: "file", Path: path}).String()
+}
+
+func (r rig) open(t testing.TB, args ...string) tab { return r.show(t, r.report(t, args...)) }
+
+// show opens a page. Anything on the console, where a script error or a refused request would appear, fails the test.
+func (r rig) show(t testing.TB, address string) tab {
+	t.Helper()
 	ctx, cancel := chromedp.NewContext(r.browser)
 	t.Cleanup(cancel)
 	page := tab{t, ctx}
 	messages := chromedp.Console(ctx)
-	page.do(chromedp.EmulateViewport(screenWidth, screenHeight), chromedp.Navigate((&url.URL{Scheme: "file", Path: path}).String()))
+	page.do(chromedp.EmulateViewport(screenWidth, screenHeight), chromedp.Navigate(address))
 	const last = "loaded"
 	eval[bool](page, `console.log(%q) ?? true`, last)
 	for message, err := range messages {
@@ -89,35 +99,11 @@ func (r rig) open(t *testing.T, args ...string) tab {
 		}
 		t.Errorf("console: %v", message)
 	}
+	eval[bool](page, `window.failures = []; addEventListener("error", e => failures.push(e.message)) ?? true`)
+	t.Cleanup(func() {
+		if failures := eval[[]string](page, `window.failures ?? []`); len(failures) > 0 {
+			t.Errorf("the script failed: %q", failures)
+		}
+	})
 	return page
-}
-
-func (page tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	page.Helper()
-	if err := chromedp.Do(page.ctx, steps...); err != nil {
-		page.Fatal(err)
-	}
-}
-
-func eval[T any](page tab, format string, args ...any) T {
-	page.Helper()
-	value, err := chromedp.Run(page.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
-	if err != nil {
-		page.Fatal(err)
-	}
-	return value
-}
-
-// texts returns the text of the elements that match and are shown.
-func (page tab) texts(selector string) []string {
-	page.Helper()
-	return eval[[]string](page, `[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)`, selector)
-}
-
-func (page tab) emulate(media, scheme string) {
-	page.Helper()
-	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
-	if _, err := chromedp.Call(page.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: media, Features: features}); err != nil {
-		page.Fatal(err)
-	}
 }

@@ -39,7 +39,9 @@ func chainsOf(r *report.Report) []*chain {
 	if isChain(r.Hops) {
 		path := &chain{Title: "The path", Links: []link{{Name: r.Hops[0].From}}}
 		for i, hop := range r.Hops {
-			path.Links = append(path.Links, hopLink(r, i), link{Name: hop.To})
+			stretch := hopLink(r, i)
+			stretch.Notes = append(stretch.Notes, report.HopLoad(r.Hops, i))
+			path.Links = append(path.Links, stretch, link{Name: hop.To})
 		}
 		chains = append(chains, path)
 	}

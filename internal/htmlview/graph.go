@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
@@ -52,17 +51,17 @@ func graphOf(r *report.Report) *graph {
 		return nil
 	}
 	g := &graph{}
-	nodes := g.place(layersOf(r.Hops))
+	nodes := g.place(compare.Layers(r.Hops))
 	var busiest uint64 = 1
 	leaving, arriving := map[string]int{}, map[string]int{}
 	for _, hop := range r.Hops {
-		busiest = max(busiest, entered(&hop.Forward)+entered(&hop.Reverse))
+		busiest = max(busiest, hop.Forward.Bytes+hop.Reverse.Bytes)
 		leaving[hop.From]++
 		arriving[hop.To]++
 	}
 	for i, hop := range r.Hops {
-		load := entered(&hop.Forward) + entered(&hop.Reverse)
-		e := edge{link: hopLink(r, i), Load: loadOf(&hop), Thickness: 1 + int((thickest-1)*load/busiest)}
+		load := hop.Forward.Bytes + hop.Reverse.Bytes
+		e := edge{link: hopLink(r, i), Load: report.HopLoad(r.Hops, i), Thickness: 1 + int((thickest-1)*load/busiest)}
 		e.Title = fmt.Sprintf("%s to %s: %s. %s", hop.From, hop.To, e.Name, strings.Join(e.Notes, ". "))
 		// The label goes where the edge has fewest neighbours, and clear of the middle, where edges cross.
 		along := 0.5
@@ -77,26 +76,6 @@ func graphOf(r *report.Report) *graph {
 	// A fault is drawn last, so that nothing hides it.
 	slices.SortStableFunc(g.Edges, func(a, b edge) int { return -strings.Compare(a.State, b.State) })
 	return g
-}
-
-// layersOf groups the points by the longest run of hops that leads to them.
-func layersOf(hops []compare.Hop) (layers [][]string) {
-	depth, names := map[string]int{}, []string{}
-	for _, hop := range hops {
-		depth[hop.To] = max(depth[hop.To], depth[hop.From]+1)
-		for _, name := range []string{hop.From, hop.To} {
-			if !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	for _, name := range names {
-		for len(layers) <= depth[name] {
-			layers = append(layers, nil)
-		}
-		layers[depth[name]] = append(layers[depth[name]], name)
-	}
-	return layers
 }
 
 // place gives each layer a column, centred on the tallest.
@@ -129,13 +108,4 @@ func (e *edge) route(from, to node, along float64) {
 	}
 	e.Path = fmt.Sprintf("M%.0f %.0fQ%.0f %.0f %.0f %.0f", x0, y0, (x0+x1)/2, (y0+y1)/2+bend, x1, y1)
 	e.X, e.Y = int(math.Round(x0+along*(x1-x0))), int(math.Round(y0+along*(y1-y0)+bend/2))
-}
-
-// loadOf gives what entered a hop, in both directions together.
-func loadOf(hop *compare.Hop) string {
-	load := human.Count(entered(&hop.Forward)+entered(&hop.Reverse), "packet")
-	if lost := hop.Forward.Lost + hop.Reverse.Lost; lost > 0 {
-		return human.Number(lost) + " of " + load + " lost"
-	}
-	return load
 }

@@ -1,15 +1,14 @@
 package htmlview
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/report"
-	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
 // isChain reports whether the hops are few, and follow one another without a fork.
@@ -27,23 +26,12 @@ func isChain(hops []compare.Hop) bool {
 func hopLink(r *report.Report, index int) link {
 	const named = 3
 	hop, l := &r.Hops[index], link{State: working, Name: "no fault found", Plot: report.HopPlot(index)}
-	var faults, doubts []string
-	for _, f := range r.Findings {
-		switch {
-		case !slices.Contains(f.Hop, hop.From) || !slices.Contains(f.Hop, hop.To):
-		case f.ID == rules.UnexplainedGap || f.ID == rules.PartialAnalysis:
-			doubts = append(doubts, f.ID)
-		case f.Severity != finding.Info && f.ID != rules.NoCommonTraffic && f.ID != rules.CaptureLoss:
-			faults = append(faults, f.ID)
-		}
-	}
-	switch {
-	case !hop.Shared():
-		l.State, l.Name = unknown, "no packet in common"
-	case len(faults) > 0:
-		l.State, l.Name = broken, human.List(slices.Compact(faults), named)
-	case len(doubts) > 0:
-		l.State, l.Name = unknown, human.List(slices.Compact(doubts), named)
+	switch standing, ids := report.StandingOf(hop, r.Findings); standing {
+	case report.HopFaulty:
+		l.State, l.Name = broken, human.List(slices.Compact(ids), named)
+	case report.HopUnsure:
+		l.State, l.Name = unknown, cmp.Or(human.List(slices.Compact(ids), named), "loss here or before")
+	case report.HopOK:
 	}
 	for _, d := range hop.Directions() {
 		if d.Matched+d.Lost > 0 {
@@ -62,7 +50,7 @@ func directionNote(d *compare.Direction) string {
 		n    uint64
 		what string
 	}{
-		{d.Reordered, "reordered"}, {d.Corrupted, "corrupted"}, {d.Trimmed, "trimmed"}, {d.DSCPChanged, "DSCP changed"},
+		{d.Unplaced, "lost here or on the hop before"}, {d.Reordered, "reordered"}, {d.Corrupted, "corrupted"}, {d.Trimmed, "trimmed"}, {d.DSCPChanged, "DSCP changed"},
 		{d.PCPChanged, "PCP changed"}, {d.ECNCleared, "ECN cleared"}, {d.CEMarked, "marked CE"},
 	} {
 		if count.n > 0 {

@@ -13,17 +13,21 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/plots"
 	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
-// MaxSize is the most that a page takes, in bytes: small enough for any mail or ticket system.
-const MaxSize = 5_000_000
-
-// mostRows is more rows of one table than can fit in MaxSize.
-const mostRows = 16_000
+const (
+	// MaxSize is the most that a page takes, in bytes: small enough for any mail or ticket system.
+	MaxSize = 5_000_000
+	// maxAskedSize takes its place where more rows than usual were asked for. A browser still copes with it.
+	maxAskedSize = 100_000_000
+	// shortRow is fewer bytes than a row of a long table takes.
+	shortRow = 300
+)
 
 var (
 	//go:embed page.html
@@ -46,7 +50,11 @@ func WritePage(w io.Writer, r *report.Report, p *plots.Plots) error {
 		return err
 	}
 	css := unixLines(style)
-	for rows, plotted := mostRows, len(p.Connections); rows > 0; {
+	limit := MaxSize
+	if r.Analysis.Rows > analyze.DefaultRows {
+		limit = maxAskedSize
+	}
+	for rows, plotted := limit/shortRow, len(p.Connections); rows > 0; {
 		content, err := pageOf(r, p, rows, plotted)
 		if err != nil {
 			return err
@@ -56,18 +64,18 @@ func WritePage(w io.Writer, r *report.Report, p *plots.Plots) error {
 		if err := t.Execute(&out, content); err != nil {
 			return err
 		}
-		if out.Len() < MaxSize {
+		if out.Len() < limit {
 			_, err := out.WriteTo(w)
 			return err
 		}
 		// Whichever of the two has more than half of the room gives way.
-		if size := content.documentSize(); size < MaxSize/2 && plotted > 0 {
+		if size := content.documentSize(); size < limit/2 && plotted > 0 {
 			plotted = plotted * 4 / 5
 		} else {
-			rows = min(content.longest*4/5, int(float64(content.longest)*MaxSize/float64(size+1))+1)
+			rows = min(content.longest*4/5, int(float64(content.longest)*float64(limit)/float64(size+1))+1)
 		}
 	}
-	return fmt.Errorf("the report does not fit in %s of HTML", human.Bytes(MaxSize))
+	return fmt.Errorf("the report does not fit in %s of HTML", human.Bytes(limit))
 }
 
 // bundle joins the script's modules into one, so their top-level names must differ. main.js, which alone acts on loading, comes last.

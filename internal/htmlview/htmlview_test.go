@@ -102,6 +102,15 @@ func TestWorstCaseFits(t *testing.T) {
 	}
 }
 
+func TestRowsThatWereAskedForAreAllThere(t *testing.T) {
+	const asked = 18_000
+	r := &report.Report{Result: &analyze.Result{Connections: make([]analyze.Connection, asked)}}
+	r.Totals.Connections, r.Analysis.Rows = asked, asked
+	if page := render(t, r); !strings.Contains(page, `data-rows="18000"`) || strings.Contains(page, "Connections (the worst") {
+		t.Error("the page leaves connections out")
+	}
+}
+
 func TestHostileNamesStayText(t *testing.T) {
 	const hostile = "\"'><script>alert(1)</script></svg></title><img src=x onerror=alert(1)>\x1b[2J\u202e"
 	page := render(t, crowded(3, hostile))

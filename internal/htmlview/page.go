@@ -74,7 +74,7 @@ func (p *page) documentSize() (size int) {
 // plotsNote says which plots are missing, and how to get them.
 func plotsNote(r *report.Report, p *plots.Plots, plotted int) string {
 	var most uint64
-	for _, point := range r.EachPoint() {
+	for _, point := range r.Captures() {
 		most = max(most, point.Totals.Connections)
 	}
 	switch {

@@ -25,7 +25,7 @@ func totalsOf(r *report.Report) []total {
 		add(t.Resends, "resent")
 		add(t.Marks, "CE marks")
 		add(t.CNPs, "CNPs")
-	case len(r.Hops) > 0:
+	case len(r.Points) > 0:
 		var lost, rewritten, marked, connections uint64
 		for _, hop := range r.Hops {
 			for _, d := range hop.Directions() {
@@ -36,7 +36,12 @@ func totalsOf(r *report.Report) []total {
 			connections = max(connections, point.Totals.Connections)
 		}
 		add(uint64(len(r.Points)), "points")
-		add(connections, "connections at the busiest point")
+		if r.Result != nil {
+			add(r.Totals.RoCEFrames, "RoCE frames, each counted once")
+			add(r.Totals.Connections, "connections")
+		} else {
+			add(connections, "connections at the busiest point")
+		}
 		add(lost, "lost between points")
 		add(rewritten, "markings rewritten")
 		add(marked, "marked CE")

@@ -118,7 +118,7 @@ func Gather(ctx context.Context, r *report.Report, open Opener) (*Plots, error) 
 
 func outline(r *report.Report) *Plots {
 	p := &Plots{Connections: []*Connection{}, Views: map[string]*View{}}
-	for _, source := range r.EachPoint() {
+	for _, source := range r.Captures() {
 		point := &Point{Name: Text(source.Name), source: source, tracks: map[half]side{}, keys: map[capture.FrameID]*keyFrame{}, moments: map[int64][]Cell{}}
 		for _, input := range source.Capture.Inputs {
 			point.Files = append(point.Files, Text(input.Name))
@@ -137,30 +137,23 @@ func outline(r *report.Report) *Plots {
 	return p
 }
 
-// tieClocks follows the hops' offsets out from each point that is not yet tied. Such a point's first frame is time 0.
+// tieClocks gives each group of tied clocks one axis, on which its first point's first frame is at 0.
 func (p *Plots) tieClocks(r *report.Report) {
-	offsets := map[string]int64{}
-	var tie func(name string, offset int64)
-	tie = func(name string, offset int64) {
-		if _, tied := offsets[name]; tied {
-			return
+	origins := map[int]int64{}
+	for i, point := range p.Points {
+		start := r.StartOf(i)
+		if point.onAxis = func(time int64) int64 { return time - start }; len(r.Places) == 0 {
+			continue
 		}
-		offsets[name] = offset
-		for _, hop := range r.Hops {
-			if hop.ClockOffset.Known && hop.From == name {
-				tie(hop.To, offset+hop.ClockOffset.Value)
-			} else if hop.ClockOffset.Known && hop.To == name {
-				tie(hop.From, offset-hop.ClockOffset.Value)
+		clock := r.Places[i].Clock
+		if _, tied := origins[clock.Group]; !tied {
+			origins[clock.Group] = clock.Shared(start)
+			if start != r.StartOf(0) {
+				point.Clock = Text(fmt.Sprintf("The clock of %s is not tied to that of %s, so its lanes start at its own first frame.", point.Name, p.Points[0].Name))
 			}
 		}
-	}
-	for i, point := range p.Points {
-		if _, tied := offsets[point.source.Name]; !tied && i > 0 {
-			point.Clock = Text(fmt.Sprintf("The clock of %s is not tied to that of %s, so its lanes start at its own first frame.", point.Name, p.Points[0].Name))
-		}
-		tie(point.source.Name, point.source.Capture.Start.Value)
-		offset := offsets[point.source.Name]
-		point.onAxis = func(time int64) int64 { return time - offset }
+		origin := origins[clock.Group]
+		point.onAxis = func(time int64) int64 { return clock.Shared(time) - origin }
 	}
 }
 

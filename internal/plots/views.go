@@ -34,6 +34,8 @@ type Key struct {
 	Frame Frame `json:"frame"`
 	Time  int64 `json:"time"`
 	Note  Text  `json:"note"`
+	// Connection is the one that it is on, or -1.
+	Connection int `json:"connection"`
 }
 
 func (p *Plots) addViews(r *report.Report) {
@@ -57,37 +59,44 @@ func (p *Plots) addViews(r *report.Report) {
 	}
 	for at, point := range p.Points {
 		for i, e := range p.eventsAt(point) {
-			v := p.viewOf(fmt.Sprintf("%s at PSN %d: %s", e.Kind, e.PSN, e.Name()), citedByEvent(at, &e), true)
+			v := p.viewOf(fmt.Sprintf("%s at PSN %d: %s", e.Kind, e.PSN, e.Name()), citedByEvent(at, &e), maxCited)
 			v.Whole = len(v.Connections) == 0
 			p.Views[report.EventPlot(at, i)] = v
 		}
 	}
 	events := p.eventFrames()
-	for i := range head(r.Findings, maxFindings) {
-		f := &r.Findings[i]
-		p.Views[report.FindingPlot(i)] = p.findingView(f, events, byHost)
-		if i == 0 && f.Severity != finding.Info {
+	for i, f := range slices.Backward(head(r.Findings, maxFindings)) {
+		if f.Source != finding.Packets {
+			continue
+		}
+		v := p.findingView(&f, events, byHost)
+		if p.Views[report.FindingPlot(i)] = v; v.Connections == nil {
+			v.Connections = head(all, favoured)
+		}
+		if f.Severity != finding.Info {
 			p.First = report.FindingPlot(i)
 		}
 	}
 }
 
-// viewOf shows the connection of the first key frame that has one. With closely set, it opens on the packets around that frame.
-func (p *Plots) viewOf(title string, cited []citation, closely bool) *View {
+// viewOf shows the connection of the first key frame that has one. It opens on the packets around
+// the first few, which tell of one event; with none, on all of the connection.
+func (p *Plots) viewOf(title string, cited []citation, few int) *View {
 	v := &View{Title: Text(title)}
 	var onTracks []*keyFrame
 	for _, c := range cited {
 		point := p.Points[c.point]
 		if key := point.keys[c.id]; key != nil && key.found {
-			v.Keys = append(v.Keys, Key{c.point, point.frame(c.id), key.time, Text(c.note)})
+			v.Keys = append(v.Keys, Key{c.point, point.frame(c.id), key.time, Text(c.note), -1})
 			if key.track != nil {
+				v.Keys[len(v.Keys)-1].Connection = key.track.connection.index
 				onTracks = append(onTracks, key)
 				v.offer(key.track.connection.index)
 			}
 		}
 	}
-	if closely && len(onTracks) > 0 {
-		v.Focus = focusOn(onTracks)
+	if keys := head(onTracks, few); len(keys) > 0 {
+		v.Focus = focusOn(keys)
 	}
 	return v
 }
@@ -159,11 +168,16 @@ func (p *Plots) eventFrames() map[spot]bool {
 
 func (p *Plots) findingView(f *finding.Finding, events map[spot]bool, byHost map[string][]int) *View {
 	cited := p.citedBy(f)
-	aboutPackets := len(f.Hop) > 0 && f.ID == rules.PacketLoss || slices.ContainsFunc(cited, func(c citation) bool { return events[spot{c.point, c.id}] })
-	v := p.viewOf(f.Summary, cited, aboutPackets)
+	few := 0
+	if len(f.Hop) > 0 && (f.ID == rules.PacketLoss || f.ID == rules.Reordering) {
+		few = 1 // a hop cites several packets, each with a fate of its own
+	} else if slices.ContainsFunc(cited, func(c citation) bool { return events[spot{c.point, c.id}] }) {
+		few = maxCited
+	}
+	v := p.viewOf(f.Summary, cited, few)
 	v.Points = p.named(f.Hop...)
 	// One connection cannot show what lies in pause frames, or among many hosts.
-	v.Whole = len(v.Connections) == 0 && len(v.Keys) > 0 || !aboutPackets && len(f.Hosts) != 2 || f.ID == rules.Straggler
+	v.Whole = len(v.Connections) == 0 && len(v.Keys) > 0 || few == 0 && len(f.Hosts) != 2 || f.ID == rules.Straggler
 	for _, host := range head(f.Hosts, 1) {
 		for _, i := range byHost[host] {
 			if len(f.Hosts) != 2 || slices.Contains(p.Connections[i].Hosts[:], f.Hosts[1]) {

@@ -80,7 +80,7 @@ func Document(r *Report, style render.Style) *render.Page {
 func atEachPoint(write func(page *render.Page, r *analyze.Result, at string)) func(*render.Page, *Report) {
 	return func(page *render.Page, r *Report) {
 		if page.In(render.Browser) {
-			for _, point := range r.EachPoint() {
+			for _, point := range r.Captures() {
 				write(page, point.Result, atPoint(point.Name))
 			}
 		} else if r.Result != nil {

@@ -58,7 +58,7 @@ func fleetLimits(f *fleet.Result) []string {
 	if f.HeadersOnly > 0 {
 		limits = append(limits, "Corruption: the frames behind "+human.Count(f.HeadersOnly, "report")+" are cut short, so it would show only as loss.")
 	}
-	if !slices.ContainsFunc(f.Hosts, func(h fleet.Host) bool { return h.XOFF.Value > 0 }) {
+	if f.Totals.Faults()+f.Totals.Marks > 0 && !slices.ContainsFunc(f.Hosts, func(h fleet.Host) bool { return h.XOFF.Value > 0 }) {
 		limits = append(limits, noPauseSeen)
 	}
 	if b := f.CNP; b.Covered < b.Flows {

@@ -27,7 +27,7 @@ func FramesOf(e *analyze.Event) []EventFrame {
 
 // writeEvents lists each point's events, the costliest first.
 func writeEvents(page *render.Page, r *Report) {
-	for at, point := range r.EachPoint() {
+	for at, point := range r.Captures() {
 		order := make([]int, len(point.Events))
 		for i := range order {
 			order[i] = i
@@ -37,7 +37,7 @@ func writeEvents(page *render.Page, r *Report) {
 			"Event", ">Time", "Sender -> receiver", "QP", "PSN", "Side", ">Packets", ">Resent", ">To NAK", ">Wait", ">Recovery", "Frames",
 		}}
 		for _, i := range order[:page.RowsShown(len(order), 0)] {
-			table.Rows, table.Plots = append(table.Rows, eventRow(point.Result, &point.Events[i])), append(table.Plots, EventPlot(at, i))
+			table.Rows, table.Plots = append(table.Rows, eventRow(point.Result, r.StartOf(at), &point.Events[i])), append(table.Plots, EventPlot(at, i))
 		}
 		if len(table.Rows) > 0 {
 			page.Heading(worstOf("Events"+atPoint(point.Name), len(table.Rows), uint64(len(order))+point.Omitted.Events))
@@ -54,7 +54,7 @@ func costOf(e *analyze.Event) uint64 {
 	return 1 + e.Resent
 }
 
-func eventRow(r *analyze.Result, e *analyze.Event) []string {
+func eventRow(r *analyze.Result, start int64, e *analyze.Event) []string {
 	var frames []string
 	for _, frame := range FramesOf(e) {
 		if number := fmt.Sprint(frame.Number); len(r.Capture.Inputs) > 1 {
@@ -68,7 +68,7 @@ func eventRow(r *analyze.Result, e *analyze.Event) []string {
 		qps = fmt.Sprintf("%#x/%s", e.PeerQP.Value, qps)
 	}
 	return []string{
-		string(e.Kind), seconds(e.Time - r.Capture.Start.Value), e.Name(), qps, fmt.Sprint(uint32(e.PSN)), cmp.Or(string(e.Side), "-"),
+		string(e.Kind), seconds(e.Time - start), e.Name(), qps, fmt.Sprint(uint32(e.PSN)), cmp.Or(string(e.Side), "-"),
 		human.Number(e.Packets), human.Number(e.Resent), e.ToNAK.Text(human.Duration), e.Wait.Text(human.Duration), e.ToRecover.Text(human.Duration),
 		strings.Join(frames, ", "),
 	}

@@ -72,7 +72,7 @@ func writeCoverage(page *render.Page, r *Report) {
 		page.Add(table.Filled(""))
 	}
 	var omitted []string
-	for _, point := range r.EachPoint() {
+	for _, point := range r.Captures() {
 		if o := point.Omitted; o.Connections+o.Events > 0 {
 			omitted = append(omitted, fmt.Sprintf("%s and %s%s are in the totals and the findings, but have no row. Run again with --rows all to list them.",
 				human.Count(o.Connections, "connection"), human.Count(o.Events, "event"), atPoint(point.Name)))

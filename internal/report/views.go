@@ -25,12 +25,15 @@ type File struct {
 	Unhashed string
 }
 
-// EachPoint returns the points that were compared, or else the one capture.
-func (r *Report) EachPoint() []Point {
-	if len(r.Points) > 0 {
-		return r.Points
+// EachPoint is [Report.Captures].
+func (r *Report) EachPoint() []Point { return r.Captures() }
+
+// StartOf returns when the first frame was captured in the files of one of [Report.Captures]. It may be another point's.
+func (r *Report) StartOf(point int) int64 {
+	if len(r.Places) > 0 {
+		return r.Places[point].Origin
 	}
-	return r.Captures()
+	return r.Captures()[point].Capture.Start.Value
 }
 
 // FindingPlot is the ID by which the HTML page links to the plots of a finding, given its index.
@@ -39,7 +42,7 @@ func FindingPlot(finding int) string { return fmt.Sprint("finding-", finding+1) 
 // HopPlot is the same for a hop.
 func HopPlot(hop int) string { return fmt.Sprint("hop-", hop+1) }
 
-// EventPlot is the same for an event at one of [Report.EachPoint].
+// EventPlot is the same for an event at one of [Report.Captures].
 func EventPlot(point, event int) string { return fmt.Sprintf("event-%d-%d", point+1, event+1) }
 
 // HostPlot is the same for a host.

@@ -8,5 +8,10 @@ import { Viewer } from "./viewer.js";
 
 addCopyButtons(document);
 addSearch(findAll("nav")[0], makeListings());
+// A graph that is wider than a phone opens on its fault.
+for (const graph of findAll(".graph")) {
+  const fault = findAll(".edge.broken", graph)[0]?.getBoundingClientRect();
+  if (fault) graph.scrollLeft = (fault.left + fault.right - innerWidth) / 2;
+}
 addEventListener("beforeprint", () => findAll(".others").forEach((others) => others.toggleAttribute("open", true)));
 for (const data of findAll("#plot-data")) new Viewer(findAll("#plots")[0], JSON.parse(data.textContent ?? ""));

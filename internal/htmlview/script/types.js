@@ -73,6 +73,7 @@
  * @property {number} frame
  * @property {number} time
  * @property {string} note
+ * @property {number} connection the one that it is on, or -1
  */
 
 /**

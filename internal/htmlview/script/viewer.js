@@ -75,7 +75,6 @@ export class Viewer {
     this.back.hidden = !this.origin;
     this.title.textContent = view.title ?? connections[chosen]?.name ?? NOT_HELD;
     this.picker.replaceChildren(new Option("The whole capture", String(WHOLE_CAPTURE)), ...choices.map((i) => new Option(connections[i].name, String(i))));
-    this.picker.value = String(chosen);
     this.notes.replaceChildren(...(view.keys ?? []).map((key) => this.note(key)));
     this.plot(chosen, view.focus);
   }
@@ -85,6 +84,8 @@ export class Viewer {
     const point = this.plots.points[key.point];
     return html("li", {}, button(`${frameName(point, key.frame)}${point.name && ` at ${point.name}`}`, () => {
       const { from, to } = this.stack.scale;
+      const shown = Number(this.picker.value);
+      if (shown !== WHOLE_CAPTURE && shown !== key.connection && key.connection in this.plots.connections) this.plot(key.connection);
       const half = (to - from) / (from <= key.time && key.time <= to ? 8 : 2);
       this.zoom.show(key.time - half, key.time + half);
     }), ` ${key.note}`);
@@ -95,6 +96,7 @@ export class Viewer {
    * @param {[number, number]} [focus]
    */
   plot(chosen, focus) {
+    this.picker.value = String(chosen);
     const all = this.plots.points;
     const points = this.view.points?.map((i) => all[i]) ?? all;
     const connection = this.plots.connections[chosen];
