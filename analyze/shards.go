@@ -79,7 +79,7 @@ func (s *shards) hash(b *pipeline.Batch) {
 		p := &b.Packets[i]
 		src, dst := s.seed.host(&p.Src), s.seed.host(&p.Dst)
 		owner := &s.byPair[(src+dst)>>(64-pairBits)]
-		if *owner == 0 && (p.Kind == decode.RoCE || p.Kind == decode.ICMPError) {
+		if *owner == 0 && p.Kind == decode.RoCE {
 			*owner = uint8(1 + s.pairs%len(s.all))
 			s.pairs++
 		}

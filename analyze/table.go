@@ -134,6 +134,8 @@ func (t *table) compact() {
 	t.budgets.directions.add(len(t.directions) - t.used)
 	t.used = len(t.directions)
 	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(hashing.Room(t.used)*t.used*3/2))))
+	// Room for all that fit the slots, which append would reach by many small steps.
+	t.directions = append(make([]*direction, 0, len(t.slots)/hashing.Room(t.used)), t.directions...)
 	for _, s := range old {
 		if s.direction != nil && !s.direction.has(retired) {
 			*t.locate(s.hash) = s

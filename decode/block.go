@@ -13,8 +13,38 @@ import (
 type Block struct {
 	Packets []Packet
 
-	walker  walker
-	assumed cutModel // what was known of cuts when the walker began
+	walker   walker
+	controls controlPool
+	assumed  cutModel // what was known of cuts when the walker began
+}
+
+// controlPool passes a block's Controls on to the few packets that need one. Otherwise each would come to have its own.
+type controlPool struct {
+	free    []*Control
+	holders []int32
+}
+
+// take returns a Control for the packet with that index. A nil pool makes a new one.
+func (c *controlPool) take(index int32) *Control {
+	if c == nil {
+		return new(Control)
+	}
+	c.holders = append(c.holders, index)
+	if len(c.free) == 0 {
+		return new(Control)
+	}
+	control := c.free[len(c.free)-1]
+	c.free = c.free[:len(c.free)-1]
+	return control
+}
+
+func (c *controlPool) reclaim(packets []Packet) {
+	for _, i := range c.holders {
+		if p := &packets[i]; p.Control != nil {
+			c.free, p.Control = append(c.free, p.Control), nil
+		}
+	}
+	c.holders = c.holders[:0]
 }
 
 // Parse does the part of [Decoder.Decode] that does not depend on earlier frames.
@@ -22,6 +52,8 @@ type Block struct {
 func (d *Decoder) Parse(records []capture.Record, b *Block) {
 	w := &b.walker
 	w.port, w.copies, w.hints, b.assumed = d.port, w.copies[:0], hintCounts{}, w.cuts
+	w.controls = &b.controls
+	w.controls.reclaim(b.Packets)
 	packets := slices.Grow(b.Packets[:0], len(records))[:len(records)]
 	for i := range records {
 		if w.index = int32(i); !w.shortcut(&records[i], &packets[i]) {

@@ -134,7 +134,8 @@ func (w *walker) plainTail(data []byte, p *Packet, network, at int) bool {
 		w.cuts.length = wire
 		p.Flags |= Shortened
 	}
-	p.readExtensions(data[at:min(end-bth.ICRCSize, len(data))])
+	w.p = p
+	w.readExtensions(data[at:min(end-bth.ICRCSize, len(data))])
 	return true
 }
 
@@ -150,7 +151,8 @@ var startsSend = func() (table [256]bool) {
 
 // readExtensions takes what follows the BTH from held, which runs from the BTH to at most the ICRC.
 // The packet's Opcode and Payload must be set.
-func (p *Packet) readExtensions(held []byte) {
+func (w *walker) readExtensions(held []byte) {
+	p := w.p
 	s := &shapes[p.Opcode]
 	switch aeth, reth, payload := int(s.aeth), int(s.reth), int(s.headers); {
 	case aeth != 0 && aeth+4 <= len(held):
@@ -162,8 +164,10 @@ func (p *Packet) readExtensions(held []byte) {
 		p.Address, p.RKey, p.DMALength = binary.BigEndian.Uint64(h[:]), be32(h[8:]), be32(h[12:])
 		p.Flags |= HasRETH
 	case startsSend[p.Opcode] && payload < len(held) && p.Payload > 0:
-		c := p.control()
+		c := w.control()
 		c.HeadSize = uint8(copy(c.Head[:min(p.Payload, HeadSize)], held[payload:]))
 		p.Flags |= HasHead
 	}
 }
+
+func (p *Packet) readExtensions(held []byte) { (&walker{p: p}).readExtensions(held) }

@@ -29,8 +29,9 @@ type walker struct {
 	depth     int    // tunnels entered
 	copied    int    // mirror headers passed
 
-	index  int32        // of the packet in its block
-	copies []mirrorCopy // for the caller to account for, and to clear
+	index    int32        // of the packet in its block
+	copies   []mirrorCopy // for the caller to account for, and to clear
+	controls *controlPool // nil outside a block
 
 	port  uint16
 	icrc  bth.ICRC
@@ -93,15 +94,13 @@ func (w *walker) other(protocol string) Kind {
 	return Other
 }
 
-// control returns the packet's Control, which it allocates on first need.
-func (p *Packet) control() *Control {
-	if p.Control == nil {
-		p.Control = new(Control)
+// control returns the packet's Control, which it gets on first need.
+func (w *walker) control() *Control {
+	if w.p.Control == nil {
+		w.p.Control = w.controls.take(w.index)
 	}
-	return p.Control
+	return w.p.Control
 }
-
-func (w *walker) control() *Control { return w.p.control() }
 
 func be16(b []byte) uint16 { return binary.BigEndian.Uint16(b) }
 func be32(b []byte) uint32 { return binary.BigEndian.Uint32(b) }

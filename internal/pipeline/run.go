@@ -31,9 +31,13 @@ type Stages struct {
 // If ctx ends, all that was read is still passed on. If Order fails, its batch and the later ones go no further.
 func Run(ctx context.Context, source capture.Source, decoder *decode.Decoder, stages Stages) error {
 	workers := max(stages.Workers, 1)
+	batches := 2*workers + 1 // so that a worker that is ahead need not wait
+	if workers == 1 {
+		batches = 1
+	}
 	r := &run{
 		Stages: stages, ctx: ctx, source: source, decoder: decoder,
-		ring: make([]Batch, 4*workers-3), shards: make([]cursor, stages.Shards), end: math.MaxInt,
+		ring: make([]Batch, batches), shards: make([]cursor, stages.Shards), end: math.MaxInt,
 	}
 	r.changed.L = &r.mu
 	var others sync.WaitGroup
