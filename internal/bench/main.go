@@ -35,6 +35,7 @@ func parts() []part {
 		{"qps", crowded},
 		{"compare", comparePoints},
 		{"points", manyPoints},
+		{"collector", collector},
 		{"hard", hardCaptures},
 		{"live", liveCapture},
 		{"fleet", mergeFleet},
