@@ -51,6 +51,8 @@ func (f *Filter) Keep(frame []byte, at int) int {
 // PlainTCP is what [Locate] says of TCP, which reaches a sniffer along with the RoCE.
 const PlainTCP = -1
 
+func be16(b []byte) uint16 { return binary.BigEndian.Uint16(b) }
+
 // Locate returns where the BTH starts in a plain RoCEv2 frame: one with at most
 // one VLAN tag, and no IP option or tunnel. For most others it returns 0.
 func Locate(frame []byte) int {
@@ -61,7 +63,6 @@ func Locate(frame []byte) int {
 	if len(frame) < shortest {
 		return 0
 	}
-	be16 := binary.BigEndian.Uint16
 	at, protocol := 14, byte(0)
 	if be16(frame[12:]) == 0x8100 {
 		at += 4

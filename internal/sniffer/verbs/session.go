@@ -196,6 +196,7 @@ func (s *session) take(done []completion, stamps []uint64) error {
 	if stamps = s.believed(done, stamps, now); s.ring.unstamped == "" {
 		defer s.clock.follow(now)
 	}
+	s.ring.warm(done)
 	for i := range done {
 		if done[i].status != 0 {
 			if err := s.failed(done[i].status); err != nil {
