@@ -50,6 +50,9 @@ func survey(options Options) (*host, error) {
 	if runtime.GOOS != "linux" {
 		return nil, errFilesOnly
 	}
+	if haveLibpcap {
+		forgetUsersDrivers()
+	}
 	root := cmp.Or(options.Sysfs, sysfs.Root)
 	rdma, err := sysfs.Devices(root)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
@@ -24,6 +25,15 @@ func mayCapture() bool {
 		_ = unix.Close(fd)
 	}
 	return !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.EACCES)
+}
+
+// forgetUsersDrivers keeps the libibverbs under libpcap from loading what the environment names into a
+// process with capabilities. It checks only that the user IDs agree, which with capabilities they do.
+func forgetUsersDrivers() {
+	const atSecure = 23
+	if vector, _ := unix.Auxv(); !slices.Contains(vector, [2]uintptr{atSecure, 0}) {
+		_, _ = os.Unsetenv("RDMAV_DRIVERS"), os.Unsetenv("IBV_DRIVERS") // neither fails on Linux
+	}
 }
 
 func openRing(netdev string, options Options, notices *notices) (backend, error) {

@@ -401,4 +401,9 @@ func TestSnifferWithCapabilitiesIgnoresTheUsersLibraries(t *testing.T) {
 	// The system's library answers now, and knows no such card.
 	p := r.shell(asNobody + "capture -w /dev/null " + onCard + "; test ! -s verbs")
 	p.ends(0, "no verbs devices|no provider for mlx5_0")
+
+	// In the system's place, the fake is loaded, and gets none of the variables by which libibverbs would load a driver.
+	library, _ := fakeLibrary()
+	inPlace := "mount --bind " + library + "/libibverbs.so.1 $(readlink -f /usr/lib/*/libibverbs.so.1) && mount --bind /dev/null $(readlink -f /usr/lib/*/libmlx5.so.1) && "
+	r.shell(inPlace+asNobody+"capture -B 1MiB -d 0.1 -w /dev/null "+onCard+"&& test ! -s verbs").ends(0, "32,768 receives")
 }
