@@ -46,6 +46,9 @@ func devicesCommand() command {
 				if *test != "" {
 					return testDevice(ctx, *test, options, *format == "json")
 				}
+				if options.Backend != "" {
+					return usagef("--backend needs --test")
+				}
 				devices, err := live.Devices(options.Sysfs)
 				if err != nil {
 					return err

@@ -77,7 +77,7 @@ func boot(t testing.TB, image, share, name, address string) *Guest {
 	qemu := exec.CommandContext(t.Context(), "qemu-system-x86_64",
 		"-accel", "tcg", "-cpu", "max", "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
 		"-kernel", filepath.Join(image, "vmlinuz"), "-initrd", filepath.Join(image, "initrd"),
-		"-append", "console=ttyS0 loglevel=1 mitigations=off panic=-1",
+		"-append", "console=ttyS0 loglevel=1 mitigations=off no_timer_check panic=-1",
 		"-serial", "unix:"+console+",server=on,wait=on",
 		"-netdev", "stream,id=wire,server=on,addr.type=unix,addr.path="+wire,
 		"-device", "virtio-net-pci,netdev=wire,romfile=,mac=02:00:00:00:00:0"+name,

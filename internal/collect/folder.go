@@ -150,6 +150,9 @@ func (f *Folder) create(origin fleet.Origin, ending string, text []byte) (string
 			return "", err
 		}
 		_, err = file.Write(text)
-		return path, errors.Join(err, file.Close())
+		if err = errors.Join(err, file.Close()); err != nil {
+			_ = os.Remove(path) // half a report would pass for a damaged one
+		}
+		return path, err
 	}
 }

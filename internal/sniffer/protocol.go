@@ -5,7 +5,7 @@
 //
 // The exchange is in JSON. roce-pcap writes a [Request] to the sniffer's standard
 // input, then true to start, and closes it to stop. The sniffer answers each of
-// the three with a [Reply], and sends one more whenever its [Setup] changes.
+// the three with a [Reply]. It sends another whenever its [Setup] changes, and a last one.
 package sniffer
 
 import "net/netip"
@@ -47,6 +47,8 @@ type Reply struct {
 
 	Setup   *Setup
 	Started bool
+	// Stopped says that the card copies no more frames.
+	Stopped bool
 	// Ended comes last, when every frame is in the queue and the device has been released.
 	Ended bool
 	// Signal names what ended the sniffer, if it was not asked to stop.

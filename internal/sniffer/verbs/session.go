@@ -127,6 +127,7 @@ func (s *session) sniff() error {
 	if err != nil {
 		return err
 	}
+	s.tell(sniffer.Reply{Stopped: true})
 	return s.drain(s.take)
 }
 
