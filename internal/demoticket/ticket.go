@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +19,7 @@ import (
 )
 
 // Story says what happens, in one line with no full stop.
-const Story = "gpu1 has PFC off, so leaf1 cannot pause it and drops its packets, until one queue pair gives up and the job fails"
+const Story = "gpu1 has PFC off, so leaf1 cannot pause it and drops its packets, until its queue pair gives up and the job fails"
 
 // File is one of the ticket's files.
 type File struct {
@@ -28,24 +27,22 @@ type File struct {
 	Write func(io.Writer) error
 }
 
-// doomedPort is the UDP source port of the connection that gives up.
-const doomedPort = 52_814
+// srcPort is the UDP source port of the one connection.
+const srcPort = 52_814
 
 func incident() scenario.Scenario {
 	const kiB = 1024
 	flow := scenario.Flow{
-		Connections: 3, Near: []int{11}, Far: []int{21}, MTU: 4096,
+		Near: []int{11}, Far: []int{21}, MTU: 4096, SrcPort: srcPort,
 		Work: scenario.Work{Ops: []scenario.Op{scenario.Write}, Size: 64 * kiB, Rate: 25 * scenario.Gbps, Gap: 100 * time.Microsecond},
 	}
-	doomed := flow
-	doomed.Connections, doomed.SrcPort = 1, doomedPort
 	s := scenario.Scenario{
 		Seed: 1, Duration: 20 * time.Millisecond, Isolated: true,
-		Flows: []scenario.Flow{flow, doomed}, Hops: scenario.Path(4)[:2], Points: []scenario.Point{{Name: "gpu1", Snap: 128}},
+		Flows: []scenario.Flow{flow}, Hops: scenario.Path(4)[:2], Points: []scenario.Point{{Name: "gpu1", Snap: 128}},
 	}
 	s.Hops[1].Forward.Faults = []scenario.Fault{
-		{Do: scenario.Drop, Kinds: scenario.Data, OneIn: 400, Until: 14 * time.Millisecond},
-		{Do: scenario.Drop, Kinds: scenario.Data, SrcPort: doomedPort, From: 15 * time.Millisecond},
+		{Do: scenario.Drop, Kinds: scenario.Data, OneIn: 150, Until: 14 * time.Millisecond},
+		{Do: scenario.Drop, Kinds: scenario.Data, From: 15 * time.Millisecond},
 	}
 	return s
 }
@@ -76,7 +73,7 @@ func New() *Ticket {
 		}
 		return nil
 	})
-	t.QP = t.Ends[slices.IndexFunc(t.Ends, func(e scenario.End) bool { return e.SrcPort == doomedPort })].QP
+	t.QP = t.Ends[0].QP
 	return t
 }
 
@@ -161,7 +158,7 @@ Sample Window : %s - %s
 #  sPort  VLAN  sMAC               dMAC               EthType  Src IP:Port      Dst IP:Port     IP Proto  Count  Severity  Drop reason - Recommended action
 -- ------ ----- ------------------ ------------------ -------- ---------------- --------------- --------- ------ --------- --------------------------------
 1  swp4   N/A   %s  %s  IPv4     %s:%d  %s:4791  udp       %-6d Warn      Tail drop - Monitor network congestion
-`, t.start.Format(stamp), t.end.Format(stamp), t.srcMAC, t.dstMAC, t.Sender, doomedPort, t.Receiver, t.Dropped)
+`, t.start.Format(stamp), t.end.Format(stamp), t.srcMAC, t.dstMAC, t.Sender, srcPort, t.Receiver, t.Dropped)
 }
 
 func (t *Ticket) log() string {

@@ -154,11 +154,17 @@ func (p *ncclParser) setting(l *line, host string, name settings.Name, variable 
 
 func (*ncclParser) end() {}
 
+// IsNCCL reports whether NCCL wrote a line.
+func IsNCCL(line []byte) bool {
+	_, rest, _ := bytes.Cut(line, []byte("NCCL "))
+	return bytes.HasPrefix(rest, []byte("INFO ")) || bytes.HasPrefix(rest, []byte("WARN "))
+}
+
 // WithoutNCCL empties NCCL's own lines in a text, in place. What is left keeps its line numbers.
 func WithoutNCCL(text []byte) []byte {
 	rest := text[:0]
 	for l := range bytes.Lines(text) {
-		if bytes.Contains(l, []byte("] NCCL INFO ")) || bytes.Contains(l, []byte(" NCCL WARN ")) {
+		if IsNCCL(l) {
 			l = l[len(bytes.TrimSuffix(l, []byte("\n"))):]
 		}
 		rest = append(rest, l...)

@@ -135,9 +135,6 @@ func (r *Reader) Read(name string, in io.Reader) ([]string, error) {
 // InLog reports whether the latest text, as far as it has been read, is a log.
 func (r *Reader) InLog() bool { return slices.Contains(r.latest.found, true) }
 
-// HasPrompt reports whether the latest text has a shell's prompt near its start.
-func (r *Reader) HasPrompt() bool { return r.latest.prompt != "" }
-
 // Hosts returns the first hosts that reported anything in the latest text.
 func (r *Reader) Hosts() []string { return r.latest.hosts }
 
@@ -145,8 +142,8 @@ func (r *Reader) Hosts() []string { return r.latest.hosts }
 func wholeLines(block []byte) int {
 	half := len(block) / 2
 	for _, end := range []byte("\n\r ") {
-		if i := bytes.LastIndexByte(block[half:], end); i >= 0 {
-			return half + i + 1
+		if bytes.IndexByte(block[half:], end) >= 0 { // a search forwards is many times as quick to fail
+			return bytes.LastIndexByte(block, end) + 1
 		}
 	}
 	return len(block)

@@ -151,8 +151,8 @@ func setToSlowBus(_ *setup, port *settings.Port) []misset {
 		return nil
 	}
 	return []misset{{
-		// Nobody chose to look at a bus that a snapshot recorded, and a card in an older slot may still have enough.
-		port: port, severity: severityIf(proof.Line > 0, finding.Warning, finding.Info), proof: []*settings.Setting{proof},
+		// A snapshot records every card, and one in a slot of an older generation may still have enough.
+		port: port, severity: severityIf(proof.Line > 0 || proof.Name == settings.PCIeWidth || len(shortfalls) > 1, finding.Warning, finding.Info), proof: []*settings.Setting{proof},
 		what:   "the card's PCIe link trained at " + human.List(shortfalls, 2),
 		detail: "If the bus then carries less than the port, the host sends slowly and pauses its senders.",
 		next:   "Check that the slot has those lanes and that speed, then reseat the card and its riser.",

@@ -39,6 +39,10 @@ func setLossy(s *setup, port *settings.Port) []misset {
 			if !s.meantLossless() {
 				continue
 			}
+			// A design that runs on VLAN priorities is sound, and a host's capture may not show its tags.
+			if x := s.facts.Expect; len(x.DSCP) == 0 && (len(x.PCP) > 0 || m.dscp == 0 || m.proof == nil && by.Line == 0) {
+				wrong.severity = finding.Info
+			}
 			wrong.what = fmt.Sprintf("the port trusts %s, so %s is ignored", by.Text, m)
 			wrong.detail = "RoCE is then lossless only if its frames are VLAN-tagged with a priority that has PFC, which this output cannot show."
 			wrong.next = "Make the port trust DSCP (mlnx_qos -i NETDEV --trust dscp), or check that RoCE runs on a VLAN with that priority."

@@ -55,7 +55,7 @@ type Inputs struct {
 
 // Sort reads the inputs. It fails if nothing can be used. The caller must close the result.
 func Sort(ctx context.Context, in Inputs) (*Sorted, error) {
-	s := &Sorted{given: in, copies: map[string]string{}, logs: logs.NewReader()}
+	s := &Sorted{given: in, copies: map[string]string{}, logs: logs.NewReader(), texts: texts{sieve: newSieve()}}
 	w := intake.Walker{Limits: intake.DefaultLimits(), Stdin: in.Stdin, StdinName: in.StdinName, Skip: in.Output, Spool: &s.spool}
 	w.Visit = func(e *intake.Entry) error { return s.add(ctx, e) }
 	err := w.Walk(ctx, in.Names)

@@ -257,6 +257,33 @@ func TestACopyOfSysfsIsOneInput(t *testing.T) {
 	}
 }
 
+func TestCountersAreFoundDeepInOutputThatHeldNoneBefore(t *testing.T) {
+	var output strings.Builder
+	for step := 0; output.Len() < 2*maxSample; step++ {
+		fmt.Fprintf(&output, "step %d | loss 2.%d\n", step, step)
+	}
+	r := triageFiles(t, files{
+		"1": output.String(), "2": output.String(), "3": output.String() + "link mlx5_0/1 out_of_sequence 2 packet_seq_err 0\n",
+	}, rules.Expect{})
+	if kinds := fmt.Sprint(r.Inputs[0].Kind, " ", r.Inputs[1].Kind, " ", r.Inputs[2].Kind); kinds != "unread unread counters" {
+		t.Errorf("taken for %s", kinds)
+	}
+}
+
+func TestSettingsInASnapshotAreJudged(t *testing.T) {
+	snapshot := func(pfc int) files {
+		return files{"gpu1.json": fmt.Sprintf(`{"format": "roce-pcap-counters", "version": 1, "host": "gpu1",
+			"sets": [{"source": "hw_counters", "device": "mlx5_0", "port": 1, "values": {"out_of_sequence": 0}}],
+			"settings": [{"device": "mlx5_0", "name": "netdev", "text": "eth2"}, {"device": "mlx5_0", "name": "traffic-class", "values": [106]},
+			{"device": "eth2", "name": "trust", "text": "dscp"}, {"device": "eth2", "name": "pfc", "values": [%d]}]}`, pfc)}
+	}
+	for pfc, want := range map[int]string{3: "", 4: "lossy-priority=gpu1"} {
+		if got := outline(triageFiles(t, snapshot(pfc), rules.Expect{})); got != want {
+			t.Errorf("PFC on %d: got %q, want %q", pfc, got, want)
+		}
+	}
+}
+
 func FuzzTriage(f *testing.F) {
 	for _, pattern := range []string{"logs/*", "settings/*"} {
 		paths, _ := filepath.Glob(filepath.Join("..", "..", "testdata", pattern))

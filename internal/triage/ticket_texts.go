@@ -16,17 +16,9 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
-// Every text is searched for log lines, which is quick. Parsing it for counters and settings takes a hundred
-// times as long, and most of a job's output holds none, so the bytes that are parsed in vain have a budget.
 const (
-	// logBudget is for texts that are logs. Past it, only a log with a shell prompt in it is parsed: a paste.
-	logBudget = 256 << 10
-	// maxPaste is the largest log that is parsed at all.
+	// maxPaste is the largest log, in bytes, that is also parsed for counters and settings.
 	maxPaste = 2 << 20
-	// textBudget is for all others. Past it, a text is parsed only if its start holds something.
-	textBudget = 32 << 20
-	// probeSize is that start, and the size of a log that is parsed whatever the budget.
-	probeSize = 8 << 10
 	// maxReadings and maxSettings bound what all texts hold together, at about 200 bytes each.
 	maxReadings = 4_000_000
 	maxSettings = 1_000_000
@@ -34,9 +26,9 @@ const (
 
 // texts is the state of reading a ticket's texts.
 type texts struct {
-	kept                     bytes.Buffer
-	logsInVain, othersInVain int
-	readings                 int
+	kept     bytes.Buffer
+	sieve    *sieve
+	readings int
 	// trees gathers copies of sysfs, which have a file for each value, as grep would print them.
 	trees     map[string]*bytes.Buffer
 	treeNames []string
@@ -58,13 +50,10 @@ func (k *keeper) Write(p []byte) (int, error) {
 }
 
 func (k *keeper) limit() int64 {
-	switch {
-	case !k.logs.InLog():
-		return formats.MaxSize
-	case k.logsInVain > logBudget && !k.logs.HasPrompt():
-		return probeSize
+	if k.logs.InLog() {
+		return maxPaste
 	}
-	return maxPaste
+	return formats.MaxSize
 }
 
 func (s *Sorted) addText(e *intake.Entry, in *rules.Input, isMarked bool) error {
@@ -87,16 +76,12 @@ func (s *Sorted) addText(e *intake.Entry, in *rules.Input, isMarked bool) error 
 	case k.size > k.limit():
 		return fmt.Errorf("text with no known log lines, and over %d MiB, which is too large for counters or settings", formats.MaxSize>>20)
 	}
-	text, inVain := s.kept.Bytes(), &s.othersInVain
-	if isLog {
-		text, inVain = logs.WithoutNCCL(text), &s.logsInVain
-	} else if s.othersInVain > textBudget && len(text) > probeSize {
-		if _, err := formats.Parse(e.Name, text[:probeSize]); errors.Is(err, formats.ErrUnknown) {
-			return fmt.Errorf("text with no known log lines, and no counters or settings in its first %s", human.Bytes(probeSize))
-		}
+	text, err := s.kept.Bytes(), errUnknownText
+	if s.sieve.mayHold(text) {
+		err = s.parse(logs.WithoutNCCL(text), in)
 	}
-	if err = s.parse(text, in); err != nil {
-		*inVain += len(text)
+	if errors.Is(err, errUnknownText) {
+		s.sieve.heldNothing(int(k.size))
 	}
 	if isLog && errors.Is(err, errUnknownText) {
 		return nil
