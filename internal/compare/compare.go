@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -119,7 +118,7 @@ const mostAtOnce = 4
 // each runs do on all the inputs, a few at a time.
 func each(ctx context.Context, inputs []*input, do func(*input, context.Context) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
+	group.SetLimit(mostAtOnce)
 	for _, in := range inputs {
 		group.Go(func() error { return do(in, ctx) })
 	}

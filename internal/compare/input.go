@@ -98,7 +98,7 @@ func (in *input) findPoints(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !settled && ctx.Err() == nil && (stopped || !finder.Agrees(in.Layout, found)) {
+		if stopped || !settled && ctx.Err() == nil && !finder.Agrees(in.Layout, found) {
 			in.Layout, in.points, settled, early = found, nil, !stopped, false
 		}
 		if len(in.Layout.Points) > MaxPoints {
@@ -134,11 +134,12 @@ func (in *input) survey(ctx context.Context, finder *topology.Finder, early bool
 				start()
 			}
 			in.frames += uint64(len(b.Packets))
-			for i := 0; i < len(b.Packets) && len(in.points) > 1; i++ {
-				p := &b.Packets[i]
-				point := pointOf(p)
+			for i := range b.Packets {
+				point := 0
+				if p := &b.Packets[i]; len(in.points) > 1 {
+					point, in.disorder, latest = pointOf(p), min(max(in.disorder, latest-p.Time), maxSkew), p.Time
+				}
 				b.Shares[point] = append(b.Shares[point], int32(i))
-				in.disorder, latest = min(max(in.disorder, latest-p.Time), maxSkew), p.Time
 			}
 			if !early {
 				finder.Add(b.Packets)
@@ -147,20 +148,18 @@ func (in *input) survey(ctx context.Context, finder *topology.Finder, early bool
 			return finder.Watch(b.Packets)
 		},
 		Shards: len(in.Layout.Points),
-		Shard: func(point int, b *pipeline.Batch) {
-			s := in.points[point]
+		Shard:  func(point int, b *pipeline.Batch) {
 			for _, i := range b.Shares[point] {
-				s.add(&b.Packets[i])
-			}
-			for i := 0; i < len(b.Packets) && len(in.points) == 1; i++ {
-				s.add(&b.Packets[i])
+				in.points[point].add(&b.Packets[i])
 			}
 		},
 	})
-	if stopped = errors.Is(err, topology.ErrSeveral); !stopped {
-		if err := errors.Join(unlessEnded(ctx, err), decode.CheckLinks(source.Inputs())); err != nil {
-			return nil, false, err
-		}
+	found = finder.Layout(source.Inputs(), decoder.Mirrors())
+	if errors.Is(err, topology.ErrSeveral) {
+		return found, true, nil
+	}
+	if err := errors.Join(unlessEnded(ctx, err), decode.CheckLinks(source.Inputs())); err != nil {
+		return nil, false, err
 	}
 	if in.frames == 0 {
 		start()
@@ -169,7 +168,7 @@ func (in *input) survey(ctx context.Context, finder *topology.Finder, early bool
 		s.finish(source.Inputs(), decoder)
 		s.result.Capture.Interrupted = err != nil
 	}
-	return finder.Layout(source.Inputs(), decoder.Mirrors()), stopped, nil
+	return found, false, nil
 }
 
 // workersFor gives a reading as many goroutines as its points would have in files of their own.

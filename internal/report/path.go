@@ -78,72 +78,6 @@ func writePath(page *render.Page, r *Report) {
 	page.Blank()
 }
 
-// drawLayers draws the points from left to right, parallel ones below each other. It
-// returns nothing unless every point has a hop to each point of the next layer, and to no other.
-func drawLayers(hops []compare.Hop) []string {
-	layers, edges, height := compare.Layers(hops), 0, 0
-	for i, layer := range layers {
-		if height = max(height, len(layer)); i == 0 {
-			continue
-		}
-		edges += len(layers[i-1]) * len(layer)
-		for _, hop := range hops {
-			if slices.Contains(layers[i-1], hop.From) != slices.Contains(layer, hop.To) {
-				return nil
-			}
-		}
-	}
-	if edges != len(hops) {
-		return nil
-	}
-	lines := make([]string, height)
-	for i, layer := range layers {
-		width := 0
-		for _, name := range layer {
-			width = max(width, utf8.RuneCountInString(human.Safe(name)))
-		}
-		for row := range lines {
-			name, out, joint, in := "", "   ", " ", "    "
-			if row < len(layer) {
-				name, out, joint = human.Safe(layer[row]), " --", "+"
-			}
-			if lines[row] += fmt.Sprintf("%-*s", width, name); i+1 == len(layers) {
-				lines[row] = strings.TrimRight(lines[row], " ")
-				continue
-			}
-			if row < len(layers[i+1]) {
-				joint, in = "+", "--> "
-			}
-			if len(layer)+len(layers[i+1]) == 2 && row == 0 {
-				joint = "-"
-			}
-			lines[row] += out + joint + in
-		}
-	}
-	return lines
-}
-
-// HopLoad writes the rate of one of the hops, both directions together, and where its first point's traffic forks, its share of that.
-func HopLoad(hops []compare.Hop, i int) string {
-	hop := &hops[i]
-	var rate float64
-	for _, d := range hop.Directions() {
-		if d.Window.Value > 0 {
-			rate += 8e9 * float64(d.Bytes) / float64(d.Window.Value)
-		}
-	}
-	var all uint64
-	for k := range hops {
-		if hops[k].From == hop.From {
-			all += hops[k].Forward.Bytes
-		}
-	}
-	if all > hop.Forward.Bytes {
-		return fmt.Sprintf("%s (%s)", human.Rate(rate), human.Percent(hop.Forward.Bytes, all))
-	}
-	return human.Rate(rate)
-}
-
 // Standing is the verdict on one hop.
 type Standing string
 
@@ -219,6 +153,7 @@ const maxChangeRows = 20
 
 // writeHops gives the figures of each hop.
 func writeHops(page *render.Page, r *Report) {
+	writePoints(page, r)
 	var counts, changes [][]string
 	relative := false
 	for _, hop := range r.Hops {
@@ -239,6 +174,10 @@ func writeHops(page *render.Page, r *Report) {
 	page.Table([]string{"Direction", ">Matched", ">Lost", ">Uncaptured", ">Unjudged", ">Delay min", ">p50", ">p99", ">max"}, counts)
 	if relative {
 		page.Paragraph(render.Plain, "  ", "+ is the delay above the least one: with one direction, the clocks' offset is unknown.")
+	}
+	const clocksShown = 8
+	for _, hop := range r.Hops[:page.RowsShown(len(r.Hops), clocksShown)] {
+		page.Paragraph(render.Plain, "  ", clockLine(&hop))
 	}
 	if len(changes) > 0 {
 		shown := page.RowsShown(len(changes), maxChangeRows)
@@ -280,19 +219,18 @@ func directionRow(name string, d *compare.Direction) []string {
 	return row
 }
 
-// describePath says how the clocks were tied, and what the comparison cannot show.
+// describePath says what the comparison cannot show.
 func describePath(r *Report, v *Verdict) {
+	if len(r.Points) > listedPoints { // the scope begins with a line for each
+		v.Scope = slices.Replace(v.Scope, 0, len(r.Points), scopeOfPoints(r))
+	}
 	if len(r.Hops) == 0 {
 		return
 	}
-	var judged, unjudged uint64
-	for i, hop := range r.Hops {
-		const clocksShown = 8
-		if i < clocksShown {
-			v.Scope = append(v.Scope, clockLine(&hop))
-		}
+	var judged, unjudged, lost uint64
+	for _, hop := range r.Hops {
 		for _, d := range hop.Directions() {
-			judged, unjudged = judged+d.Matched+d.Lost+d.CaptureMissed, unjudged+d.Unjudged
+			judged, unjudged, lost = judged+d.Matched+d.Lost+d.CaptureMissed, unjudged+d.Unjudged, lost+d.Lost
 		}
 	}
 	if unjudged > 0 && v.Coverage.Complete { // or else the coverage says so
@@ -302,7 +240,7 @@ func describePath(r *Report, v *Verdict) {
 	if r.Result != nil {
 		return // the limits of one capture have been given
 	}
-	if slices.ContainsFunc(r.Points, func(p Point) bool { return 2*p.Totals.ICRCChecked < p.Totals.RoCEFrames }) {
+	if lost > 0 && slices.ContainsFunc(r.Points, func(p Point) bool { return 2*p.Totals.ICRCChecked < p.Totals.RoCEFrames }) {
 		v.Limits = append(v.Limits, "Corruption: most frames are cut short, so their ICRC cannot be checked.")
 	}
 	if slices.ContainsFunc(r.Points, func(p Point) bool { return p.Capture.Excerpt }) {

@@ -25,9 +25,9 @@ func badPathRule() Rule {
 		Meaning: `Switches choose among equal paths by a hash of the UDP source port. Loss or delay that keeps to some ports between
 two hosts lies on a link or a switch that only those ports take, and not in the hosts or their own links.`,
 		Test: `Loss: some ports lose at least ten times as often as others that were busy at the time, and losses that fell at random
-would do so less than once in 1,000 times, whichever ports they picked. A burst counts once. Delay: between two points, some
+would do so less than once in 1,000 times, whichever ports they picked. It takes six losses, and a burst counts once. Delay: between two points, some
 ports' usual delay is three times that of two or more others; from one point, their quickest ACK takes half as long again as the
-others' mean and three times their quickest. The difference must be 5 us, and the hosts' data all in one class.`,
+others' mean and three times their quickest, over 16 ACKs and with no READs. The difference must be 5 us, and the hosts' data all in one class.`,
 		Next:   `Find the link that the bad ports hash to and the healthy ones do not, and read its CRC, FEC and discard counters.`,
 		Live:   true,
 		Checks: []Check{ofPath((*pathJudge).badPaths), badPathsAtOnePoint},
@@ -37,6 +37,8 @@ others' mean and three times their quickest. The difference must be 5 us, and th
 const (
 	// lossRatio is how much more often a bad port loses packets than the others.
 	lossRatio = 10
+	// leastLosses is more than one tangled recovery can pass for.
+	leastLosses = 6
 	// A slow port's delay is slowRatio times a quick one's, and leastSlowdown more. Each needs leastTimed packets.
 	slowRatio, leastSlowdown, leastTimed = 3, int64(5 * time.Microsecond), 16
 	// namedPorts is how many ports a sentence lists.
@@ -94,7 +96,7 @@ func (loads portLoads) lossy() (bad, healthy []*portLoad) {
 		rest := portLoad{packets: total.packets - some.packets, events: total.events - some.events}
 		chance := compare.Chance(some.events, total.events, float64(some.packets)/float64(total.packets))
 		// Any n ports would have looked as suspect.
-		if log := math.Log(chance) + compare.LogChoose(uint64(len(ports)), uint64(n)); log <= least && rate(&some) >= lossRatio*rate(&rest) {
+		if log := math.Log(chance) + compare.LogChoose(uint64(len(ports)), uint64(n)); log <= least && some.events >= leastLosses && rate(&some) >= lossRatio*rate(&rest) {
 			least, bad, healthy = log, all[:n], all[n:]
 		}
 	}
@@ -238,6 +240,12 @@ func badPathsAtOnePoint(facts *Facts) []finding.Finding {
 			port uint16
 		}
 		byRoute, began := map[analyze.Route]portLoads{}, map[routePort]int64{}
+		reads := map[analyze.Route]bool{} // an answer then waits behind its own connection's READ data
+		for i := range j.Connections {
+			if c := &j.Connections[i]; c.Reads > 0 {
+				reads[c.Route] = true
+			}
+		}
 		for _, e := range slices.Backward(j.Events) {
 			if e.Kind == analyze.Loss {
 				began[routePort{e.Route, e.SrcPort}] = e.Time
@@ -257,7 +265,7 @@ func badPathsAtOnePoint(facts *Facts) []finding.Finding {
 			if tally := flow.Incidents[analyze.Loss]; tally != nil && c.Incidents[analyze.Loss] > 0 {
 				p.events, p.firstLoss = p.events+c.Incidents[analyze.Loss], cmp.Or(began[routePort{c.Route, c.SrcPort}], tally.First.Time)
 			}
-			if wait := c.ACKLatency; wait.Count >= leastTimed/2 && facts.path == nil && (p.delay == 0 || wait.Min < p.delay) {
+			if wait := c.ACKLatency; wait.Count >= leastTimed && !reads[c.Route] && facts.path == nil && (p.delay == 0 || wait.Min < p.delay) {
 				p.delay, p.least, p.most = wait.Min, wait.Min, wait.Mean()
 			}
 		}

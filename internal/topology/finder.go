@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxSamples keeps all of a small capture, and about one packet in 500 of five million.
-	maxSamples = 1 << 14
+	// maxSamples keeps all of a small capture, and about one packet in 1,000 of five million.
+	maxSamples = 1 << 13
 	// The sample is first looked at after firstLook frames, and then each time that they have grown eightfold.
 	firstLook, lookGrowth = 1 << 13, 8
 )
@@ -60,6 +60,9 @@ func (f *Finder) Add(packets []decode.Packet) {
 
 func (f *Finder) sample(p *decode.Packet, draw uint64) {
 	half, route := HalfID(&p.Src, &p.Dst, p.DestQP), HalfID(&p.Src, &p.Dst, 0)
+	if len(f.samples) == maxSamples/lookGrowth {
+		f.samples = slices.Grow(f.samples, maxSamples-len(f.samples)) // at once, which leaves no garbage
+	}
 	f.samples = append(f.samples, sample{
 		half: half, key: Identity(half, p, true), draw: draw, route: route, pair: route ^ HalfID(&p.Dst, &p.Src, 0),
 		time: p.Time, place: placeOf(p), ipID: p.IPID, answer: p.Has(decode.HasAETH),
@@ -81,15 +84,16 @@ func (f *Finder) Watch(packets []decode.Packet) error {
 	return nil
 }
 
-// hasCopies reports whether any transmission was sampled at two places. If so, it leaves the samples sorted.
+// hasCopies sorts the samples, and reports whether any transmission was sampled at two places.
 func (f *Finder) hasCopies() bool {
-	first := make(map[uint64]int32, len(f.samples))
-	for i := range f.samples {
-		s := &f.samples[i]
-		if at, seen := first[s.key]; !seen {
-			first[s.key] = int32(i)
-		} else if f.samples[at].place != s.place {
-			slices.SortStableFunc(f.samples, func(a, b sample) int { return cmp.Or(cmp.Compare(a.half, b.half), cmp.Compare(a.key, b.key)) })
+	slices.SortFunc(f.samples, func(a, b sample) int {
+		if a.half != b.half {
+			return cmp.Compare(a.half, b.half)
+		}
+		return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.time, b.time))
+	})
+	for i := 1; i < len(f.samples); i++ {
+		if a, b := &f.samples[i-1], &f.samples[i]; a.key == b.key && a.place != b.place {
 			return true
 		}
 	}
