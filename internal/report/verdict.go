@@ -51,7 +51,7 @@ func verdictOf(r *Report, coverage finding.Coverage) Verdict {
 	return v
 }
 
-// headline names each kind of fault once, the worst first, and whom it befell.
+// headline names each kind of fault once, the worst first, and whom it befell, unless that is whom the one before did.
 func headline(findings []finding.Finding) string {
 	var kinds []finding.Finding
 	parties := map[string][]string{}
@@ -69,7 +69,7 @@ func headline(findings []finding.Finding) string {
 	clauses := make([]string, len(kinds))
 	for i, f := range kinds {
 		rule, _ := rules.Lookup(f.ID)
-		if clauses[i] = cmp.Or(f.Headline, rule.Title, f.ID); len(parties[f.ID]) > 0 {
+		if clauses[i] = cmp.Or(f.Headline, rule.Title, f.ID); len(parties[f.ID]) > 0 && (i == 0 || !slices.Equal(parties[f.ID], parties[kinds[i-1].ID])) {
 			clauses[i] += " (" + someOf(parties[f.ID]) + ")"
 		}
 	}
