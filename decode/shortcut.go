@@ -169,5 +169,3 @@ func (w *walker) readExtensions(held []byte) {
 		p.Flags |= HasHead
 	}
 }
-
-func (p *Packet) readExtensions(held []byte) { (&walker{p: p}).readExtensions(held) }

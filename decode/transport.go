@@ -110,7 +110,7 @@ func (w *walker) transport(at, end, doubts int) Kind {
 		p.Flags |= AckRequest
 	}
 	held := data[at:min(end-bth.ICRCSize, len(data))]
-	p.readExtensions(held)
+	w.readExtensions(held)
 	w.headerEnd = min(at+int(s.headers), end)
 	if p.IsManagement() {
 		w.headerEnd += w.control().CM.Decode(held[min(int(s.headers), len(held)):])
