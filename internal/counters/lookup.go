@@ -3,6 +3,7 @@ package counters
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -62,19 +63,28 @@ func EventOf(name string) Event {
 	return ""
 }
 
-// gaugeName matches levels and settings, which rise and fall. It is given lower-case names.
-var gaugeName = regexp.MustCompile(`^(lifespan|active_.*|watermark_.*|outbound_pci_stalled_(rd|wr)|storm status|.* last (ok|drop)|[rt]x_(bps|pps|util))$` +
-	`|([-_/]|^)(usage|occupancy|watermark|inuse|inflight|temperature|utilization|status(\.nic)?|speed|mtu|ifindex|queue-len|last-change|last-clear)$`)
+var (
+	// gaugeEnds are the last words in the names of levels and settings, which rise and fall.
+	gaugeEnds = strings.Fields("usage occupancy watermark inuse inflight temperature utilization status status.nic speed mtu ifindex queue-len last-change last-clear")
+	// gaugeName matches the rest.
+	gaugeName = regexp.MustCompile(`^(lifespan|active_.*|watermark_.*|outbound_pci_stalled_(rd|wr)|storm status|[rt]x last (ok|drop)|[rt]x_(bps|pps|util))$`)
+)
 
-func isGauge(name string) bool { return gaugeName.MatchString(strings.ToLower(name)) }
+// isGauge is given a name in lower case.
+func isGauge(name string) bool {
+	return gaugeName.MatchString(name) || slices.ContainsFunc(gaugeEnds, func(end string) bool {
+		rest, ok := strings.CutSuffix(name, end)
+		return ok && (rest == "" || strings.ContainsAny(rest[len(rest)-1:], "-_/"))
+	})
+}
 
 var (
 	// humps finds where one word of a CamelCase name ends and the next begins.
 	humps = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
-	// errorWord matches, in lower case, the words by which drivers name what should not happen.
-	errorWord = regexp.MustCompile(`(?:^|[^a-z])(?:err|dro?p|disc|fail|fault|i?crc|fcs|los[st]|miss|bad|illegal|inval|corrupt|abort|reset|` +
-		`over(?:run|flow|size)|ovr|oflow|under(?:run|size)|jabber|fragments|runt|giant|collision|collsn|time_?out|retr[ayi]|retx|nak|oos|out_?o|` +
-		`storm|stall|exceed|viol|denied|mismatch|unsup|uncorr|down|no_?(?:buf|ports|perm))|errors?$|drops?$`)
+	// errorStems start the words by which drivers name what should not happen.
+	errorStems = strings.Fields("err drop drp disc fail fault crc icrc fcs loss lost miss bad illegal inval corrupt abort reset " +
+		"overrun overflow oversize ovr oflow underrun undersize jabber fragments runt giant collision collsn timeout time_out retra retry retri retx " +
+		"nak oos out_of outo storm stall exceed viol denied mismatch unsup uncorr down nobuf no_buf no_ports no_perm")
 	// hostOnly matches the counters of the host's own Ethernet and TCP work, which RDMA does not pass through.
 	hostOnly = regexp.MustCompile(`xdp|xsk|tls|irq|tpa_|steer|^(?:tcp|mptcp|icmp)`)
 )
@@ -84,8 +94,17 @@ func (r Row) MayBeError() bool {
 	if r.Event != "" {
 		return r.Event.isError(r.Group)
 	}
-	name := strings.ToLower(humps.ReplaceAllString(r.Name, "${1}${3}_${2}${4}"))
-	return r.State != Gauge && errorWord.MatchString(name) && !hostOnly.MatchString(name)
+	name := strings.ToLower(r.Name)
+	if name != r.Name {
+		name = strings.ToLower(humps.ReplaceAllString(r.Name, "${1}${3}_${2}${4}"))
+	}
+	words := "_" + strings.Map(func(c rune) rune {
+		if c < 'a' || c > 'z' {
+			return '_'
+		}
+		return c
+	}, name)
+	return r.State != Gauge && slices.ContainsFunc(errorStems, func(stem string) bool { return strings.Contains(words, "_"+stem) }) && !hostOnly.MatchString(name)
 }
 
 // ceiling returns the value at which a narrow InfiniBand port counter sticks, or 0 for any other counter.

@@ -35,6 +35,7 @@ func Merge(parties []*Party) []*Party {
 		first.Unread, first.Missing = first.Unread+p.Unread, slices.Concat(first.Missing, p.Missing)
 		first.Ports, first.Settings = slices.Concat(first.Ports, p.Ports), slices.Concat(first.Settings, p.Settings)
 		first.Switch, first.Swapped = first.Switch && p.Switch, first.Swapped || p.Swapped
+		first.Reordered = first.Reordered || p.Reordered
 		if !first.Interval.Known {
 			first.Interval = p.Interval
 		}

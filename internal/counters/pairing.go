@@ -43,8 +43,10 @@ func Pair(dumps []Dump) ([]*Party, []Placement) {
 			party, roles[len(s)-1] = Alone(last.Dump), Single
 		} else {
 			roles[0], roles[len(s)-1] = Before, After
-			if first.stage > last.stage && last.stage != 0 {
-				party.Notes = append(party.Notes, fmt.Sprintf("whatever their names say, %s is the earlier dump and %s the later, unless the counters were reset", first.File, last.File))
+			party.Reordered = first.stage > last.stage && last.stage != 0 && !party.Interval.Known
+			if first.stem != last.stem && first.stage == last.stage && (first.Host == "" || last.Host == "") {
+				party.Notes = append(party.Notes, fmt.Sprintf("%s and %s were taken for one host's, since no counter fell between them; "+
+					"if they are of two hosts, name each file after its host", first.File, last.File))
 			}
 		}
 		party.Drops = nil
@@ -170,6 +172,10 @@ func pairStrays(all []series) []series {
 	if len(strays) > maxStrays {
 		return all
 	}
+	samples := map[int]*namedDump{}
+	for _, i := range strays {
+		samples[i] = all[i][0].sample()
+	}
 	best := map[int]int{}
 	for _, i := range strays {
 		most := 0
@@ -178,7 +184,7 @@ func pairStrays(all []series) []series {
 			if i == j {
 				continue
 			}
-			if score := all[i][0].kinship(all[j][0]); score > most {
+			if score := samples[i].kinship(samples[j]); score > most {
 				best[i], most = j, score
 			} else if score == most {
 				best[i] = -1
@@ -195,6 +201,27 @@ func pairStrays(all []series) []series {
 		}
 	}
 	return slices.DeleteFunc(all, func(s series) bool { return s == nil })
+}
+
+// sampleSize is how many counters stand for a stray when it is compared with every other.
+const sampleSize = 128
+
+// sample returns the dump with few readings: those of known meaning first.
+func (d *namedDump) sample() *namedDump {
+	if len(d.Readings) <= sampleSize {
+		return d
+	}
+	var known, others []Reading
+	for _, r := range d.Readings {
+		if _, ok := lookup(r.Key, r.As, r.Home); ok {
+			known = append(known, r)
+		} else {
+			others = append(others, r)
+		}
+	}
+	small := *d
+	small.Readings = append(known, others...)[:sampleSize]
+	return &small
 }
 
 // hostLike matches the owners that are named as hosts are.
@@ -269,13 +296,17 @@ func compareReadings(before, after []Reading) (rose, fell, kept int) {
 		if p.before == nil || p.after == nil || p.after.Relative {
 			continue
 		}
-		forward, back := p.row(deviceKind{}), pair{before: p.after, after: p.before}.row(deviceKind{})
+		if p.before.Value == p.after.Value && p.after.Value < largeCount {
+			continue
+		}
+		forward := p.row(deviceKind{})
+		back, _ := pair{before: p.after, after: p.before}.change(forward.As, true)
 		switch {
-		case back.State == Wrapped, forward.State == Reset && back.Moved():
+		case forward.State == Reset, forward.Moved() && back == Wrapped:
 			fell++
 		case forward.Moved():
 			rose++
-		case forward.State == Counted && forward.After.Value >= largeCount && (forward.Event != "" || forward.MayBeError()):
+		case forward.State == Counted && (forward.Event != "" || forward.MayBeError()):
 			kept++
 		}
 	}

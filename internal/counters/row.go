@@ -118,6 +118,8 @@ type Party struct {
 	Interval stats.Maybe[int64] `json:"interval_ns"`
 	// Swapped says that the second dump is dated before the first.
 	Swapped bool `json:"swapped,omitempty"`
+	// Reordered says that the undated dumps were put in the order in which their counters rise, against their names.
+	Reordered bool `json:"reordered,omitempty"`
 	// Stored says that the dumps came out of the capture file.
 	Stored bool `json:"stored_in_capture,omitempty"`
 	// Addresses are the party's in the capture, and FoundBy says how that is known.

@@ -60,7 +60,7 @@ func splitHosts(lines []line, isOutput func(text string) bool) []*part {
 	current, folder := "", ""
 	var command line
 	told := map[string]int{} // the last command that each host was dealt, by line number
-	prefixes := map[string]bool{}
+	prefixes := prefixes{lines: lines, known: map[string]bool{}}
 	for i, l := range lines {
 		host := current
 		if promptHost, text, ok := typed(l.text); ok {
@@ -74,7 +74,7 @@ func splitHosts(lines []line, isOutput func(text string) bool) []*part {
 		} else if title := titleHost(lines, i); title != "" {
 			current = title
 			continue
-		} else if prefix, rest, ok := prefixOf(lines, i, prefixes); ok {
+		} else if prefix, rest, ok := prefixes.cut(i); ok {
 			host, l.text = prefix, rest
 			if _, text, ok := typed(rest); ok {
 				l.text = commandMark + text
@@ -89,30 +89,46 @@ func splitHosts(lines []line, isOutput func(text string) bool) []*part {
 	return parts
 }
 
-// prefixOf cuts a host's name from line i. A label such as "RX:" looks the same, but pdsh puts
-// its prefix on every line. known holds the prefixes found so far, and gains this one.
-func prefixOf(lines []line, i int, known map[string]bool) (host, rest string, ok bool) {
-	if name, text, found := strings.Cut(lines[i].text, ":"); found && known[strings.TrimSpace(name)] {
-		return strings.TrimSpace(name), strings.TrimPrefix(text, " "), true
+// prefixes tells the names of hosts before a file's lines from labels such as "RX:", which look the same.
+type prefixes struct {
+	lines []line
+	known map[string]bool
+	last  map[string]int // the last line that starts with each word and a colon
+}
+
+// cut cuts a host's name from line i. Unless a counter follows it, the name must come again, and the next line have a prefix too.
+func (p *prefixes) cut(i int) (host, rest string, ok bool) {
+	text := p.lines[i].text
+	if name, rest, found := strings.Cut(text, ":"); found && p.known[strings.TrimSpace(name)] {
+		return strings.TrimSpace(name), strings.TrimPrefix(rest, " "), true
 	}
-	if host, rest, ok = cutHostPrefix(lines[i].text); !ok {
+	if host, rest, ok = cutHostPrefix(text); !ok {
 		return "", "", false
 	}
-	ok = len(lines) == 1 || strings.HasPrefix(rest, "link ") || strings.HasPrefix(rest, "/sys/") || lines[i].text[0] == '[' ||
-		plainEntry.MatchString(rest)
-	for _, l := range lines[i+1 : min(i+1+maxHosts, len(lines))] {
-		if ok || l.text != "" && !hostPrefix.MatchString(l.text) {
-			break
-		}
-		ok = strings.HasPrefix(strings.TrimSpace(l.text), host+":")
+	ok = len(p.lines) == 1 || text[0] == '[' || strings.HasPrefix(rest, "link ") || strings.HasPrefix(rest, "/sys/") || plainEntry.MatchString(rest)
+	if !ok && p.lastLineOf(host) > i {
+		next := i + 1 + slices.IndexFunc(p.lines[i+1:], func(l line) bool { return l.text != "" })
+		ok = hostPrefix.MatchString(p.lines[next].text)
 	}
 	if ok {
-		known[host] = true
+		p.known[host] = true
 	}
 	return host, rest, ok
 }
 
-// maxHosts bounds the hosts that one title may stand for, and whose lines may lie between two of one host's.
+func (p *prefixes) lastLineOf(host string) int {
+	if p.last == nil {
+		p.last = map[string]int{}
+		for i, l := range p.lines {
+			if name, _, found := strings.Cut(l.text, ":"); found {
+				p.last[strings.TrimSpace(name)] = i
+			}
+		}
+	}
+	return p.last[host]
+}
+
+// maxHosts bounds the hosts that one title may stand for.
 const maxHosts = 4096
 
 // expandHosts spells out a set such as "gpu[01-03,7],login1", as "clush -b" and dshbak fold hosts with equal output.

@@ -91,15 +91,17 @@ func (c CounterFacts) accounts(facts *Facts) []finding.Account {
 
 // gapOf says what keeps a row from showing that all is well, if anything, and whether it has a value to judge.
 func gapOf(party *counters.Party, row counters.Row) (gap counterGap, judged bool) {
-	tells := row.MayBeError() || row.Group == counters.Congestion || row.Group == counters.Pause
 	switch {
-	case row.Moved() && row.MayBeError() && row.Event == "":
-		return gapUnknownError, true
-	case row.Moved() && row.MayBeError():
-		return gapError, true
-	case row.Delta.Known, row.State == counters.Gauge, row.State == counters.SinceBoot && (row.After.Value == 0 || !row.MayBeError()):
+	case row.Delta.Known && !row.Moved(), row.State == counters.Gauge, row.State == counters.SinceBoot && row.After.Value == 0:
 		return counterGap{}, true
-	case !tells:
+	case row.Moved() || row.State == counters.SinceBoot:
+		if !row.MayBeError() {
+			return counterGap{}, true
+		} else if row.Moved() && row.Event == "" {
+			return gapUnknownError, true
+		}
+		return cmp.Or(gapsByState[row.State], gapError), true
+	case !row.MayBeError() && row.Group != counters.Congestion && row.Group != counters.Pause:
 	case row.State == counters.NotReadable && party.Switch && !row.Before.Known && !row.After.Known: // a queue that the switch does not have
 	case strings.HasPrefix(row.Set, counters.BoundSet("")) && row.After.Value == 0 && row.State != counters.NotReadable: // sets of QPs come and go
 	default:
@@ -131,6 +133,9 @@ func (c CounterFacts) blockMissing(a *finding.Account) {
 		if hosts = append(hosts, party.Missing...); party.Unread > 0 {
 			unread, files = unread+party.Unread, append(files, party.Files...)
 		}
+	}
+	if i := slices.IndexFunc(c.Parties, func(p *counters.Party) bool { return p.Reordered }); i >= 0 {
+		a.Block("order", "the counters of "+c.Parties[i].Name()+" were reset, or its dumps are wrongly named")
 	}
 	slices.Sort(hosts)
 	slices.Sort(files)

@@ -77,6 +77,17 @@ func TestOneDump(t *testing.T) {
 	}
 }
 
+// Counters that all fell between "before" and "after" may have been reset, so the order that their content suggests earns nothing.
+func TestDumpsAgainstTheirNames(t *testing.T) {
+	for names, want := range map[[2]string]string{{"before", "after"}: "clean", {"after", "before"}: "order"} {
+		first, _ := formats.ParseDumps(names[0], []byte(strings.Replace(healthyHost, "+900", "0", 1)))
+		second, _ := formats.ParseDumps(names[1], []byte(strings.Replace(healthyHost, "+900", "900", 1)))
+		if parties, _ := counters.Pair(append(first, second...)); countedVerdict(parties) != want {
+			t.Errorf("%s: got %s, want %s", names, countedVerdict(parties), want)
+		}
+	}
+}
+
 // faultyDumps has a dump of each kind in which one error counter, "@", goes from 1200 to 1275.
 var faultyDumps = map[string]string{
 	"ethtool":   "NIC statistics:\n     rx_packets: 5\n     rx_discards_phy: @\n     tx_packets: 5\n",

@@ -29,6 +29,11 @@ func countedResets(facts *Facts) []finding.Finding {
 	parties := facts.Parties
 	var findings []finding.Finding
 	for _, party := range parties {
+		if party.Reordered {
+			findings = append(findings, finding.Finding{ID: CounterReset, Severity: finding.Info, Point: party.Point, Hosts: partyHosts(party), Count: 1, Alone: true,
+				Summary: fmt.Sprintf("The dumps of %s were taken in the order in which their counters rise, which is against their names.", party.Name()),
+				Details: []string{"If the names are right, the counters were reset in between, and these deltas mean nothing."}})
+		}
 		fell := counters.Total{}
 		rose, known := 0, false
 		for _, row := range party.Rows {

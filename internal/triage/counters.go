@@ -56,28 +56,30 @@ func readCounters(_ context.Context, job *Job, facts *rules.Facts) error {
 	return nil
 }
 
-// hostsBeyond returns the addresses that lie across the path from its first or last point, and none for a point between.
+// hostsBeyond returns the addresses that lie across the path from a point: the
+// destinations of the flows that pass it first, and the sources of those that pass it last.
 func hostsBeyond(hops []compare.Hop, point string) map[netip.Addr]bool {
-	if len(hops) == 0 {
-		return nil
-	}
-	hop := &hops[0]
-	if hop.From != point {
-		if hop = &hops[len(hops)-1]; hop.To != point {
-			return nil
+	type route struct{ src, dst netip.Addr }
+	leaves, arrives := map[route]bool{}, map[route]bool{}
+	for i := range hops {
+		for _, direction := range hops[i].Directions() {
+			for _, flow := range direction.Flows {
+				switch r := (route{flow.Src, flow.Dst}); {
+				case flow.DirectionBy == "order": // a mere assumption
+				case direction.Upstream == point:
+					leaves[r] = true
+				case direction.Downstream == point:
+					arrives[r] = true
+				}
+			}
 		}
 	}
 	beyond := map[netip.Addr]bool{}
-	for _, direction := range hop.Directions() {
-		for _, flow := range direction.Flows {
-			switch {
-			case flow.DirectionBy == "order": // a mere assumption
-			case direction.Upstream == point:
-				beyond[flow.Dst] = true
-			default:
-				beyond[flow.Src] = true
-			}
-		}
+	for r := range leaves {
+		beyond[r.dst] = beyond[r.dst] || !arrives[r]
+	}
+	for r := range arrives {
+		beyond[r.src] = beyond[r.src] || !leaves[r]
 	}
 	return beyond
 }
