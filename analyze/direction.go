@@ -31,23 +31,23 @@ type direction struct {
 	time halfTime
 
 	messages [sequence.MessageKinds]uint64
-	id       uint32 // orders the directions of a table
 	checked  uint64
 	loop     *dcqcn.Direction // nil until a mark or a CNP
-
+	trouble  *trouble
+	start    int64
 	// class indexes the flow's classes, for the latest packet. That one lacks the frames and bytes counted here since classed.
-	class     uint8
-	classed   struct{ frames, bytes uint64 }
-	trouble   *trouble
-	start     int64
+	classed struct{ frames, bytes uint64 }
+	class   uint8
+
+	ttl       uint8 // of a recent packet
 	port      uint16
-	ttl       uint8  // of a recent packet
-	commID    uint32 // of its sender, if CM made it
 	transport bth.Transport
 	cm        cmState
 	strikes   uint8     // responses in a row that did not suit the guessed peer
 	anchors   [2]uint16 // its buckets in the pairing index
 	attempts  uint32    // at pairing
+	commID    uint32    // of its sender, if CM made it
+	id        uint32    // orders the directions of a table
 }
 
 type half = direction

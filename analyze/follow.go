@@ -133,17 +133,14 @@ func (a *Analyzer) isCopy(h *direction, p *decode.Packet, op trait) bool {
 }
 
 func (a *Analyzer) copyHint(h *direction, p *decode.Packet, op trait) sequence.Hint {
-	if h.frames > 2 {
-		return sequence.NoHint // the first packets decide
-	}
 	f := h.flow
 	doubled, directions := f.doubled+f.reverse.doubled, f.directions+f.reverse.directions
 	repeats := !op.Is(sequence.Request | sequence.ReadData) // by themselves, so they follow what the data has shown
 	switch {
-	case doubled > 0 && (2*doubled >= directions || repeats), repeats && op.role != cnp && directions == 1 && h.frames == 1:
-		return sequence.LikelyCopy
 	case h.peer == nil && a.pairing.unclaimed[nakKey{f.reverse, p.PSN}] != nil:
 		return sequence.LikelyResend
+	case doubled > 0 && (2*doubled >= directions || repeats), repeats && op.role != cnp && directions == 1 && h.frames == 1:
+		return sequence.LikelyCopy
 	}
 	return sequence.NoHint
 }

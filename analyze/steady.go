@@ -10,7 +10,7 @@ import (
 func (a *Analyzer) addSteady(h *direction, p *decode.Packet) bool {
 	op := traits[p.Opcode]
 	if h.pending != 0 || h.pairedBy == byGuess || p.Flags&h.news != 0 || p.Length > h.longest || p.ECN() == decode.CE ||
-		p.Time < a.pauses.Until || h.classKey != classKeyOf(p, op, false) || !h.seq.AddSteady(&a.point, p, op.Trait) {
+		p.IsManagement() || h.classKey != markingOf(p)|classKey(op.role)<<roleShift || !h.seq.AddSteady(&a.point, p, op.Trait) {
 		return false
 	}
 	h.count(p)
@@ -24,7 +24,12 @@ func (a *Analyzer) addSteady(h *direction, p *decode.Packet) bool {
 	}
 	if op.role != data {
 		a.takeRoundTrip(h, p.Time)
-	} else if h.isDueForRecoveryCheck() {
+		return true
+	}
+	if p.Time < a.pauses.Until {
+		a.checkPause(p)
+	}
+	if h.isDueForRecoveryCheck() {
 		h.checkRecovery(p.Time)
 	}
 	return true

@@ -41,7 +41,7 @@ func (j *judge) stalled(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 		f.Summary = fmt.Sprintf("A message %s stopped half-way for %s, %s.", fromTo(flow.Route), wait, onConnections(t))
 	}
 	if ended := t.ToRecover.Count; ended == t.Count {
-		f.Details = []string{"It then went on with no resend, so nothing was lost: a host or a queue held it up."}
+		f.Details = []string{"It then went on, and no PSN came twice. A host or a queue held it up, or a packet was lost before " + j.here() + " and waited for a timeout."}
 	} else {
 		f.Details = []string{fmt.Sprintf("In %s the rest was never acknowledged and never resent, up to the end of the capture.", human.Count(t.Count-ended, "case"))}
 	}

@@ -41,7 +41,7 @@ func (j *judge) unexplainedResends(flow *analyze.Flow, t *analyze.Tally) *findin
 			human.Number(t.Wait.Count), human.Duration(t.Wait.Mean())))
 	}
 	if t.NAKs > 0 {
-		f.Details = append(f.Details, "A sequence NAK came first. But this receiver sends one after each RNR NAK too, and the capture may have missed that.")
+		f.Details = append(f.Details, "A NAK came first, but "+j.here()+" cannot tell whether a packet was lost, was late, or had drawn an RNR NAK that the capture missed.")
 		return f
 	}
 	if flow.ReturnFrames == 0 {

@@ -71,6 +71,9 @@ func (d *Direction) stopTiming(point *Point, p *decode.Packet) {
 	}
 	d.timing = false
 	if latency := p.Time - d.timedAt; latency >= 0 {
+		if d.latency == nil {
+			d.latency = &stats.Spread{}
+		}
 		d.latency.Add(latency)
 		point.RoundTrip = stats.Some(latency)
 	}
@@ -80,7 +83,7 @@ func (d *Direction) stopTiming(point *Point, p *decode.Packet) {
 func (d *Direction) TakeNAK(point *Point, nak NAK) {
 	t := point.track(d, &d.requests)
 	d.timing = false
-	if len(t.repair) > 0 && (nak.Syndrome != bth.NAKSequence || !t.selective) {
+	if len(t.repair) > 0 && (nak.Syndrome != bth.NAKSequence || !t.keepsEarly()) {
 		t.settleRepair(nak.Syndrome == bth.NAKSequence && nak.PSN.After(t.repair[len(t.repair)-1].end) && t.isAllNamed())
 	}
 	switch {
@@ -124,7 +127,8 @@ func (t tracker) takeAnswer(p *decode.Packet) {
 			t.longMessages = true
 		}
 		t.latestACK, t.latestMSN, t.ackRound = p.PSN, msn, t.round
-		if n := len(t.repair); n > 0 && t.confirmed.After(t.repair[n-1].end) && (t.selective || t.currentGap(t.repair[0].psn) != nil || t.confirmed.Sub(t.nak.psn) > 1) {
+		t.reviewRound(t.confirmed)
+		if n := len(t.repair); n > 0 && t.confirmed.After(t.repair[n-1].end) && (t.keepsEarly() || t.currentGap(t.repair[0].psn) != nil || t.confirmed.Sub(t.nak.psn) > 1) {
 			t.settleRepair(true) // the responder had kept what followed
 		}
 	}
@@ -148,6 +152,7 @@ func (t tracker) reviewAnswers() {
 	if !t.acknowledged || t.response {
 		return
 	}
+	t.learnSprayed()
 	t.withdrawSuperseded(t.confirmed)
 	t.unname(t.confirmed.Add(-FarJump), t.confirmed)
 	if t.nak.count > 0 && t.confirmed.After(t.nak.psn) {

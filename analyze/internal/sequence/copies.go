@@ -32,7 +32,7 @@ const (
 // taken at another place, or by its direction's packets all coming twice.
 func (d *Direction) TakeCopy(p *decode.Packet, hint Hint) (isCopy, marked bool) {
 	s := d.streamOf(TraitOf(p.Opcode))
-	if s != nil && (!p.PSN.Before(s.next) || p.PSN == s.cursor && d.copies == 0) {
+	if s != nil && (!p.PSN.Before(s.next) || p.PSN == s.cursor && d.Copies() == 0) {
 		return false, false
 	}
 	back := d.history.search(p.PSN, func(s *sighting) bool {
@@ -46,18 +46,23 @@ func (d *Direction) TakeCopy(p *decode.Packet, hint Hint) (isCopy, marked bool) 
 	if twin.flags |= wasCopied; p.ECN() == decode.CE {
 		twin.flags |= wasMarked
 	}
-	d.copies++
+	d.troubled().copies++
 	return true, marked
 }
 
 // Copies counts the direction's mirror copies.
-func (d *Direction) Copies() uint64 { return d.copies }
+func (d *Direction) Copies() uint64 {
+	if d.hindsight == nil {
+		return 0
+	}
+	return d.hindsight.copies
+}
 
 // isTwin weighs a packet against an earlier one that looks the same. s is the packet's stream, if it has one.
 func (d *Direction) isTwin(p *decode.Packet, s *stream, back int, hint Hint) bool {
 	twin, ordinal := d.history.back(back), d.history.count-uint64(back)
 	apart := max(p.Time-twin.Time, twin.Time-p.Time)
-	doubled, copied, elsewhere := d.copies > 0, twin.flags&wasCopied != 0, p.Path() != twin.path
+	doubled, copied, elsewhere := d.Copies() > 0, twin.flags&wasCopied != 0, p.Path() != twin.path
 	switch {
 	case p.IPID != 0 && d.idVaries, p.IPID != 0 && elsewhere && s != nil:
 		// The ID wraps within milliseconds, so among many CNPs or resends one will match by chance.
@@ -68,7 +73,7 @@ func (d *Direction) isTwin(p *decode.Packet, s *stream, back int, hint Hint) boo
 	case copied:
 		return elsewhere && apart < firstCopyWindow && !s.isAwaited()
 	case doubled:
-		return apart < copyWindow && ordinal <= 2*d.copies+2
+		return apart < copyWindow && ordinal <= 2*d.Copies()+2
 	case apart >= firstCopyWindow || ordinal > 2 || s.isAwaited():
 		return false
 	case hint == LikelyCopy:

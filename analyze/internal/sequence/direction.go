@@ -59,11 +59,10 @@ type Direction struct {
 	timedPSN bth.PSN
 	timedAt  int64
 
-	latency   stats.Spread
-	reads     *reads     // the READs that it asked for; nil if none
-	hindsight *hindsight // nil until something is out of order
+	latency   *stats.Spread // nil until the first round trip
+	reads     *reads        // the READs that it asked for; nil if none
+	hindsight *hindsight    // nil until something is out of order
 	start     int64
-	copies    uint64 // that a mirror made
 }
 
 const (
@@ -197,7 +196,12 @@ func (d *Direction) HasRequests() bool { return d.requests.started }
 func (d *Direction) PathMTU() uint16 { return d.pathMTU }
 
 // RoundTrips sums up the times from the direction's requests to their answers.
-func (d *Direction) RoundTrips() stats.Spread { return d.latency }
+func (d *Direction) RoundTrips() stats.Spread {
+	if d.latency == nil {
+		return stats.Spread{}
+	}
+	return *d.latency
+}
 
 // TakeResends returns the requests and the READ data that were found to be resent since the last call.
 func (d *Direction) TakeResends() (requests, readData Resends) {

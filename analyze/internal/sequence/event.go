@@ -72,7 +72,8 @@ type Event struct {
 	Size, Passed, Code     int
 	Frames                 Frames
 
-	certain bool // of a timeout: no NAK could have come
+	// certain says of a timeout that no NAK could have come, and of a late packet that it was no resend.
+	certain bool
 }
 
 func (e Event) of(d *Direction) Event {

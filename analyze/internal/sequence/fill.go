@@ -33,11 +33,12 @@ func (t tracker) openFill(at arrival) bool {
 	if g == nil {
 		return false
 	}
-	s := fill{arrival: at, gap: *g, prompted: t.isAwaited(), named: t.naming(at.psn) >= 0, age: g.ageOf(at.ipID)}
-	if peer := t.d.peer; t.response && s.age == ageUnknown && s.prompted && peer != nil && at.Time-t.nak.Time < peer.latency.Min/2 && t.nak.count == 1 {
+	s := fill{arrival: at, gap: *g, named: t.naming(at.psn) >= 0, age: g.ageOf(at.ipID)}
+	s.prompted = s.named || t.isAwaited() && !t.keepsEarly()
+	if peer := t.d.peer; t.response && s.age == ageUnknown && s.prompted && peer != nil && at.Time-t.nak.Time < peer.RoundTrips().Min/2 && t.nak.count == 1 {
 		s.age, s.byTiming = ageOlder, true // the retry can hardly have reached the responder yet
 	}
-	if s.age != ageOlder && (s.age == ageNewer && t.isTimeout(at.silence) || at.Time-g.Time >= certainTimeout || t.nak.count > 1 && !t.nak.late) {
+	if s.age != ageOlder && (s.age == ageNewer && t.isTimeout(at.silence) || at.Time-g.Time >= certainTimeout || t.nak.count > 1 && !t.nak.late && s.prompted) {
 		return false
 	}
 	t.fill, t.undecided = s, true
@@ -99,6 +100,8 @@ func (t tracker) fillWasResent(following arrival) bool {
 		return true // after a late packet, the resend would have begun with that packet again
 	case s.age == ageOlder:
 		return false
+	case t.isTimeout(following.silence) && following.psn.Before(t.cursor) && (following.psn.After(s.end) || t.keepsEarly()):
+		return s.looksResent() // the timer has begun a round of its own
 	case following.psn.After(s.end) && t.currentGap(following.psn) != nil:
 		return s.looksResent()
 	case !following.psn.Before(t.cursor) || t.currentGap(following.psn) != nil:
@@ -125,7 +128,8 @@ func (t tracker) settleFill(resent bool) {
 		t.remember(cause{
 			kind: Reordering, from: s.psn, to: s.end, packets: s.packets,
 			gap: s.gap.Frame, packet: s.Frame, bytes: s.bytes,
-			prompted: s.named && s.age != ageOlder && s.gap.kind == unseen,
+			maybeResent: (s.prompted || t.isTimeout(s.silence) || t.response && t.d.peer != nil && t.d.peer.HasResent()) && (s.age != ageOlder || s.byTiming),
+			prompted:    s.named && s.age != ageOlder && s.gap.kind == unseen,
 		})
 	}
 	if resent || s.gap.kind == skipped {
@@ -146,5 +150,5 @@ func (t tracker) settleOvertaken(following arrival) {
 		t.cursor = s.end
 		return
 	}
-	t.remember(cause{kind: Reordering, from: t.cursor.Add(-1), to: t.cursor, packets: 1, packet: s.Frame})
+	t.remember(cause{kind: Reordering, from: t.cursor.Add(-1), to: t.cursor, packets: 1, packet: s.Frame, maybeResent: true})
 }

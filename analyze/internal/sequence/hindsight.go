@@ -14,7 +14,8 @@ const maxHeld = 16
 
 // hindsight holds a direction's waiting events, and the counts that they are reviewed by.
 type hindsight struct {
-	held []Event
+	held   []Event
+	copies uint64 // that a mirror made
 
 	missed uint64 // packets that the capture is known to have missed
 	gaps   uint64 // opened for any reason
@@ -22,11 +23,13 @@ type hindsight struct {
 
 	timeouts, answeredTimeouts uint64 // rounds; the latter came after their ACK had passed
 	lossesBefore               uint64
-	// unseenLosses and unseenSwaps rest on NAKs alone. costlySwaps counts all reordering that drew a NAK.
-	unseenLosses, unseenSwaps, costlySwaps uint64
+	// unseenLosses rest on NAKs alone. costlySwaps counts all reordering that drew a NAK.
+	unseenLosses, costlySwaps uint64
+	certainSwaps              uint64
+	selectiveLosses           uint64
 	// refusals counts RNR NAKs, and doubleNAKs the sequence NAKs that followed one, as they do on Soft-RoCE.
 	refusals, doubleNAKs uint64
-	resent               uint64
+	resent               uint64 // by the timer
 	// echoes counts the ACKs that answered a further copy of a request; echoWait is the least time between such copies.
 	echoes   uint64
 	echoWait int64
@@ -47,21 +50,22 @@ func (d *Direction) Record(point *Point, e Event) {
 	e.On = d
 	counted := one(e.Packets > 0)
 	h.rounds += e.Rounds
-	h.resent += e.Resent
 	wait := false
 	switch e.Kind {
 	case CaptureMiss:
 		h.missed += e.Packets
 	case Loss:
+		h.selectiveLosses += one(e.Detail == Selective)
 		h.lossesBefore += counted * one(e.Side == Before)
 		h.unseenLosses += counted * one(e.Side != Before)
 		wait = true
 	case Reordering:
 		h.costlySwaps += counted * one(e.NAKs > 0)
-		h.unseenSwaps += counted * one(e.NAKs > 0 && e.Side != Before)
+		h.certainSwaps += counted * one(e.certain && e.NAKs > 0)
 		wait = e.NAKs > 0
 	case Timeout, UnexplainedResend:
 		h.timeouts += e.Rounds
+		h.resent += e.Resent
 		h.answeredTimeouts += e.Rounds * one(e.Answered)
 		wait = true
 	case Stall:
@@ -110,11 +114,12 @@ func (d *Direction) review(e *Event) bool {
 		}
 	case Timeout, UnexplainedResend:
 		switch {
-		case h.echoes > 0 && 2*h.echoes >= h.timeouts:
+		case h.echoes > h.lossesBefore+h.unseenLosses && (h.echoes >= habit || 4*h.echoes >= h.timeouts):
 			e.Kind, e.Wait = SpuriousResend, stats.Some(h.echoWait)
-		case e.Kind == Timeout && e.Answered && h.answeredTimeouts >= habit && d.resendsEverything():
+		case e.Kind == Timeout && e.Answered && h.answeredTimeouts >= habit && h.lossesBefore+h.unseenLosses == 0 && d.resendsEverything():
 			e.Kind = SpuriousResend
-		case e.Kind == Timeout && !e.Answered && !e.Paused && !e.certain && mayBeMisses(h.timeouts, float64(h.rounds)*missRate):
+		case e.Kind == Timeout && !e.Answered && !e.Paused && !e.certain &&
+			(mayBeMisses(h.timeouts, float64(h.rounds)*missRate) || h.mayBeRefusal(e, missRate)):
 			e.Kind = UnexplainedResend // each NAK that the capture misses leaves such a resend
 		}
 	case Loss, Reordering:
@@ -126,20 +131,30 @@ func (d *Direction) review(e *Event) bool {
 // reviewNAK corrects a loss or a reordering.
 func (d *Direction) reviewNAK(e *Event, missRate float64) {
 	h := d.hindsight
-	incomplete := missRate > 0 || h.gaps > h.lossesBefore || e.Side == ""
+	losses := h.lossesBefore + h.unseenLosses
 	switch {
-	case h.doubleNAKs > 0 && incomplete && h.lossesBefore+h.unseenLosses+h.costlySwaps <= h.refusals && !e.Response:
-		// This responder follows each RNR NAK with a sequence NAK, so the first may merely have been missed.
+	case h.mayBeRefusal(e, missRate):
 		e.Kind, e.Side = UnexplainedResend, ""
+	case e.Kind == Loss && missRate > rareMiss && h.costlySwaps > losses && !e.Opposite:
+		e.Kind, e.Side, e.Packets = UnexplainedResend, "", 1 // the capture may have missed a late packet, or its second NAK
+	case e.Kind == Reordering && e.Side == Before && !e.certain && h.certainSwaps == 0 && h.costlySwaps < habit+losses:
+		e.Kind, e.Side = UnexplainedResend, "" // a resend whose successors are lost looks the same
 	case e.Side == Before:
 		if e.Kind == Loss && e.Packets > 1 && missRate > rareMiss {
 			e.Packets, e.Detail = 1, AtLeast // only the packet that was asked for is proven lost
 		}
-	case e.Kind == Loss && h.costlySwaps > h.unseenLosses && !e.Response:
+	case e.Kind == Loss && h.costlySwaps > h.unseenLosses && !e.Response && h.selectiveLosses < habit:
 		e.Kind = Reordering // a late packet may draw a single NAK
-	case e.Kind == Reordering && h.unseenLosses >= habit && h.unseenLosses > 2*h.costlySwaps:
+	case e.Kind == Reordering && (h.selectiveLosses > h.costlySwaps || h.unseenLosses >= 2*h.costlySwaps):
 		e.Kind = Loss // and two losses in a row draw the NAKs of a swap
 	}
+}
+
+// mayBeRefusal reports whether an event could be the wake of an RNR NAK that the capture missed:
+// the responder follows each with a sequence NAK, and they are the connection's commonest fault.
+func (h *hindsight) mayBeRefusal(e *Event, missRate float64) bool {
+	incomplete := missRate > 0 || h.gaps > h.lossesBefore || e.Side == "" && e.Kind != Timeout
+	return h.doubleNAKs > 0 && incomplete && h.lossesBefore+h.unseenLosses+h.costlySwaps <= h.refusals && !e.Response
 }
 
 const (
@@ -185,25 +200,25 @@ func (d *Direction) resendsEverything() bool {
 	return 10*d.hindsight.resent >= 8*uint64(max(d.requests.next.Sub(d.requests.first), 1)) && d.requests.confirmed.Sub(d.requests.first) >= habit
 }
 
-// noteEcho takes an ACK that repeats an earlier one. If the two lie as far apart as two copies
-// of their request did, and no copy came between them, then both copies arrived and were answered.
+// noteEcho takes an ACK that repeats an earlier one. If the two lie as far apart as two copies of their
+// request did, and nothing that it answers came between them, then both copies arrived and were answered.
 func (d *Direction) noteEcho(ack *sighting, now int64) {
 	apart, later := now-ack.Time, int64(0)
-	if apart < shortestTimeout {
-		return
-	}
-	d.history.search(ack.psn, func(s *sighting) bool {
-		if !TraitOf(s.opcode).Is(Request) {
-			return false
-		}
-		if wait := later - s.Time; later != 0 && 4*max(wait-apart, apart-wait) <= wait {
+	for back := 0; back < d.history.len() && apart >= shortestTimeout; back++ {
+		s := d.history.back(back)
+		switch wait := later - s.Time; {
+		case s.size == 0 || !TraitOf(s.opcode).Is(Request) || s.psn.After(ack.psn):
+		case s.Time > ack.Time:
+			return
+		case s.psn != ack.psn:
+		case later != 0 && 4*max(wait-apart, apart-wait) <= wait:
 			h := d.troubled()
 			if h.echoes++; h.echoes == 1 || wait < h.echoWait {
 				h.echoWait = wait
 			}
-			return true
+			return
+		default:
+			later = s.Time
 		}
-		later = s.Time
-		return s.Time > ack.Time
-	})
+	}
 }

@@ -12,15 +12,17 @@ import (
 type history struct {
 	ring  []sighting // its length is a power of two
 	count uint64     // of all packets so far
+	at    int64      // the time of the latest, which spares a look at the ring
 }
 
 const (
-	// Every direction may remember fewSightings. It takes up to someSightings to cover recentTime, the run-up to
+	// A direction remembers fewSightings, or two if it only sends ACKs now and then.
+	// It takes up to someSightings to cover recentTime, the run-up to
 	// congestion, and up to maxSightings for packets that are unanswered and no older than copyWindow.
 	fewSightings  = 8
 	someSightings = 256
 	maxSightings  = 4096
-	recentTime    = int64(2 * time.Millisecond)
+	recentTime    = int64(500 * time.Microsecond)
 	// A direction that is silent for restTime with nothing unanswered keeps only restSightings.
 	restTime      = int64(20 * time.Millisecond)
 	restSightings = 32
@@ -50,7 +52,7 @@ const (
 // Remember notes a packet without following it. [Direction.Add] does both.
 func (d *Direction) Remember(p *decode.Packet) {
 	y := &d.history
-	if y.count&uint64(len(y.ring)/2-1) == 0 || len(y.ring) > restSightings && p.Time-y.back(0).Time >= restTime {
+	if y.count&uint64(len(y.ring)/2-1) == 0 || len(y.ring) > restSightings && p.Time-y.at >= restTime {
 		d.fitHistory(p.Time)
 	}
 	s := &y.ring[y.count&uint64(len(y.ring)-1)]
@@ -62,7 +64,7 @@ func (d *Direction) Remember(p *decode.Packet) {
 	if d.spoiled {
 		s.flags, d.spoiled = s.flags|wasSpoiled, false
 	}
-	y.count++
+	y.count, y.at = y.count+1, p.Time
 	d.idVaries, d.lastID = d.idVaries || p.IPID != d.lastID, p.IPID
 }
 
@@ -71,19 +73,27 @@ func (d *Direction) fitHistory(now int64) {
 	d.Rest(now)
 	y := &d.history
 	n := len(y.ring)
-	if n < fewSightings {
-		if y.count >= uint64(n) {
-			y.resize(max(2*n, 2))
-		}
+	if y.count < uint64(n) && n < fewSightings {
+		return
+	}
+	if n == 0 {
+		y.resize(2)
 		return
 	}
 	// The ring is looked at twice a turn. This is the newest packet that it would lose before the next look.
 	old := y.back(n / 2)
-	age := now - old.Time
-	troubled := d.requests.recovery != nil || d.copies > 0
-	open := !d.isAnswered(old) || d.peer != nil && d.peer.copies > 0
-	if n < someSightings && age < recentTime || n < maxSightings && open && (age < copyWindow || troubled && age < provenCopyWindow) {
-		y.resize(2 * n)
+	age := max(now-old.Time, old.Time-now)
+	troubled := d.requests.recovery != nil || d.Copies() > 0
+	open := !d.isAnswered(old) || d.peer != nil && d.peer.Copies() > 0
+	limit := someSightings
+	if d.peer != nil || d.Copies() > 0 {
+		limit = maxSightings // only then will an answer or a copy come for them
+	}
+	switch {
+	case n < fewSightings && (age < recentTime || d.requests.started || d.responses != nil || d.hindsight != nil || d.peer != nil && d.peer.hindsight != nil):
+		y.resize(fewSightings)
+	case n < someSightings && age < recentTime, n < limit && open && (age < copyWindow || troubled && age < provenCopyWindow):
+		y.resize(max(2*n, fewSightings))
 	}
 }
 
@@ -102,7 +112,7 @@ func (d *Direction) isAnswered(s *sighting) bool {
 // Call it before the connection's next packet too, so that an earlier call changes no result.
 func (d *Direction) Rest(now int64) {
 	y := &d.history
-	if len(y.ring) <= restSightings || now-y.back(0).Time < restTime {
+	if len(y.ring) <= restSightings || now-y.at < restTime {
 		return
 	}
 	if s := &d.requests; !s.started || d.peer == nil || s.acknowledged && !s.confirmed.Before(s.next) {
@@ -147,6 +157,17 @@ func (y *history) find(psn bth.PSN, match func(*sighting) bool) *sighting {
 // latest returns the latest request or READ data, as kind says, with that PSN.
 func (y *history) latest(psn bth.PSN, kind Flags) *sighting {
 	return y.find(psn, func(s *sighting) bool { return TraitOf(s.opcode).Is(kind) })
+}
+
+// silenceBefore returns the silence that the latest few packets ended a moment ago, if it began no earlier than since.
+// The first packet of a round may have been overtaken.
+func (y *history) silenceBefore(now, since int64) int64 {
+	for back := 1; back < min(y.len(), fewSightings) && now-y.back(back-1).Time < shortestTimeout; back++ {
+		if s := y.back(back); now-s.Time >= shortestTimeout && s.Time >= since {
+			return y.back(back-1).Time - s.Time
+		}
+	}
+	return 0
 }
 
 // RunUp looks that many PSNs back from the newest data. It returns when

@@ -21,7 +21,7 @@ type pendingNAK struct {
 	late, counted bool
 	// crossed says that a resend of psn had passed here before it, which may be what the responder got.
 	crossed bool
-	// unserved says that READ data was being sent again, and had not got as far as psn here.
+	// unserved says that a round was under way, and had not got as far as psn here.
 	unserved bool
 }
 
@@ -45,6 +45,7 @@ type cause struct {
 	round       uint32
 	size        uint16
 	bytes       uint64
+	maybeResent bool   // it came after a NAK or a READ retry, and its IPv4 ID does not show it to be older than that
 	prompted    bool   // a NAK had named it, and its IPv4 ID does not show it to be older than that
 	packets     uint64 // 0 once an event has counted them
 	gap, packet Frame
@@ -53,7 +54,7 @@ type cause struct {
 func (c cause) event() Event {
 	return Event{
 		Kind: c.kind, Side: Before, Time: cmp.Or(c.gap.Time, c.packet.Time), PSN: c.from, Packets: c.packets, Size: int(c.size),
-		Frames: Frames{Gap: c.gap, Packet: c.packet},
+		Frames: Frames{Gap: c.gap, Packet: c.packet}, certain: !c.maybeResent,
 	}
 }
 
@@ -100,6 +101,7 @@ func (t tracker) takeNAK(psn bth.PSN, at Frame) {
 		return
 	}
 	if !t.response {
+		t.learnSelective(psn)
 		t.name(NAK{Frame: at, PSN: psn})
 	}
 	old := &t.nak
@@ -111,7 +113,7 @@ func (t tracker) takeNAK(psn bth.PSN, at Frame) {
 	case psn == old.psn:
 		old.count++
 		return
-	case psn == old.psn.Add(1) && t.fill.packets == 0 && !t.isTimeout(at.Time-old.Time):
+	case psn == old.psn.Add(1) && !t.keepsEarly() && t.fill.packets == 0 && !t.isTimeout(at.Time-old.Time):
 		// The responder got the first packet with no resend, so that was only late.
 		old.psn, old.late = psn, true
 		old.count++
@@ -122,8 +124,8 @@ func (t tracker) takeNAK(psn bth.PSN, at Frame) {
 		t.withdrawNAK()
 	}
 	t.nak = pendingNAK{psn: psn, count: 1, Frame: at, crossed: psn.Before(t.cursor) && t.round > 0 && psn.Before(t.roundTop)}
-	t.nak.unserved = t.response && t.round > 0 && !psn.Before(t.cursor)
-	if e := &t.fault; e.isSwap(psn) && t.outranResend(psn, at.Time) {
+	t.nak.unserved = (t.response || t.overtaken.ID != 0) && t.round > 0 && !psn.Before(t.cursor)
+	if e := &t.fault; e.isSwap(psn) && !t.keepsEarly() && t.overtaken.ID == 0 && t.outranResend(psn, at.Time) {
 		e.Kind, t.nak.late, t.nak.counted = Reordering, true, true
 	}
 }
@@ -136,8 +138,8 @@ func (e *fault) isSwap(psn bth.PSN) bool {
 // outranResend reports whether a NAK came too soon to have been drawn by the present round.
 func (t tracker) outranResend(psn bth.PSN, at int64) bool {
 	roundTrip := t.fault.ToNAK.Value
-	if !t.response && t.d.latency.Count > 0 {
-		roundTrip = t.d.latency.Min
+	if !t.response && t.d.RoundTrips().Count > 0 {
+		roundTrip = t.d.RoundTrips().Min
 	} else if t.cursor == t.next {
 		// The whole round has passed and may have drawn it, and one sample can be far above the round trip.
 		roundTrip /= 4
@@ -157,7 +159,7 @@ func (t tracker) judgeNAK() Event {
 		known = t.findCause(c.psn.Add(-1))
 	}
 	switch {
-	case known != nil && (g == nil || g.round <= known.round):
+	case known != nil && (g == nil || g.round <= known.round && (g.kind != unseen || known.kind != Reordering)):
 		e = known.event()
 		known.packets = 0
 	case c.late:
@@ -182,7 +184,13 @@ func (t tracker) chargeGap(e *Event, g *gap) {
 	rest := *g
 	rest.from = e.PSN
 	e.Side, e.Time, e.Packets, e.Frames.Gap = Before, g.Time, rest.packets(), g.Frame
-	g.charged = true
+	if g.kind == skipped {
+		e.Packets = 1 // the sender may have left the rest out
+	}
+	if g.charged = true; t.keepsEarly() {
+		e.Packets = 1 // the rest may be late, and draws NAKs of its own if not
+		return
+	}
 	// Later gaps of the round are filled by the same resend. Where the capture misses nothing, they were lost too.
 	for i := range t.gaps {
 		if other := &t.gaps[i]; other != g && other.kind == unseen && !other.charged && other.from.After(e.PSN) {
@@ -224,6 +232,9 @@ func (t tracker) answerNAK(at arrival) {
 	}
 	t.begin(t.judgeNAK())
 	t.fault.addRound(at)
+	if e := &t.fault; e.Kind == Reordering && !t.response && !at.psn.After(e.PSN) && !t.isTimeout(at.silence) {
+		e.certain = true // the NAK has brought the packet again, so the first was no resend
+	}
 	if t.response && at.psn == t.fault.PSN {
 		t.fault.recover(at.Frame)
 	}
@@ -244,7 +255,7 @@ func (t tracker) withdrawNAK() {
 		t.selective = true
 		return
 	}
-	if e.Kind == Loss && e.Side != Before && !t.response && !t.fault.isSame(e) && !t.isLossy() {
+	if e.Kind == Loss && e.Side != Before && !t.response && !t.keepsEarly() && !t.fault.isSame(e) && !t.isLossy() {
 		if t.fault.isSwap(named) {
 			t.fault.Kind, e.Kind, e.Packets = Reordering, Reordering, 0
 		} else if !crossed && (named != t.first || t.round > 0) { // the first packet seen may be the resend

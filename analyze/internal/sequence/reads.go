@@ -125,7 +125,7 @@ func (d *Direction) readData(point *Point, p *decode.Packet, op Trait) (mark Mar
 	}
 	requester.checkStride(point, false)
 	if mark == 0 && requester.isOvertaken(p.PSN) {
-		point.track(d, s).remember(cause{kind: Reordering, from: p.PSN, to: s.next, packets: 1, packet: cite.Of(p)})
+		point.track(d, s).remember(cause{kind: Reordering, from: p.PSN, to: s.next, packets: 1, packet: cite.Of(p), maybeResent: requester.HasResent()})
 		mark = Late
 	}
 	if s.recovery != nil && !s.calm {

@@ -15,9 +15,9 @@ const (
 )
 
 func (t tracker) isTimeout(silence int64) bool {
-	latency := t.d.latency
+	latency := t.d.RoundTrips()
 	if t.response && t.d.peer != nil {
-		latency = t.d.peer.latency
+		latency = t.d.peer.RoundTrips()
 	}
 	return silence >= min(max(timeoutRoundTrips*latency.Mean(), shortestTimeout), certainTimeout)
 }
@@ -83,14 +83,21 @@ func (t tracker) explainSilence(at arrival) {
 		// The timer runs from the last answer, even while new requests go out.
 		wait = at.Time - max(sent.Time, t.answeredAt)
 	}
+	if sent != nil && !t.isTimeout(wait) {
+		wait = max(wait, t.d.history.silenceBefore(at.Time, sent.Time))
+	}
 	e := Event{Kind: UnexplainedResend, Time: at.Time, PSN: at.psn, Packets: 1}
+	if t.fault.Detail == Selective && !t.isTimeout(at.Time-t.fault.roundAt) {
+		t.fault.addRound(at) // the repair was the start of a timer's round
+		return
+	}
 	prior := t.round == 0 && t.isPrior(at.psn)
-	if prior && wait < certainTimeout && t.d.peer != nil && t.d.latency.Count == 0 {
+	if prior && wait < certainTimeout && t.d.peer != nil && t.d.RoundTrips().Count == 0 {
 		e = Event{} // a NAK from before the capture may have taken that long
 	} else if prior && t.isTimeout(wait) && !t.point.Excerpt {
 		e.Wait = stats.Some(wait) // a NAK may have come before the capture began
 	} else if t.isTimeout(wait) {
-		if t.lateGap(at) {
+		if at.silence = wait; t.lateGap(at) {
 			return
 		}
 		e = t.timeout(at, wait)

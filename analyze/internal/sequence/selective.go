@@ -25,6 +25,7 @@ type selection struct {
 	// superseded holds the pending NAKs that a later one followed. Under go-back-N the responder has got past them.
 	superseded []pendingNAK
 	repair     []arrival // a run of PSNs
+	sprayed    bool      // the responder has taken a late packet without a NAK
 	selective  bool      // the latest recovery was selective
 }
 
@@ -45,13 +46,53 @@ func (s *selection) unname(from, to bth.PSN) {
 	}
 }
 
+// keepsEarly reports whether the responder is known to keep packets that come after a gap.
+func (s *selection) keepsEarly() bool { return s.selective || s.sprayed }
+
+// learnSelective takes a sequence NAK, which may show that the responder keeps packets that come after a gap.
+func (t tracker) learnSelective(psn bth.PSN) {
+	if g := t.currentGap(psn); g != nil && g.kind == unseen && t.nak.count > 0 && psn.After(t.nak.psn) && g.holds(t.nak.psn) && !t.isLossy() {
+		t.selective = true // it asks for two packets, of which it can have had neither
+	}
+	t.reviewRound(psn)
+}
+
+// learnSprayed looks for a late packet that the responder has got past with no go-back.
+func (t tracker) learnSprayed() {
+	t.sprayed = t.sprayed || !t.isLossy() && slices.ContainsFunc(t.causes, func(c cause) bool {
+		return c.kind == Reordering && c.packets > 0 && !c.maybeResent && c.round == t.round && t.confirmed.After(c.to)
+	})
+}
+
+// reviewRound takes an answer which shows that the responder has all before psn. If the round has resent
+// one packet and not the next, then only the round before can have brought that, and no go-back is under way.
+func (t tracker) reviewRound(psn bth.PSN) {
+	e, resent := &t.fault, t.roundFrom
+	if t.round == 0 || e.NAKs == 0 || e.Resent != 1 || !psn.After(later(resent.Add(1), e.PSN.Add(int(e.Packets)))) || resent.Add(1) == t.roundTop || t.isLossy() {
+		return
+	}
+	if e.Kind == Reordering && (resent != e.PSN || e.Side == Before && e.Frames.NAK.Time-e.Frames.Packet.Time > t.d.RoundTrips().Min) {
+		// The NAK was for another packet than the late one, or came after that should have arrived.
+		e.Kind, e.Side, e.PSN, e.Packets, e.Frames.Gap, e.Frames.Packet = Loss, After, resent, 1, Frame{}, Frame{}
+	}
+	if e.Kind == Loss && e.PSN == resent && e.Detail == "" {
+		e.Detail, t.selective, t.cursor = Selective, true, t.next
+		t.dropGaps(func(g *gap) bool { return g.kind == skipped })
+	}
+}
+
 // opensRepair reports whether a packet from behind the cursor may be resent on its own.
 func (t tracker) opensRepair(at arrival) bool {
-	if t.response || at.message >= Read || len(t.named) < 2 && !t.selective || t.naming(at.psn) < 0 {
+	if t.response || at.message >= Read || t.naming(at.psn) < 0 {
 		return false
 	}
-	g := t.currentGap(at.psn)
-	return g == nil || g.ageOf(at.ipID) != ageOlder
+	sent := ageUnknown
+	if g := t.currentGap(at.psn); g != nil {
+		sent = g.ageOf(at.ipID)
+	}
+	// After disorder that drew no NAK, the responder may well keep early packets.
+	disordered := len(t.causes) > 0 && t.round == 0 && t.findCause(at.psn) == nil && !t.isLossy()
+	return sent == ageNewer || sent == ageUnknown && (len(t.named) > 1 || t.keepsEarly() || disordered)
 }
 
 // extendsRepair reports whether a packet carries the repair on, and leaves it undecided.
@@ -61,7 +102,9 @@ func (t tracker) extendsRepair(at arrival) bool {
 	case at.psn != last.end || !at.psn.Before(t.cursor) || len(t.repair) == maxRepair || at.message >= Read:
 		return false
 	case t.currentGap(first.psn) != nil:
-		return t.currentGap(at.psn) != nil
+		return t.currentGap(at.psn) != nil && (!t.sprayed || t.naming(at.psn) >= 0)
+	case t.currentGap(at.psn) != nil:
+		return t.naming(at.psn) >= 0
 	}
 	// A delivered packet follows each gap, so to run on from one NAK's packet through another's is to go back.
 	return t.naming(at.psn) >= 0 || len(t.repair) == 1 || t.naming(last.psn) < 0
@@ -77,12 +120,15 @@ func (t tracker) extendRepair(at arrival) (mark Mark, novel bool) {
 func (t tracker) wasSelective(following arrival) bool {
 	first, end := t.repair[0], t.repair[len(t.repair)-1].end
 	switch {
-	case end == t.cursor && t.currentGap(first.psn) == nil:
+	case end == t.cursor && t.currentGap(first.psn) == nil && !(t.keepsEarly() && t.isAllNamed()):
 		return false // it repeated everything
-	case !following.psn.Before(t.cursor), t.currentGap(following.psn) != nil:
+	case !following.psn.Before(t.cursor), t.currentGap(following.psn) != nil && (following.psn != end || !t.isLossy()):
 		return true
 	}
-	return following.psn != end && t.naming(following.psn) >= 0 && (t.selective || following.psn.After(end))
+	if following.psn != end && t.isTimeout(following.silence) && t.isAllNamed() {
+		return true // a go-back would not have stopped there
+	}
+	return following.psn != end && t.naming(following.psn) >= 0 && (t.keepsEarly() || following.psn.After(end))
 }
 
 // isAllNamed reports whether the repair holds only packets that were asked for, or that fill a gap.
@@ -93,7 +139,10 @@ func (t tracker) isAllNamed() bool {
 // settleRepair counts the repair as the losses that it mends, or takes its packets as the start of a round.
 func (t tracker) settleRepair(selective bool) {
 	run := t.repair
-	t.repair, t.undecided, t.selective = nil, false, selective
+	if t.selective && !selective {
+		t.nak.unserved = true // so the repair before was a round whose rest went missing
+	}
+	t.repair, t.undecided, t.selective, t.sprayed = nil, false, selective, t.sprayed && selective
 	if !selective {
 		for _, at := range run {
 			t.place(at, false)
@@ -169,7 +218,7 @@ func (t tracker) provenBy(p *decode.Packet) (psn bth.PSN, proves bool) {
 	if p.Syndrome != bth.NAKSequence || len(t.named) == 0 {
 		return p.PSN, true
 	}
-	return earlier(t.named[0].PSN, p.PSN), !t.selective
+	return earlier(t.named[0].PSN, p.PSN), !t.keepsEarly()
 }
 
 // wasResentAlone reports whether a packet that filled its gap after a NAK was the resend that the NAK asked for:

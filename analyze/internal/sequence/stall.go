@@ -26,9 +26,9 @@ type Pairwise struct {
 // roundTripFor returns the round trips that apply to the direction's requests, or to its READ data.
 func (d *Direction) roundTripFor(response bool) stats.Spread {
 	if response && d.peer != nil {
-		return d.peer.latency
+		return d.peer.RoundTrips()
 	}
-	return d.latency
+	return d.RoundTrips()
 }
 
 // noteResumed takes a packet that carries its message on in order, and records a stall if that had stopped for long.
@@ -101,8 +101,8 @@ func (d *Direction) findUnfinished(point *Point, pair Pairwise) {
 		return
 	}
 	roundTrip := pair.RoundTrip
-	if d.latency.Count > 0 {
-		roundTrip = d.latency.Mean()
+	if d.RoundTrips().Count > 0 {
+		roundTrip = d.RoundTrips().Mean()
 	}
 	switch patience := stallRoundTrips * max(roundTrip, leastRoundTrip); {
 	case d.peer != nil && point.End-last >= max(stallTime, patience):

@@ -42,6 +42,7 @@ type recovery struct {
 	proof        Frame   // the latest answer
 
 	roundStart int64
+	roundFrom  bth.PSN // its first PSN
 	roundTop   bth.PSN // the next PSN at the start of the round
 	// latestACK is the PSN of the latest plain ACK, which passed in ackRound.
 	latestACK bth.PSN
@@ -140,7 +141,7 @@ func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
 // place finds a packet's part in the rounds.
 func (t tracker) place(at arrival, mayRepair bool) (mark Mark, novel bool) {
 	if t.fill.packets > 0 {
-		if at.psn == t.fill.end && t.currentGap(at.psn) != nil && (!t.isTimeout(at.silence) || t.fill.mayRest(at.silence)) {
+		if at.psn == t.fill.end && t.currentGap(at.psn) != nil && (t.fill.named || t.naming(at.psn) < 0) && (!t.isTimeout(at.silence) || t.fill.mayRest(at.silence)) {
 			return t.extendFill(at)
 		}
 		t.settleFill(t.fillWasResent(at))
@@ -209,7 +210,7 @@ func (t tracker) rewind(at arrival) {
 	t.explain(at)
 	t.round++
 	t.roundPackets, t.resumeAt, t.cursor = 0, t.cursor, at.psn
-	t.roundTop, t.roundStart = t.next, at.Time
+	t.roundFrom, t.roundTop, t.roundStart = at.psn, t.next, at.Time
 	t.d.timing = t.d.timing && t.response // an ACK could now be for either copy
 	t.dropGaps(func(g *gap) bool { return g.kind == skipped || g.kind == prior })
 	// The round starts at the first unacknowledged packet, which may yet come.
