@@ -32,21 +32,6 @@ type property struct {
 	may, must func(scenario.PointTruth) []string
 }
 
-// tangled reports whether one recovery can run into the next.
-func (p property) tangled() bool { return p.name == "heavy-loss" || p.name == "reordering" }
-
-// untangle lowers the bounds to what one point can tell when recoveries overlap.
-func untangle(truth *scenario.PointTruth, r *analyze.Result) {
-	// A second loss in a recovery looks like the retry that a stale ACK draws.
-	truth.LossesBefore.Evident, truth.LossesAfter.Evident = 0, 0
-	// A resend whose successors are dropped looks like a late packet.
-	for _, e := range r.Events {
-		if e.Kind == analyze.Reordering && truth.LossesBefore.Most > 0 {
-			truth.ResentRequests.Evident -= min(e.Packets, truth.ResentRequests.Evident)
-		}
-	}
-}
-
 func always(ids ...string) func(scenario.PointTruth) []string {
 	return func(scenario.PointTruth) []string { return ids }
 }
@@ -58,6 +43,9 @@ func lossAlarms(t scenario.PointTruth) []string {
 	}
 	return []string{rules.PacketLoss}
 }
+
+// selectiveAlarms allows for a connection that posts all its work before its first ACK, and so is spared every drop.
+func selectiveAlarms(t scenario.PointTruth) []string { return append(lossAlarms(t), rules.BadPath) }
 
 // evidentLoss asks for packet-loss where the capture proves one, and for some alarm where anything was resent.
 func evidentLoss(t scenario.PointTruth) []string {
@@ -71,7 +59,7 @@ func anyResend(t scenario.PointTruth) []string {
 	if t.ResentRequests.Evident == 0 {
 		return nil
 	}
-	return []string{rules.PacketLoss, rules.RetransmitTimeout, rules.Reordering, rules.NoResponse, rules.UnexplainedResend}
+	return []string{rules.PacketLoss, rules.RetransmitTimeout, rules.Reordering, rules.NoResponse, rules.UnexplainedResend, rules.SpuriousResend}
 }
 
 func properties() []property {
@@ -95,9 +83,12 @@ func properties() []property {
 		{"heavy-loss", dice.heavyLoss, lossAlarms, evidentLoss},
 		{"lost-acks", dice.lostACKs, lossAlarms, anyResend},
 		{"adaptive-routing", dice.adaptiveRouting, always(), always()},
+		{"selective-repeat", dice.selectiveRepeat, selectiveAlarms, evidentLoss},
+		{"sprayed-loss", dice.sprayedLoss, selectiveAlarms, evidentLoss},
+		{"long-link", dice.longLink, always(rules.SpuriousResend), anyResend},
 		{"unreliable", dice.unreliable, always(rules.UnexplainedGap), always()},
 		{"working-dcqcn", dice.congestion, always(), always()},
-		{"obeyed-pause", dice.pauses, always(rules.PFCWithoutECN), always()},
+		{"obeyed-pause", dice.pauses, always(rules.PFCWithoutECN, rules.PFCExcess), always()},
 	}
 }
 
@@ -112,12 +103,10 @@ func TestProperties(t *testing.T) {
 				s := d.traffic(seed)
 				p.trouble(d, &s)
 				ledger := s.Ledger()
-				for point, truth := range ledger.Points {
+				for point := range ledger.Points {
+					truth := ledger.Knowable(point)
 					result := analyzeSimulated(t, s.Source(point))
-					if p.tangled() {
-						untangle(&truth, result)
-					}
-					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), p.wrongAlarms(result, truth, ledger))
+					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), wrongLossCount(s, result, ledger), p.wrongAlarms(result, truth, ledger))
 					if len(wrong) > 0 {
 						t.Errorf("seed %d at %s, %d frames: %q", seed, s.Points[point].Name, truth.Frames, wrong)
 						save(t, s, point, fmt.Sprintf("%s-%d-%s", p.name, seed, s.Points[point].FileName()))
@@ -159,6 +148,21 @@ func wrongPairs(r *analyze.Result, ledger *scenario.Ledger) (wrong []string) {
 	return wrong
 }
 
+// wrongLossCount holds the packets reported lost against those dropped. Never may there be more;
+// under selective repeat, where each drop draws its NAK, there must be as many.
+func wrongLossCount(s scenario.Scenario, r *analyze.Result, ledger *scenario.Ledger) []string {
+	var lost uint64
+	for _, flow := range r.Flows {
+		if tally := flow.Incidents[analyze.Loss]; tally != nil {
+			lost += tally.Packets
+		}
+	}
+	if exact := s.Flows[0].Selective && ledger.Timeouts == 0; lost > ledger.Dropped+ledger.Overlaps && ledger.Reordered == 0 || exact && lost != ledger.Dropped {
+		return []string{fmt.Sprintf("%d packets lost, but %d were dropped", lost, ledger.Dropped)}
+	}
+	return nil
+}
+
 func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth, ledger *scenario.Ledger) (wrong []string) {
 	var alarms []string
 	for _, f := range rules.Judge(rules.OfCapture(r, rules.Expect{})) {
@@ -168,17 +172,18 @@ func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth, ledg
 	}
 	may := p.may(truth)
 	if ledger.Timeouts > 0 {
-		may = append(may, rules.RetransmitTimeout)
+		may = append(may, rules.RetransmitTimeout, rules.Stalled) // a point past the drop sees only the wait
 	}
 	if ledger.Failed > 0 {
 		may = append(may, rules.NoResponse)
 	}
+	// The NAK that would explain a resend may have been missed by the capture, or dropped before it came here.
+	// And a resend whose successors are dropped looks like a late packet, so that neither can be claimed.
+	if truth.ResentRequests.Most > 0 && (truth.Missed > 0 || ledger.DroppedAnswers+ledger.DroppedResends+ledger.Reordered > 0) {
+		may = append(may, rules.UnexplainedResend)
+	}
 	if truth.RoCEFrames == 0 {
 		may = append(may, rules.NoRoCE)
-	}
-	if p.tangled() && slices.ContainsFunc(alarms, func(id string) bool { return slices.Contains(may, id) }) {
-		// These may stand beside the true alarm, for a resend whose cause or successors never came here.
-		may = append(may, rules.UnexplainedResend, rules.Reordering)
 	}
 	for _, id := range alarms {
 		if !slices.Contains(may, id) {

@@ -179,3 +179,36 @@ func (d dice) pauses(s *scenario.Scenario) {
 	}
 	s.Hops[1].Forward.Pause = scenario.Pause{From: 20 * time.Microsecond, For: time.Duration(1000 + d.IntN(3_000_000)), Every: 4 * time.Millisecond, Repeats: 2}
 }
+
+// selectiveRepeat drops WRITEs between cards that resend only what is missing.
+func (d dice) selectiveRepeat(s *scenario.Scenario) {
+	writesOnly(s)
+	setApart(s)
+	for i := range s.Flows {
+		s.Flows[i].Selective = true
+	}
+	hop := &s.Hops[d.IntN(len(s.Hops))]
+	s.Isolated = true
+	hop.Forward.Faults = append(hop.Forward.Faults, scenario.Fault{
+		Do: scenario.Drop, Kinds: scenario.Data, OneIn: oneOf(d, 10, 50), Burst: oneOf(d, 1, 1, 2),
+	})
+}
+
+// sprayedLoss is selectiveRepeat on a path that reorders freely.
+func (d dice) sprayedLoss(s *scenario.Scenario) {
+	d.selectiveRepeat(s)
+	for i := range s.Flows {
+		s.Flows[i].NAKDelay = 10 * time.Microsecond
+	}
+	d.add(s, scenario.Fault{Do: scenario.Reorder, By: oneOf[time.Duration](d, 200, 2000), Kinds: scenario.Data, OneIn: oneOf(d, 3, 30)})
+}
+
+// longLink has a round trip that is longer than the cards' adaptive timer.
+func (d dice) longLink(s *scenario.Scenario) {
+	writesOnly(s)
+	setApart(s)
+	for i := range s.Flows {
+		s.Flows[i].Timeout, s.Flows[i].Adaptive = 14, oneOf[time.Duration](d, 2, 4, 10)*time.Millisecond
+	}
+	s.Hops[1+d.IntN(2)].Delay = oneOf[time.Duration](d, 8, 20) * time.Millisecond
+}

@@ -15,12 +15,15 @@ type Ledger struct {
 	// Ends holds both ends of the first thousand connections.
 	Ends []End
 
-	Dropped   uint64 // packets that the network dropped, corrupted or trimmed
+	Dropped uint64 // packets that the network dropped, corrupted or trimmed
 	// DroppedAnswers counts the ACKs, NAKs, atomic results and READ retries among them.
 	DroppedAnswers uint64
-	Reordered uint64 // packets that reached their host after a later one of their connection
-	Timeouts  uint64 // ACK timeouts
-	Failed    uint64 // requesters that gave up or were refused
+	DroppedResends uint64 // and the packets that had been sent before
+	Reordered      uint64 // packets that reached their host after a later one of their connection
+	// Overlaps counts the go-backs for a packet that the go-back before had covered. A stale answer draws those as a loss does.
+	Overlaps uint64
+	Timeouts uint64 // ACK timeouts
+	Failed   uint64 // requesters that gave up or were refused
 }
 
 const maxEnds = 2000
@@ -58,7 +61,7 @@ type PointTruth struct {
 	// CaptureMissed counts requests and READ responses. They are evident between
 	// two captured ones, if acknowledged in the capture with no resend between.
 	CaptureMissed Bound
-	Missed uint64 // transport packets of any kind that the capture dropped
+	Missed        uint64 // transport packets of any kind that the capture dropped
 }
 
 // Check holds a report's totals, keyed by their JSON names, against the truth.
@@ -91,6 +94,22 @@ func (t PointTruth) Check(totals map[string]uint64) []string {
 	}
 	slices.Sort(wrong)
 	return wrong
+}
+
+// Knowable returns a point's truth, with its bounds widened by what overlapping recoveries hide from any one point.
+func (l *Ledger) Knowable(point int) PointTruth {
+	t := l.Points[point]
+	lower := func(b *Bound, by uint64) { b.Evident -= min(by, b.Evident) }
+	if l.DroppedResends > 0 {
+		// A resend whose successors are dropped looks like a late packet, and hides the loss that it mends.
+		lower(&t.ResentRequests, l.Dropped)
+		lower(&t.LossesBefore, l.DroppedResends)
+		lower(&t.LossesAfter, l.DroppedResends)
+	}
+	if t.LossesBefore.Most+t.LossesAfter.Most > 0 {
+		t.LossesAfter.Most += l.Overlaps
+	}
+	return t
 }
 
 // HopTruth is what happened between two neighbouring points.
@@ -181,6 +200,7 @@ func (b *laneBook) close() { b.truth.Unjudged += b.pending.lost + b.pending.miss
 
 // account enters a packet that has come to the end of the path in the books of the hops.
 func (w *world) account(p *packet) {
+	w.ledger.DroppedResends += one(p.dropped && p.again)
 	w.ledger.DroppedAnswers += one(p.dropped && (p.kind == ACKs || p.again && p.kind == Requests && p.message.fetches()))
 	for i := range len(p.seen) - 1 {
 		up, down, book := p.seen[i], p.seen[i+1], &w.books[p.from.side][i]

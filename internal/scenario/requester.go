@@ -50,6 +50,7 @@ type requester struct {
 	onTimer  func()
 	retries  int
 	asked    fifo[int64] // for Flow.Selective: the packets to send again
+	covered  int64       // the end of what was posted when it last went back
 	retrying bool        // it went back, and has made no progress since
 
 	calm      int64          // for Scenario.Isolated: trouble is over once acked passes this
@@ -197,18 +198,27 @@ func (r *requester) complete(seq int64) {
 
 // recover goes back for a packet that the peer's responses show to be missing.
 func (r *requester) recover() {
-	r.mends = r.losses[r.acked]
+	// A loss among the packets that the round before covered looks like the retry that a stale ACK draws.
+	if r.mends = r.losses[r.acked]; r.acked < r.covered {
+		r.mends = loss{}
+		r.ledger.Overlaps++
+	}
 	r.goBack()
 }
 
 func (r *requester) goBack() {
 	clear(r.losses) // the round mends them all
-	r.next, r.retrying = r.acked, true
+	r.next, r.retrying, r.covered = r.acked, true, r.end
 	r.disturb()
 }
 
 // disturb puts off the next isolated fault until what is in flight, and a little more, is through.
-func (r *requester) disturb() { r.calm = r.end + 1 }
+// Selective repeat mends each on its own, so there they may overlap.
+func (r *requester) disturb() {
+	if !r.flow.Selective {
+		r.calm = r.end + 1
+	}
+}
 
 func (r *requester) restartTimer() {
 	wait := int64(timeoutUnit) << cmp.Or(r.flow.Timeout, defaultTimeout)
