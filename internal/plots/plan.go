@@ -3,6 +3,7 @@ package plots
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 
@@ -116,15 +117,22 @@ func (p *Plots) share(tracks []*Track) {
 		if t.Stride = 1; frames > spreadPackets {
 			t.Stride = t.frames/share(spreadPackets) + 1
 		}
-		// A step that holds a frame or two shows only whether it holds one.
-		const leastFrames = 4
-		onAxis := p.Points[t.Point].onAxis
-		t.Series = newSeries(onAxis(t.from), onAxis(t.to), min(share(seriesSteps), maxSteps, t.frames/leastFrames+1))
+		t.Series = p.seriesOf(t.connection, min(share(seriesSteps), maxSteps))
 		if t.allSignals = t.signals <= signals; t.allSignals {
 			signals -= t.signals
 		}
 		t.cells = share(accountCells)
 	}
+}
+
+// seriesOf covers a connection's life at all points, so that their steps line up.
+func (p *Plots) seriesOf(c *Connection, steps int) Series {
+	from, to, frames := int64(math.MaxInt64), int64(math.MinInt64), 1
+	for _, t := range c.Tracks {
+		onAxis := p.Points[t.Point].onAxis
+		from, to, frames = min(from, onAxis(t.from)), max(to, onAxis(t.to)), max(frames, t.frames)
+	}
+	return newSeries(from, max(from, to), min(steps, frames))
 }
 
 // keyFrame is a frame that a finding or an event cites. Reading fills in all but radius.

@@ -126,7 +126,7 @@ func outline(r *report.Report) *Plots {
 		p.Points = append(p.Points, point)
 	}
 	p.tieClocks(r)
-	p.addSteps(r.TimePart.Collective)
+	p.addSteps(r.Collective)
 	for _, point := range p.Points {
 		t := &point.source.Timeline
 		point.Series = Series{

@@ -180,7 +180,7 @@ func TestAccountLanesAgreeWithTheRows(t *testing.T) {
 func TestACollectiveHasALaneForEachHostInItsOrder(t *testing.T) {
 	a, b := netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("10.0.0.2")
 	r := &report.Report{Result: &analyze.Result{}}
-	r.TimePart.Collective = &analyze.Collective{Order: []netip.Addr{a, b}, Hosts: []analyze.Member{
+	r.Collective = &analyze.Collective{Order: []netip.Addr{a, b}, Hosts: []analyze.Member{
 		{Host: b, Steps: []analyze.Step{{Start: 10, FirstSend: 50, End: 100, Own: 45}}},
 		{Host: a, Steps: []analyze.Step{{Start: 10, FirstSend: 10, End: 100, Input: 60}}},
 	}}

@@ -129,7 +129,7 @@ func writePauses(page *render.Page, r *analyze.Result, at string) {
 			priority = fmt.Sprint(p.Priority.Value)
 		}
 		rows[i] = []string{
-			p.Source, priority, human.Number(p.XOFF), human.Number(p.XON), human.Number(p.Quanta),
+			p.Sender(), priority, human.Number(p.XOFF), human.Number(p.XON), human.Number(p.Quanta),
 			p.Paused.Text(human.Duration), p.Longest.Text(human.Duration),
 			p.Duty.Text(func(duty float64) string { return human.Percent(int(duty*1e6), 1e6) }), p.Duty.Text(pausePattern),
 		}
