@@ -91,7 +91,7 @@ type Crowding struct {
 	Full float64
 	// SentWhileFull is the share of the flow's bytes that went in that time.
 	SentWhileFull float64
-	// Interleaved is the share of its gaps inside messages, at other times, that their frames were enough to fill.
+	// Interleaved is how much of its time inside messages their frames could fill at other times, in nanoseconds.
 	Interleaved float64
 	// Explained is the share of the flow's time inside messages that their frames could account for.
 	Explained float64
@@ -114,22 +114,23 @@ func (h *Host) Crowding(r *Record) Crowding {
 	if len(common) < fewestSamples {
 		common = r.sample
 	}
-	var full, bytes, bytesWhileFull, inside, explained, gaps, interleaved float64
+	var full, bytes, bytesWhileFull, inside, explained, interleaved float64
 	for _, w := range common {
 		sum := h.windows[r.start(w)]
 		// A gap longer than the window began before it, where the others are taken to have sent as much.
 		others := h.wire(sum.bytes-int64(w.bytes)) * max(float64(w.inside)/float64(WindowWidth), 1)
 		gap := max(float64(w.inside)-h.wire(int64(w.bytes)), 0)
 		if span := h.span(sum); sum.flows > 1 && h.wire(sum.bytes) >= Full*span {
-			full, bytesWhileFull = full+span, bytesWhileFull+float64(w.bytes)
-		} else if gaps += gap; others >= Full*gap {
-			interleaved += gap
+			full, bytesWhileFull = full+min(span, h.wire(sum.bytes)), bytesWhileFull+float64(w.bytes)
+		} else {
+			interleaved += min(others, float64(w.inside))
 		}
 		bytes, inside, explained = bytes+float64(w.bytes), inside+float64(w.inside), explained+min(others, gap)
 	}
-	full = full*float64(r.Active)/float64(len(common)) + float64(int64(max(absent, 0))<<h.level*WindowWidth)
+	scale := float64(r.Active) / float64(len(common))
+	full = full*scale + float64(int64(max(absent, 0))<<h.level*WindowWidth)
 	life := max(r.Last-r.First, 1)
-	return Crowding{life, min(full/float64(life), 1), bytesWhileFull / bytes, interleaved / max(gaps, 1), explained / max(inside, 1)}
+	return Crowding{life, min(full/float64(life), 1), bytesWhileFull / bytes, interleaved * scale, explained / max(inside, 1)}
 }
 
 // Burst is one window of a host.

@@ -63,5 +63,7 @@ func (s *Spent) Share(c Crowding, resent float64) {
 	for _, state := range [...]State{Paced, Window, Peer, Idle} {
 		gain -= s.move(state, Sending, gain)
 	}
-	s.move(Paced, Sending, int64(c.Interleaved*float64(s[Paced])))
+	if c.Interleaved >= Full*float64(s[Paced]) { // bursts too short to fill a window
+		s.move(Paced, Sending, s[Paced])
+	}
 }
