@@ -81,7 +81,7 @@ func writePeaks(page *render.Page, r *analyze.Result) {
 
 // writeCollective says how long each host of a collective kept others waiting, and how long it waited.
 func writeCollective(page *render.Page, r *Report) {
-	c := r.TimePart.Collective
+	c := r.Collective
 	if c == nil {
 		return
 	}

@@ -116,11 +116,15 @@ func bottleneck(facts *Facts) []finding.Finding {
 	if len(busy) == 1 {
 		subject = fmt.Sprintf("The busiest connection, %s, spends %.0f%% of its time", c.Name(), 100*shares[states[0]])
 	}
+	queuePairs := fmt.Sprintf("%#x", c.DstQP)
+	if c.SrcQP.Known && c.SrcQP.Value != c.DstQP { // one alone misses the other's frames until the two are paired
+		queuePairs += fmt.Sprintf(",%#x", c.SrcQP.Value)
+	}
 	f := finding.Finding{
 		ID: Bottleneck, Severity: finding.Info, Source: finding.Packets, Alone: true, Point: c.Point.Name, Count: uint64(len(busy)),
 		Hosts: []string{c.Src.String(), c.Dst.String()}, Summary: fmt.Sprintf("%s %s: %s.", subject, cause, setting),
 		Evidence: finding.Evidence{Filter: PairFilter(c.Route)},
-		Next:     fmt.Sprintf("To see it packet by packet: roce-pcap packets --qp %#x --host %s --ladder FILE.", c.DstQP, c.Dst),
+		Next:     fmt.Sprintf("To see it packet by packet: roce-pcap packets --qp %s --host %s --ladder FILE", queuePairs, c.Dst),
 	}
 	if share := shares[states[1]]; share >= secondLimit {
 		cause, setting = limitOf(states[1], busy.example(states[1]))

@@ -25,8 +25,8 @@ func stragglerRule() Rule {
 		Test: `NCCL's grants are recognised from headers. A host's own waits are those of 300 us or more in which it held a grant, had no grant of its own unanswered,
 			and was not paused or resending. It has two or more, and in sum five times those of the median other host, and twice those of three in four.
 			It is only a note if they take under 2% of the time. Each host is timed on one clock, so captures need no common one.`,
-		Next: `Look at that host, not at the network: GPU clocks and throttling, ECC errors, the data loader, CPU affinity, and other jobs on it.`,
-		Live: true,
+		Next:   `Look at that host, not at the network: GPU clocks and throttling, ECC errors, the data loader, CPU affinity, and other jobs on it.`,
+		Live:   true,
 		Checks: []Check{capturedStragglers, fromFleet(reportedStragglers)},
 	}
 }

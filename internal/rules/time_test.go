@@ -27,7 +27,9 @@ func viewOf(t *testing.T, traffic *workload.Traffic, view workload.View) *analyz
 	return r
 }
 
-func judged(r *analyze.Result) []finding.Finding { return rules.Judge(rules.OfCapture(r, rules.Expect{})) }
+func judged(r *analyze.Result) []finding.Finding {
+	return rules.Judge(rules.OfCapture(r, rules.Expect{}))
+}
 
 // blamed lists the alarms, each with its culprit.
 func blamed(findings []finding.Finding) string {
@@ -51,7 +53,9 @@ func summaryOf(findings []finding.Finding, id string) string {
 // randomJob returns a ring or tree, and the alarm that it must raise.
 func randomJob(seed uint64) (j workload.Job, want string) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	between := func(low, high time.Duration) time.Duration { return low + time.Duration(random.Int64N(int64(high-low))) }
+	between := func(low, high time.Duration) time.Duration {
+		return low + time.Duration(random.Int64N(int64(high-low)))
+	}
 	j = workload.Job{Seed: seed, Steps: 6, Size: 4096 << random.IntN(3), Compute: between(500*microsecond, 5*millisecond), Jitter: between(microsecond, 200*microsecond)}
 	for _, host := range random.Perm(3 + random.IntN(7)) {
 		j.Hosts = append(j.Hosts, host+1)

@@ -191,7 +191,7 @@ func (w *writer) writeSpan(t *track) {
 
 func (w *writer) writeEvents(events []analyze.Event) {
 	for _, e := range events {
-		w.instant(w.track(e.Route.Name(), "events"), "event", string(e.Kind), e.Time, map[string]any{"qp": fmt.Sprintf("%#x", e.DestQP), "psn": e.PSN, "packets": e.Packets})
+		w.instant(w.track(e.Name(), "events"), "event", string(e.Kind), e.Time, map[string]any{"qp": fmt.Sprintf("%#x", e.DestQP), "psn": e.PSN, "packets": e.Packets})
 	}
 }
 

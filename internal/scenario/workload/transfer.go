@@ -50,7 +50,6 @@ type sender struct {
 	packets      int             // of a message
 	next, top    int             // the packet to send; one past the highest sent
 	answered     []time.Duration // for each message, or never
-	posted       time.Duration   // when the present batch was
 	nak, resumed time.Duration   // when a NAK will come, or never; when the resends may start
 	failed       int             // the packet that the NAK names, or -1
 	cause        string
