@@ -87,9 +87,10 @@ func (c *Connection) heldUp() int64 {
 // the receivers, and returns how each flow's sender crowded it.
 func (r *Result) joinHosts(carriers []*Flow) map[Route]account.Crowding {
 	speed, crowding := r.Capture.LinkSpeed.Value, map[Route]account.Crowding{}
+	var host account.Host
 	for _, group := range groupFlows(carriers, func(f *Flow) netip.Addr { return f.Src }) {
 		if len(group) > 1 {
-			host := hostOf(group, speed)
+			host.Join(recordsOf(group), speed)
 			for _, f := range group {
 				crowding[f.Route] = host.Crowding(f.record)
 			}
@@ -97,7 +98,7 @@ func (r *Result) joinHosts(carriers []*Flow) map[Route]account.Crowding {
 	}
 	r.Receivers = []Receiver{}
 	for _, group := range groupFlows(carriers, func(f *Flow) netip.Addr { return f.Dst }) {
-		host := hostOf(group, speed)
+		host.Join(recordsOf(group), speed)
 		for _, f := range group {
 			if pace := f.Pace; pace.Transfer.Known {
 				pace.Transfer.Value = min(pace.Transfer.Value, cmp.Or(float64(speed), fastestPort)) // bunched timestamps make it seem more
@@ -130,12 +131,12 @@ func groupFlows[K comparable](flows []*Flow, key func(*Flow) K) (groups [][]*Flo
 	return groups
 }
 
-func hostOf(flows []*Flow, speed uint64) *account.Host {
+func recordsOf(flows []*Flow) []*account.Record {
 	records := make([]*account.Record, len(flows))
 	for i, f := range flows {
 		records[i] = f.record
 	}
-	return account.NewHost(records, speed)
+	return records
 }
 
 func burstOf(b account.Burst, flows []*Flow) Burst {

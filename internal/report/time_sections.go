@@ -20,7 +20,11 @@ func glyphOf(state analyze.State) rune {
 
 // writeTime says where the time of the worst and the busiest connections went, and where the traffic peaked.
 func writeTime(page *render.Page, r *Report) {
-	busy := rules.BusyConnections(r.Captures())
+	points := r.Captures()
+	if r.Result != nil {
+		points = []Point{{Result: r.Result}}
+	}
+	busy := rules.BusyConnections(points)
 	if len(busy) == 0 {
 		return
 	}
@@ -122,7 +126,7 @@ func durationOrDash(ns int64) string {
 // writeServices gives each storage server's latency, by kind of command.
 func writeServices(page *render.Page, r *Report) {
 	table := render.Table{Columns: []string{"Point", "Server", "Protocol", "Command", ">Count", ">Median", ">p99", ">Mean in server", ">In transfer", ">Failed"}}
-	for _, point := range r.EachPoint() {
+	for _, point := range r.Captures() {
 		for _, s := range point.Services[:page.RowsShown(len(point.Services), servicesShown)] {
 			for _, k := range s.Kinds {
 				table.Rows = append(table.Rows, []string{

@@ -41,6 +41,8 @@ type Busy []BusyConnection
 type BusyConnection struct {
 	*analyze.Connection
 	Point Point
+	// congested and troubled are as troubleAt gives them, for all the points.
+	congested, troubled bool
 }
 
 // BusyConnections picks them from some capture points.
@@ -51,10 +53,11 @@ func BusyConnections(points []Point) Busy {
 		start int64 // tells a reused number apart, where there is one clock
 	}
 	var all Busy
+	congested, troubled := troubleAt(points)
 	index := map[key]int{}
 	for _, p := range points {
 		for i := range p.Connections {
-			c := BusyConnection{&p.Connections[i], p}
+			c := BusyConnection{&p.Connections[i], p, congested, troubled}
 			k := key{Route: c.Route, qp: c.DstQP}
 			if len(points) == 1 {
 				k.start = c.Start
@@ -116,15 +119,11 @@ func bottleneck(facts *Facts) []finding.Finding {
 	if len(busy) == 1 {
 		subject = fmt.Sprintf("The busiest connection, %s, spends %.0f%% of its time", c.Name(), 100*shares[states[0]])
 	}
-	queuePairs := fmt.Sprintf("%#x", c.DstQP)
-	if c.SrcQP.Known && c.SrcQP.Value != c.DstQP { // one alone misses the other's frames until the two are paired
-		queuePairs += fmt.Sprintf(",%#x", c.SrcQP.Value)
-	}
 	f := finding.Finding{
 		ID: Bottleneck, Severity: finding.Info, Source: finding.Packets, Alone: true, Point: c.Point.Name, Count: uint64(len(busy)),
 		Hosts: []string{c.Src.String(), c.Dst.String()}, Summary: fmt.Sprintf("%s %s: %s.", subject, cause, setting),
 		Evidence: finding.Evidence{Filter: PairFilter(c.Route)},
-		Next:     fmt.Sprintf("To see it packet by packet: roce-pcap packets --qp %s --host %s --ladder FILE", queuePairs, c.Dst),
+		Next:     "To see it packet by packet: " + ladderCommand(c),
 	}
 	if share := shares[states[1]]; share >= secondLimit {
 		cause, setting = limitOf(states[1], busy.example(states[1]))
@@ -132,6 +131,28 @@ func bottleneck(facts *Facts) []finding.Finding {
 	}
 	f.Details = append(f.Details, doubtsAbout(states[0], c)...)
 	return []finding.Finding{f}
+}
+
+func ladderCommand(c BusyConnection) string {
+	command := fmt.Sprintf("roce-pcap packets --ladder --host %s --qp %#x", c.Dst, c.DstQP)
+	if c.SrcQP.Known && c.SrcQP.Value != c.DstQP { // one alone misses the other's frames until the two are paired
+		command += fmt.Sprintf(",%#x", c.SrcQP.Value)
+	}
+	for _, input := range c.Point.Capture.Inputs[:min(len(c.Point.Capture.Inputs), maxNamed)] {
+		command += " " + human.ShellWord(input.Name)
+	}
+	return command
+}
+
+// troubleAt reports whether any point shows marks, CNPs or pauses, and whether one shows anything that could hold a job up.
+func troubleAt(points []Point) (congested, troubled bool) {
+	for _, p := range points {
+		t := &p.Totals
+		congested = congested || t.CE+t.CNP+t.PFCFrames+t.PauseFrames > 0
+		troubled = troubled || t.ResentRequests+t.ResentResponses+t.NAKSequence+t.NAKRNR+t.NAKFatal > 0 || len(p.Events) > 0 ||
+			slices.ContainsFunc(p.Connections, func(c analyze.Connection) bool { return c.TimesSlower >= manyTimes })
+	}
+	return congested, congested || troubled
 }
 
 // limitOf words a state for a connection that spends time in it, and says what governs that.
@@ -150,6 +171,10 @@ func limitOf(state analyze.State, c BusyConnection) (cause, setting string) {
 	case analyze.StatePause:
 		return "paused by flow control", "whatever fills the buffer of the port that pauses is the limit"
 	case analyze.StateWindow:
+		if c.congested {
+			return "waiting for an answer with " + inFlight + " in flight", "the round trip of " + human.Duration(c.ACKLatency.Mean()) +
+				", which the congestion in this capture may have stretched, is too long for the queue depth (for READs, max_rd_atomic)"
+		}
 		if c.Fetched {
 			return "waiting with " + human.Count(max(c.InFlight.Value, 1), "READ") + " in flight",
 				"the READ depth (max_rd_atomic, the CM's initiator depth, or the application's own) is the limit"
@@ -163,7 +188,10 @@ func limitOf(state analyze.State, c BusyConnection) (cause, setting string) {
 		if slices.ContainsFunc(c.Point.Services, func(s analyze.Service) bool { return s.Server == c.Src || s.Server == c.Dst }) {
 			return "with nothing to send", "the storage server's time over each command, and the client's queue depth, set the pace"
 		}
-		return "with nothing to send", "the application sets the pace, not the network"
+		if c.troubled {
+			return "with nothing to send", "the application posts no more, though it may be waiting for a connection that the network holds up"
+		}
+		return "with nothing to send", "the application sets the pace"
 	}
 	return "in a state that the capture cannot show", "it missed frames, or lacks the answers"
 }

@@ -37,7 +37,9 @@ func TestALinkKeepsItsPeakInBoundedSpace(t *testing.T) {
 		}
 	}
 	r := l.Record()
-	peak, _ := NewHost([]*Record{r}, 0).Peaks()
+	var host Host
+	host.Join([]*Record{r}, 0)
+	peak, _ := host.Peaks()
 	if r.Active != windows || len(r.sample) > sampledWindows || r.PeakBytes != 6000 || peak.Bytes != 6000 || peak.Start != heavy*WindowWidth {
 		t.Errorf("got %d active and %d sampled windows, and the peak %+v", r.Active, len(r.sample), peak)
 	}

@@ -31,9 +31,14 @@ type hostWindow struct {
 	first, last  uint16
 }
 
-// NewHost joins records. speed is in bits per second, or 0 if unknown: the highest rate seen then stands in.
-func NewHost(records []*Record, speed uint64) *Host {
-	h := &Host{records: records, windows: map[int64]hostWindow{}}
+// Join makes h the host of some records, and uses its space again. speed is in
+// bits per second, or 0 if unknown: the highest rate seen then stands in.
+func (h *Host) Join(records []*Record, speed uint64) {
+	const worthKeeping = 1 << 14 // a larger map would take longer to clear and walk than a small host takes to join
+	if *h = (Host{records: records, windows: h.windows, filled: h.filled[:0]}); h.windows == nil || len(h.windows) > worthKeeping {
+		h.windows = map[int64]hostWindow{}
+	}
+	clear(h.windows)
 	fastest := leastSpeed
 	for _, r := range records {
 		h.level, h.longest = max(h.level, r.level), max(h.longest, r.longest)
@@ -56,7 +61,6 @@ func NewHost(records []*Record, speed uint64) *Host {
 		}
 	}
 	slices.Sort(h.filled)
-	return h
 }
 
 // each visits every window that the record holds, once.
@@ -102,7 +106,7 @@ func (h *Host) Crowding(r *Record) Crowding {
 	if len(h.records) < 2 || len(r.sample) == 0 {
 		return Crowding{}
 	}
-	common := slices.DeleteFunc(slices.Clone(r.sample), func(w window) bool { return !isSampled(w.index, h.level) })
+	common := slices.DeleteFunc(append(make([]window, 0, sampledWindows), r.sample...), func(w window) bool { return !isSampled(w.index, h.level) })
 	from, _ := slices.BinarySearch(h.filled, r.First)
 	to, _ := slices.BinarySearch(h.filled, r.Last-WindowWidth+1)
 	absent := max(to-from, 0) // filled windows within its life, in which it sent nothing
@@ -142,7 +146,8 @@ type Burst struct {
 
 // Peaks returns the host's heaviest window, and of those nearly as heavy the one with most flows.
 func (h *Host) Peaks() (heaviest, widest Burst) {
-	starts := slices.Sorted(maps.Keys(h.windows))
+	starts := slices.AppendSeq(make([]int64, 0, len(h.windows)), maps.Keys(h.windows))
+	slices.Sort(starts)
 	if len(starts) == 0 {
 		return Burst{}, Burst{}
 	}

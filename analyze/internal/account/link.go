@@ -161,9 +161,12 @@ func (r *Record) keep(w window) {
 }
 
 // Record returns what the Link has kept, with the present window, and leaves it as it was.
+// The record is valid until the Link takes another frame.
 func (l *Link) Record() *Record {
 	c := *l
-	c.kept.sample, c.kept.heaviest = slices.Clone(l.kept.sample), slices.Clone(l.kept.heaviest)
+	if c.kept.heaviest = slices.Clone(l.kept.heaviest); len(l.kept.sample) == sampledWindows {
+		c.kept.sample = slices.Clone(l.kept.sample) // it may be halved; otherwise it only grows past its end
+	}
 	c.roll(l.end)
 	r := c.kept
 	r.Last, r.longest = l.last, l.atOnce
