@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
-	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
 // dispatch runs the command that args start with.
@@ -55,7 +55,7 @@ func newRoot() *cobra.Command {
 }
 
 func (c command) cobra(name string) *cobra.Command {
-	page := report.NewPage(report.Style{Width: helpWidth})
+	page := render.NewPage(render.Style{Width: helpWidth})
 	writeProse(page, c.about)
 	var examples []string
 	for _, e := range c.examples {

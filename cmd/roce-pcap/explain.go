@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
@@ -26,7 +26,7 @@ func explainCommand() command {
 }
 
 func explain(_ context.Context, ids []string) error {
-	page := report.NewPage(styleOf(os.Stdout))
+	page := render.NewPage(styleOf(os.Stdout))
 	if len(ids) == 0 {
 		var rows [][]string
 		for _, rule := range rules.Rules() {
@@ -42,18 +42,18 @@ func explain(_ context.Context, ids []string) error {
 		page.Heading(rule.ID + ": " + rule.Title)
 		writeProse(page, rule.Meaning)
 		page.Heading("How it is decided")
-		page.Paragraph(report.Plain, "  ", strings.Join(strings.Fields(rule.Test), " "))
+		page.Paragraph(render.Plain, "  ", strings.Join(strings.Fields(rule.Test), " "))
 		page.Heading("What to check")
-		page.Paragraph(report.Plain, "  ", strings.Join(strings.Fields(rule.Next), " "))
+		page.Paragraph(render.Plain, "  ", strings.Join(strings.Fields(rule.Next), " "))
 	}
 	_, err := os.Stdout.Write(page.Bytes())
 	return err
 }
 
 // writeProse rewraps paragraphs that are set apart by blank lines.
-func writeProse(page *report.Page, text string) {
+func writeProse(page *render.Page, text string) {
 	for paragraph := range strings.SplitSeq(text, "\n\n") {
 		page.Blank()
-		page.Paragraph(report.Plain, "", strings.Join(strings.Fields(paragraph), " "))
+		page.Paragraph(render.Plain, "", strings.Join(strings.Fields(paragraph), " "))
 	}
 }

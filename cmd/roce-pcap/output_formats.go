@@ -14,6 +14,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/htmlview"
 	"github.com/roce-pcap/roce-pcap/internal/metrics"
+	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/safefile"
 )
@@ -25,7 +26,7 @@ type reportFormat struct {
 	write   func(io.Writer, *report.Report) error
 }
 
-func (o *outputFlags) reportFormats(style report.Style) []reportFormat {
+func (o *outputFlags) reportFormats(style render.Style) []reportFormat {
 	return []reportFormat{
 		{"text", nil, func(w io.Writer, r *report.Report) error { return report.Text(w, r, style) }},
 		{"json", []string{".json"}, report.JSON},
@@ -54,7 +55,7 @@ func otherWay(ending string) string {
 
 // chooseFormat takes --format, or else the ending of -o.
 func (o *outputFlags) chooseFormat() error {
-	ending, formats := strings.ToLower(filepath.Ext(o.path)), o.reportFormats(report.Style{})
+	ending, formats := strings.ToLower(filepath.Ext(o.path)), o.reportFormats(render.Style{})
 	if advice := otherWay(ending); advice != "" && (o.format == "" || strings.HasPrefix(ending, ".pcap")) {
 		return usagef("-o %s: %s", o.path, advice)
 	}
@@ -68,7 +69,7 @@ func (o *outputFlags) chooseFormat() error {
 }
 
 func (o *outputFlags) writeReport(r *report.Report) error {
-	var style report.Style
+	var style render.Style
 	if o.path == "" {
 		style = styleOf(os.Stdout)
 	}

@@ -39,20 +39,20 @@ func parts() []part {
 		{FleetSection, "Fleet", all, writeFleetNext},
 		{"coverage", "Read and left out", browser, writeCoverage},
 		{"coverage", "Read and left out", ticket | browser, writeLimits},
-		{PlotsSection, "Plots", browser, atEachPoint(writeTimeline)},
+		{PlotsSection, "Plots", browser, atCaptures(writeTimeline)},
 		{"path", "Hops", terminal | browser, writeHops},
 		{"path", "Hops", browser, writeDelays},
-		{"hosts", "Hosts", browser, atEachPoint(writeHosts)},
-		{"connections", "Connections", terminal | browser, atEachPoint(writeConnections)},
+		{"hosts", "Hosts", browser, atCaptures(writeHosts)},
+		{"connections", "Connections", terminal | browser, atCaptures(writeConnections)},
 		{"time", "Time", terminal | browser, writeTime},
 		{"time", "Time", terminal | browser, writeCollective},
 		{"time", "Time", terminal | browser, writeServices},
 		{"events", "Events", browser, writeEvents},
-		{"classes", "Classes", terminal | browser, atEachPoint(writeClasses)},
+		{"classes", "Classes", terminal | browser, atCaptures(writeClasses)},
 		{"congestion", "Congestion and latency", terminal | browser, writeCongestion},
-		{"congestion", "Congestion and latency", terminal | browser, atEachPoint(writePauses)},
-		{"congestion", "Congestion and latency", browser, atEachPoint(writeLatencies)},
-		{PlotsSection, "Plots", terminal, atEachPoint(writeTimeline)},
+		{"congestion", "Congestion and latency", terminal | browser, atCaptures(writePauses)},
+		{"congestion", "Congestion and latency", browser, atCaptures(writeLatencies)},
+		{PlotsSection, "Plots", terminal, atCaptures(writeTimeline)},
 		{"counters", "Counters", terminal | browser, writeCounters},
 		{"inputs", "Inputs", all, writeInputs},
 		{"next", "Run next", terminal | ticket, writeNextSteps},
@@ -76,8 +76,8 @@ func Document(r *Report, style render.Style) *render.Page {
 	return page
 }
 
-// atEachPoint writes a part for the one capture. A browser, which has the room, gets it for each point of a comparison.
-func atEachPoint(write func(page *render.Page, r *analyze.Result, at string)) func(*render.Page, *Report) {
+// atCaptures writes a part for the one capture. A browser, which has the room, gets it for each point of a comparison.
+func atCaptures(write func(page *render.Page, r *analyze.Result, at string)) func(*render.Page, *Report) {
 	return func(page *render.Page, r *Report) {
 		if page.In(render.Browser) {
 			for _, point := range r.Captures() {

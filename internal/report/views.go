@@ -25,8 +25,6 @@ type File struct {
 	Unhashed string
 }
 
-// EachPoint is [Report.Captures].
-func (r *Report) EachPoint() []Point { return r.Captures() }
 
 // StartOf returns when the first frame was captured in the files of one of [Report.Captures]. It may be another point's.
 func (r *Report) StartOf(point int) int64 {
