@@ -27,6 +27,7 @@ const (
 	resent                           // another copy was sent after it
 	prompted                         // the receiver asked for it, or a round of resends began with it
 	proven                           // it is known to have been delivered
+	seenLater                        // a point further on saw it
 	skipped                          // a later identical copy was paired in its place
 	congested                        // it was sent beside CE marks or pause frames
 	echo                             // it may be a mirror's copy of the packet before it

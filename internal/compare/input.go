@@ -148,7 +148,7 @@ func (in *input) survey(ctx context.Context, finder *topology.Finder, early bool
 			return finder.Watch(b.Packets)
 		},
 		Shards: len(in.Layout.Points),
-		Shard:  func(point int, b *pipeline.Batch) {
+		Shard: func(point int, b *pipeline.Batch) {
 			for _, i := range b.Shares[point] {
 				in.points[point].add(&b.Packets[i])
 			}

@@ -50,8 +50,7 @@ func (j *join) matchLate(at ref) (paired bool) {
 	}
 	s := &j.backlog.slots[found]
 	if int(s.point) != l.lane.down {
-		w.state |= proven
-		l.flow.seenLater++
+		w.state |= proven | seenLater
 		j.again++
 		j.backlog.unlist(s)
 		return false

@@ -58,7 +58,7 @@ type flow struct {
 	matchedBy, lostBy [classes]uint64
 	legs              []*leg
 	sent, lastLost    uint32 // places among its packets
-	// seenLater counts the packets that are absent downstream and passed a point further on.
+	// seenLater counts those of its missed packets that passed a point further on.
 	seenLater uint64
 	// onward is where its latest lost packet would have gone next.
 	onward *flow
@@ -300,6 +300,7 @@ func (l *leg) stranded(w *unmatched) {
 
 func (l *leg) missed(w *unmatched) {
 	l.flow.CaptureMissed++
+	l.flow.seenLater += one(w.has(seenLater))
 	l.largest = max(l.largest, w.size)
 	l.example(Missed, w, l.passedBy(w))
 }
@@ -315,7 +316,7 @@ func (l *leg) lost(w *unmatched) {
 	}
 	f.lostBy[w.class]++
 	l.example(Lost, w, l.passedBy(w))
-	if w.has(prompted) {
+	if w.has(prompted) && w.has(resent) {
 		f.Prompted++
 	}
 	if w.has(congested) {

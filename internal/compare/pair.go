@@ -198,8 +198,10 @@ func (j *join) arrivalFor(h *half, l *leg, w *unmatched) ref {
 			if h.distinct(&w.sighting) || inside && (s.time <= w.time+n.slow || w.has(skipped|resent) && w.class != notification) {
 				return at
 			}
-		} else if further, ok := l.lateAt(int(s.point)); ok && (s.time <= w.time+n.slow+further || s.time <= latest && h.distinct(&w.sighting)) {
-			return at
+		} else if further, ok := l.lateAt(int(s.point)); ok {
+			if s.time >= w.time-n.early && s.time <= w.time+n.slow+further || s.time <= latest && h.distinct(&w.sighting) {
+				return at
+			}
 		}
 	}
 	return 0

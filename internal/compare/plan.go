@@ -123,8 +123,8 @@ func (p *fabric) order(t *itinerary) {
 	for _, at := range t.points[1 : len(t.points)-1] {
 		const leastPackets, share = 32, 0.75
 		passed := min(seen[first].packets, seen[last].packets)
-		aside[at] = aside[at] || passed >= leastPackets && float64(seen[at].packets) < share*float64(passed) &&
-			p.points[at].covers(p.points[first].life(seen[first]))
+		aside[at] = aside[at] || passed >= leastPackets &&
+			float64(seen[at].packets) < share*float64(passed)*p.points[at].covers(p.points[first].life(seen[first]))
 	}
 	slices.SortStableFunc(t.points, func(x, y uint8) int { return cmp.Compare(one(aside[x]), one(aside[y])) })
 	for _, at := range t.points {
@@ -150,11 +150,11 @@ func (s *survey) life(seen *seenHalf) interval {
 
 func (i interval) meets(o interval) bool { return i.from <= o.to && o.from <= i.to }
 
-// covers reports whether the point was capturing for nearly all of a time.
-func (s *survey) covers(life interval) bool {
+// covers returns the least share of a time's packets that the point was capturing for, if they come at up to three times their mean rate.
+func (s *survey) covers(life interval) float64 {
+	const peak = 3
 	start, end := s.span()
-	slack := (life.to - life.from) / 10
-	return start <= life.from+slack && end >= life.to-slack
+	return 1 - peak*float64(max(start-life.from, 0)+max(life.to-end, 0))/float64(max(life.to-life.from, 1))
 }
 
 func (s *survey) overlaps(life interval) bool {
@@ -321,13 +321,21 @@ func (p *fabric) markAside(h *half, t *itinerary) {
 }
 
 func (p *fabric) pairHalves(all []itinerary, index *table) {
+	// Connections that begin at one PSN look alike, so a pairing holds only if no point has another.
+	partners, disputed := make([]*half, len(p.halves)), make([]bool, len(p.halves))
 	for _, s := range p.points {
 		for _, pair := range s.pairs {
 			i, known := index.find(pair[0])
-			if j, alsoKnown := index.find(pair[1]); known && alsoKnown {
-				one, other := &p.halves[i], &p.halves[j]
-				one.answers, other.answers, one.paired, other.paired = []*half{other}, []*half{one}, true, true
+			j, alsoKnown := index.find(pair[1])
+			for range 2 * one(known && alsoKnown) {
+				disputed[i], partners[i] = disputed[i] || partners[i] != nil && partners[i] != &p.halves[j], &p.halves[j]
+				i, j = j, i
 			}
+		}
+	}
+	for i, partner := range partners {
+		if partner != nil && !disputed[i] && !disputed[partner.index] {
+			p.halves[i].answers, p.halves[i].paired = partners[i:i+1], true
 		}
 	}
 	unpaired := map[hosts][]*half{}

@@ -166,6 +166,8 @@ type Flow struct {
 	LossRuns uint64 `json:"loss_runs"`
 	// UnplacedAfter names the last point that saw its unplaced packets.
 	UnplacedAfter string `json:"unplaced_after,omitempty"`
+	// UnplacedPrompted counts those of them at which the sender began a round of resends.
+	UnplacedPrompted uint64 `json:"unplaced_and_resent_from,omitempty"`
 	// Oversize describes the losses of connections whose large packets never arrive.
 	Oversize *Oversize `json:"oversize,omitempty"`
 	// Stranded packets were sent after the judged window and are absent downstream.

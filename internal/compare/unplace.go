@@ -38,7 +38,7 @@ func (p *fabric) unplace() {
 			next.Examples = append(next.Examples, e)
 			return true
 		})
-		next.Prompted, f.lane.Unjudged = next.Prompted+f.Prompted, f.lane.Unjudged+lost
+		next.UnplacedPrompted, f.lane.Unjudged = next.UnplacedPrompted+f.Prompted, f.lane.Unjudged+lost
 		f.lostBy, f.LossRuns, f.Prompted = [classes]uint64{}, 0, 0
 		for _, l := range f.legs {
 			if l.harm != nil {

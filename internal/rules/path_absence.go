@@ -45,12 +45,12 @@ func (j *pathJudge) weigh(c crossing) (a absence) {
 		a.doubted = cnps.Lost
 	}
 
-	lost, upstream := flow.Lost-lostOf(flow, analyze.RoleCNP)-oversized(flow)+flow.Unplaced, c.up.byHosts[flow.Route]
+	lost, upstream := flow.Lost-lostOf(flow, analyze.RoleCNP)-oversized(flow), c.up.byHosts[flow.Route]
 	reliable, among := upstream == nil || upstream.Reliable, c.unprovable()
 	timedOut := lostOf(flow, analyze.RoleACK) > 0 && c.timedOut(back, missed > 0)
 	switch {
 	case lost == 0:
-	case flow.Prompted > 0 || flow.Oversize != nil || timedOut:
+	case c.wasAskedAgain(trip, missed, seen) || flow.Oversize != nil || timedOut:
 		if expected := float64(missed) / float64(missed+seen) * float64(among); expected > beyondHunch {
 			a.unsure = min(lost-min(lost, max(flow.Prompted, 1)), uint64(math.Ceil(missMargin*expected)))
 		}
@@ -64,7 +64,20 @@ func (j *pathJudge) weigh(c crossing) (a absence) {
 	default:
 		a.doubted += lost
 	}
+	if a.dropped+flow.UnplacedPrompted > 0 {
+		a.dropped += flow.Unplaced
+	} else {
+		a.doubted += flow.Unplaced
+	}
 	return a
+}
+
+// wasAskedAgain reports whether the sender went back for more of the absent packets than the
+// downstream capture explains, which may have missed some that a hop further on then dropped.
+func (c crossing) wasAskedAgain(trip *journey, missed, seen uint64) bool {
+	const unlikely = 0.01
+	asked, further := c.flow.Prompted, trip.sum(func(next crossing) uint64 { return next.flow.Prompted * one(next.up == c.down) })
+	return asked > 0 && (further == 0 || missed == 0 || compare.Chance(asked, asked+further, float64(missed)/float64(missed+seen)) < unlikely)
 }
 
 // timedOut reports whether the other direction's sender waited in vain for answers, with none of its own packets lost.
@@ -74,7 +87,7 @@ func (c crossing) timedOut(back *journey, misses bool) bool {
 	if flow := c.up.byHosts[back.route]; misses && flow != nil {
 		waits = flow.Incidents[analyze.Timeout]
 	}
-	return waits != nil && waits.Resent > 0 && (!misses || waits.Answered > 0) && back.sum(func(c crossing) uint64 { return c.flow.Prompted }) == 0
+	return waits != nil && waits.Resent > 0 && (!misses || waits.Answered > 0) && back.sum(func(c crossing) uint64 { return c.flow.Prompted + c.flow.UnplacedPrompted }) == 0
 }
 
 // missesDownstream returns how many of two hosts' packets the downstream capture is known to have missed, and how many it saw.
@@ -103,5 +116,5 @@ func (c crossing) unprovable() (n uint64) {
 			n += all
 		}
 	}
-	return max(n, c.flow.Unplaced)
+	return n
 }
