@@ -2,6 +2,7 @@ package sequence
 
 import (
 	"slices"
+	"time"
 
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -119,7 +120,7 @@ func (d *Direction) review(e *Event) bool {
 		case e.Kind == Timeout && e.Answered && h.answeredTimeouts >= habit && h.lossesBefore+h.unseenLosses == 0 && d.resendsEverything():
 			e.Kind = SpuriousResend
 		case e.Kind == Timeout && !e.Answered && !e.Paused && !e.certain &&
-			(mayBeMisses(h.timeouts, float64(h.rounds)*missRate) || h.mayBeRefusal(e, missRate)):
+			(mayBeMisses(h.timeouts, float64(h.rounds)*missRate) || h.mayBeRefusal(e, missRate) || e.Wait.Value < leastTimer && h.rounds > h.timeouts):
 			e.Kind = UnexplainedResend // each NAK that the capture misses leaves such a resend
 		}
 	case Loss, Reordering:
@@ -135,7 +136,7 @@ func (d *Direction) reviewNAK(e *Event, missRate float64) {
 	switch {
 	case h.mayBeRefusal(e, missRate):
 		e.Kind, e.Side = UnexplainedResend, ""
-	case e.Kind == Loss && missRate > rareMiss && h.costlySwaps > losses && !e.Opposite:
+	case e.Kind == Loss && !e.Opposite && (missRate > rareMiss && habit*h.costlySwaps > losses || d.isAtStart(e) && h.costlySwaps > losses):
 		e.Kind, e.Side, e.Packets = UnexplainedResend, "", 1 // the capture may have missed a late packet, or its second NAK
 	case e.Kind == Reordering && e.Side == Before && !e.certain && h.certainSwaps == 0 && h.costlySwaps < habit+losses:
 		e.Kind, e.Side = UnexplainedResend, "" // a resend whose successors are lost looks the same
@@ -145,10 +146,13 @@ func (d *Direction) reviewNAK(e *Event, missRate float64) {
 		}
 	case e.Kind == Loss && h.costlySwaps > h.unseenLosses && !e.Response && h.selectiveLosses < habit:
 		e.Kind = Reordering // a late packet may draw a single NAK
-	case e.Kind == Reordering && (h.selectiveLosses > h.costlySwaps || h.unseenLosses >= 2*h.costlySwaps):
+	case e.Kind == Reordering && missRate <= rareMiss && (h.selectiveLosses > h.costlySwaps || h.unseenLosses >= 2*h.costlySwaps):
 		e.Kind = Loss // and two losses in a row draw the NAKs of a swap
 	}
 }
+
+// isAtStart reports whether a missing packet may have overtaken the first one seen, and so passed before the capture began.
+func (d *Direction) isAtStart(e *Event) bool { return !e.Response && e.PSN.Sub(d.requests.first) <= 1 }
 
 // mayBeRefusal reports whether an event could be the wake of an RNR NAK that the capture missed:
 // the responder follows each with a sequence NAK, and they are the connection's commonest fault.
@@ -160,6 +164,8 @@ func (h *hindsight) mayBeRefusal(e *Event, missRate float64) bool {
 const (
 	// rareMiss is the share of packets that a capture may miss and still be taken for whole.
 	rareMiss = 0.001
+	// leastTimer is below any timer in use. Among rounds that NAKs began, a shorter wait is a slow sender's.
+	leastTimer = int64(500 * time.Microsecond)
 	// habit is how many like events show what a connection does as a rule.
 	habit = 3
 )

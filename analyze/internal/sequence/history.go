@@ -18,11 +18,12 @@ type history struct {
 const (
 	// A direction remembers fewSightings, or two if it only sends ACKs now and then.
 	// It takes up to someSightings to cover recentTime, the run-up to
-	// congestion, and up to maxSightings for packets that are unanswered and no older than copyWindow.
-	fewSightings  = 8
+	// congestion, and up to maxSightings for packets that are unanswered and no older than openTime.
+	fewSightings  = 4
 	someSightings = 256
 	maxSightings  = 4096
 	recentTime    = int64(500 * time.Microsecond)
+	openTime      = int64(5 * time.Millisecond)
 	// A direction that is silent for restTime with nothing unanswered keeps only restSightings.
 	restTime      = int64(20 * time.Millisecond)
 	restSightings = 32
@@ -83,17 +84,17 @@ func (d *Direction) fitHistory(now int64) {
 	// The ring is looked at twice a turn. This is the newest packet that it would lose before the next look.
 	old := y.back(n / 2)
 	age := max(now-old.Time, old.Time-now)
-	troubled := d.requests.recovery != nil || d.Copies() > 0
+	troubled := d.hindsight != nil || d.peer != nil && d.peer.hindsight != nil
 	open := !d.isAnswered(old) || d.peer != nil && d.peer.Copies() > 0
 	limit := someSightings
 	if d.peer != nil || d.Copies() > 0 {
 		limit = maxSightings // only then will an answer or a copy come for them
 	}
 	switch {
-	case n < fewSightings && (age < recentTime || d.requests.started || d.responses != nil || d.hindsight != nil || d.peer != nil && d.peer.hindsight != nil):
+	case n < fewSightings && (d.requests.started || d.responses != nil):
 		y.resize(fewSightings)
-	case n < someSightings && age < recentTime, n < limit && open && (age < copyWindow || troubled && age < provenCopyWindow):
-		y.resize(max(2*n, fewSightings))
+	case n < someSightings && (age < recentTime || troubled && n < restSightings), n < limit && open && (age < openTime || troubled && age < provenCopyWindow):
+		y.resize(2 * n)
 	}
 }
 
@@ -162,7 +163,7 @@ func (y *history) latest(psn bth.PSN, kind Flags) *sighting {
 // silenceBefore returns the silence that the latest few packets ended a moment ago, if it began no earlier than since.
 // The first packet of a round may have been overtaken.
 func (y *history) silenceBefore(now, since int64) int64 {
-	for back := 1; back < min(y.len(), fewSightings) && now-y.back(back-1).Time < shortestTimeout; back++ {
+	for back := 1; back < min(y.len(), lastPackets) && now-y.back(back-1).Time < shortestTimeout; back++ {
 		if s := y.back(back); now-s.Time >= shortestTimeout && s.Time >= since {
 			return y.back(back-1).Time - s.Time
 		}

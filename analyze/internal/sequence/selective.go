@@ -122,7 +122,7 @@ func (t tracker) wasSelective(following arrival) bool {
 	switch {
 	case end == t.cursor && t.currentGap(first.psn) == nil && !(t.keepsEarly() && t.isAllNamed()):
 		return false // it repeated everything
-	case !following.psn.Before(t.cursor), t.currentGap(following.psn) != nil && (following.psn != end || !t.isLossy()):
+	case !following.psn.Before(t.cursor), t.currentGap(following.psn) != nil && (t.keepsEarly() || !t.isLossy()):
 		return true
 	}
 	if following.psn != end && t.isTimeout(following.silence) && t.isAllNamed() {
