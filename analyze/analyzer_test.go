@@ -225,7 +225,7 @@ func FuzzAnalyzer(f *testing.F) {
 		}
 		f.Add(seed)
 	}
-	const letters = "wwfmlrrtuOFMLaaTnnxzcqyjpgd"
+	const letters = "wwsvfmlrrtuOFMLaaTnnxzcqyjkKpgd"
 	extras := []string{"", "", "", ":ce", ":icrc=1", ":icrc=2", ":cut=256", ":back", ":conn=1", ":conn=1:port=9", ":ttl=3", ":mtu=4096", ":len=1", ":len=2000000000", ":id=%d", ":host=1"}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var text strings.Builder

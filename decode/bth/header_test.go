@@ -191,3 +191,11 @@ func TestSyndromes(t *testing.T) {
 		}
 	}
 }
+
+func TestMRCOpcodesAreNamed(t *testing.T) {
+	for opcode, want := range map[bth.Opcode]string{0xc6: "MRC WRITE_FIRST", 0xcb: "MRC WRITE_ONLY_IMM", 0xdc: "MRC SACK", 0xc4: "opcode 0xc4"} {
+		if got := opcode.String(); got != want || opcode.IsMRC() != (opcode != 0xc4) || opcode.IsDefined() {
+			t.Errorf("%#x is %q, want %q", uint8(opcode), got, want)
+		}
+	}
+}

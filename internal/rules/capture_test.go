@@ -95,6 +95,19 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 		{id: rules.UnexplainedResend, name: "one direction", script: "w1-9 w5-9", want: warning},
 		{id: rules.UnexplainedResend, name: "with its NAK", script: "w1-9 n5 w5-9"},
 
+		{id: rules.Stalled, name: "two seconds", script: warm + "w4 +2s c0:conn=9", want: critical},
+		{id: rules.Stalled, name: "a moment", script: warm + "w4 +200ms a4", want: warning},
+		{id: rules.Stalled, name: "under the floor", script: warm + "w4 +90ms c0:conn=9", want: info},
+		{id: rules.Stalled, name: "a timeout explains it", script: warm + "w4 +2s w4 a4"},
+		{id: rules.Stalled, name: "a pause explains it", script: warm + "w4 " + strings.Repeat(refresh, 400) + "a4"},
+		{id: rules.SpuriousResend, name: "each copy answered", script: "w1 +10ms w1 +20ms a1 +10ms a1", want: critical},
+		{id: rules.SpuriousResend, name: "at the receiver", script: "w1 a1 +10ms w1 a1 w2 a2 +10ms w2 a2 w3 a3 +10ms w3 a3", want: critical},
+		{id: rules.SpuriousResend, name: "one copy answered", script: "w1 +10ms w1 +20ms a1"},
+		{id: rules.ProtocolError, name: "another operation", script: warm + "s3", want: critical},
+		{id: rules.ProtocolError, name: "a resend", script: warm + "+1s w3"},
+		{id: rules.MTUMismatch, name: "READs", script: ":len=16384 r4 r8 F4", want: warning},
+		{id: rules.MTUMismatch, name: "a missed READ", script: "r4 r12 F4 M5-6 L7 F8 M9-10 L11 F12"},
+
 		{id: rules.CaptureLoss, name: "little", script: "w1-98" + long, want: info},
 		{id: rules.CaptureLoss, name: "much", script: warm + "w9 a9", want: warning},
 		{id: rules.CaptureLoss, name: "real loss", script: warm + "w5 n4 w4-5 a5"},
@@ -115,6 +128,7 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 		{id: rules.NotECT, name: "beside pause", script: ":ecn=0 p100 +1ms " + warm, want: warning},
 		{id: rules.NotECT, name: "ACKs only", script: "w1 a1:ecn=0", expect: rules.Expect{ECT: true}},
 		{id: rules.CEWithoutCNP, name: "ACKs and no CNP", script: warm + "w4-9:ce +1ms a9", want: warning},
+		{id: rules.CEWithoutCNP, name: "MRC", script: "v1-99:ce +1ms a9"},
 		{id: rules.CEWithoutCNP, name: "paced", script: warm + "w4-99:ce c0 +1ms a99"},
 		{id: rules.CEWithoutCNP, name: "one direction", script: "w1-99:ce", want: info},
 		{id: rules.CEWithoutCNP, name: "at the end", script: warm + "w4-9:ce", want: info},
@@ -129,6 +143,7 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 		{id: rules.QoSMismatch, name: "CNP", script: warm + "c0", expect: lossless, want: warning},
 		{id: rules.QoSMismatch, name: "exempt", script: "q0:dscp=0 y0:pcp=0 w1:pcp=-1 a1:dscp=24 c0:dscp=48:pcp=6 w2:cut=256:dscp=11", expect: lossless},
 		{id: rules.QoSInconsistent, name: "one way at 0", script: "w1-2 a2:dscp=0", want: warning},
+		{id: rules.QoSInconsistent, name: "one default queue", script: "w1-2:dscp=4 a2:dscp=0", want: info},
 		{id: rules.QoSInconsistent, name: "two classes", script: "w1-2 a2:dscp=24", want: info},
 		{id: rules.QoSInconsistent, name: "CNPs differ by design", script: warm + "c0:dscp=48:pcp=6"},
 		{id: rules.DCBXMismatch, name: "PFC elsewhere", script: "d16 " + warm, want: warning},
@@ -205,10 +220,32 @@ func TestFindingsAreGrouped(t *testing.T) {
 	}
 }
 
-func TestTheTimeoutIsNamed(t *testing.T) {
-	findings := rules.Judge(rules.OfCapture(scripted("w1-3 a3 w4 +70ms w4 a4", analyze.Options{}), rules.Expect{}))
-	if want := "It resent after 70 ms of silence; the nearest ACK timeout is 4.096 us x 2^14 = 67.1 ms."; !slices.Contains(findings[0].Details, want) {
-		t.Errorf("got %q", findings[0].Details)
+func TestTheAdviceFitsTheCause(t *testing.T) {
+	const warm, silence = "w1-3 a3 ", " +1s w4 +1s w4 +1s w4"
+	for _, c := range []struct{ id, script, says, never string }{
+		{rules.RetransmitTimeout, warm + "w4 +70ms w4 a4", "70 ms of silence; the nearest ACK timeout is 4.096 us x 2^14 = 67.1 ms", "adaptive"},
+		{rules.RetransmitTimeout, warm + "w4 +21ms w4 a4", "adaptive", "Lowering"},
+		{rules.RetransmitTimeout, warm + "w4 +17ms w4 a4", "adaptive", "2^"},
+		{rules.NoResponse, ":ttl=1 w4" + silence, "TTL of 1", "GID"},
+		{rules.NoResponse, "w4" + silence, "route", "TTL"},
+		{rules.ReceiverNotReady, warm + "s4 x4 +2ms s4 a4", "post more receives", "page fault"},
+		{rules.ReceiverNotReady, warm + "w4 x4 +2ms w4 a4", "page fault", "post more receives"},
+		{rules.ReceiverNotReady, warm + "s4 x4 +1s c0:conn=9", "rnr_retry", "min_rnr_timer"},
+		{rules.PacketLoss, warm + "w5 n4 w4 w6 a6", "selective repeat", "at least"},
+		{rules.PacketLoss, warm + "w5 a5 w9 n6 w6-9 a9", "at least 1 packet", "selective"},
+		{rules.CaptureLoss, ":mtu=8 w1 a1:msn=1 w18 a18:msn=3 w35 a35:msn=5", "MTU", "buffer"},
+		{rules.CaptureLoss, ":mtu=8 w1 a1:msn=1 w18 a18:msn=18 w35 a35:msn=35", "buffer", "MTU"},
+		{rules.ConnectFailed, "q0 +18500ms q1 y0", "18.5 s", "listening"},
+	} {
+		findings := rules.Judge(rules.OfCapture(scripted(c.script, analyze.Options{}), rules.Expect{}))
+		i := slices.IndexFunc(findings, func(f finding.Finding) bool { return f.ID == c.id })
+		if i < 0 {
+			t.Errorf("%s: no %s in %+v", c.script, c.id, findings)
+			continue
+		}
+		if text := fmt.Sprint(findings[i].Summary, findings[i].Details, findings[i].Next); !strings.Contains(text, c.says) || strings.Contains(text, c.never) {
+			t.Errorf("%s: want %q and no %q in %s", c.script, c.says, c.never, text)
+		}
 	}
 }
 

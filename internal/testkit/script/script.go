@@ -5,12 +5,14 @@
 // or a range such as 3-7. The requester is 10.0.0.1 and the responder 10.0.0.2.
 //
 //	wN  fN mN lN    WRITE ONLY; WRITE FIRST, MIDDLE and LAST
+//	sN  vN          SEND ONLY; MRC WRITE ONLY
 //	rN  tN  uN      READ request; atomic; UC WRITE ONLY
 //	ON  FN MN LN    READ response ONLY; FIRST, MIDDLE and LAST
 //	aN  TN          ACK; atomic result
 //	nN  xN  zN      sequence NAK; RNR NAK; remote access NAK
 //	c0              CNP
 //	q0  y0  j0      CM request, reply and reject
+//	k0  K0          CM disconnect request, and its reply
 //	pN  gN          the responder pauses priority 3, or the link, for N quanta
 //	dN              it announces PFC on the priorities in the bit set N
 //	+5ms            a silence
@@ -51,22 +53,25 @@ type settings map[string]int
 
 func defaults() settings {
 	return settings{
-		"conn": 0,     // which connection
-		"host": 0,     // added to the requester's address
-		"back": 0,     // swaps the two hosts
-		"port": 50000, // UDP source port
-		"mtu":  1024,  // payload of a full packet
-		"len":  4096,  // of a READ
-		"dscp": 26,
-		"ecn":  decode.ECT0,
-		"ce":   0,
-		"pcp":  3, // untagged if negative
-		"prio": 3, // that a pause is for
-		"ttl":  64,
-		"id":   0,  // IPv4 ID
-		"icrc": 0,  // 1 right, 2 wrong, 0 not captured
-		"cut":  0,  // wire length after a mirror or switch cut it
-		"tos":  -1, // outer ToS of an overlay
+		"conn":  0,     // which connection
+		"host":  0,     // added to the requester's address
+		"back":  0,     // swaps the two hosts
+		"port":  50000, // UDP source port
+		"mtu":   1024,  // payload of a full packet
+		"len":   4096,  // of a READ
+		"dscp":  26,
+		"ecn":   decode.ECT0,
+		"ce":    0,
+		"pcp":   3, // untagged if negative
+		"prio":  3, // that a pause is for
+		"ttl":   64,
+		"id":    0,  // IPv4 ID
+		"icrc":  0,  // 1 right, 2 wrong, 0 not captured
+		"cut":   0,  // wire length after a mirror or switch cut it
+		"msn":   0,  // of an ACK
+		"bth":   0,  // the capture kept nothing after the BTH
+		"quiet": 0,  // it asks for no ACK
+		"tos":   -1, // outer ToS of an overlay
 	}
 }
 
@@ -140,6 +145,10 @@ var kinds = map[byte]kind{
 	'f': {opcode: bth.WriteFirst},
 	'm': {opcode: bth.WriteMiddle},
 	'l': {opcode: bth.WriteLast},
+	's': {opcode: bth.SendOnly},
+	'v': {opcode: bth.Opcode(bth.MRC) | bth.WriteOnly},
+	'k': {opcode: datagram, cm: bth.CMDisconnectRequest},
+	'K': {opcode: datagram, answer: true, cm: bth.CMDisconnectReply},
 	'r': {opcode: bth.ReadRequest},
 	't': {opcode: bth.FetchAdd},
 	'u': {opcode: bth.Opcode(bth.UC) | bth.WriteOnly},
@@ -179,7 +188,7 @@ func packet(letter byte, n int, s settings) decode.Packet {
 	p := decode.Packet{
 		Kind: decode.RoCE, Flags: decode.HasMAC | decode.HasAETH | decode.HasRETH | decode.AckRequest,
 		Src: address(1 + 2*s["host"]), Dst: address(2), DestQP: uint32(ResponderQP + s["conn"]),
-		Opcode: k.opcode, Syndrome: k.syndrome, PSN: bth.PSN(0).Add(n), DMALength: uint32(s["len"]),
+		Opcode: k.opcode, Syndrome: k.syndrome, PSN: bth.PSN(0).Add(n), DMALength: uint32(s["len"]), MSN: uint32(s["msn"]),
 		Payload: uint16(payload), Size: uint16(payload + headerSize), Length: uint16(payload + headerSize + 14),
 		SrcPort: uint16(s["port"]), IPID: uint16(s["id"]), TTL: uint8(s["ttl"]), TOS: uint8(s["dscp"]<<2 | s["ecn"] | s["ce"]*decode.CE),
 	}
@@ -198,12 +207,21 @@ func packet(letter byte, n int, s settings) decode.Packet {
 		p.Control = &decode.Control{CM: bth.CM{Kind: k.cm, LocalID: id, RemoteID: id, PathMTU: s["mtu"], RejectReason: 8}}
 		p.Control.CM.QP, p.DestQP = RequesterQP+ResponderQP+2*uint32(s["conn"])-p.DestQP, 1
 	}
+	if k.cm == bth.CMDisconnectRequest {
+		p.Control.CM.QP = uint32(ResponderQP + s["conn"])
+	}
 	s.mark(&p)
 	return p
 }
 
 func (s settings) mark(p *decode.Packet) {
 	p.Flags |= []decode.Flags{0, decode.ICRCChecked, decode.ICRCChecked | decode.ICRCWrong}[s["icrc"]]
+	if s["bth"] == 1 {
+		p.Flags, p.Syndrome = p.Flags&^(decode.HasAETH|decode.HasRETH), 0
+	}
+	if s["quiet"] == 1 {
+		p.Flags &^= decode.AckRequest
+	}
 	if s["pcp"] >= 0 {
 		p.Flags, p.PCP = p.Flags|decode.Tagged, uint8(s["pcp"])
 	}
