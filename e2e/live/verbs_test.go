@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -169,6 +170,18 @@ func TestSnifferOverrunsAreCountedExactly(t *testing.T) {
 		t.Errorf("%d frames were kept, and the card says: %s", kept, r.calls())
 	}
 	r.shell("roce-pcap analyze --format json out").ends(0, `"capture_dropped": 3976,`)
+}
+
+func TestSnifferOverrunsAccuseNobody(t *testing.T) {
+	r := newRig(t, static).withCard(writes(3000, 0), "MAX_WR=1024")
+	r.write(outOfBuffer, "0")
+	p := r.capture(onCard + "-w out").played()
+	r.countPackets("mlx5_0", "3000")
+	p.interrupt("34.1% of the 3,000")
+	found := r.shell("roce-pcap analyze --format json out").ends(0, `"id": "capture-loss"`, `"complete": false`).output()
+	if accusation := regexp.MustCompile(`"id": "(receiver-not-ready|packet-loss|counter-\w+)"`).FindString(found); accusation != "" {
+		t.Errorf("the analysis has %s", accusation)
+	}
 }
 
 func TestSnifferQueueOverflowIsCountedExactly(t *testing.T) {

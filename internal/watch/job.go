@@ -17,7 +17,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
-// Pipe, as a device, stands for a capture that arrives on standard input.
+// Pipe is the device name for a capture that arrives on standard input.
 const Pipe = "-"
 
 // Job is one run of the watch command.

@@ -53,9 +53,10 @@ type verbsContext struct {
 
 // extension returns the function at that offset in verbsContext, or 0 if the library or the provider has none.
 func (c *ibvContext) extension(offset uintptr) uintptr {
-	back := unsafe.Sizeof(verbsContext{}) - offset
+	var v verbsContext
+	back := unsafe.Sizeof(v) - offset
 	before := func(bytes uintptr) uintptr { return *(*uintptr)(unsafe.Add(unsafe.Pointer(c), -int(bytes))) }
-	if c.abiCompat != abiExtended || before(8) < back+unsafe.Sizeof(*c) {
+	if c.abiCompat != abiExtended || before(unsafe.Sizeof(v)-unsafe.Offsetof(v.size)) < back+unsafe.Sizeof(*c) {
 		return 0
 	}
 	return before(back)

@@ -63,7 +63,8 @@ func lockedLimit() string {
 // missingRights returns a fault if this process lacks CAP_NET_RAW. roce-pcap hands on none of its own capabilities.
 func missingRights() *sniffer.Fault {
 	var sets [2]unix.CapUserData
-	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) != nil || sets[0].Effective&(1<<unix.CAP_NET_RAW) != 0 {
+	_ = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) // a process may always read its own
+	if sets[0].Effective&(1<<unix.CAP_NET_RAW) != 0 {
 		return nil
 	}
 	path, err := os.Executable()
