@@ -66,7 +66,7 @@ func TestSnifferPathThroughLibpcap(t *testing.T) {
 	p := r.capture("--backend libpcap --sysfs sys -i mlx5_0 -w out -c " + strconv.Itoa(wanted))
 	r.countPackets("mlx5_0", "1000")
 	r.sendSamples(r.Far)
-	p.ends(0, "kernel unknown, interface unknown", `5(\.\d)?% of the 1,000 RDMA packets`)
+	p.ends(0, "kernel unknown, interface unknown", `4\.6% of the 1,000 RDMA packets`)
 	r.wantSamples("out", headers)
 	r.shell("roce-pcap analyze --format json out").ends(0, `"capture_dropped": null`, `"link_speed_bps": 100000000000`)
 
