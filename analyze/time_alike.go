@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"cmp"
+	"math"
 	"net/netip"
 	"slices"
 )
@@ -88,12 +89,23 @@ func StandTransfers(flows []*Flow) {
 		return
 	}
 	slices.SortStableFunc(rated, func(x, y *Flow) int { return cmp.Compare(y.Pace.Transfer.Value, x.Pace.Transfer.Value) })
+	// Where the slowest third have no host in common, they are no exception: one way of a shared link is full, say.
+	usual := math.Inf(1)
+	if slowest := rated[len(rated)*2/3:]; len(slowest) > 2 && !shareAHost(slowest) {
+		usual = slowest[0].Pace.Transfer.Value
+	}
 	for i, f := range rated {
-		median := rated[medianOfOthers(len(rated), i)].Pace.Transfer.Value
+		median := min(rated[medianOfOthers(len(rated), i)].Pace.Transfer.Value, usual)
 		if times := rounded(median / f.Pace.TransferAlone.Value); times >= standsOut {
 			f.Pace.SlowTransfer = &Standing{Times: times, Median: median, Others: len(rated) - 1}
 		}
 	}
+}
+
+func shareAHost(flows []*Flow) bool {
+	return slices.ContainsFunc([]netip.Addr{flows[0].Src, flows[0].Dst}, func(host netip.Addr) bool {
+		return !slices.ContainsFunc(flows, func(f *Flow) bool { return f.Src != host && f.Dst != host })
+	})
 }
 
 // standServers notes on a storage server's connections how much slower it is than the others.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/analyze/stats"
 	"github.com/roce-pcap/roce-pcap/internal/scenario/workload"
 )
 
@@ -170,6 +171,24 @@ func TestOtherTrafficIsNoCollectiveOrService(t *testing.T) {
 		traffic, _ := workload.Transfer{Messages: 50, Size: size, Depth: 4, RoundTrip: 5 * microsecond, Rivals: 1}.Play()
 		if r := timeOf(t, traffic, workload.View{}); r.Collective != nil || len(r.Services) > 0 {
 			t.Errorf("%d bytes: got %+v and %+v", size, r.Collective, r.Services)
+		}
+	}
+}
+
+func TestManySlowPairsWithNoHostInCommonAreNoException(t *testing.T) {
+	for slow, want := range map[int]int{1: 1, 3: 3, 5: 0} {
+		var flows []*analyze.Flow
+		for i := range 12 {
+			f := &analyze.Flow{Route: analyze.Route{Src: workload.Address(i), Dst: workload.Address(100 + i)}}
+			rate := stats.Some(100e9)
+			if i < slow {
+				rate.Value = 5e9
+			}
+			f.Pace, flows = &analyze.Pace{Transfer: rate, TransferAlone: rate}, append(flows, f)
+		}
+		analyze.StandTransfers(flows)
+		if got := len(slices.DeleteFunc(flows, func(f *analyze.Flow) bool { return f.Pace.SlowTransfer == nil })); got != want {
+			t.Errorf("of %d slow pairs in 12, %d stand out, want %d", slow, got, want)
 		}
 	}
 }
