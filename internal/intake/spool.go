@@ -20,19 +20,19 @@ type Spool struct {
 func (s *Spool) Save(r io.Reader) (path string, err error) {
 	if s.folder == "" {
 		if s.folder, err = os.MkdirTemp("", "roce-pcap-"); err != nil {
-			return "", fmt.Errorf("%w: %v", ErrSpool, bare(err))
+			return "", fmt.Errorf("%w: %w", ErrSpool, bare(err))
 		}
 	}
 	file, err := os.CreateTemp(s.folder, "")
 	if err != nil {
-		return "", fmt.Errorf("%w: %v", ErrSpool, bare(err))
+		return "", fmt.Errorf("%w: %w", ErrSpool, bare(err))
 	}
 	_, err = io.Copy(file, r)
 	if closeErr := file.Close(); err == nil {
 		err = closeErr
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == file.Name() {
-		err = fmt.Errorf("%w: %v", ErrSpool, pathErr.Err)
+		err = fmt.Errorf("%w: %w", ErrSpool, pathErr.Err)
 	}
 	return file.Name(), err
 }

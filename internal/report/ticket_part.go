@@ -96,7 +96,7 @@ func writeInputs(page *render.Page, r *Report) {
 	}
 	var rows [][]string
 	for _, in := range heading("Inputs", inputsWhere(r, func(in rules.Input) bool { return in.Kind != rules.UnreadInput })) {
-		role := map[string]string{"alone": "since boot", "between": "between, not used"}[in.Role]
+		role := map[string]string{"alone": "one reading", "between": "between, not used"}[in.Role]
 		rows = append(rows, []string{in.Name, string(in.Kind), human.List(in.Of, 3), cmp.Or(role, in.Role), in.Format})
 	}
 	if len(rows) > 0 {
@@ -114,6 +114,9 @@ func writeInputs(page *render.Page, r *Report) {
 func writeNextSteps(page *render.Page, r *Report) {
 	if len(r.NextSteps) > 0 {
 		page.Heading("Run next")
+		if r.Anonymized {
+			page.Paragraph(render.Plain, "  ", "The names and addresses below are stand-ins. Take the real commands from a run without --anonymize.")
+		}
 	}
 	for _, step := range r.NextSteps {
 		page.Paragraph(render.Plain, "  ", "On "+step.On+", "+strings.ToLower(step.Why[:1])+step.Why[1:]+":")

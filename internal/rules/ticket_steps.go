@@ -100,10 +100,12 @@ func stepsFor(facts *Facts, open *finding.Finding, hasDeltas bool) []Step {
 	hasPFC := slices.ContainsFunc(facts.hostsConfigured(), func(h *settings.Host) bool {
 		return !h.Switch && slices.ContainsFunc(h.Ports, func(p *settings.Port) bool { return p.Own(settings.PFC, 0) != nil })
 	})
+	isPlaced := open.ID == PacketLoss && open.Culprit != ""
 	switch {
-	case len(facts.Captures) == 0 && !hasDeltas:
+	case isPlaced && hasPFC:
+	case len(facts.Captures) == 0 && !hasDeltas && !isPlaced:
 		steps = append(steps, counterStep(hosts))
-	case len(facts.Captures) < 2:
+	case len(facts.Captures) < 2 && !isPlaced:
 		steps = append(steps, Step{
 			On: hosts, Why: "Capture at both ends at once, while it happens, to see which way the packets go missing; 'roce-pcap devices' names DEVICE",
 			Commands: []string{"roce-pcap capture -i DEVICE -d 60s -w " + ownName + ".pcapng"},
