@@ -3,6 +3,7 @@ package counters
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,12 +81,13 @@ type namedDump struct {
 }
 
 var (
-	nameWord     = regexp.MustCompile(`[^/\\._ -]+`)
-	nameTime     = regexp.MustCompile(`20\d\d-?\d\d-?\d\d(?:[T_-]?\d\d[:.-]?\d\d(?:[:.-]?\d\d)?Z?)?|\d\d:\d\d(?::\d\d)?|1[5-9]\d{8}`)
-	deviceInFile = regexp.MustCompile(`\b(?:mlx[45]|ionic)_\d+|bnxt_re\d+`)
-	beforeWord   = regexp.MustCompile(`^(?:before|pre|start|begin|old|first|baseline|initial|t0)$`)
-	afterWord    = regexp.MustCompile(`^(?:after|post|end|stop|new|second|last|later|final|t[1-9])$`)
-	fillerWord   = regexp.MustCompile(`^(?:txt|log|out|json|prom|gz|zst|xz|bz2|tar|tgz|zip)$`)
+	nameWord      = regexp.MustCompile(`[^/\\._ -]+`)
+	nameTime      = regexp.MustCompile(`20\d\d-?\d\d-?\d\d(?:[T_-]?\d\d[:.-]?\d\d(?:[:.-]?\d\d)?Z?)?|\d\d:\d\d(?::\d\d)?|1[5-9]\d{8}`)
+	deviceInFile  = regexp.MustCompile(`\b(?:mlx[45]|ionic)_\d+|bnxt_re\d+`)
+	beforeWord    = regexp.MustCompile(`^(?:before|pre|start|begin|old|first|baseline|initial|t0)$`)
+	afterWord     = regexp.MustCompile(`^(?:after|post|end|stop|new|second|last|later|final|t[1-9])$`)
+	fillerWord    = regexp.MustCompile(`^(?:txt|log|out|json|prom|gz|zst|xz|bz2|tar|tgz|zip)$`)
+	trailingWords = regexp.MustCompile(`(?:-[A-Za-z]{3,})+$`)
 	// topicWord matches the words that say what a dump holds, and not whose it is.
 	topicWord = regexp.MustCompile(`^(?:s|ethtool|rdma|roce|stat(?:s|istics?)?|counters?|hw|sysfs|dump|snap(?:shot)?|sample|run|show|pfc|pfcwd|queues?|` +
 		`interfaces?|ip|link|nstat|mlxlink|perfquery|metrics|scrape|input|output|file|wjh|qos|drops?|(?:eth|en[ops]|bond|rxe|swp|ethernet)\d\w*)\d*$`)
@@ -110,25 +112,38 @@ func nameDumps(dumps []Dump) []*namedDump {
 	for i, d := range dumps {
 		n := &namedDump{Dump: d}
 		name := nameTime.ReplaceAllString(d.File[shared:], "")
-		stem, owner := deviceInFile.FindAllString(name, -1), []string{}
-		for _, word := range nameWord.FindAllString(deviceInFile.ReplaceAllString(name, ""), -1) {
-			switch lower := strings.ToLower(word); {
-			case beforeWord.MatchString(lower):
-				n.stage = -1
-			case afterWord.MatchString(lower):
-				n.stage = 1
-			case fillerWord.MatchString(lower):
-			case topicWord.MatchString(lower):
-				stem = append(stem, lower)
-			default:
-				stem, owner = append(stem, lower), append(owner, word)
-			}
-		}
-		n.stem, n.owner = strings.Join(stem, "-"), strings.Join(owner, "-")
+		n.readName(name)
 		n.owner = cmp.Or(hosts[strings.ToLower(n.owner)], n.owner)
 		named[i] = n
 	}
 	return named
+}
+
+// readName takes a path apart. The owner is the last part of it that is named as a host is, or else all that is left of it.
+func (d *namedDump) readName(path string) {
+	stem := deviceInFile.FindAllString(path, -1)
+	var all []string
+	for part := range strings.SplitSeq(strings.ReplaceAll(deviceInFile.ReplaceAllString(path, ""), `\`, "/"), "/") {
+		var words []string
+		for _, word := range nameWord.FindAllString(part, -1) {
+			switch lower := strings.ToLower(word); {
+			case beforeWord.MatchString(lower):
+				d.stage = -1
+			case afterWord.MatchString(lower):
+				d.stage = 1
+			case fillerWord.MatchString(lower):
+			case topicWord.MatchString(lower):
+				stem = append(stem, lower)
+			default:
+				stem, words = append(stem, lower), append(words, word)
+			}
+		}
+		all = append(all, words...)
+		if name := trailingWords.ReplaceAllString(strings.Join(words, "-"), ""); hostLike.MatchString(name) && strings.ContainsAny(name, "0123456789") {
+			d.owner = name
+		}
+	}
+	d.stem, d.owner = strings.Join(stem, "-"), cmp.Or(d.owner, strings.Join(all, "-"))
 }
 
 // series is the dumps of one command on one host.
@@ -300,9 +315,8 @@ func compareReadings(before, after []Reading) (rose, fell, kept int) {
 			continue
 		}
 		forward := p.row(deviceKind{})
-		back, _ := pair{before: p.after, after: p.before}.change(forward.As, true)
 		switch {
-		case forward.State == Reset, forward.Moved() && back == Wrapped:
+		case forward.State == Reset, forward.Delta.Value > math.MaxInt32 && pair{before: p.after, after: p.before}.row(deviceKind{}).State == Wrapped:
 			fell++
 		case forward.Moved():
 			rose++

@@ -11,10 +11,10 @@ import (
 )
 
 func TestPair(t *testing.T) {
-	rdma := func(requests, gaps int) string {
+	rdma := func(requests, gaps int64) string {
 		return fmt.Sprintf("link mlx5_0/1 rx_write_requests %d out_of_sequence %d\n", requests, gaps)
 	}
-	ethtool := func(packets int) string { return fmt.Sprintf("NIC statistics:\n rx_packets: %d\n", packets) }
+	ethtool := func(packets int64) string { return fmt.Sprintf("NIC statistics:\n rx_packets: %d\n", packets) }
 	const watchdog = "QUEUE STATUS STORM DETECTED/RESTORED\n"
 	for name, c := range map[string]struct {
 		files []string // a name, then its text
@@ -33,6 +33,9 @@ func TestPair(t *testing.T) {
 		"three in a row":          {[]string{"n1-20260302-0817", rdma(9, 0), "n1-20260302-0815", rdma(1, 0), "n1-20260302-0816", rdma(5, 0)}, "n1:after n1:before n1:between"},
 		"the same dump twice":     {[]string{"d/n1.txt", rdma(9, 2), "d/n1.log", rdma(9, 2)}, "n1:between n1:alone"},
 		"a table that was empty":  {[]string{"x", watchdog + "Ethernet8:3 stormed 1/0\n", "y", watchdog}, ":after :before"},
+		"a rise past 31 bits":     {[]string{"x", ethtool(4e9) + rdma(9, 0), "y", ethtool(0) + rdma(1, 0)}, ":after :before"},
+		"a wrap":                  {[]string{"x", rdma(5, 2), "y", rdma(1<<32-5, 0)}, ":after :before"},
+		"other words in a name":   {[]string{"a/gpu1/odd.txt", ethtool(1), "b/gpu1-debug.txt", rdma(1, 0)}, "gpu1:alone gpu1:alone"},
 		"a host and its switch":   {[]string{"n1.txt", rdma(9, 2), "leaf.txt", watchdog + "Ethernet8:3 stormed 1/0\n"}, "n1:alone leaf:alone"},
 		"folders, two tools each": {[]string{"t.tgz/n1/rdma.before", rdma(1, 0), "t.tgz/n1/rdma.after", rdma(9, 0), "t.tgz/n1/ethtool.before", ethtool(1),
 			"t.tgz/n1/ethtool.after", ethtool(5), "t.tgz/before/n2", rdma(3, 0), "t.tgz/after/n2", rdma(4, 0)}, "n1:before n1:after n1:before n1:after n2:before n2:after"},

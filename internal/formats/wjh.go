@@ -49,6 +49,10 @@ func (p *parser) wjhRows() reader {
 		}
 		words := strings.Fields(wjhService.ReplaceAllString(text, "$1"))
 		if !slices.ContainsFunc(words, wjhSeverity.MatchString) || len(words) < len(columns)/2 || columns == nil {
+			if columns != nil && len(words) > 1 && isNumber(words[0]) && strings.Contains(text, ":") {
+				p.unread() // a row that was cut or wrapped
+				return true
+			}
 			if !goesOn {
 				return false
 			}

@@ -85,6 +85,8 @@ func (c CounterFacts) accounts(facts *Facts) []finding.Account {
 	c.blockMissing(&a)
 	if len(facts.Captures) == 0 {
 		c.blockBlind(&a)
+	} else if a.Read == 0 && len(a.LeftOut) == 0 {
+		return nil // an empty table takes nothing from a capture
 	}
 	return []finding.Account{a}
 }

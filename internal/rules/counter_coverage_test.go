@@ -63,7 +63,7 @@ func TestOneDump(t *testing.T) {
 		"out_of_sequence: 48211\nlink_downed: 1\nreq_transport_retries_exceeded: 4": "since-boot i:link-fault i:no-response i:packet-loss",
 		"out_of_sequence: 0\nrx_write_requests: 5":                                  "one-dump ",
 		"QUEUE STATUS STORM DETECTED/RESTORED\nEthernet8:3 operational 2/2":         "since-boot i:pfc-storm",
-		"QUEUE STATUS STORM DETECTED/RESTORED\nEthernet8:3 stormed 1/0":             "alarm c:pfc-storm i:pfc-storm",
+		"QUEUE STATUS STORM DETECTED/RESTORED\nEthernet8:3 stormed 1/0":             "alarm c:pfc-storm",
 		"link rxe0/1 rcvd_seq_err 5\nlink rxe0/1 rcvd_seq_err 9":                    "alarm packet-loss",
 	} {
 		dumps, err := formats.ParseDumps("dump.txt", []byte(text))

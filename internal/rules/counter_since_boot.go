@@ -33,3 +33,11 @@ func sinceBoot(id string, events ...counters.Event) Check {
 		return []finding.Finding{f}
 	})
 }
+
+// pastStorms notes the storms since boot, unless one is going on and so has its own finding.
+func pastStorms(facts *Facts) []finding.Finding {
+	if len(raisedAt(facts.Parties, counters.StormActive)) > 0 {
+		return nil
+	}
+	return sinceBoot(PFCStorm, counters.StormDetected, counters.NICStall)(facts)
+}

@@ -23,7 +23,7 @@ func countersPending() []Rule {
 		{ID: ICRCError, Checks: []Check{sinceBoot(ICRCError, counters.BadICRC)}},
 		{ID: CNPIgnored, Checks: []Check{sinceBoot(CNPIgnored, counters.CNPIgnored)}},
 		{ID: GlobalPause, Checks: []Check{sinceBoot(GlobalPause, counters.GlobalSent, counters.GlobalReceived)}},
-		{ID: PFCStorm, Checks: []Check{sinceBoot(PFCStorm, counters.StormDetected, counters.StormDrop, counters.NICStall)}},
+		{ID: PFCStorm, Checks: []Check{pastStorms}},
 	}
 }
 

@@ -68,7 +68,7 @@ func decodeDCB(data []byte, mlx5 bool) (found []settings.Setting) {
 				found = append(found, settings.Setting{Name: settings.RoCEPriority, Values: []int{int(app[1])}})
 			}
 		}
-		return nil
+		return apps.Err()
 	}
 	for attrs.Next() {
 		if attrs.Type() != dcbIEEE {
