@@ -16,7 +16,7 @@ import (
 
 // The fields whose strings are the names of hosts or of files, and those that quote an input.
 const (
-	hostFields  = " Host Hosts Point Peer BadPeers Senders Names Of Also Sockets From To Upstream Downstream Point.Name Host.Name "
+	hostFields  = " Host Hosts Point Peer BadPeers Senders Names Of Also Sockets From To Upstream Downstream Point.Name Host.Name Party.Missing "
 	fileFields  = " File Files Named Captures Reports Input.Name "
 	quoteFields = " Quote Line.Text "
 )
