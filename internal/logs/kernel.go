@@ -26,6 +26,7 @@ type kernelParser struct {
 
 var (
 	kernelDevice = regexp.MustCompile(`\b(?:infiniband|nvme|(?:mlx[45]_core|bnxt_en|ice|ionic) [0-9a-f:]+\.\d) ([\w.-]+):|\b(mlx5_\d+|[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d)\b`)
+	otherDriver  = regexp.MustCompile(`\b[a-z][\w-]+ [0-9a-f]{4}:[0-9a-f:.]+: [\d.]+ Gb/s`)
 	// cqeEnd matches the last 16 bytes of a dumped completion, as bytes or as words.
 	cqeEnd = regexp.MustCompile(`(?i)(?:(?: [0-9a-f]{2}){16}|(?: [0-9a-f]{8}){4}) *$`)
 )
@@ -53,7 +54,7 @@ func (p *kernelParser) parse(l *line) bool {
 		e.Kind, e.Reason = Module, after(l.text, "event[error]:")
 	case strings.Contains(l.text, "insufficient power on the PCIe"):
 		e.Kind, e.Reason = Slot, "insufficient power "+strings.TrimSuffix(after(l.text, "insufficient power"), ".")
-	case strings.Contains(l.text, "bandwidth, limited by") && isCard:
+	case strings.Contains(l.text, "bandwidth, limited by") && (isCard || !otherDriver.MatchString(l.text)):
 		e.Kind, e.Reason = Slot, "bandwidth limited by "+after(l.text, "limited by")
 	case strings.Contains(l.text, "health compromised"):
 		e.Kind, e.Reason = Health, "health compromised"

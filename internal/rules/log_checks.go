@@ -116,12 +116,12 @@ func (c hostCheck) check(facts *Facts) []finding.Finding {
 	for _, group := range groups {
 		e, host := group[0], d.reporter(group[0])
 		f := logFinding(facts, c.id, c.severity, group, host)
-		f.Headline, f.Next, f.Summary = c.headline, c.next, host.String()+" "+c.says(e)+onQP(e)+"."
+		f.Headline, f.Next, f.Summary = c.headline, c.next, host.subject()+" "+c.says(e)+onQP(e)+"."
 		if c.detail != "" {
 			f.Details = append([]string{c.detail}, f.Details...)
 		}
 		if len(hosts) > maxLogGroups {
-			f.Summary = fmt.Sprintf("%s logged the same failure, which points at how they are all set up. In the first line, %s", human.Count(len(hosts), "host"), f.Summary)
+			f.Summary = fmt.Sprintf("%s logged the same failure, which points at how they are all set up. First: %s", human.Count(len(hosts), "host"), f.Summary)
 			f.Hosts, f.Also, f.Alone = nil, nil, true
 		} else if !c.unproven {
 			f.Culprit = cmp.Or(host.host(), e.Device)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/logs"
 )
@@ -112,6 +113,14 @@ func (e endpoint) String() string {
 		return "the peer whose TCP set-up address is " + e.socket.String()
 	}
 	return "a peer that the log does not name"
+}
+
+// subject is String for the start of a sentence. A host's name keeps its case.
+func (e endpoint) subject() string {
+	if rest, isDescribed := strings.CutPrefix(e.String(), "the "); isDescribed && e.host() == "" {
+		return "The " + rest
+	}
+	return e.String()
 }
 
 // otherNames returns what else the end's host is called.
