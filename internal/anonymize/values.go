@@ -18,7 +18,7 @@ import (
 const (
 	hostFields  = " Host Hosts Point Peer BadPeers Senders Names Of Also Sockets From To Upstream Downstream Point.Name Host.Name Party.Missing "
 	fileFields  = " File Files Named Captures Reports Input.Name "
-	quoteFields = " Quote Line.Text "
+	quoteFields = " Quote Line.Text Failure "
 )
 
 // withheld stands for a quoted line, in which a name could hide anywhere.

@@ -62,7 +62,7 @@ func reportOn(t *testing.T, options analyze.Options, points ...opener) *report.R
 	t.Helper()
 	job := triage.Job{Analysis: options}
 	for i, open := range points {
-		job.Points = append(job.Points, compare.Point{Name: fmt.Sprint(i), Open: open})
+		job.CaptureSets = append(job.CaptureSets, compare.Point{Name: fmt.Sprint(i), Open: open}.Capture())
 	}
 	return must(triage.Run(t.Context(), job))
 }

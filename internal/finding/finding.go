@@ -26,6 +26,7 @@ const (
 	Packets  Source = "packets"
 	ICMP     Source = "ICMP errors"
 	Counters Source = "counters"
+	DropLog  Source = "switch's drop log"
 	Log      Source = "log"
 	Settings Source = "settings"
 	Reports  Source = "reports"

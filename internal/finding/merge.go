@@ -77,7 +77,7 @@ func bestPoints(found []Finding) []Finding {
 
 // joinSources adds each finding to the one from a more telling source that shows the same fault.
 func joinSources(found []Finding) []Finding {
-	order, joined := []Source{Packets, ICMP, Counters, Log, Settings, Reports}, make([]bool, len(found))
+	order, joined := []Source{Packets, ICMP, Counters, DropLog, Log, Settings, Reports}, make([]bool, len(found))
 	for level, source := range order {
 		for i, f := range found {
 			if f.Source != source || f.Alone {
