@@ -37,26 +37,27 @@ func (o *outputFlags) reportFormats(style render.Style) []reportFormat {
 }
 
 // otherWay says how to get what an ending names, if that is a format which no report has.
-func otherWay(ending string) string {
+// --format may overrule the ending of a text format.
+func otherWay(ending string) (advice string, isText bool) {
 	switch ending {
 	case ".pcap", ".pcapng", ".cap":
-		return "the report is not a capture; to save frames, use --evidence"
+		return "the report is not a capture; to save frames, use --evidence", false
 	case ".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet":
-		return "the report is not a table; use --csv or --parquet, with a folder"
+		return "the report is not a table; use --csv or --parquet, with a folder", false
 	case ".gz", ".zst", ".xz", ".bz2", ".lz4", ".zip", ".tar", ".tgz", ".7z":
-		return "reports are not compressed as they are written; use a pipe"
+		return "reports are not compressed as they are written; use a pipe", false
 	case ".pdf", ".png", ".svg", ".jpg", ".jpeg", ".doc", ".docx", ".odt", ".rtf", ".pptx":
-		return "that format cannot be written; write .html, and print it from a browser"
+		return "that format cannot be written; write .html, and print it from a browser", false
 	case ".xml", ".yaml", ".yml", ".toml", ".jsonl", ".ndjson", ".rst", ".tex", ".adoc":
-		return "that format cannot be written; the endings are .txt, .json, .md, .html and .prom"
+		return "that format cannot be written; the endings are .txt, .json, .md, .html and .prom", true
 	}
-	return ""
+	return "", false
 }
 
 // chooseFormat takes --format, or else the ending of -o.
 func (o *outputFlags) chooseFormat() error {
 	ending, formats := strings.ToLower(filepath.Ext(o.path)), o.reportFormats(render.Style{})
-	if advice := otherWay(ending); advice != "" && (o.format == "" || strings.HasPrefix(ending, ".pcap")) {
+	if advice, isText := otherWay(ending); advice != "" && (o.format == "" || !isText) {
 		return usagef("-o %s: %s", o.path, advice)
 	}
 	if o.format == "" {
