@@ -37,7 +37,7 @@ func loggedDrops(id string) Check {
 		src, dst netip.Addr
 		sure     bool
 	}
-	return fromCounters(func(facts *Facts) (found []finding.Finding) {
+	return func(facts *Facts) (found []finding.Finding) {
 		for _, party := range facts.Parties {
 			var order []flow
 			rows := map[flow][]counters.Drop{}
@@ -54,8 +54,8 @@ func loggedDrops(id string) Check {
 			}
 		}
 		slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Compare(b.Count, a.Count) })
-		return found
-	})
+		return from(finding.DropLog, found)
+	}
 }
 
 func dropLogFinding(facts *Facts, id string, party *counters.Party, rows []counters.Drop, sure bool) finding.Finding {

@@ -89,6 +89,7 @@ func TestCountersAlone(t *testing.T) {
 		{"too long", []string{"a=rx_oversize.nic: +5\nrx_errors: +5"}, "mtu-black-hole", "same MTU"},
 		{"adaptive resends", []string{a + "roce_adp_retrans +9"}, "retransmit-timeout", "nothing lost"},
 		{"a logged drop", []string{dropLog + "192.0.2.2:4791 100 Warn Tail drop - Monitor"}, "packet-loss", "100 RoCE packets from 192.0.2.1 to 192.0.2.2 that came in at swp4"},
+		{"a logged drop beside gaps", []string{b + "out_of_sequence +18", dropLog + "192.0.2.2:4791 100 Warn WRED"}, "packet-loss", "came in at swp4"},
 		{"a logged drop of TCP", []string{dropLog + "192.0.2.2:443 100 Warn Tail drop - Monitor"}, "", ""},
 		{"a logged threshold", []string{dropLog + "192.0.2.2:4791 100 Notice Port TC Congestion Threshold Crossed - Monitor"}, "", ""},
 		{"a logged giant", []string{dropLog + "192.0.2.2:4791 3 Warn Packet size is larger than MTU - Validate"}, "mtu-black-hole", ""},
