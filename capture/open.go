@@ -69,10 +69,11 @@ func locate(names []string, options Options) (origins []origin, total int64, err
 	}
 	type look struct{ size, modified int64 } // spares comparing every file with every other
 	seen := map[look][]fs.FileInfo{}
-	stdinAt, sized := slices.Index(names, "-"), true
+	pathOf := func(name string) string { return cmp.Or(options.Paths[name], name) }
+	stdinAt, sized := slices.IndexFunc(names, func(name string) bool { return pathOf(name) == "-" }), true
 	for i, name := range names {
 		found := origin{name: name, index: len(origins)}
-		path := cmp.Or(options.Paths[name], name)
+		path := pathOf(name)
 		if path == "-" {
 			if i == stdinAt {
 				found.open = func() (io.ReadCloser, error) { return io.NopCloser(stdin), nil }

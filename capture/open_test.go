@@ -213,3 +213,11 @@ func TestNextDoesNotAllocate(t *testing.T) {
 		must(t, source.Close())
 	}
 }
+
+func TestPathsStandInForNames(t *testing.T) {
+	paths := map[string]string{"ticket.tgz/a.pcap": save(t, t.TempDir(), "spooled", timed("a", 1)), "fifo": "-"}
+	source, err := capture.Open(t.Context(), []string{"ticket.tgz/a.pcap", "fifo"}, capture.Options{Paths: paths, Stdin: bytes.NewReader(timed("b", 2))})
+	must(t, err)
+	same(t, "frames", 2, len(drain(t, source)))
+	same(t, "names", "ticket.tgz/a.pcap fifo", source.Inputs()[0].Name+" "+source.Inputs()[1].Name)
+}
