@@ -150,5 +150,3 @@ func (a *Analyzer) runUp(h *direction, back int) (from int64, payload uint64, ok
 	h.seq.Rest(a.clock.latest)
 	return h.seq.RunUp(back)
 }
-
-func newHalf(f *flow, qp, id uint32) *direction { return newDirection(f, qp, id) }

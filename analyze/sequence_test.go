@@ -2,6 +2,7 @@ package analyze_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -71,6 +72,7 @@ func TestEveryGapGetsItsAnswer(t *testing.T) {
 		{"but none can come for the last packet", "w5 a5 w6 +67ms w6 a6", "capture-miss 4 x1; timeout 6 x1/1", 1},
 		{"an RNR NAK that the capture missed", "s4-5 x4 n4 +2ms s4-5 a5 s6 s8 n6 +2ms s6-8 a8", "rnr 4 x1/2; unexplained-resend 6 x1/3", 5},
 		{"each copy is answered", "w4 +10ms w4 +20ms a4 +10ms a4", "spurious-resend 4 x1/1", 1},
+		{"each copy of a READ is answered", "r4:len=9 +8ms r4:len=9 +20ms O4:len=9 +8ms O4:len=9", "spurious-resend 4 x1/1", 1},
 		{"the copies' ACKs come together", "w4 +10ms w4 a4 a4", "timeout 4 x1/1", 1},
 		{"early retries are no dead peer", "w4 +4ms w4 +4ms w4", "timeout 4 x1/2", 2},
 		{"a new request on a READ's PSN", "r4 F4 M5-6 L7 +1ms s7 a7 s8 a8", "protocol-error 7 x1", 0},
@@ -153,6 +155,7 @@ func TestPartialViews(t *testing.T) {
 		{"begun after a NAK, whose resend waits", "w8-9 a2 +1s w5-9 a9", "unexplained-resend 5 x1/5"},
 		{"sprayed READ data, begun in mid-stream", ":len=2048 r4 F0 F2 L5 L3 L1 F4", "reordering before 1 x1; reordering before 3 x1; reordering before 4 x1"},
 		{"a long round trip is no stall", "w1 +400ms a1 w2 +400ms a2", ""},
+		{"nor is a long wait on a slow connection", "w1 a1 w2 +20ms a2 w3 +250ms a3", ""},
 		{"MRC comes in any order", "v1 v3 v2 v4", ""},
 		{"MRC resends", "v1-5 v4", "unexplained-resend 4 x1/1"},
 		{"a connect is retried", "q0 +2s q1 y0", "connect-retried 0 x1"},
@@ -246,4 +249,45 @@ func TestMarks(t *testing.T) {
 	if want := []string{"", "", "", "", "after a gap", "late", "", "", "resend"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+// Packets that nothing asked for again, and whose PSNs never repeat, are no resends: wherever the capture begins.
+func TestDisorderAloneIsNoResend(t *testing.T) {
+	for seed := range 10 * *seeds {
+		d := dice{rand.New(rand.NewPCG(seed, 2))}
+		size, spread, reads := oneOf(d, 2, 5, 49), oneOf(d, 3, 12, 40), d.chance(2)
+		type slot struct {
+			word string
+			at   int
+		}
+		var slots []slot
+		for psn := range 300 {
+			letter, at := "fml"[one(psn%size > 0)+one(psn%size == size-1)], psn+d.IntN(spread)
+			if reads {
+				letter -= 'a' - 'A'
+			}
+			slots = append(slots, slot{fmt.Sprintf("%c%d", letter, psn), at})
+			if reads && psn%size == 0 {
+				slots = append(slots, slot{fmt.Sprintf("r%d:len=%d", psn, size*1024), psn - 2*size})
+			} else if !reads && psn%size == size-1 {
+				slots = append(slots, slot{fmt.Sprintf("a%d", psn), psn + spread})
+			}
+		}
+		slices.SortStableFunc(slots, func(x, y slot) int { return x.at - y.at })
+		var text strings.Builder
+		for _, s := range slots[d.IntN(100):] {
+			text.WriteString(s.word + " ")
+		}
+		r := play(text.String(), analyze.Options{})
+		if resent := r.Totals.ResentRequests + r.Totals.ResentResponses; resent > 0 {
+			t.Errorf("seed %d: %d resent in %.200s", seed, resent, &text)
+		}
+	}
+}
+
+func one(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }

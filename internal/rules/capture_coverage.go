@@ -90,13 +90,12 @@ func (j *judge) omitUnfollowed(a *finding.Account) {
 		return
 	}
 	oneWay := "only one direction was captured"
-	if j.Totals.PairedConnections > 0 {
-		oneWay += " for " + j.framesOf(u.OneWay)
-	}
-	// Hosts that were sent much and never heard from may be dead, however small their share.
+	// Hosts that were sent to and never heard from may be dead, however small their share.
 	effect := finding.Counts
-	if len(OneWay(j.Result)) > 0 {
-		effect = finding.Blocks
+	if flows := OneWay(j.Result); len(flows) > 0 {
+		if effect = finding.Blocks; j.Totals.PairedConnections > 0 {
+			oneWay = fmt.Sprintf("nothing from %s to %s was captured, in answer to %s", flows[0].Dst, flows[0].Src, human.Count(flows[0].Frames, "frame"))
+		}
 	}
 	a.Omit("one-direction", u.OneWay, effect, oneWay)
 	a.Omit("unpaired", u.Unpaired, finding.Counts, "the answers to "+j.framesOf(u.Unpaired)+" could not be told from those of other connections")

@@ -36,6 +36,7 @@ func TestAnAllClearIsEarned(t *testing.T) {
 	}{
 		{name: "healthy", script: healthy},
 		{name: "a ragged end", script: healthy + "w100-110 w7000:conn=1:port=1"},
+		{name: "a new host at the very end", script: healthy + "w1:host=1"},
 		{name: "headers only", script: ":cut=128 " + healthy},
 		{name: "a killed capture", script: healthy, edit: damage("", true)},
 		{name: "a few misses", script: healthy + "w101 a101"},
@@ -47,6 +48,7 @@ func TestAnAllClearIsEarned(t *testing.T) {
 		{name: "one answer cut off", script: healthy + "w100 n100:bth", want: "clipped"},
 		{name: "one direction", script: "w1-99", want: "one-direction"},
 		{name: "a silent host", script: "w1-999 a999 w1-9:host=1", want: "one-direction"},
+		{name: "one message to a silent host", script: healthy + "w1:host=1 +5ms w100 a100", want: "one-direction"},
 		{name: "look-alikes", script: healthy + ":port=0 w5000-5009:conn=1 w5000-5009:conn=2 a5009:conn=1 a5009:conn=2", want: "unpaired"},
 		{name: "mostly UC", script: healthy + "u1-99:conn=1", want: "unreliable"},
 		{name: "MRC", script: "v1-99", want: "mrc"},

@@ -144,6 +144,7 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 		{id: rules.QoSMismatch, name: "exempt", script: "q0:dscp=0 y0:pcp=0 w1:pcp=-1 a1:dscp=24 c0:dscp=48:pcp=6 w2:cut=256:dscp=11", expect: lossless},
 		{id: rules.QoSInconsistent, name: "one way at 0", script: "w1-2 a2:dscp=0", want: warning},
 		{id: rules.QoSInconsistent, name: "one default queue", script: "w1-2:dscp=4 a2:dscp=0", want: info},
+		{id: rules.QoSInconsistent, name: "MRC resends in their own class", script: "v1-9 v10:dscp=40"},
 		{id: rules.QoSInconsistent, name: "two classes", script: "w1-2 a2:dscp=24", want: info},
 		{id: rules.QoSInconsistent, name: "CNPs differ by design", script: warm + "c0:dscp=48:pcp=6"},
 		{id: rules.DCBXMismatch, name: "PFC elsewhere", script: "d16 " + warm, want: warning},
@@ -235,6 +236,7 @@ func TestTheAdviceFitsTheCause(t *testing.T) {
 		{rules.PacketLoss, warm + "w5 a5 w9 n6 w6-9 a9", "at least 1 packet", "selective"},
 		{rules.CaptureLoss, ":mtu=8 w1 a1:msn=1 w18 a18:msn=3 w35 a35:msn=5", "MTU", "buffer"},
 		{rules.CaptureLoss, ":mtu=8 w1 a1:msn=1 w18 a18:msn=18 w35 a35:msn=35", "buffer", "MTU"},
+		{rules.OneDirection, "a4 a8 a12", "MTU", "not answering"},
 		{rules.ConnectFailed, "q0 +18500ms q1 y0", "18.5 s", "listening"},
 	} {
 		findings := rules.Judge(rules.OfCapture(scripted(c.script, analyze.Options{}), rules.Expect{}))

@@ -42,3 +42,6 @@ func usualClass(flow *analyze.Flow) *analyze.Class {
 	}
 	return usual
 }
+
+// mayBeMRC reports whether a flow may be MRC's, which gives its resends and its acknowledgements classes of their own.
+func (j *judge) mayBeMRC(flow *analyze.Flow) bool { return j.Unjudged.MRC > 0 && flow.QueuePairs == 0 }

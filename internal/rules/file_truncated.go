@@ -32,7 +32,7 @@ func (j *judge) fileTruncated() []finding.Finding {
 		}
 		var details []string
 		if !d.CutShort && input.Compression != "" {
-			details = []string{"Damage to compressed data may show only at its checksum, so earlier frames may be wrong too, and findings that rest on them."}
+			details = []string{"If the damage came after compression, earlier frames may be wrong too, and so may findings that rest on them."}
 		}
 		found = append(found, finding.Finding{
 			Details: details,

@@ -44,7 +44,7 @@ func (j *judge) classDifference(a, b *analyze.Class) (first, second string, unma
 func (j *judge) qosInconsistent(flow *analyze.Flow) *finding.Finding {
 	reverse := j.flows[flow.Reverse()]
 	own, back := usualClass(flow), usualClass(reverse)
-	if own == nil || flow.V1 {
+	if own == nil || flow.V1 || j.mayBeMRC(flow) {
 		return nil
 	}
 	f := &finding.Finding{ID: QoSInconsistent, Severity: finding.Info, Count: own.Frames}

@@ -52,7 +52,7 @@ func (j *judge) qosMismatch(flow *analyze.Flow) *finding.Finding {
 	var frames []noted
 	filter := ""
 	for _, c := range flow.Classes {
-		if !isTraffic(c) && c.Role != analyze.RoleCNP {
+		if !isTraffic(c) && c.Role != analyze.RoleCNP || c.Role == analyze.RoleACK && j.mayBeMRC(flow) {
 			continue
 		}
 		how, matching := j.wrongMarking(flow, c)

@@ -43,7 +43,7 @@ func (j *judge) stalled(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 	if ended := t.ToRecover.Count; ended == t.Count {
 		f.Details = []string{"It then went on, and no PSN came twice. A host or a queue held it up, or a packet was lost before " + j.here() + " and waited for a timeout."}
 	} else {
-		f.Details = []string{fmt.Sprintf("In %s the rest was never acknowledged and never resent, up to the end of the capture.", human.Count(t.Count-ended, "case"))}
+		f.Details = []string{fmt.Sprintf("%s lasted to the end of the capture: the packets were never acknowledged, and never resent.", human.Count(t.Count-ended, "such wait"))}
 	}
 	return f
 }
@@ -51,8 +51,8 @@ func (j *judge) stalled(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 func (j *judge) unanswered(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 	f := &finding.Finding{
 		ID: Stalled, Severity: finding.Info,
-		Summary: fmt.Sprintf("At the end of the capture, no answer from %s had been seen for %s to %s from %s, %s.",
-			flow.Dst, human.Duration(t.Wait.Max), human.Count(t.Packets, "packet"), flow.Src, onConnections(t)),
+		Summary: fmt.Sprintf("When the capture ended, %s %s had gone %s with no answer in sight, %s.",
+			human.Count(t.Packets, "packet"), fromTo(flow.Route), human.Duration(t.Wait.Max), onConnections(t)),
 		Details: []string{"That is too long for packets in flight, but it may be that the answers were missed, or took another path."},
 		Next:    "Capture for longer than the ACK timeout, next to one of the two hosts.",
 	}

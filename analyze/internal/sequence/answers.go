@@ -36,11 +36,7 @@ func (d *Direction) answer(point *Point, p *decode.Packet) {
 	switch {
 	case !p.Has(decode.HasAETH) || requester == nil || !requester.requests.started:
 	case p.Syndrome.IsACK():
-		if requester.HasResent() && !requester.requests.confirmed.Before(p.PSN.Add(1)) {
-			if ack := d.history.find(p.PSN, func(s *sighting) bool { return s.opcode == p.Opcode && s.syndrome.IsACK() }); ack != nil {
-				requester.noteEcho(ack, p.Time)
-			}
-		}
+		d.findEcho(p)
 		requester.acknowledge(point, p)
 	default:
 		requester.TakeNAK(point, NAK{Frame: cite.Of(p), PSN: p.PSN, Syndrome: p.Syndrome})
@@ -95,9 +91,7 @@ func (d *Direction) TakeNAK(point *Point, nak NAK) {
 	case nak.Syndrome.IsFatal():
 		e := nak.Event()
 		d.refused = true
-		if seen := d.history.latest(nak.PSN, Request); seen != nil {
-			e.Frames.Packet = seen.Frame
-		}
+		e.Frames.Packet = d.history.frameOf(nak.PSN, Request)
 		t.record(e)
 	}
 }

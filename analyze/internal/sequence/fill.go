@@ -27,9 +27,6 @@ func (t tracker) openFill(at arrival) bool {
 	if g == nil && t.round == 0 && t.isPrior(at.psn) {
 		g = t.addGap(gap{kind: prior, from: at.psn, to: t.first, Frame: Frame{Time: t.d.start}})
 	}
-	if g == nil && t.neverPassed(at) {
-		g = t.addGap(gap{kind: prior, from: at.psn, to: at.end, Frame: Frame{Time: at.Time}})
-	}
 	if g == nil {
 		return false
 	}

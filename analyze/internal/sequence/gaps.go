@@ -30,7 +30,7 @@ type gapKind uint8
 const (
 	unseen      gapKind = iota // this point has seen no copy
 	skipped                    // an earlier round brought a copy
-	prior                      // it lies before the first packet of the capture
+	prior                      // it lies before the first packet of the capture, or among READs that it lacks
 	provisional                // a READ takes some or all of it, depending on the path MTU
 )
 

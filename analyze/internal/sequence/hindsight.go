@@ -34,6 +34,8 @@ type hindsight struct {
 	// echoes counts the ACKs that answered a further copy of a request; echoWait is the least time between such copies.
 	echoes   uint64
 	echoWait int64
+	// stalledTrips are the round trips that ended a stall.
+	stalledTrips stats.Spread
 	// broken says that the ends do not agree on what the PSNs mean, so that their gaps and resends show nothing more.
 	broken bool
 }
@@ -107,7 +109,7 @@ func (d *Direction) review(e *Event) bool {
 	}
 	switch e.Kind {
 	case Stall:
-		if e.Wait.Value < stallRoundTrips*d.roundTripFor(e.Response).Min {
+		if e.Wait.Value < stallRoundTrips*d.usualRoundTrip(e.Response) {
 			return false
 		}
 		if !e.ToRecover.Known && missRate > rareMiss {
@@ -199,32 +201,4 @@ func (s *stream) deliveredGaps() (packets uint64) {
 		}
 	}
 	return packets
-}
-
-// resendsEverything reports whether nearly every request has come more than once, which chance loss of ACKs does not bring about.
-func (d *Direction) resendsEverything() bool {
-	return 10*d.hindsight.resent >= 8*uint64(max(d.requests.next.Sub(d.requests.first), 1)) && d.requests.confirmed.Sub(d.requests.first) >= habit
-}
-
-// noteEcho takes an ACK that repeats an earlier one. If the two lie as far apart as two copies of their
-// request did, and nothing that it answers came between them, then both copies arrived and were answered.
-func (d *Direction) noteEcho(ack *sighting, now int64) {
-	apart, later := now-ack.Time, int64(0)
-	for back := 0; back < d.history.len() && apart >= shortestTimeout; back++ {
-		s := d.history.back(back)
-		switch wait := later - s.Time; {
-		case s.size == 0 || !TraitOf(s.opcode).Is(Request) || s.psn.After(ack.psn):
-		case s.Time > ack.Time:
-			return
-		case s.psn != ack.psn:
-		case later != 0 && 4*max(wait-apart, apart-wait) <= wait:
-			h := d.troubled()
-			if h.echoes++; h.echoes == 1 || wait < h.echoWait {
-				h.echoWait = wait
-			}
-			return
-		default:
-			later = s.Time
-		}
-	}
 }

@@ -160,6 +160,14 @@ func (y *history) latest(psn bth.PSN, kind Flags) *sighting {
 	return y.find(psn, func(s *sighting) bool { return TraitOf(s.opcode).Is(kind) })
 }
 
+// frameOf is latest for the frame alone, which names none if the packet is not remembered.
+func (y *history) frameOf(psn bth.PSN, kind Flags) Frame {
+	if s := y.latest(psn, kind); s != nil {
+		return s.Frame
+	}
+	return Frame{}
+}
+
 // silenceBefore returns the silence that the latest few packets ended a moment ago, if it began no earlier than since.
 // The first packet of a round may have been overtaken.
 func (y *history) silenceBefore(now, since int64) int64 {

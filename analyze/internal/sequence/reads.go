@@ -123,6 +123,9 @@ func (d *Direction) readData(point *Point, p *decode.Packet, op Trait) (mark Mar
 	if requester == nil {
 		return mark
 	}
+	if mark != 0 && !op.Is(Continues) {
+		d.findEcho(p)
+	}
 	requester.checkStride(point, false)
 	if mark == 0 && requester.isOvertaken(p.PSN) {
 		point.track(d, s).remember(cause{kind: Reordering, from: p.PSN, to: s.next, packets: 1, packet: cite.Of(p), maybeResent: requester.HasResent()})

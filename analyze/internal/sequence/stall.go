@@ -1,6 +1,7 @@
 package sequence
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
@@ -23,12 +24,17 @@ type Pairwise struct {
 	UnpairedAnswerAt int64 // when the latest response that suited no requester came back
 }
 
-// roundTripFor returns the round trips that apply to the direction's requests, or to its READ data.
-func (d *Direction) roundTripFor(response bool) stats.Spread {
+// usualRoundTrip returns the mean of the round trips that were no stall, or else of all; 0 with none.
+// For READ data it is the requester's.
+func (d *Direction) usualRoundTrip(response bool) int64 {
 	if response && d.peer != nil {
-		return d.peer.RoundTrips()
+		d = d.peer
 	}
-	return d.RoundTrips()
+	all := d.RoundTrips()
+	if h := d.hindsight; h != nil && h.stalledTrips.Count < all.Count {
+		all.Count, all.Sum = all.Count-h.stalledTrips.Count, all.Sum-h.stalledTrips.Sum
+	}
+	return all.Mean()
 }
 
 // noteResumed takes a packet that carries its message on in order, and records a stall if that had stopped for long.
@@ -37,9 +43,7 @@ func (d *Direction) noteResumed(point *Point, s *stream, p *decode.Packet) {
 		return
 	}
 	e := Event{Kind: Stall, Detail: HalfMessage, Time: s.sentAt, PSN: p.PSN, Response: s.response}
-	if last := d.history.latest(p.PSN.Add(-1), s.carries()); last != nil {
-		e.Frames.Packet = last.Frame
-	}
+	e.Frames.Packet = d.history.frameOf(p.PSN.Add(-1), s.carries())
 	d.recordStall(point, e, cite.Of(p))
 }
 
@@ -48,10 +52,9 @@ func (d *Direction) noteLateAnswer(point *Point, p *decode.Packet) {
 	// A sender that carries on is being answered, unseen.
 	s := &d.requests
 	if since := max(d.timedAt, s.answeredAt); p.Time-max(since, s.sentAt) >= stallTime {
+		d.troubled().stalledTrips.Add(p.Time - d.timedAt)
 		e := Event{Kind: Stall, Time: since, PSN: d.timedPSN}
-		if sent := d.history.latest(d.timedPSN, Request); sent != nil {
-			e.Frames.Packet = sent.Frame
-		}
+		e.Frames.Packet = d.history.frameOf(d.timedPSN, Request)
 		d.recordStall(point, e, cite.Of(p))
 	}
 }
@@ -85,25 +88,18 @@ func (d *Direction) findUnfinished(point *Point, pair Pairwise) {
 		e.Time, e.Frames.Packet = max(asked.Time, s.answeredAt), asked.Frame
 	case s.midMessage:
 		e.Time, e.Detail, e.PSN, e.Packets = last, HalfMessage, s.next, 1
-		if sent := d.history.latest(s.next.Add(-1), Request); sent != nil {
-			e.Frames.Packet = sent.Frame
-		}
+		e.Frames.Packet = d.history.frameOf(s.next.Add(-1), Request)
 	case d.peer != nil && d.peer.responses != nil && d.peer.responses.midMessage && e.Packets > 0:
 		data := d.peer.responses
 		if e = (Event{Kind: Stall, Detail: HalfMessage, Time: data.sentAt, PSN: data.next, Response: true}); point.End-last >= stallTime {
-			if sent := d.peer.history.latest(data.next.Add(-1), ReadData); sent != nil {
-				e.Frames.Packet = sent.Frame
-			}
+			e.Frames.Packet = d.peer.history.frameOf(data.next.Add(-1), ReadData)
 			d.peer.recordStall(point, e, Frame{Time: point.End})
 		}
 		return
 	default:
 		return
 	}
-	roundTrip := pair.RoundTrip
-	if d.RoundTrips().Count > 0 {
-		roundTrip = d.RoundTrips().Mean()
-	}
+	roundTrip := cmp.Or(d.usualRoundTrip(false), pair.RoundTrip)
 	switch patience := stallRoundTrips * max(roundTrip, leastRoundTrip); {
 	case d.peer != nil && point.End-last >= max(stallTime, patience):
 	case asked != nil && point.End-e.Time > patience && (roundTrip > 0 || point.End-e.Time >= stallTime):

@@ -140,6 +140,9 @@ func (t tracker) arrive(p *decode.Packet, span int) (mark Mark, novel bool) {
 
 // place finds a packet's part in the rounds.
 func (t tracker) place(at arrival, mayRepair bool) (mark Mark, novel bool) {
+	if at.psn.Before(t.cursor) && t.neverPassed(at) {
+		t.addGap(gap{kind: prior, from: at.psn, to: at.end, Frame: Frame{Time: at.Time}})
+	}
 	if t.fill.packets > 0 {
 		if at.psn == t.fill.end && t.currentGap(at.psn) != nil && (t.fill.named || t.naming(at.psn) < 0) && (!t.isTimeout(at.silence) || t.fill.mayRest(at.silence)) {
 			return t.extendFill(at)
