@@ -86,6 +86,10 @@ func (d *Direction) fitHistory(now int64) {
 	age := max(now-old.Time, old.Time-now)
 	troubled := d.hindsight != nil || d.peer != nil && d.peer.hindsight != nil
 	open := !d.isAnswered(old) || d.peer != nil && d.peer.Copies() > 0
+	if !troubled && TraitOf(old.opcode).Is(ReadData) {
+		// Nothing acknowledges READ data, so all of it is open. A retry comes within a round trip.
+		open = open && d.peer != nil && age < 2*d.peer.RoundTrips().Min
+	}
 	limit := someSightings
 	if d.peer != nil || d.Copies() > 0 {
 		limit = maxSightings // only then will an answer or a copy come for them
