@@ -19,14 +19,14 @@ type Analyzer struct {
 	untilRest int // packets
 	pairing   pairing
 	cm        handshakes
-	book      eventLog
+	log       eventLog
 	time      timeState
 }
 
 // New returns an Analyzer that has seen nothing.
 func New(options Options) *Analyzer {
 	a := &Analyzer{shard: newShard(options), pairing: newPairing()}
-	a.book = newEventLog(a.options.Rows, &a.budgets.tallies)
+	a.log = newEventLog(a.options.Rows, &a.budgets.tallies)
 	a.point.Paused = func(priority stats.Maybe[uint8], from, to int64) bool {
 		return a.pauses.Covered(priority.Value, priority.Known, from, to)
 	}

@@ -76,7 +76,7 @@ func (a *Analyzer) addManagement(h *direction, p *decode.Packet) {
 		}
 		delete(a.cm, asked)
 		delete(a.cm, handshakeKey{h.flow, m.LocalID, bth.CMRequest})
-		a.book.add(asked.flow, e, true)
+		a.log.add(asked.flow, e, true)
 	case bth.CMDisconnectRequest:
 		a.addRequest(h.flow, p)
 		if named := a.table.lookUp(h.flow, m.QP); named != nil && m.QP > 1 {
@@ -99,7 +99,7 @@ func (a *Analyzer) addRequest(f *flow, p *decode.Packet) {
 		request.retries += one(p.Time-request.last.Time >= leastRetry && !request.received)
 		request.last = cite.Of(p)
 	case a.budgets.handshakes.full():
-		a.book.unjudged.Handshakes++
+		a.log.unjudged.Handshakes++
 	default:
 		if a.cm == nil {
 			a.cm = handshakes{}
@@ -118,7 +118,7 @@ func (a *Analyzer) repeatsConnect(f *flow, p *decode.Packet) bool {
 	}
 	if wait := p.Time - h.last; wait >= leastRetry {
 		h.last, h.peer.last = p.Time, p.Time
-		a.book.add(f, Event{
+		a.log.add(f, Event{
 			Kind: ConnectRetried, Detail: Connect, Time: p.Time - wait, DestQP: 1, Packets: 1, Answered: true,
 			Cost: Cost{Rounds: 1}, Wait: stats.Some(wait), Frames: EventFrames{Resend: refTo(p)},
 		}, true)
@@ -131,7 +131,7 @@ func (a *Analyzer) closeHandshake(key handshakeKey, reply cite.Frame) {
 	if request := a.cm[key]; request != nil && request.retries > 0 {
 		e := request.event(ConnectRetried, key)
 		e.ToRecover, e.Frames.Proof = stats.Some(reply.Time-e.Time), cited(reply)
-		a.book.add(key.flow, e, true)
+		a.log.add(key.flow, e, true)
 	}
 	delete(a.cm, key)
 }
@@ -175,13 +175,13 @@ func (a *Analyzer) recordUnanswered(before int64) {
 		switch waited := a.end() - request.last.Time; {
 		case request.last.Time >= before:
 		case request.retries > 0 && connecting:
-			a.book.add(key.flow, request.event(ConnectUnanswered, key), true)
+			a.log.add(key.flow, request.event(ConnectUnanswered, key), true)
 		case request.retries > 0:
-			a.book.add(key.flow, request.event(ConnectRetried, key), true)
+			a.log.add(key.flow, request.event(ConnectRetried, key), true)
 		case connecting && !request.received && waited >= replyTime && !a.excerpt:
 			e := request.event(Unanswered, key)
 			e.Wait = stats.Some(waited)
-			a.book.add(key.flow, e, true)
+			a.log.add(key.flow, e, true)
 		}
 	}
 }

@@ -60,12 +60,12 @@ func (a *Analyzer) record(h *direction, found *sequence.Event) {
 	} else if e.DestQP = h.qp; h.peer != nil {
 		e.PeerQP = stats.Some(h.peer.qp)
 	}
-	a.book.add(f, e, h.countIncident(&e))
+	a.log.add(f, e, h.countIncident(&e))
 }
 
 // addEventsTo adds the logged events, which the caller must cut with firstEvents, and their totals to a result.
 func (a *Analyzer) addEventsTo(r *Result) {
-	log := &a.book
+	log := &a.log
 	r.Events = slices.Concat(r.Events, log.faults, log.doubts)
 	r.Unjudged.add(log.unjudged)
 	r.Omitted.Events += log.events
@@ -77,7 +77,7 @@ func (a *Analyzer) addEventsTo(r *Result) {
 // incidents returns the tallies of each flow.
 func (a *Analyzer) incidents() map[*flow]map[EventKind]*Tally {
 	incidents := map[*flow]map[EventKind]*Tally{}
-	for key, tally := range a.book.tallies {
+	for key, tally := range a.log.tallies {
 		if incidents[key.flow] == nil {
 			incidents[key.flow] = map[EventKind]*Tally{}
 		}
@@ -87,7 +87,7 @@ func (a *Analyzer) incidents() map[*flow]map[EventKind]*Tally {
 }
 
 // closed returns the connections whose questions are all settled.
-func (a *Analyzer) closed() *connections { return &a.book.closed }
+func (a *Analyzer) closed() *connections { return &a.log.closed }
 
 // countIncident reports whether it is the direction's first of that kind.
 func (h *direction) countIncident(e *Event) bool {
@@ -179,11 +179,6 @@ func addKnown(s *stats.Spread, sample stats.Maybe[int64]) {
 	if sample.Known {
 		s.Add(sample.Value)
 	}
-}
-
-// list returns the events that fit.
-func (log *eventLog) list() []Event {
-	return firstEvents(slices.Concat(log.faults, log.doubts), log.rows)
 }
 
 // firstEvents keeps the earliest events, faults before doubts, and puts them in order of time.

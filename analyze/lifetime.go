@@ -42,7 +42,7 @@ func (a *Analyzer) retire(h *direction) {
 		}
 		end.pending |= retired
 	}
-	a.book.closed.add(h)
+	a.log.closed.add(h)
 }
 
 // ends returns the direction, and its peer if it has one.

@@ -4,9 +4,9 @@ import "slices"
 
 // trial lets open questions be settled for one result only. The function that it returns takes that back.
 func (a *Analyzer) trial() (undo func()) {
-	log := a.book
-	a.book = log.clone()
-	return func() { a.book = log }
+	log := a.log
+	a.log = log.clone()
+	return func() { a.log = log }
 }
 
 // settled returns h's connection as if the capture ended now, and logs what that settles. Call it within a trial.
@@ -55,7 +55,7 @@ func (a *Analyzer) finish(h *direction, at int64) {
 	}
 	for _, end := range ends {
 		end.seq.Release(&a.point)
-		a.book.unjudged.count(end)
+		a.log.unjudged.count(end)
 	}
 	a.collect(h)
 }

@@ -26,12 +26,12 @@ type hindsight struct {
 	lossesBefore               uint64
 	// unseenLosses rest on NAKs alone. costlySwaps counts all reordering that drew a NAK.
 	unseenLosses, costlySwaps uint64
-	certainSwaps              uint64
+	certainSwaps              uint64 // of which the late packet was surely no resend
 	selectiveLosses           uint64
 	// refusals counts RNR NAKs, and doubleNAKs the sequence NAKs that followed one, as they do on Soft-RoCE.
 	refusals, doubleNAKs uint64
 	resent               uint64 // by the timer
-	// echoes counts the ACKs that answered a further copy of a request; echoWait is the least time between such copies.
+	// echoes counts the answers to a further copy of a request; echoWait is the least time between such copies.
 	echoes   uint64
 	echoWait int64
 	// stalledTrips are the round trips that ended a stall.

@@ -46,7 +46,7 @@ type cause struct {
 	size        uint16
 	bytes       uint64
 	maybeResent bool   // it came after a NAK or a READ retry, and its IPv4 ID does not show it to be older than that
-	prompted    bool   // a NAK had named it, and its IPv4 ID does not show it to be older than that
+	prompted    bool   // and that NAK had named it
 	packets     uint64 // 0 once an event has counted them
 	gap, packet Frame
 }

@@ -120,7 +120,7 @@ func (t tracker) extendRepair(at arrival) (mark Mark, novel bool) {
 func (t tracker) wasSelective(following arrival) bool {
 	first, end := t.repair[0], t.repair[len(t.repair)-1].end
 	switch {
-	case end == t.cursor && t.currentGap(first.psn) == nil && !(t.keepsEarly() && t.isAllNamed()):
+	case end == t.cursor && t.currentGap(first.psn) == nil && (!t.keepsEarly() || !t.isAllNamed()):
 		return false // it repeated everything
 	case !following.psn.Before(t.cursor), t.currentGap(following.psn) != nil && (t.keepsEarly() || !t.isLossy()):
 		return true

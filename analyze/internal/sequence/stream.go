@@ -8,11 +8,11 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 )
 
-// sequence follows one stream of PSNs: a direction's requests, or its READ data.
+// stream follows one run of PSNs: a direction's requests, or its READ data.
 //
 // The sender works in rounds. It sends upward until a NAK, a READ retry or its
 // timer makes it go back, which starts the next round. This file finds the
-// rounds, and tells a resend from a late arrival; rounds.go says why each began.
+// rounds, fill.go tells a resend from a late arrival, and rounds.go says why each began.
 type stream struct {
 	next      bth.PSN // one past the highest seen
 	cursor    bth.PSN // one past the latest of this round
@@ -23,7 +23,7 @@ type stream struct {
 	*recovery          // nil until something is out of order
 
 	started, acknowledged bool
-	undecided             bool // a fill or an overtaken packet waits for the next packet
+	undecided             bool // a fill, a repair or an overtaken packet waits for the next packet
 	calm                  bool // its questions are all settled, so an ACK has nothing to add to them
 	response              bool // it is READ data
 	midMessage            bool // the highest packet was a FIRST or MIDDLE
