@@ -148,16 +148,16 @@ func twoSpines() scenario.Fabric {
 	return scenario.Fabric{Scenario: s, Tiers: [][]scenario.Switch{{{Name: "leaf1"}}, {{Name: "spine1"}, {Name: "spine2"}}, {{Name: "leaf2"}}}}
 }
 
-func followFabric(t *testing.T, f scenario.Fabric) (*Result, files, map[scenario.Edge]scenario.LaneTruth) {
+func followFabric(t *testing.T, f scenario.Fabric) (*Result, map[scenario.Edge]scenario.LaneTruth) {
 	t.Helper()
 	all, truth := recordFabric(t, f)
-	return mustRun(t, all.points()), all, truth
+	return mustRun(t, all.points()), truth
 }
 
 func TestCNPsTakeTheirOwnPath(t *testing.T) {
 	f := twoSpines()
 	f.Tiers[0][0].Forward = []scenario.Fault{{Do: scenario.MarkCE, Kinds: scenario.Data, OneIn: 20}}
-	r, _, truth := followFabric(t, f)
+	r, truth := followFabric(t, f)
 	for _, hop := range r.Hops {
 		wantLedger(t, hop.Reverse, truth[scenario.Edge{From: hop.To, To: hop.From}])
 	}
@@ -167,7 +167,7 @@ func TestCNPsTakeTheirOwnPath(t *testing.T) {
 
 	// No spine sees them, so nothing tells which they would have taken.
 	f.Tiers[2][0].Reverse = []scenario.Fault{{Do: scenario.Drop, Kinds: scenario.CNPs}}
-	r, _, _ = followFabric(t, f)
+	r, _ = followFabric(t, f)
 	var lost uint64
 	for _, hop := range r.Hops {
 		for _, d := range hop.Directions() {
@@ -185,14 +185,14 @@ func TestAMiddleCapturesMissIsNotChargedToTheHopBefore(t *testing.T) {
 		Name: "spine", Forward: []scenario.Fault{{Do: scenario.Drop, Kinds: scenario.Requests, OneIn: 150}},
 		Misses: []scenario.Fault{{Do: scenario.Drop, Kinds: scenario.Requests, OneIn: 10}},
 	}}
-	r, _, truth := followFabric(t, f)
+	r, truth := followFabric(t, f)
 	first, second := r.Hops[0].Forward, r.Hops[1].Forward
 	if want := truth[scenario.Edge{From: "spine", To: "leaf2"}].Lost; first.Lost > 0 || second.Lost != want || second.Unplaced == 0 {
 		t.Errorf("%d lost before the spine, and %d after it with %d unplaced; want %d after it", first.Lost, second.Lost, second.Unplaced, want)
 	}
 
 	f.Tiers[0][0].Forward = f.Tiers[1][0].Forward
-	if r, _, _ = followFabric(t, f); r.Hops[0].Forward.Lost == 0 {
+	if r, _ = followFabric(t, f); r.Hops[0].Forward.Lost == 0 {
 		t.Error("as many drops before the spine as after it were put down to its capture")
 	}
 }

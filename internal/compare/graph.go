@@ -25,7 +25,7 @@ func (p *fabric) describe(r *Result, given bool, rows int) (inOrder []*survey) {
 		for _, n := range chain {
 			lead += int64(n.Bytes) - int64(p.opposite(n).Bytes)
 		}
-		for i := 0; i < len(chain) && lead < 0 && !(given && kept); i++ {
+		for i := 0; i < len(chain) && lead < 0 && (!given || !kept); i++ {
 			chain[i] = p.opposite(chain[i])
 		}
 		lanes, r.Reordered = chain, given && !kept

@@ -295,7 +295,7 @@ func (p *fabric) countUnjudged(h *half, t *itinerary) {
 			n.OtherPath += seen.packets * one(other.overlaps(s.life(seen)) && !seen.cnps)
 			overdue := s.life(seen).to+answerTime < min(n.upEnd, n.downEnd)
 			n.Unanswered += seen.packets * one(other == n.to && seen.requests && !h.paired && overdue && s.routes[seen.route.reverse()] != nil && len(h.answers) == 0)
-		} else if n = s.lane; t.onPath == 1 && n != nil && !(n.from.overlaps(s.life(seen)) && n.to.overlaps(s.life(seen))) {
+		} else if n = s.lane; t.onPath == 1 && n != nil && (!n.from.overlaps(s.life(seen)) || !n.to.overlaps(s.life(seen))) {
 			n.Unjudged += seen.packets
 		}
 	}

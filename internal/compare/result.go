@@ -72,9 +72,6 @@ type Hop struct {
 	Reverse Direction `json:"reverse"`
 }
 
-// Shared reports whether the two points have a packet in common.
-func (h *Hop) Shared() bool { return h.Forward.Matched+h.Reverse.Matched > 0 }
-
 // Directions returns both directions, forward first.
 func (h *Hop) Directions() []*Direction { return []*Direction{&h.Forward, &h.Reverse} }
 

@@ -109,7 +109,7 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 	back := j.journey(flow.Reverse())
 	unseen := back.missedAt(p) + back.sum(func(c crossing) uint64 { return c.absences[c.flow].doubted * one(c.down == p) })
 	// Behind a hop that drops, a message stands still while its sender waits to resend.
-	strike(!first && trip.lostData() > 0 && trip.had(analyze.Timeout), analyze.Stall)
+	strike(!first && trip.lostData() > 0 && trip.points[0].byHosts[trip.route].Incidents[analyze.Stall] == nil, analyze.Stall)
 	for _, kind := range []analyze.EventKind{analyze.Stall, analyze.Unanswered} {
 		answered := slices.ContainsFunc(trip.points, func(q *pathPoint) bool {
 			there := q.byHosts[trip.route]

@@ -88,9 +88,9 @@ func (sp *splitter) labels(groups []group, t Trait) []string {
 	for i, g := range groups {
 		busiest[i] = g.busiest()
 	}
-	from := func(i int) string { return "from " + net.HardwareAddr(busiest[i].src[:]).String() }
+	from := func(i int) string { return "link " + net.HardwareAddr(busiest[i].src[:]).String() }
 	return firstDistinct(len(groups), func(i int) string { return fmt.Sprint("TTL ", busiest[i].ttl) }, from,
-		func(i int) string { return from(i) + " to " + net.HardwareAddr(busiest[i].dst[:]).String() })
+		func(i int) string { return from(i) + "-" + net.HardwareAddr(busiest[i].dst[:]).String() })
 }
 
 func (sp *splitter) interfaceName(at place) string {
