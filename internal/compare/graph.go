@@ -43,6 +43,9 @@ func (p *fabric) describe(r *Result, given bool, rows int) (inOrder []*survey) {
 			Name: s.name, Result: s.result, Given: s.input.given, By: slices.Concat(s.input.by, s.By),
 			Aside: s.aside, Clock: Clock{p.tied[i], s.clock}, Origin: s.input.origin,
 		}
+		for k, other := range p.points {
+			point.Shares = point.Shares || p.linkOf[i][k] != nil && other.input.given != s.input.given
+		}
 		if layout, own := s.input.Layout, slices.Index(s.input.points, s); len(layout.Points) > 1 {
 			point.Holds = func() func(*decode.Packet) bool {
 				pointOf := layout.Sorter()

@@ -31,6 +31,8 @@ type Place struct {
 	*analyze.Result
 	// Given is the index of the capture that it was found in, as they were given.
 	Given int
+	// Shares says that it has a packet in common with a point of another capture, even if it lies on no hop.
+	Shares bool
 	// By lists what told it from that capture's other points, if there are any.
 	By []topology.Trait
 	// Aside holds the host pairs, both ways round, of which it sees only one direction or a share of the

@@ -73,11 +73,16 @@ func (j *pathJudge) weigh(c crossing) (a absence) {
 }
 
 // wasAskedAgain reports whether the sender went back for more of the absent packets than the
-// downstream capture explains, which may have missed some that a hop further on then dropped.
+// downstream capture explains. It may have missed some that were dropped further on, came late, or were refused.
 func (c crossing) wasAskedAgain(trip *journey, missed, seen uint64) bool {
 	const unlikely = 0.01
 	asked, further := c.flow.Prompted, trip.sum(func(next crossing) uint64 { return next.flow.Prompted * one(next.up == c.down) })
-	return asked > 0 && (further == 0 || missed == 0 || compare.Chance(asked, asked+further, float64(missed)/float64(missed+seen)) < unlikely)
+	further += trip.sum(func(on crossing) uint64 { return on.flow.Reordered + on.flow.Corrupted + on.flow.Trimmed })
+	if _, refused := trip.costliest(analyze.NotReady); refused != nil {
+		further += refused.Count
+	}
+	absent := missed + c.flow.Lost - min(asked, c.flow.Lost)
+	return asked > 0 && (further == 0 || missed == 0 || compare.Chance(asked, asked+further, float64(absent)/float64(absent+seen)) < unlikely)
 }
 
 // timedOut reports whether the other direction's sender waited in vain for answers, with none of its own packets lost.
@@ -87,7 +92,7 @@ func (c crossing) timedOut(back *journey, misses bool) bool {
 	if flow := c.up.byHosts[back.route]; misses && flow != nil {
 		waits = flow.Incidents[analyze.Timeout]
 	}
-	return waits != nil && waits.Resent > 0 && (!misses || waits.Answered > 0) && back.sum(func(c crossing) uint64 { return c.flow.Prompted + c.flow.UnplacedPrompted }) == 0
+	return waits != nil && waits.Resent > 0 && (!misses || waits.Answered > 0 && !back.had(analyze.NotReady)) && back.sum(func(c crossing) uint64 { return c.flow.Prompted + c.flow.UnplacedPrompted }) == 0
 }
 
 // missesDownstream returns how many of two hosts' packets the downstream capture is known to have missed, and how many it saw.

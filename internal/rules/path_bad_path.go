@@ -48,9 +48,9 @@ const (
 // portLoad is a host pair's traffic from one source port.
 type portLoad struct {
 	port uint16
-	// events counts the losses that did not come with another.
-	packets, events     uint64
-	from, to, firstLoss int64
+	// events counts those of the losses that did not come with another.
+	packets, lost, events uint64
+	from, to, firstLoss   int64
 	// delay is its usual one, and least and most bound that. All are 0 if unknown.
 	delay, least, most int64
 }
@@ -100,6 +100,13 @@ func (loads portLoads) lossy() (bad, healthy []*portLoad) {
 			least, bad, healthy = log, all[:n], all[n:]
 		}
 	}
+	// A port whose losses all came with another's is no healthier for that.
+	sum := sumOf(bad)
+	alike := func(p *portLoad) bool { return p.lost > 0 && lossRatio*p.lost*sum.packets > sum.lost*p.packets }
+	bad = slices.Concat(bad, slices.DeleteFunc(slices.Clone(healthy), func(p *portLoad) bool { return !alike(p) }))
+	if healthy = slices.DeleteFunc(healthy, alike); len(healthy) == 0 {
+		return nil, nil
+	}
 	return bad, healthy
 }
 
@@ -123,6 +130,14 @@ func (loads portLoads) slow() (bad, healthy []*portLoad) {
 	return nil, nil
 }
 
+// sumOf adds up the ports' packets and losses, and takes the mean of their delays.
+func sumOf(ports []*portLoad) (all portLoad) {
+	for _, p := range ports {
+		all.packets, all.lost, all.delay = all.packets+p.packets, all.lost+p.lost, all.delay+p.delay/int64(len(ports))
+	}
+	return all
+}
+
 func portNumbers(ports []*portLoad) (numbers []string) {
 	for _, p := range slices.SortedFunc(slices.Values(ports), func(a, b *portLoad) int { return cmp.Compare(a.port, b.port) }) {
 		numbers = append(numbers, fmt.Sprint(p.port))
@@ -139,21 +154,15 @@ func badPath(flow *analyze.Flow, loads portLoads, what string) (*finding.Finding
 		}
 		return "ports " + human.List(portNumbers(ports), namedPorts)
 	}
-	sum := func(ports []*portLoad) (all portLoad) {
-		for _, p := range ports {
-			all.packets, all.events, all.delay = all.packets+p.packets, all.events+p.events, all.delay+p.delay/int64(len(ports))
-		}
-		return all
-	}
 	bad, healthy := loads.lossy()
 	if bad != nil {
 		f.Summary = fmt.Sprintf("The loss %s keeps to UDP source %s: %s in %s.", fromTo(flow.Route), named(bad),
-			human.Count(sum(bad).events, "loss"), human.Count(sum(bad).packets, "packet"))
+			human.Count(sumOf(bad).lost, "loss"), human.Count(sumOf(bad).packets, "packet"))
 		f.Details = []string{fmt.Sprintf("Healthy: %s, with %s in %s.", named(healthy),
-			human.Count(sum(healthy).events, "loss"), human.Count(sum(healthy).packets, "packet"))}
+			human.Count(sumOf(healthy).lost, "loss"), human.Count(sumOf(healthy).packets, "packet"))}
 	} else if bad, healthy = loads.slow(); bad != nil && hasOneDataClass(flow) {
-		f.Summary = fmt.Sprintf("The traffic %s is slow from UDP source %s: its %s is %s.", fromTo(flow.Route), named(bad), what, human.Duration(sum(bad).delay))
-		f.Details = []string{fmt.Sprintf("Healthy at the same time: %s, with %s.", named(healthy), human.Duration(sum(healthy).delay))}
+		f.Summary = fmt.Sprintf("The traffic %s is slow from UDP source %s: its %s is %s.", fromTo(flow.Route), named(bad), what, human.Duration(sumOf(bad).delay))
+		f.Details = []string{fmt.Sprintf("Healthy at the same time: %s, with %s.", named(healthy), human.Duration(sumOf(healthy).delay))}
 		f.Next = "Find the link that the slow ports hash to and the healthy ones do not, and check its speed, its load and its pause counters."
 	} else {
 		return nil, nil
@@ -204,6 +213,7 @@ func (t *journey) portLoads() portLoads {
 		for _, port := range c.flow.Ports {
 			p := loads.of(port.Port, port.From, port.To)
 			if p.packets = max(p.packets, port.Matched+port.Lost); c.dropped()+oversized(c.flow) > 0 {
+				p.lost += port.Lost
 				p.events, p.firstLoss = p.events+max(port.Bursts, one(port.Lost > 0)), min(p.firstLoss, port.FirstLoss)
 			}
 			if timed {
@@ -263,6 +273,7 @@ func badPathsAtOnePoint(facts *Facts) []finding.Finding {
 			p := byRoute[c.Route].of(c.SrcPort, c.Start, c.Start+c.Duration)
 			p.packets += c.Frames - min(c.ResentRequests+c.ResentResponses, c.Frames)
 			if tally := flow.Incidents[analyze.Loss]; tally != nil && c.Incidents[analyze.Loss] > 0 {
+				p.lost += c.Incidents[analyze.Loss]
 				p.events, p.firstLoss = p.events+c.Incidents[analyze.Loss], cmp.Or(began[routePort{c.Route, c.SrcPort}], tally.First.Time)
 			}
 			if wait := c.ACKLatency; wait.Count >= leastTimed && !reads[c.Route] && facts.path == nil && (p.delay == 0 || wait.Min < p.delay) {

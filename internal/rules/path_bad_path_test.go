@@ -113,6 +113,11 @@ func TestComparisonCoverage(t *testing.T) {
 		{"whole", func(*scenario.Scenario) {}, ""},
 		{"ragged ends", func(s *scenario.Scenario) { s.Points[0].From, s.Points[1].Until = ms/2, 7*ms/2 }, ""},
 		{"a brief capture", func(s *scenario.Scenario) { s.Points[1].Until = ms }, "unjudged"},
+		{"no answers at any point", func(s *scenario.Scenario) {
+			for i := range s.Points {
+				s.Points[i].Faults = []scenario.Fault{{Do: scenario.Drop, Kinds: scenario.ACKs}}
+			}
+		}, "one-direction"},
 		{"hosts that only one point serves", func(s *scenario.Scenario) {
 			s.Flows = append(s.Flows, s.Flows[0])
 			s.Flows[1].Far, s.Flows[1].SrcPort, s.Flows[1].Connections = []int{2}, 50_000, 8

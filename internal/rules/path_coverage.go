@@ -47,20 +47,29 @@ func mostlyUnjudged(hop *compare.Hop) bool {
 }
 
 // omitUnshared takes the traffic between hosts that cross no hop. Its point judges it alone, if it is answered there.
+// Reliable traffic whose answers no point saw may have met any fault beyond the hops.
 func (j *pathJudge) omitUnshared(a *finding.Account) {
 	var answered, unanswered uint64
+	var oneWay *analyze.Flow
 	for _, p := range j.points {
 		for i := range p.Flows {
 			flow := &p.Flows[i]
-			back := p.flows[flow.Reverse()]
+			back, trip := p.flows[flow.Reverse()], j.journey(flow.Route)
 			switch {
-			case len(j.journey(flow.Route).crossings) > 0:
+			case len(trip.crossings) > 0:
+				seenWhole := slices.ContainsFunc(trip.points, func(p *pathPoint) bool { return p.byHosts[trip.route].ReturnFrames > 0 })
+				if flow.Reliable && flow.Frames >= shortFlow && !seenWhole && oneWay == nil {
+					oneWay = flow
+				}
 			case back != nil && (flow.Reliable || back.Reliable):
 				answered += flow.Frames
 			default:
 				unanswered += flow.Frames
 			}
 		}
+	}
+	if oneWay != nil {
+		a.Block("one-direction", "no point saw the answers to the traffic "+fromTo(oneWay.Route)+", so only its hops were judged")
 	}
 	a.Read += answered + unanswered
 	a.Omit("one-point", answered, finding.Harmless, "they passed only one point, which judged them alone")

@@ -26,10 +26,8 @@ func noCommonTrafficRule() Rule {
 
 func (j *pathJudge) noCommonTraffic() []finding.Finding {
 	linked := map[int]bool{} // by capture
-	for _, d := range j.directions {
-		if d.up.place.Given != d.down.place.Given {
-			linked[d.up.place.Given] = true
-		}
+	for _, p := range j.Points {
+		linked[p.Given] = linked[p.Given] || p.Shares
 	}
 	var found []finding.Finding
 	for i, a := range j.points {

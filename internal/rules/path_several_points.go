@@ -19,7 +19,8 @@ func severalPointsRule() Rule {
 		Meaning: `The same packets were copied in more than one place, as by a mirror of a switch's ingress and egress, or by several
 switches that send to one collector. The places were compared, so a drop or a rewrite between them is found.`,
 		Test: `Frames that differ in file, interface, mirror source or session, direction, MACs or TTL hold the same transmissions.
-Those that hold none in common are parts of one point, and copies that differ in none of these are mirror-duplicates.`,
+Those that hold none in common are parts of one point, and copies that differ in none of these are mirror-duplicates,
+unless their markings differ or they lie too far apart for a mirror. Then each packet's first copy is one point, and its second another.`,
 		Next:   `If the guess is wrong, name what tells the points apart with --points, or take the capture as one with --points one.`,
 		Checks: []Check{ofPath((*pathJudge).severalPoints), uncomparedPoints},
 	}
@@ -28,7 +29,7 @@ Those that hold none in common are parts of one point, and copies that differ in
 func (j *pathJudge) severalPoints() (found []finding.Finding) {
 	words := [...]string{
 		topology.ByFile: "file", topology.ByInterface: "interface", topology.BySession: "mirror session",
-		topology.ByDirection: "direction", topology.ByMAC: "MAC addresses", topology.ByTTL: "TTL",
+		topology.ByDirection: "direction", topology.ByMAC: "MAC addresses", topology.ByTTL: "TTL", topology.ByOrder: "their order in it",
 	}
 	for given := range len(j.points) {
 		var names, files, by []string

@@ -34,8 +34,8 @@ type sample struct {
 	route, pair     uint64 // its two hosts, in order and in either
 	time            int64
 	place
-	ipID   uint16
-	answer bool // it has an MSN, which sets it apart from other runs and laps of the PSN
+	ipID, marking uint16
+	answer        bool // it has an MSN, which sets it apart from other runs and laps of the PSN
 }
 
 // NewFinder returns a finder that has seen nothing.
@@ -65,7 +65,7 @@ func (f *Finder) sample(p *decode.Packet, draw uint64) {
 	}
 	f.samples = append(f.samples, sample{
 		half: half, key: Identity(half, p, true), draw: draw, route: route, pair: route ^ HalfID(&p.Dst, &p.Src, 0),
-		time: p.Time, place: placeOf(p), ipID: p.IPID, answer: p.Has(decode.HasAETH),
+		time: p.Time, place: placeOf(p), ipID: p.IPID, marking: markingOf(p), answer: p.Has(decode.HasAETH),
 	})
 	for len(f.samples) >= maxSamples {
 		f.threshold /= 2
@@ -82,6 +82,14 @@ func (f *Finder) Watch(packets []decode.Packet) error {
 		return ErrSeveral
 	}
 	return nil
+}
+
+func (f *Finder) pointers() []*sample {
+	all := make([]*sample, len(f.samples))
+	for i := range all {
+		all[i] = &f.samples[i]
+	}
+	return all
 }
 
 // hasCopies sorts the samples, and reports whether any transmission was sampled at two places.

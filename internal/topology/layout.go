@@ -6,7 +6,9 @@ import "github.com/roce-pcap/roce-pcap/decode"
 type Layout struct {
 	// Points has at least one.
 	Points []Point
-	root   *node
+	// One of these says which is a frame's.
+	root *node
+	lags *lagRange
 }
 
 // Point is one of a capture's points.
@@ -67,9 +69,11 @@ func (n *node) uses(t Trait) bool {
 	return false
 }
 
-// Sorter returns a function that gives the index of a frame's point. It is for one goroutine.
+// Sorter returns a function that gives the index of a frame's point. It is for one goroutine, and one reading in order.
 func (l *Layout) Sorter() func(*decode.Packet) int {
-	if l.root.children == nil {
+	if l.lags != nil {
+		return l.lags.sorter()
+	} else if l.root.children == nil {
 		return func(*decode.Packet) int { return 0 }
 	}
 	var recent [256]struct {

@@ -33,9 +33,7 @@ func (f *Finder) Layout(inputs []capture.Input, mirrors []decode.Mirror) *Layout
 	sp := splitter{Layout: &Layout{}, choice: f.choice, inputs: inputs, mirrors: mirrors, lapped: f.frames >= psnLap}
 	var samples []*sample
 	if f.hasCopies() || len(f.choice.By) > 0 {
-		for i := range f.samples {
-			samples = append(samples, &f.samples[i])
-		}
+		samples = f.pointers()
 	}
 	sp.root = sp.split(samples, ByFile, Point{})
 	return sp.Layout
@@ -127,6 +125,9 @@ func (sp *splitter) groupsOf(parts []*part, t Trait) []group {
 		}
 		return sp.kinship(p, g, t)
 	})
+	if t == ByMAC {
+		groups = joinOpposites(groups)
+	}
 	switch {
 	case t == ByMAC && len(groups) > maxLinks && len(partsOf(group(parts).samples(), ByTTL)) > 1:
 		return nil
@@ -134,6 +135,23 @@ func (sp *splitter) groupsOf(parts []*part, t Trait) []group {
 		return gather(parts, func(p *part, g group) int {
 			return one(!slices.ContainsFunc(g, func(q *part) bool { return apart(p, q) }))
 		})
+	}
+	return groups
+}
+
+// joinOpposites pairs the links that carry one direction only with those that carry the other, as where the answers
+// take another spine, so that a connection is seen whole. The link nearest one end goes with that farthest from the other.
+func joinOpposites(groups []group) []group {
+	isOneWay := func(g group) bool { return len(g) == 1 && len(g[0].routes) == len(g[0].pairs) }
+	ttl := func(g group) int { return int(g[0].samples[0].ttl) }
+	slices.SortStableFunc(groups, func(a, b group) int { return ttl(b) - ttl(a) })
+	for i := 0; i < len(groups); i++ {
+		for k := len(groups) - 1; k > i && isOneWay(groups[i]); k-- {
+			if p, q := groups[i][0], groups[k][0]; isOneWay(groups[k]) && meet(p.pairs, q.pairs) && !meet(p.routes, q.routes) {
+				groups[i] = append(groups[i], q)
+				groups = slices.Delete(groups, k, k+1)
+			}
+		}
 	}
 	return groups
 }

@@ -107,6 +107,7 @@ func TestLayouts(t *testing.T) {
 		{"both directions of one port", "auto", []packets{at(only(traffic, false), in), at(only(traffic, true), out)}, ""},
 		{"direction within a switch", "auto", []packets{at(traffic, session(1), in), at(traffic, session(1), out), at(traffic, session(3), in)}, "10.0.0.1 ingress, 10.0.0.1 egress, 10.0.0.2"},
 		{"links", "auto", []packets{traffic, at(traffic, link(2), hop)}, "TTL 64, TTL 63"},
+		{"answers on other links", "auto", []packets{at(only(traffic, false), link(2)), at(only(traffic, false), link(4), hop), at(only(traffic, true), link(6)), at(only(traffic, true), link(8), hop)}, "TTL 64, TTL 63"},
 		{"TTL alone", "auto", []packets{at(traffic, hop, noID), at(traffic, noID)}, "TTL 64, TTL 63"},
 		{"resends on another link", "auto", []packets{at(traffic, noID), at(resent, link(2), hop)}, ""},
 		{"two ends", "auto", []packets{traffic, at(traffic, file(1), later(5))}, "f0, f1"},
@@ -125,6 +126,37 @@ func TestLayouts(t *testing.T) {
 	} {
 		if layout, err := layoutOf(c.choice, c.parts...); err != nil || names(layout) != c.want {
 			t.Errorf("%s: the points are %q, want %q; error %v", c.name, names(layout), c.want, err)
+		}
+	}
+}
+
+func TestCopiesWithNoTrait(t *testing.T) {
+	traffic := writes(1, 0, 400)
+	for _, c := range []struct {
+		name        string
+		first, then packets
+		duplicates  float64
+		split       bool
+	}{
+		{"a mirror's duplicates", traffic, at(traffic, later(5)), 0.5, false},
+		{"a CE mark", at(traffic, func(p *decode.Packet) { p.TOS = decode.ECT0 }), at(traffic, later(5), func(p *decode.Packet) { p.TOS = decode.CE }), 0.5, false},
+		{"a new DSCP", traffic, at(traffic, later(5), func(p *decode.Packet) { p.TOS = 26 << 2 }), 0.5, true},
+		{"two clocks", traffic, at(traffic, later(2e9)), 0.1, true},
+		{"two clocks over IPv6", at(traffic, noID), at(traffic, noID, later(2e9)), 0, true},
+		{"every request resent over IPv6", at(traffic, noID), at(only(traffic, false), noID, later(2e9)), 0, false},
+	} {
+		finder := topology.NewFinder(topology.Choice{})
+		finder.Add(slices.Concat(c.first, c.then))
+		layout := finder.Copies(c.duplicates)
+		if (layout != nil) != c.split {
+			t.Errorf("%s: the layout is %+v", c.name, layout)
+		} else if c.split {
+			pointOf := layout.Sorter()
+			for i, p := range slices.Concat(c.first, c.then) {
+				if got := pointOf(&p); got != i/len(c.first) {
+					t.Fatalf("%s: frame %d went to point %d", c.name, i+1, got)
+				}
+			}
 		}
 	}
 }

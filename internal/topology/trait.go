@@ -20,10 +20,12 @@ const (
 	ByMAC // the two ends of a link, whichever sent
 	ByTTL
 	traits
+	// ByOrder is no trait of a frame. It parts copies that have none, by which comes first.
+	ByOrder = traits
 )
 
 func (t Trait) String() string {
-	return [...]string{"file", "interface", "session", "direction", "mac", "ttl"}[t]
+	return [...]string{"file", "interface", "session", "direction", "mac", "ttl", "order"}[t]
 }
 
 // MarshalText implements [encoding.TextMarshaler].

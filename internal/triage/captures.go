@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,8 +20,6 @@ type Captures struct {
 	CaptureSets []compare.Capture
 	// CapturePaths gives, for some file names, the file to open in their place.
 	CapturePaths map[string]string
-	// Points are further captures, each known to be one point.
-	Points []compare.Point
 	// PointChoice overrules the guess at a capture's points.
 	PointChoice topology.Choice
 	// CaptureProgress, if set, is told the bytes read and expected. The latter is 0 if unknown.
@@ -30,9 +29,6 @@ type Captures struct {
 // readCaptures analyses one point, or compares all the points that the captures hold.
 func readCaptures(ctx context.Context, job *Job, facts *rules.Facts) error {
 	sets := slices.Clone(job.CaptureSets)
-	for _, point := range job.Points {
-		sets = append(sets, point.Capture())
-	}
 	if len(sets) == 0 {
 		return nil
 	}
@@ -97,5 +93,9 @@ func analyzeAsOne(ctx context.Context, set compare.Capture, job *Job, files *cap
 	if err != nil {
 		return nil, nil, err
 	}
-	return result, finder.Layout(result.Capture.Inputs, result.Capture.Mirrors), nil
+	layout := finder.Layout(result.Capture.Inputs, result.Capture.Mirrors)
+	if t := &result.Totals; len(layout.Points) == 1 && t.RoCEFrames > 0 {
+		layout = cmp.Or(finder.Copies(float64(t.MirrorDuplicates)/float64(t.RoCEFrames+t.MirrorDuplicates)), layout)
+	}
+	return result, layout, nil
 }
