@@ -30,19 +30,18 @@ func collectiveOf(carriers []*Flow, flows map[Route]*Flow) *Collective {
 }
 
 func memberOf(outputs, inputs []*Flow, flows map[Route]*Flow) Member {
-	var in []*collective.Edge
-	var out []collective.Output
+	var in, out []collective.Seen
 	// One host's own capture shows each neighbour with that host alone. Two neighbours show that the host is in view.
 	whole := false
 	for _, f := range inputs {
-		in, whole = append(in, f.edge), whole || f.Src != outputs[0].Dst || len(outputs) > 1
+		in, whole = append(in, collective.Seen{Edge: f.edge, Transit: f.Pace.ACK.Value}), whole || f.Src != outputs[0].Dst || len(outputs) > 1
 	}
 	for _, f := range outputs {
 		transit := f.Pace.ACK.Value
 		if grants := flows[f.Reverse()]; grants != nil && grants.Pace != nil {
 			transit += grants.Pace.ACK.Value
 		}
-		out = append(out, collective.Output{Edge: f.edge, Transit: transit})
+		out = append(out, collective.Seen{Edge: f.edge, Transit: transit})
 	}
 	waits := collective.Judge(out, in, whole)
 	m := Member{

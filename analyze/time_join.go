@@ -39,7 +39,7 @@ func (r *Result) joinTime() {
 	slices.SortFunc(carriers, func(x, y *Flow) int {
 		return cmp.Or(x.Src.Compare(y.Src), x.Dst.Compare(y.Dst), cmp.Compare(x.Tunnel, y.Tunnel))
 	})
-	crowding := r.joinHosts(carriers)
+	atSender, atReceiver := r.joinHosts(carriers)
 	r.Services, r.Collective = services(carriers), collectiveOf(carriers, flows)
 	standACKs(carriers, flows)
 	if !r.hasCoarseClock(nil) {
@@ -47,7 +47,11 @@ func (r *Result) joinTime() {
 	}
 	for i := range r.Connections {
 		if c := &r.Connections[i]; c.Time != nil {
-			r.completeAccount(c, flows[c.Route], crowding[c.Route])
+			crowding := atSender[c.Route]
+			if reader := atReceiver[c.Route]; c.Fetched && reader.Full > crowding.Full { // the states are the requester's, and so is the link
+				crowding = reader
+			}
+			r.completeAccount(c, flows[c.Route], crowding)
 		}
 	}
 	r.standServers()
@@ -84,15 +88,16 @@ func (c *Connection) heldUp() int64 {
 }
 
 // joinHosts sets each flow beside the others of its two hosts. It fills in
-// the receivers, and returns how each flow's sender crowded it.
-func (r *Result) joinHosts(carriers []*Flow) map[Route]account.Crowding {
-	speed, crowding := r.Capture.LinkSpeed.Value, map[Route]account.Crowding{}
+// the receivers, and returns how each flow was crowded at either end.
+func (r *Result) joinHosts(carriers []*Flow) (atSender, atReceiver map[Route]account.Crowding) {
+	speed := r.Capture.LinkSpeed.Value
+	atSender, atReceiver = map[Route]account.Crowding{}, map[Route]account.Crowding{}
 	var host account.Host
 	for _, group := range groupFlows(carriers, func(f *Flow) netip.Addr { return f.Src }) {
 		if len(group) > 1 {
 			host.Join(recordsOf(group), speed)
 			for _, f := range group {
-				crowding[f.Route] = host.Crowding(f.record)
+				atSender[f.Route] = host.Crowding(f.record)
 			}
 		}
 	}
@@ -100,9 +105,10 @@ func (r *Result) joinHosts(carriers []*Flow) map[Route]account.Crowding {
 	for _, group := range groupFlows(carriers, func(f *Flow) netip.Addr { return f.Dst }) {
 		host.Join(recordsOf(group), speed)
 		for _, f := range group {
+			atReceiver[f.Route] = host.Crowding(f.record)
 			if pace := f.Pace; pace.Transfer.Known {
 				pace.Transfer.Value = min(pace.Transfer.Value, cmp.Or(float64(speed), fastestPort)) // bunched timestamps make it seem more
-				explained := max(crowding[f.Route].Explained, host.Crowding(f.record).Explained)
+				explained := max(atSender[f.Route].Explained, atReceiver[f.Route].Explained)
 				pace.TransferAlone = stats.Some(rounded(pace.Transfer.Value / max(1-explained, 1e-3)))
 			}
 		}
@@ -114,7 +120,7 @@ func (r *Result) joinHosts(carriers []*Flow) map[Route]account.Crowding {
 	}
 	slices.SortStableFunc(r.Receivers, func(x, y Receiver) int { return cmp.Compare(y.Peak.Rate, x.Peak.Rate) })
 	r.Receivers = slices.Clone(r.Receivers[:min(len(r.Receivers), maxReceivers)])
-	return crowding
+	return atSender, atReceiver
 }
 
 // groupFlows returns the flows that have each key, in the order of their first.

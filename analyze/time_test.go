@@ -44,7 +44,7 @@ func randomTransfer(seed uint64) workload.Transfer {
 	case 1:
 		w.Rivals, w.Elsewhere, w.Messages = 1+random.IntN(4), random.IntN(2) == 0, 40
 	case 2:
-		w.Read = true
+		w.Read, w.Gap = true, time.Duration(seed%2)*2*microsecond
 	}
 	if random.IntN(3) == 0 {
 		w.PauseEvery = between(100*microsecond, 400*microsecond)

@@ -15,8 +15,8 @@ func runsCommand() command {
 		args:    "GOOD BAD",
 		summary: "Say what changed between two runs of one job",
 		about: `Matches two runs by host pair, and says what changed and what did not: goodput, ACK time, the
-account of time, markings, MTU, loss, congestion marks and pause. A finding that only the second
-run has is named too.
+account of time, markings, MTU, loss, congestion marks, pause and storage latency. A finding that
+only the second run has is named too.
 
 Each run is a capture, or the JSON report that analyze wrote of it, so a good run can be kept as a
 small file. Take both at the same place, and in the same phase of the job. The flags that choose

@@ -19,6 +19,8 @@ const (
 	busyShare, busyFrames = 0.8, 50
 	// secondLimit is the share of their time from which another state is worth a mention.
 	secondLimit = 0.2
+	// overSpeed is a rate, against the link's, that rounding does not explain.
+	overSpeed = 1.2
 )
 
 func bottleneckRule() Rule {
@@ -64,6 +66,7 @@ func BusyConnections(points []Point) Busy {
 			}
 			switch at, seen := index[k]; {
 			case c.Time == nil || c.Time.Duration == 0 || c.Payload == 0 || c.Frames < busyFrames || p.Capture.Excerpt:
+			case c.Incidents[analyze.Stall] > 0: // it has a finding of its own, and its wait would pass for idling or pacing
 			case !seen:
 				index[k], all = len(all), append(all, c)
 			case len(c.Time.Caveats) < len(all[at].Time.Caveats):
@@ -133,6 +136,14 @@ func bottleneck(facts *Facts) []finding.Finding {
 	return []finding.Finding{f}
 }
 
+// flow returns the connection's, or an empty one if the report left that out.
+func (c BusyConnection) flow() *analyze.Flow {
+	if i := slices.IndexFunc(c.Point.Flows, func(f analyze.Flow) bool { return f.Route == c.Route }); i >= 0 {
+		return &c.Point.Flows[i]
+	}
+	return &analyze.Flow{}
+}
+
 func ladderCommand(c BusyConnection) string {
 	command := fmt.Sprintf("roce-pcap packets --ladder --host %s --qp %#x", c.Dst, c.DstQP)
 	if c.SrcQP.Known && c.SrcQP.Value != c.DstQP { // one alone misses the other's frames until the two are paired
@@ -161,13 +172,16 @@ func limitOf(state analyze.State, c BusyConnection) (cause, setting string) {
 	switch state {
 	case analyze.StateLink:
 		if speed := c.Point.Capture.LinkSpeed; speed.Known {
+			if peak := c.flow().Peak.Value; peak > overSpeed*float64(speed.Value) {
+				return "sending", "it reaches " + human.Rate(peak) + ", so the link speed of " + human.Rate(float64(speed.Value)) + " is wrong, or the timestamps are"
+			}
 			return "sending on a full link", "its " + human.Rate(float64(speed.Value)) + " is the limit"
 		}
 		return "sending frames back to back", "the link, or a rate limit, sets the pace"
 	case analyze.StateRecovery:
 		return "repairing losses and waiting out timeouts", "the loss is the limit, and the QP's timeout sets what each silence costs"
 	case analyze.StateRNR:
-		return "waiting out RNR NAKs", "the receiver posts its buffers late, and its min_rnr_timer sets each wait"
+		return "waiting out RNR NAKs", "the receiver is not ready, for want of a buffer or on a page fault, and its min_rnr_timer sets each wait"
 	case analyze.StatePause:
 		return "paused by flow control", "whatever fills the buffer of the port that pauses is the limit"
 	case analyze.StateWindow:
@@ -206,10 +220,8 @@ func pacing(c BusyConnection) (cause, setting string) {
 	if c.CNP == 0 {
 		return gaps + ", with no CNP", others
 	}
-	for i := range c.Point.Flows {
-		if f := &c.Point.Flows[i]; f.Route == c.Route && f.Loop != nil && f.Loop.Slowed > 0 {
-			return gaps + ", after " + human.Count(c.CNP, "CNP"), "congestion control (DCQCN) holds the rate down"
-		}
+	if loop := c.flow().Loop; loop != nil && loop.Slowed > 0 {
+		return gaps + ", after " + human.Count(c.CNP, "CNP"), "congestion control (DCQCN) holds the rate down"
 	}
 	return gaps + ", with " + human.Count(c.CNP, "CNP") + " that were not seen to cut the rate", "congestion control (DCQCN), " + others
 }

@@ -18,7 +18,7 @@ func regressionRule() Rule {
 		ID:      Regression,
 		Title:   "The second run is clearly worse",
 		Meaning: `diff matches two runs of one workload by host pair. What changed between them is the lead to follow, and what did not can be ruled out.`,
-		Test: `A pair's goodput falls by a fifth; its ACK time doubles and grows by 20 us; it loses three or more packets at three times the rate; its pause grows by
+		Test: `A pair's goodput falls by a fifth; its ACK time or its storage server's latency doubles and grows by 20 us; it loses three or more packets at three times the rate; its pause grows by
 			a tenth of the time; or the second run has a warning that the first has not. A change in markings, MTU, CE marks or the account of time is named,
 			and alone is only a note. Both runs must be captured at the same place, in the same phase of the job.`,
 		Next:   `Run analyze on the second run for the frames behind each change, and ask what was altered on the hosts and switches that it names.`,

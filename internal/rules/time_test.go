@@ -279,3 +279,54 @@ func TestRegression(t *testing.T) {
 		}
 	}
 }
+
+func TestRegressionOfStorageAtTheSameRate(t *testing.T) {
+	run := func(takes, think time.Duration) runs.Run {
+		s := workload.Storage{Servers: []time.Duration{takes, takes}, Batches: 20, Depth: 2, Size: 4096, Think: think}
+		return runs.Run{Result: viewOf(t, s.Play(), workload.View{}), Complete: true}
+	}
+	good := run(100*microsecond, 2*millisecond)
+	for takes, want := range map[time.Duration]bool{150 * microsecond: false, millisecond: true} {
+		d := runs.Compare(good, run(takes, 2100*microsecond-takes))
+		if got := summaryOf(rules.Judge(&rules.Facts{RunFacts: rules.RunFacts{Diff: d}}), rules.Regression); strings.Contains(got, "worse: command latency") != want {
+			t.Errorf("%v: got %q", takes, got)
+		}
+	}
+}
+
+func TestBottleneckDoubtsALinkSpeedThatIsPassed(t *testing.T) {
+	traffic, _ := workload.Transfer{Messages: 50, Size: 64 << 10, Depth: 16, RoundTrip: 4 * microsecond}.Play()
+	r, err := analyze.Run(t.Context(), traffic.Source(workload.View{}), analyze.Options{LinkSpeed: 25e9})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := summaryOf(judged(r), rules.Bottleneck); !strings.Contains(got, "25 Gb/s is wrong") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestBottleneckLeavesAStalledConnectionOut(t *testing.T) {
+	var words strings.Builder
+	for psn := range 40 {
+		fmt.Fprintf(&words, "w%d a%[1]d ", psn)
+	}
+	for wait, want := range map[string]bool{"1ms": true, "2s": false} {
+		if got := summaryOf(judged(atSpeed(0, words.String()+"w40 +"+wait+" a40")), rules.Bottleneck); (got != "") != want {
+			t.Errorf("after %s: got %q", wait, got)
+		}
+	}
+}
+
+func TestInputOnItsWayMakesNoStraggler(t *testing.T) {
+	for hosts := 3; hosts <= 8; hosts++ {
+		for _, ahead := range []bool{false, true} {
+			j := workload.Job{Steps: 10, Size: 4096, Compute: 2 * millisecond, Jitter: 50 * microsecond, GrantsAhead: ahead, FarSender: 2, Distance: 450 * microsecond}
+			for host := range hosts {
+				j.Hosts = append(j.Hosts, host+1)
+			}
+			if got := blamed(judged(viewOf(t, j.Play(), workload.View{}))); got != "slow-path 10.1.0.2 -> 10.1.0.3" && (got != "" || hosts > 4) {
+				t.Errorf("got %q: %+v", got, j)
+			}
+		}
+	}
+}

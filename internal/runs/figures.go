@@ -1,7 +1,9 @@
 package runs
 
 import (
+	"cmp"
 	"fmt"
+	"net/netip"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -11,12 +13,17 @@ import (
 // A flow is busy if it carries a hundredth of what the busiest does. The rest are grants, commands and keep-alives.
 const busyShare = 0.01
 
+// fewestCommands make a median.
+const fewestCommands = 10
+
 // Figures describe one direction between two hosts, in one run.
 type Figures struct {
 	// Goodput is the payload less resends, from its first data packet to its last, in bits per second.
 	Goodput stats.Maybe[float64] `json:"goodput_bps"`
 	// ACK is the typical time to an answer.
 	ACK stats.Maybe[int64] `json:"ack_ns"`
+	// Command is the median latency of the storage server at either end, over all its clients.
+	Command stats.Maybe[int64] `json:"command_ns"`
 	// Time is the share of its connections' time in each state, weighted by their data. It is null if unknown.
 	Time map[analyze.State]float64 `json:"time_share"`
 	// Markings are the DSCP, priority and ECN capability of most of its data.
@@ -42,6 +49,12 @@ func figuresOf(r *analyze.Result, paced bool) map[analyze.Route]*Figures {
 	for i := range r.Flows {
 		most = max(most, r.Flows[i].Payload)
 	}
+	commands := map[netip.Addr]stats.Maybe[int64]{}
+	for _, s := range r.Services {
+		if s.Latency != nil && s.Latency.Count >= fewestCommands && !commands[s.Server].Known {
+			commands[s.Server] = stats.Some(s.Latency.P50)
+		}
+	}
 	all, connections := map[analyze.Route]*Figures{}, map[analyze.Route][]*analyze.Connection{}
 	for i := range r.Connections {
 		c := &r.Connections[i]
@@ -56,6 +69,7 @@ func figuresOf(r *analyze.Result, paced bool) map[analyze.Route]*Figures {
 		}
 		f, active := &Figures{CE: flow.CE, busy: float64(flow.Payload) >= busyShare*float64(most)}, r.Capture.Duration
 		f.addFlow(flow)
+		f.Command = cmp.Or(commands[flow.Src], commands[flow.Dst])
 		f.addConnections(connections[flow.Route])
 		if paced && flow.Pace != nil {
 			active, f.ACK = flow.Pace.Active, flow.Pace.ACK

@@ -6,20 +6,21 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/analyze/stats"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 // What counts as a change. Runs of a healthy job differ by less.
 const (
 	goodputKept              = 0.8
-	ackTimes, ackFloor       = 2, int64(20 * time.Microsecond)
+	waitTimes, waitFloor     = 2, int64(20 * time.Microsecond)
 	eventTimes, fewestEvents = 3, 3 // for losses and marks
 	pauseShift, stateShift   = 0.1, 0.15
 )
 
 // Measure is one thing that is compared, over all pairs.
 type Measure struct {
-	// Name is goodput, ACK time, account of time, markings, MTU, loss, congestion marks or pause.
+	// Name is goodput, ACK time, account of time, markings, MTU, loss, congestion marks, pause or, where there is storage, command latency.
 	Name string `json:"name"`
 	// Compared counts the pairs for which both runs show it.
 	Compared int `json:"compared"`
@@ -94,11 +95,14 @@ func compareGoodput(good, bad *Figures) change {
 	return change{good.Goodput.Known && bad.Goodput.Known, changed, changed && b < g, times(g, b), human.Rate(g), human.Rate(b)}
 }
 
-func compareACKs(good, bad *Figures) change {
-	g, b := good.ACK.Value, bad.ACK.Value
+func compareACKs(good, bad *Figures) change     { return compareWaits(good.ACK, bad.ACK) }
+func compareCommands(good, bad *Figures) change { return compareWaits(good.Command, bad.Command) }
+
+func compareWaits(good, bad stats.Maybe[int64]) change {
+	g, b := good.Value, bad.Value
 	size := times(float64(g), float64(b))
-	changed := size >= ackTimes && max(g-b, b-g) >= ackFloor
-	return change{good.ACK.Known && bad.ACK.Known, changed, changed && b > g, size, human.Duration(g), human.Duration(b)}
+	changed := size >= waitTimes && max(g-b, b-g) >= waitFloor
+	return change{good.Known && bad.Known, changed, changed && b > g, size, human.Duration(g), human.Duration(b)}
 }
 
 // compareAccounts names the state that grew most.

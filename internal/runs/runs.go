@@ -70,6 +70,9 @@ func Compare(good, bad Run) *Diff {
 	for _, m := range measures() {
 		d.Measures = append(d.Measures, m.over(d.Pairs))
 	}
+	if storage := (measure{"command latency", compareCommands}).over(d.Pairs); storage.Compared > 0 {
+		d.Measures = append(d.Measures, storage)
+	}
 	return d
 }
 

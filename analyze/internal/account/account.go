@@ -203,8 +203,9 @@ func (a *Account) Data(l *Link, f *Frame) *Sender {
 		if f.Order != InOrder {
 			a.spendGap(left, f.Time-silent, Unknown)
 		} else {
-			a.spend(Peer, left)
-			a.readWait += left
+			if a.spend(Peer, left); f.Begins { // more READs in flight would not close the gaps inside one
+				a.readWait += left
+			}
 		}
 	}
 	if t := &a.timed; t.read && t.stage == awaited && f.PSN == t.psn {

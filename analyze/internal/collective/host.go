@@ -16,10 +16,10 @@ const (
 	mostAhead = 16
 )
 
-// Output is an edge that leaves a host.
-type Output struct {
+// Seen is an edge that leaves or reaches a host, as a capture point saw it.
+type Seen struct {
 	*Edge
-	// Transit is how much of each wait the way from the capture point to the host and back may account for.
+	// Transit is how far the times of its packets at the host may lie from those at the point.
 	Transit int64
 }
 
@@ -55,14 +55,14 @@ func (w *Waits) Own() (sum int64) {
 //
 // If not all the host's inputs may be in view, only the start of each step is judged: in an all-reduce,
 // neither a host's first grant nor its first message in a ring needs any input.
-func Judge(outputs []Output, inputs []*Edge, whole bool) Waits {
+func Judge(outputs, inputs []Seen, whole bool) Waits {
 	from, awaited := int64(math.MinInt64), awaitedSteps(inputs)
 	for _, in := range inputs {
 		from = max(from, in.from)
 	}
 	var worst Waits
 	for i, out := range outputs {
-		var ringInput *Edge
+		var ringInput Seen
 		if whole && len(outputs) == 1 && len(inputs) == 1 && !out.manyQPs && !inputs[0].manyQPs {
 			ringInput = inputs[0]
 		}
@@ -79,7 +79,7 @@ func Judge(outputs []Output, inputs []*Edge, whole bool) Waits {
 	return worst
 }
 
-func (o Output) judge(from int64, ownPart func(wait) int64) (result Waits) {
+func (o Seen) judge(from int64, ownPart func(wait) int64) (result Waits) {
 	waits, longest := o.waits, int64(0)
 	for _, step := range o.steps {
 		s := HostStep{Step: step}
@@ -107,10 +107,13 @@ func (o Output) judge(from int64, ownPart func(wait) int64) (result Waits) {
 }
 
 // awaitedSteps returns the stretches in which the host had granted input that had not all come, apart and in order.
-func awaitedSteps(inputs []*Edge) []Step {
+func awaitedSteps(inputs []Seen) []Step {
 	var all []Step
 	for _, in := range inputs {
-		if all = append(all, in.steps...); in.inHand > 0 || in.open > 0 {
+		for _, s := range in.steps {
+			all = append(all, Step{Start: s.Start - in.Transit, End: s.End + in.Transit})
+		}
+		if in.inHand > 0 || in.open > 0 {
 			all[len(all)-1].End = math.MaxInt64
 		}
 	}
@@ -154,9 +157,9 @@ func (w wait) beforeJoining(awaited []Step) int64 {
 }
 
 // holdingInput covers a ring in which every host holds a grant and waits. The cause is the one that has
-// received more messages than it has sent, and then moves first. in may be nil.
-func (w wait) holdingInput(in *Edge) int64 {
-	if in == nil {
+// received more messages than it has sent, and then moves first. in may be zero.
+func (w wait) holdingInput(in Seen) int64 {
+	if in.Edge == nil {
 		return 0
 	}
 	i, _ := slices.BinarySearchFunc(in.waits, w.to, func(other wait, at int64) int { return cmp.Compare(other.to, at) })
@@ -167,5 +170,5 @@ func (w wait) holdingInput(in *Edge) int64 {
 	if ahead := int64(upstream.delivered) - int64(w.delivered); ahead < 1 || ahead > mostAhead {
 		return 0
 	}
-	return max(w.to-max(w.from, upstream.from), 0)
+	return max(w.to-max(w.from, upstream.from+in.Transit), 0)
 }

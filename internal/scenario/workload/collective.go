@@ -32,6 +32,9 @@ type Job struct {
 	EveryMessage bool
 	// SlowSender's data takes Slowdown times as long.
 	SlowSender, Slowdown int
+	// FarSender's link adds Distance each way, and is captured at its end.
+	FarSender int
+	Distance  time.Duration
 }
 
 // edge is the connection on which one host sends to another.
@@ -39,6 +42,7 @@ type edge struct {
 	*queuePair
 	message
 	grants       []time.Duration // when each reached the sender
+	distance     time.Duration
 	sent         int
 	free, issued time.Duration // when the sender's link is; when the latest grant went
 }
@@ -48,11 +52,14 @@ func (j Job) edge(t *Traffic, from, to int) *edge {
 	if from == j.SlowSender {
 		e.gap = wireTime(write().middle, mtu) * time.Duration(j.Slowdown-1)
 	}
+	if from == j.FarSender {
+		e.distance, e.answer = j.Distance, nearby+2*j.Distance
+	}
 	return e
 }
 
 func (e *edge) grant(at time.Duration) {
-	e.issued = max(at, e.issued+us/2)
+	e.issued = max(at+e.distance, e.issued+us/2)
 	slot := uint64(len(e.grants) % grantSlots)
 	e.peer.post(e.issued, message{operation: write(), size: 64, address: 0x7f00_0000_0100 + slot*slotSize, answer: nearby})
 	e.grants = append(e.grants, e.issued+nearby/2)
@@ -62,7 +69,7 @@ func (e *edge) grant(at time.Duration) {
 func (e *edge) send(ready time.Duration) time.Duration {
 	e.free = e.post(max(ready, e.grants[e.sent], e.free+us), e.message)
 	e.sent++
-	return e.free + nearby/2
+	return e.free + nearby/2 + e.distance
 }
 
 // Play returns the job's traffic.

@@ -17,6 +17,8 @@ type Storage struct {
 	RPC bool
 	// Each server gets Batches of Depth commands. One in three is a write, and each moves Size bytes.
 	Batches, Depth, Size int
+	// Think is how long the client rests between batches, beyond 20 us.
+	Think time.Duration
 }
 
 // FirstServer is the number of the first server.
@@ -43,13 +45,13 @@ func (s Storage) Play() *Traffic {
 			slices.SortFunc(jobs, func(x, y job) int { return cmp.Compare(x.due, y.due) })
 			for _, j := range jobs {
 				if now = max(now, j.due); j.writes {
-					now = server.read(now, now+nearby, s.Size)
+					now = server.read(now, now+nearby, s.Size, 0)
 				} else {
 					now = server.post(now, message{operation: write(), size: s.Size, answer: nearby})
 				}
 				now = server.post(now, s.completion(j.id))
 			}
-			now += 20 * us
+			now += 20*us + s.Think
 		}
 	}
 	return t

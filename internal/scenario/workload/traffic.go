@@ -147,15 +147,15 @@ func (q *queuePair) post(at time.Duration, m message) time.Duration {
 	return at - m.gap
 }
 
-// read asks for data, which comes from a later moment on. It returns when the last of it has passed.
-func (q *queuePair) read(at, from time.Duration, size int) time.Duration {
+// read asks for data, which comes from a later moment on with a gap between packets. It returns when the last of it has passed.
+func (q *queuePair) read(at, from time.Duration, size int, gap time.Duration) time.Duration {
 	q.emit(at, bth.Header{Opcode: bth.ReadRequest, PSN: q.psn, AckRequest: true, RKey: 0x1234, DMALength: uint32(size)}, 0, nil)
 	q.peer.msn++
 	for i, packets := 0, packetsOf(size); i < packets; i++ {
 		h := bth.Header{Opcode: readResponse().opcode(i, packets), PSN: q.psn, Syndrome: plainACK, MSN: q.peer.msn}
-		from, q.psn = q.peer.emit(from, h, min(size-i*mtu, mtu), nil), q.psn.Add(1)
+		from, q.psn = q.peer.emit(from, h, min(size-i*mtu, mtu), nil)+gap, q.psn.Add(1)
 	}
-	return from
+	return from - gap
 }
 
 // View says which frames a capture holds. The zero value is a mirror of every link, from the start.

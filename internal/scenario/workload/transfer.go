@@ -15,7 +15,7 @@ const never = time.Duration(math.MaxInt64)
 type Transfer struct {
 	Seed           uint64
 	Messages, Size int
-	// Read fetches the data, one message at a time. Of the rest only RoundTrip, Reaction and Think then apply.
+	// Read fetches the data, one message at a time. Of the rest only RoundTrip, Reaction, Think and Gap then apply.
 	Read bool
 	// Depth is the most messages in flight, and Reaction how soon an answer releases the next.
 	Depth               int
@@ -104,8 +104,9 @@ func (s *sender) fetch() {
 		} else if i > 0 {
 			s.spend("window", s.now+s.Reaction)
 		}
-		end := s.read(s.now, s.now+s.RoundTrip, s.Size)
+		end := s.read(s.now, s.now+s.RoundTrip, s.Size, s.Gap)
 		s.spend(waiting, s.now+s.RoundTrip)
+		s.spend("peer", s.now+s.Gap*time.Duration(packetsOf(s.Size)-1))
 		s.spend("link", end)
 	}
 }
