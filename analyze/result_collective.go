@@ -45,6 +45,8 @@ type Member struct {
 	LateWaits int `json:"late_waits"`
 	// Own is their sum: the time for which it held a grant, lacked no input, and sent nothing.
 	Own int64 `json:"own_wait_ns"`
+	// Unfinished is the one of them that was still running when the capture ended. It is left out below 100 ms.
+	Unfinished int64 `json:"unfinished_wait_ns,omitempty"`
 	// TypicalWait is their median, or 0 without any.
 	TypicalWait int64 `json:"typical_wait_ns"`
 	// Input is the time for which it held a grant and waited for its own input.

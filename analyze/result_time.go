@@ -6,6 +6,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze/internal/account"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/collective"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/storage"
+	"github.com/roce-pcap/roce-pcap/internal/capsule"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -156,6 +157,8 @@ type FlowTime struct {
 	record   *account.Record
 	edge     *collective.Edge
 	commands *storage.Sums
+	open     [capsule.Protocols]storage.Open
+	granted  bool // its grants are known to have arrived
 }
 
 // Pace pools a flow's connections, to set it beside others. Typical means the geometric mean.
@@ -239,6 +242,12 @@ type Service struct {
 	// Clients counts the hosts that sent it commands.
 	Clients int `json:"clients"`
 	Commands
+	// Open counts the commands that it had not completed when the capture ended.
+	Open int `json:"open"`
+	// OpenFor is how long the oldest of them had waited.
+	OpenFor int64 `json:"oldest_open_ns"`
+	// OldestOpen is its frame.
+	OldestOpen FrameRef `json:"oldest_open,omitzero"`
 	// Kinds has a row for each kind of command.
 	Kinds []CommandKind `json:"kinds"`
 }

@@ -11,14 +11,17 @@ import (
 
 const maxMembers, maxLanes, maxLaneSteps = 4096, 32, 64
 
-// collectiveOf joins the edges of one capture. It returns nil if there are none.
-func collectiveOf(carriers []*Flow, flows map[Route]*Flow) *Collective {
+// collectiveOf joins the edges of one capture, which ends at the given time. It returns nil if there are none.
+func collectiveOf(carriers []*Flow, flows map[Route]*Flow, end int64) *Collective {
 	edges := slices.DeleteFunc(slices.Clone(carriers), func(f *Flow) bool { return f.edge == nil })
 	if len(edges) == 0 {
 		return nil
 	}
 	c, inputs := &Collective{}, map[netip.Addr][]*Flow{}
 	for _, f := range edges {
+		if f.granted {
+			f.edge.Finish(end)
+		}
 		c.Edges = append(c.Edges, Edge{Route: f.Route, Grants: f.edge.Grants, Messages: f.edge.Messages})
 		inputs[f.Dst] = append(inputs[f.Dst], f)
 	}
@@ -46,7 +49,7 @@ func memberOf(outputs, inputs []*Flow, flows map[Route]*Flow) Member {
 	waits := collective.Judge(out, in, whole)
 	m := Member{
 		Host: outputs[0].Src, Receiver: outputs[waits.Output].Dst, Whole: whole,
-		StepCount: len(waits.Steps), LateWaits: len(waits.Late), Own: waits.Own(),
+		StepCount: len(waits.Steps), LateWaits: len(waits.Late), Own: waits.Own(), Unfinished: waits.Unfinished,
 	}
 	if m.LateWaits > 0 {
 		m.TypicalWait, m.Since, m.Until = waits.Late[m.LateWaits/2], cited(waits.Since), cited(waits.Send)

@@ -40,7 +40,8 @@ func (r *Result) joinTime() {
 		return cmp.Or(x.Src.Compare(y.Src), x.Dst.Compare(y.Dst), cmp.Compare(x.Tunnel, y.Tunnel))
 	})
 	atSender, atReceiver := r.joinHosts(carriers)
-	r.Services, r.Collective = services(carriers), collectiveOf(carriers, flows)
+	end := r.selectedEnd(carriers)
+	r.Services, r.Collective = services(carriers, end), collectiveOf(carriers, flows, end)
 	standACKs(carriers, flows)
 	if !r.hasCoarseClock(nil) {
 		StandTransfers(carriers)
@@ -68,6 +69,17 @@ func (r *Result) joinTime() {
 			f.Pace.SlowestRequest, f.Pace.SlowestAnswer = FrameRef{}, FrameRef{}
 		}
 	}
+}
+
+// selectedEnd is the time up to which a silence is real. Frames that were not selected may hide what ended it.
+func (r *Result) selectedEnd(carriers []*Flow) (end int64) {
+	if r.Totals.Unselected == 0 {
+		return r.Capture.Start.Value + r.Capture.Duration
+	}
+	for _, f := range carriers {
+		end = max(end, f.record.Last)
+	}
+	return end
 }
 
 func (c *Connection) hasFaults() bool {

@@ -12,13 +12,13 @@ import (
 
 const maxServices = 256
 
-// services joins the commands that each server's clients sent it.
-func services(carriers []*Flow) []Service {
+// services joins the commands that each server's clients sent it, in a capture that ends at the given time.
+func services(carriers []*Flow, end int64) []Service {
 	clients := slices.DeleteFunc(slices.Clone(carriers), func(f *Flow) bool { return f.commands == nil })
 	rows := []Service{}
 	for _, group := range groupFlows(clients, func(f *Flow) netip.Addr { return f.Dst }) {
 		for protocol := range capsule.Protocols {
-			if row := serviceOf(group, protocol); row.Clients > 0 {
+			if row := serviceOf(group, protocol, end); row.Clients > 0 {
 				rows = append(rows, row)
 			}
 		}
@@ -27,10 +27,11 @@ func services(carriers []*Flow) []Service {
 	return rows[:min(len(rows), maxServices)]
 }
 
-func serviceOf(clients []*Flow, protocol capsule.Protocol) Service {
+func serviceOf(clients []*Flow, protocol capsule.Protocol, end int64) Service {
 	row := Service{Server: clients[0].Dst, Protocol: protocol.String()}
 	var all []*storage.Sum
 	var byKind [capsule.Kinds][]*storage.Sum
+	var open storage.Open
 	for _, f := range clients {
 		before := len(all)
 		for kind, sum := range f.commands[protocol] {
@@ -38,7 +39,13 @@ func serviceOf(clients []*Flow, protocol capsule.Protocol) Service {
 				all, byKind[kind] = append(all, sum), append(byKind[kind], sum)
 			}
 		}
-		row.Clients += min(len(all)-before, 1)
+		if len(all) > before { // only a completion confirms that what a client sends are commands
+			row.Clients++
+			open.Merge(f.open[protocol])
+		}
+	}
+	if open.Count > 0 {
+		row.Open, row.OpenFor, row.OldestOpen = open.Count, max(end-open.Oldest.Time, 0), cited(open.Oldest)
 	}
 	for kind, sums := range byKind {
 		if len(sums) > 0 {

@@ -5,7 +5,9 @@ import (
 	"net"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/account"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/storage"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/capsule"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -19,6 +21,8 @@ const (
 // timeSum adds up the accounts of a flow's halves. It may be copied.
 type timeSum struct {
 	sent, fetched timeShare // of the halves whose data goes their own way; of those that READ theirs
+	open          [capsule.Protocols]storage.Open
+	granted       bool // the grants of one of them have all arrived
 }
 
 type timeShare struct {
@@ -30,6 +34,11 @@ func (s *timeSum) add(h *half) {
 	a := h.time.account
 	if a == nil {
 		return
+	}
+	// A silence is the other end's only if it acknowledged what it was sent, and the connection is still there.
+	if upper := h.time.upper; upper != nil && a.Settled() && h.cm != disconnected {
+		upper.queue.AddOpen(&s.open)
+		s.granted = s.granted || upper.grants
 	}
 	share := &s.sent
 	if h.fetches() {
@@ -112,10 +121,13 @@ func (f *flow) timeRow(sum, reverse *timeSum) FlowTime {
 		row.Peak, row.PeakAt = stats.Some(account.Rate(record.PeakBytes)), stats.Some(record.PeakAt)
 	}
 	if edge := f.time.edge; edge != nil && edge.IsCollective() {
-		row.edge = edge.Snapshot()
+		row.edge, row.granted = edge.Snapshot(), reverse.granted
 	}
 	if f.time.commands != nil {
-		row.commands = f.time.commands.Clone()
+		// What a connection that has since ended left open will never complete, and cannot be told from the rest.
+		if row.commands = f.time.commands.Clone(); f.retired == nil || f.retired.time.open == (timeSum{}).open {
+			row.open = sum.open
+		}
 	}
 	if record.Active == 0 {
 		return row

@@ -76,6 +76,9 @@ func (h *half) disturbUpperLayer(f *account.Frame) {
 	if gap && upper != nil {
 		upper.queue.Forget()
 	}
+	if gap && h.peer != nil && h.peer.time.upper != nil { // completions may be among the missing
+		h.peer.time.upper.queue.Forget()
+	}
 }
 
 // takesGrant reports whether the packet is a grant for the opposite flow.

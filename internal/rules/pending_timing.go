@@ -1,5 +1,8 @@
 package rules
 
 func timingPending() []Rule {
-	return []Rule{regressionRule(), pfcExcessRule(), slowPathRule(), stragglerRule(), slowServerRule(), bottleneckRule()}
+	return []Rule{
+		regressionRule(), pfcExcessRule(), slowPathRule(), stragglerRule(), slowServerRule(), bottleneckRule(),
+		{ID: HostError, Checks: []Check{perPoint((*judge).failingServers)}},
+	}
 }

@@ -55,14 +55,14 @@ func (j *judge) slowACKs() []finding.Finding {
 		}
 	}
 	return slowFindings(slow, func(s slowFlow, f *finding.Finding) {
-		waits := fmt.Sprintf("%s waits %s for its ACKs", s.Name(), human.Duration(s.Pace.ACK.Value))
+		waits := fmt.Sprintf("%s typically waits %s for its ACKs", s.Name(), human.Duration(s.Pace.ACK.Value))
 		if answerer(s) == s.Src {
-			waits = fmt.Sprintf("%s waits %s for the data that it READs from %s", s.Dst, human.Duration(s.Pace.ACK.Value), s.Src)
+			waits = fmt.Sprintf("%s typically waits %s for the data that it READs from %s", s.Dst, human.Duration(s.Pace.ACK.Value), s.Src)
 		}
 		f.Summary = fmt.Sprintf("%s, %.0f times the %s of %s.", waits,
 			s.standing.Times, human.Duration(int64(s.standing.Median)), human.Count(s.standing.Others, "like pair"))
-		f.Details = []string{fmt.Sprintf("%s were timed. The delay lies between %s and %s, either way, or in that host's card.",
-			human.Count(s.Pace.ACKs, "answer"), j.here(), answerer(s))}
+		f.Details = []string{fmt.Sprintf("%s were timed, and the longest took %s. The delay lies between %s and %s, either way, or in that host's card.",
+			human.Count(s.Pace.ACKs, "answer"), human.Duration(s.Pace.SlowestAnswer.Time-s.Pace.SlowestRequest.Time), j.here(), answerer(s))}
 		if s.excused {
 			f.Details = append(f.Details, "Its answers pass more routers than those of any faster pair, so the path may simply be longer.")
 		}

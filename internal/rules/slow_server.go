@@ -17,6 +17,10 @@ const SlowServer = "slow-server"
 const (
 	// fewestCommands of one kind make a median.
 	fewestCommands = 10
+	// fewestFailures rule out a probe, or a path that was just switched.
+	fewestFailures = 3
+	// A command hangs from hungTimes the 99th percentile on, and hungFloor.
+	hungTimes, hungFloor = 100, int64(100 * time.Millisecond)
 	// slowServerFloor is the least excess that counts: a cache hit and a read from flash differ by about half as much.
 	slowServerFloor = int64(200 * time.Microsecond)
 )
@@ -28,7 +32,8 @@ func slowServerRule() Rule {
 		Meaning: `It completes NVMe-oF commands or RPCs far later than other servers complete the same kind. The time is split into the transfer of the data,
 			and the rest, which is the server's own: its queue and its media.`,
 		Test: `Of ten or more commands of one kind, the median takes five times that of the other servers, and 200 us more; ten times, if there is only one other.
-			It is only a note where the transfer takes most of the difference. The capture must hold the command headers: see capture --storage-headers.`,
+			It is only a note where the transfer takes most of the difference. A command that is still open after 100 ms, and 100 times
+			the 99th percentile, is a warning too. The capture must hold the command headers: see capture --storage-headers.`,
 		Next:   `Look at that server's drives, its queue depth and its CPU, and at whether it gets more or larger commands than the others.`,
 		Live:   true,
 		Checks: []Check{perPoint((*judge).slowServers)},
@@ -37,6 +42,10 @@ func slowServerRule() Rule {
 
 func (j *judge) slowServers() (found []finding.Finding) {
 	for i := range j.Services {
+		if f := j.hungServer(&j.Services[i]); f != nil {
+			found = append(found, *f)
+			continue
+		}
 		var worst *finding.Finding
 		for _, kind := range j.Services[i].Kinds {
 			f := j.slowKind(&j.Services[i], kind)
@@ -49,6 +58,45 @@ func (j *judge) slowServers() (found []finding.Finding) {
 		}
 	}
 	return found
+}
+
+func (j *judge) hungServer(s *analyze.Service) *finding.Finding {
+	if s.OpenFor < max(hungTimes*s.Latency.P99, hungFloor) || j.Capture.Excerpt {
+		return nil
+	}
+	return &finding.Finding{
+		ID: SlowServer, Severity: finding.Warning, Hosts: []string{s.Server.String()}, Culprit: s.Server.String(), Count: uint64(s.Open),
+		Headline: "A storage server has stopped completing commands",
+		Summary: fmt.Sprintf("%s has left %s uncompleted when the capture ends, the oldest for %s; it usually takes %s.",
+			s.Server, human.Count(s.Open, s.Protocol+" command"), human.Duration(s.OpenFor), human.Duration(s.Latency.P50)),
+		Evidence: j.evidence(nil, hostFilter(s), noted{s.OldestOpen, "never completes"}),
+	}
+}
+
+// failingServers is a check of host-error: a server that fails reads and writes.
+func (j *judge) failingServers() (found []finding.Finding) {
+	for i := range j.Services {
+		var failed, all uint64
+		s := &j.Services[i]
+		for _, k := range s.Kinds {
+			if k.Kind == "read" || k.Kind == "write" {
+				failed, all = failed+k.Failed, all+k.Latency.Count
+			}
+		}
+		if failed > 0 {
+			found = append(found, finding.Finding{
+				ID: HostError, Severity: severityIf(failed >= fewestFailures, finding.Warning, finding.Info), Hosts: []string{s.Server.String()},
+				Culprit: s.Server.String(), Count: failed, Evidence: finding.Evidence{Filter: hostFilter(s)},
+				Summary: fmt.Sprintf("%s completes %s of %s %s reads and writes with an error.", s.Server, human.Number(failed), human.Number(all), s.Protocol),
+				Next:    "Read that server's log and its drives' error counters; the network delivered these commands.",
+			})
+		}
+	}
+	return found
+}
+
+func hostFilter(s *analyze.Service) string {
+	return fmt.Sprintf("%s.addr==%s", ipField(s.Server), s.Server)
 }
 
 func (j *judge) slowKind(s *analyze.Service, kind analyze.CommandKind) *finding.Finding {
@@ -78,7 +126,7 @@ func (j *judge) slowKind(s *analyze.Service, kind analyze.CommandKind) *finding.
 		Details: []string{fmt.Sprintf("Over %s, on average %s is the server's own time and %s the transfer; on the median other server, %s and %s.",
 			human.Count(kind.Latency.Count, "command"), human.Duration(kind.ServerTime), human.Duration(kind.Transfer),
 			human.Duration(usual.ServerTime), human.Duration(usual.Transfer))},
-		Evidence: j.evidence(nil, fmt.Sprintf("%s.addr==%s", ipField(s.Server), s.Server),
+		Evidence: j.evidence(nil, hostFilter(s),
 			noted{kind.SlowestCommand, "the slowest command"}, noted{kind.SlowestCompletion, "its completion"}),
 	}
 	switch {

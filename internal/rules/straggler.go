@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -16,6 +17,9 @@ const Straggler = "straggler"
 // A straggler is late at least fewestLate times. It is a warning if that costs noticeableShare of the job's time.
 const fewestLate, noticeableShare = 2, 0.02
 
+// One wait is enough if it lasts longWait, and takes longShare of the time.
+const longWait, longShare = int64(100 * time.Millisecond), 0.5
+
 func stragglerRule() Rule {
 	return Rule{
 		ID:    Straggler,
@@ -23,7 +27,7 @@ func stragglerRule() Rule {
 		Meaning: `An all-reduce goes at the pace of its last host. This one holds a grant from its receiver, lacks no input, and still sends nothing.
 			The others wait too, but for a grant or for their input. NVLink and the GPU are invisible here, so this names a host, not a cause.`,
 		Test: `NCCL's grants are recognised from headers. A host's own waits are those of 300 us or more in which it held a grant, had no grant of its own unanswered,
-			and was not paused or resending. It has two or more, and in sum five times those of the median other host, and twice those of three in four.
+			and was not paused or resending. It has two or more, or one of 100 ms that takes half the time; and in sum five times those of the median other host, and twice those of three in four.
 			It is only a note if they take under 2% of the time. Each host is timed on one clock, so captures need no common one.`,
 		Next:   `Look at that host, not at the network: GPU clocks and throttling, ECC errors, the data loader, CPU affinity, and other jobs on it.`,
 		Live:   true,
@@ -84,7 +88,7 @@ func Stragglers(c *analyze.Collective) (late []*analyze.Member) {
 	// A host that passes lies above both marks, so they are those of the others.
 	median, high := shares[(len(shares)-2)/2], shares[(len(shares)-2)*3/4]
 	for i := range c.Hosts {
-		if m := &c.Hosts[i]; m.LateWaits >= fewestLate && ownShare(m) >= manyTimes*median && ownShare(m) >= 2*high {
+		if m := &c.Hosts[i]; (m.LateWaits >= fewestLate || m.Own >= longWait && ownShare(m) >= longShare) && ownShare(m) >= manyTimes*median && ownShare(m) >= 2*high {
 			late = append(late, m)
 		}
 	}
@@ -107,6 +111,9 @@ func stragglers(c *analyze.Collective, prove func(*analyze.Member, *finding.Find
 			Summary: fmt.Sprintf("%s keeps the others of %s waiting: it is %s late %s, which is %s of the time.",
 				m.Host, collectiveName(c), human.Duration(m.TypicalWait), when, human.Percent(m.Own, max(m.Span, m.Own))),
 			Details: []string{fmt.Sprintf("In that time it held a grant from %s and sent nothing, and no pause or loss held it.", m.Receiver)},
+		}
+		if m.Unfinished > 0 {
+			f.Summary = fmt.Sprintf("%s keeps the others of %s waiting: when the capture ends it has sent nothing for %s.", m.Host, collectiveName(c), human.Duration(m.Unfinished))
 		}
 		if victims := victimsOf(c, late); len(victims) > 0 {
 			f.Details = append(f.Details, "Waiting for their input, and so not to blame: "+human.List(victims, maxNamed)+".")

@@ -330,3 +330,38 @@ func TestInputOnItsWayMakesNoStraggler(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobThatHangsIsNotClean(t *testing.T) {
+	ring := workload.Job{Hosts: []int{1, 2, 3, 4}, Steps: 1, Size: 4096, Compute: millisecond, Straggler: 3, Delay: 5 * time.Second}
+	if got := blamed(judged(viewOf(t, ring.Play(), workload.View{}))); got != "straggler 10.1.0.3" {
+		t.Errorf("one long wait: got %q", got)
+	}
+	ring.Steps, ring.Delay = 2, 90*millisecond
+	ahead := workload.Job{Hosts: []int{1, 2, 3, 4}, Steps: 4, Size: 4096, Compute: millisecond, GrantsAhead: true}
+	disk := workload.Storage{Servers: []time.Duration{100 * microsecond}, Batches: 8, Depth: 4, Size: 4096}
+	for name, c := range map[string]struct {
+		traffic     *workload.Traffic
+		until, idle time.Duration
+		want        string
+	}{
+		"a host never joins":      {ring.Play(), 100 * millisecond, 2 * time.Second, "straggler 10.1.0.3"},
+		"the capture ends first":  {ring.Play(), 100 * millisecond, 50 * millisecond, ""},
+		"the job ends":            {ahead.Play(), time.Second, 2 * time.Second, ""},
+		"commands never complete": {disk.Play(), 200 * microsecond, 2 * time.Second, "slow-server 10.1.0.11"},
+		"commands are in flight":  {disk.Play(), 200 * microsecond, 50 * millisecond, ""},
+		"the disk goes idle":      {disk.Play(), time.Second, 2 * time.Second, ""},
+	} {
+		if got := blamed(judged(viewOf(t, c.traffic.Stop(c.until, c.idle), workload.View{}))); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAServerThatFailsCommands(t *testing.T) {
+	for failing, want := range map[int]string{1: "", 10: "host-error 10.1.0.11"} {
+		disk := workload.Storage{Servers: []time.Duration{100 * microsecond}, Batches: 8, Depth: 4, Size: 4096, Failing: failing}
+		if got := blamed(judged(viewOf(t, disk.Play(), workload.View{}))); got != want {
+			t.Errorf("%d failures: got %q", failing, got)
+		}
+	}
+}

@@ -175,3 +175,6 @@ func (a *Account) Close(start, duration int64) Spent {
 
 // Answered reports whether the requester needs no answers, or some were seen.
 func (a *Account) Answered() bool { return a.answered || !a.reliable }
+
+// Settled reports whether its latest request was seen to be answered.
+func (a *Account) Settled() bool { return a.answered && !a.confirmed.Before(a.next) }

@@ -106,6 +106,9 @@ func (e *Edge) Grant(at int64, frame capture.FrameID, psn bth.PSN, first, follow
 			e.from = math.MinInt64
 		}
 	}
+	if first && psn == 0 && e.inHand > 0 && at-e.step().End > Hung { // a new job: the old one's grants are void
+		e.inHand, e.open = 0, 0
+	}
 	if e.inHand == 0 {
 		e.grantedAt = at
 		if e.open == 0 { // else a message has begun, so there is a step
@@ -184,4 +187,11 @@ func (e *Edge) Snapshot() *Edge {
 	c := *e
 	c.steps, c.waits = slices.Clone(e.steps), slices.Clone(e.waits)
 	return &c
+}
+
+// Finish adds to a snapshot the wait that is still running when the capture ends.
+func (e *Edge) Finish(end int64) {
+	if e.inHand > 0 && e.open == 0 && end-e.readyAt >= rest {
+		e.waits = append(e.waits, wait{e.readyAt, end, e.readyFrame, 0, e.delivered, e.step().FirstSend == 0, e.joined})
+	}
 }

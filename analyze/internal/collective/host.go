@@ -12,6 +12,8 @@ import (
 const (
 	// Late is the least wait of a host's own that counts. Hosts of a healthy ring differ by up to 130 us.
 	Late = int64(300 * time.Microsecond)
+	// Hung is the least that counts of a wait that the capture does not see end.
+	Hung = int64(100 * time.Millisecond)
 	// mostAhead is the most messages that a host is believed to have received and not passed on.
 	mostAhead = 16
 )
@@ -41,6 +43,8 @@ type Waits struct {
 	Late []int64
 	// Since and Send are the frames at the ends of the longest.
 	Since, Send cite.Frame
+	// Unfinished is its own wait when the capture ends, if that counts. It is also in Late.
+	Unfinished int64
 }
 
 // Own is the sum of the waits that count.
@@ -102,8 +106,24 @@ func (o Seen) judge(from int64, ownPart func(wait) int64) (result Waits) {
 			result.Steps = append(result.Steps, s)
 		}
 	}
+	if len(waits) > 0 && waits[0].send == 0 && waits[0].from >= from {
+		result.finish(waits[0], ownPart(waits[0])-o.Transit)
+	}
 	slices.Sort(result.Late)
 	return result
+}
+
+// finish takes the wait that was running at the end.
+func (w *Waits) finish(last wait, own int64) {
+	if own < Hung {
+		return
+	}
+	if last.opening || len(w.Steps) == 0 {
+		w.Steps = append(w.Steps, HostStep{Step: Step{Start: last.from, FirstSend: last.to}})
+	}
+	s := &w.Steps[len(w.Steps)-1]
+	s.End, s.Own, s.Late = last.to, s.Own+own, true
+	w.Late, w.Unfinished, w.Since, w.Send = append(w.Late, own), own, cite.Frame{ID: last.since, Time: last.from}, cite.Frame{}
 }
 
 // awaitedSteps returns the stretches in which the host had granted input that had not all come, apart and in order.

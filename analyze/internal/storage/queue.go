@@ -57,6 +57,28 @@ func (q *Queue) Forget() {
 	q.pushing, q.fetches, q.fetched = false, 0, 0
 }
 
+// Open sums up commands that have not completed.
+type Open struct {
+	Count  int
+	Oldest cite.Frame
+}
+
+// Merge takes in other's commands.
+func (o *Open) Merge(other Open) {
+	if o.Count += other.Count; other.Oldest.Before(o.Oldest) {
+		o.Oldest = other.Oldest
+	}
+}
+
+// AddOpen adds the queue's open commands to the sums of their protocols. Admin commands may be slow by design.
+func (q *Queue) AddOpen(sums *[capsule.Protocols]Open) {
+	for _, c := range q.open {
+		if c.kind != capsule.Admin {
+			sums[c.protocol].Merge(Open{1, cite.Frame{ID: c.frame, Time: c.at}})
+		}
+	}
+}
+
 // Push takes the start of a WRITE from the server.
 func (q *Queue) Push(at int64) {
 	if !q.pushing {

@@ -17,6 +17,8 @@ type Storage struct {
 	RPC bool
 	// Each server gets Batches of Depth commands. One in three is a write, and each moves Size bytes.
 	Batches, Depth, Size int
+	// Failing is how many of the first NVMe commands end in an error.
+	Failing int
 	// Think is how long the client rests between batches, beyond 20 us.
 	Think time.Duration
 }
@@ -90,7 +92,9 @@ func (s Storage) completion(id uint32) message {
 		return capsule(xdr(id, 1, 128, 0, 0, 0, 0, id, 1, 0, 0, 0, 0))
 	}
 	head := make([]byte, 16)
-	head[10] = 1
+	if head[10] = 1; int(id) <= s.Failing {
+		head[14] = 0x06 << 1 // internal error
+	}
 	binary.LittleEndian.PutUint16(head[12:], uint16(id%64))
 	return capsule(head)
 }

@@ -158,6 +158,14 @@ func (q *queuePair) read(at, from time.Duration, size int, gap time.Duration) ti
 	return from - gap
 }
 
+// Stop returns the traffic up to a moment, and then after a silence one message between two other hosts.
+func (t *Traffic) Stop(at, silence time.Duration) *Traffic {
+	cut := &Traffic{frames: slices.DeleteFunc(slices.Clone(t.frames), func(f frame) bool { return f.at >= at }), pairs: t.pairs}
+	last := slices.MaxFunc(cut.frames, func(x, y frame) int { return cmp.Compare(x.at, y.at) })
+	cut.connect(250, 251).post(last.at+silence, message4K(nearby))
+	return cut
+}
+
 // View says which frames a capture holds. The zero value is a mirror of every link, from the start.
 type View struct {
 	// Name is the capture's file name.
