@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 
@@ -111,7 +110,7 @@ func (t *table) addFlow(key flowKey) *flow {
 
 // put makes a new direction, which takes the place of any with the same name.
 func (t *table) put(f *flow, qp uint32) *direction {
-	if hashing.Room(t.used)*t.used >= len(t.slots) || len(t.directions) > 2*t.used+minSlots {
+	if t.used >= capacity(len(t.slots)) || len(t.directions) > 2*t.used+minSlots {
 		t.compact()
 	}
 	t.lastID++
@@ -127,15 +126,29 @@ func (t *table) put(f *flow, qp uint32) *direction {
 	return h
 }
 
+// capacity returns how many directions that many slots may hold. A small table is kept
+// sparse, since each collision is a mispredicted branch, and a large one is kept small.
+func capacity(slots int) int {
+	const small = 1 << 15
+	if slots <= small {
+		return slots / 8
+	}
+	return slots / 5 * 4
+}
+
 // compact forgets retired directions, and sizes the slots for those that remain.
 func (t *table) compact() {
 	t.directions = slices.DeleteFunc(t.directions, func(h *direction) bool { return h.has(retired) })
 	old := t.slots
 	t.budgets.directions.add(len(t.directions) - t.used)
 	t.used = len(t.directions)
-	t.slots = make([]slot, max(minSlots, 1<<bits.Len(uint(hashing.Room(t.used)*t.used*3/2))))
+	size := minSlots
+	for 2*capacity(size) < 3*t.used {
+		size *= 2
+	}
+	t.slots = make([]slot, size)
 	// Room for all that fit the slots, which append would reach by many small steps.
-	t.directions = append(make([]*direction, 0, len(t.slots)/hashing.Room(t.used)), t.directions...)
+	t.directions = append(make([]*direction, 0, capacity(size)), t.directions...)
 	for _, s := range old {
 		if s.direction != nil && !s.direction.has(retired) {
 			*t.locate(s.hash) = s

@@ -32,9 +32,9 @@ type Direction struct {
 	marked       bool // ever
 	markPending  bool // no CNP has followed the latest mark
 	cnpAt, nakAt int64
-	cnps         bool // cnpAt is valid
-	cnpUnmarked  bool // the latest CNP answered no mark, and no NAK has claimed it
-	rate         rateWatch
+	cnps         bool       // cnpAt is valid
+	cnpUnmarked  bool       // the latest CNP answered no mark, and no NAK has claimed it
+	rate         *rateWatch // nil until a CNP is about its data
 }
 
 // Mark takes a CE-marked data packet of the flow.
@@ -81,4 +81,8 @@ func (d *Direction) ClaimCNP() bool {
 }
 
 // Disturb notes a loss, which slows a sender for other reasons than its CNPs.
-func (d *Direction) Disturb() { d.rate.disturbed = true }
+func (d *Direction) Disturb() {
+	if d.rate != nil {
+		d.rate.disturbed = true
+	}
+}

@@ -86,7 +86,10 @@ type rateWatch struct {
 
 // Throttle takes a CNP about this direction's data. It reports whether there is a rate to recover to.
 func (d *Direction) Throttle(f *Flow, at cite.Frame, sender Sender, runUp RunUp) bool {
-	w := &d.rate
+	if d.rate == nil {
+		d.rate = &rateWatch{}
+	}
+	w := d.rate
 	if w.CNPs == 0 || at.Time-w.last.Time > episodeGap {
 		quietSince := max(sender.Start, w.last.Time)
 		d.CloseEpisode(f)
@@ -121,7 +124,7 @@ func (w *rateWatch) measureRunUp(last int64, runUp RunUp) {
 
 // Recovered reports whether the rate is back. Call it about once in each [RecoveryWindow] packets.
 func (d *Direction) Recovered(now Progress) bool {
-	w := &d.rate
+	w := d.rate
 	if now.Frames-w.window.Frames < RecoveryWindow {
 		return false
 	}
@@ -159,7 +162,7 @@ func (w *rateWatch) judge() Episode {
 
 // CloseEpisode adds the direction's present episode, if it has one, to the flow's. It leaves the direction as it was.
 func (d *Direction) CloseEpisode(f *Flow) {
-	if d == nil || d.rate.CNPs == 0 {
+	if d == nil || d.rate == nil || d.rate.CNPs == 0 {
 		return
 	}
 	e := d.rate.judge()
