@@ -29,7 +29,7 @@ func setToOtherClass(s *setup, port *settings.Port) []misset {
 		}
 		found = append(found, wrong)
 	}
-	if cm := port.Own(settings.CMToS, 0); cm != nil && cm.Value() == 0 && cm.Line > 0 && len(x.DSCP) > 0 && !slices.Contains(x.DSCP, 0) && !forcesClass(port) {
+	if cm := port.Own(settings.CMToS, 0); cm != nil && cm.Value() == 0 && cm.Line > 0 && (len(x.DSCP) > 0 || s.meantLossless()) && !slices.Contains(x.DSCP, 0) && !forcesClass(port) {
 		found = append(found, misset{
 			port: port, severity: finding.Info, proof: []*settings.Setting{cm},
 			what:   "connections made by the RDMA CM get DSCP 0 unless their program asks for another",

@@ -79,7 +79,7 @@ func (s *Sorted) checkUsable() error {
 	case len(s.inputs) == 0:
 		return fmt.Errorf("%s: there is no file to read", human.List(s.given.Names, 3))
 	case len(s.inputs) > 1:
-		return fmt.Errorf("%s: %s; nor can any of the %s be read", s.inputs[0].Name, s.inputs[0].Problem, human.Count(len(s.inputs)-1, "other file"))
+		return fmt.Errorf("%s: %s; nor can the rest be read (%s in all)", s.inputs[0].Name, s.inputs[0].Problem, human.Count(len(s.inputs), "file"))
 	}
 	return fmt.Errorf("%s: %s", s.inputs[0].Name, s.inputs[0].Problem)
 }

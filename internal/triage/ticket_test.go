@@ -141,6 +141,7 @@ func TestSettings(t *testing.T) {
 		"the DSCP given as the ToS":  {files{"a": class("gpu1", 26)}, dscp26, "qos-mismatch=gpu1"},
 		"the forced class wins":      {files{"a": class("gpu1", 106) + "NCCL_IB_TC=0\n" + qos("gpu1", "dscp", 3)}, dscp26, ""},
 		"a log's class":              {files{"a": qos("gpu1", "dscp", 3), "b": "gpu1:1:2 [0] NCCL INFO NCCL_IB_TC set by environment to 160.\n"}, none, "lossy-priority=gpu1"},
+		"the CM's default":           {files{"a": on("gpu1", "cma_roce_tos -d mlx5_0") + "0\n" + qos("gpu1", "dscp", 3)}, none, "(qos-mismatch)"},
 		"PCP is trusted":             {files{"a": qos("gpu1", "pcp", 3)}, dscp26, "lossy-priority=gpu1"},
 		"as a tagged design wants":   {files{"a": qos("gpu1", "pcp", 3)}, rules.Expect{PCP: []int{3}}, ""},
 		"no PFC, and no design":      {files{"a": qos("gpu1", "dscp", off)}, none, "(lossy-priority)"},
@@ -209,6 +210,14 @@ func TestOneStory(t *testing.T) {
 		if !slices.ContainsFunc(loss.Lines, func(l finding.Line) bool { return l.File == file && l.Number > 0 }) || len(loss.Frames) == 0 {
 			t.Errorf("the loss does not cite both frames and %s: %+v", file, loss)
 		}
+	}
+}
+
+func TestOneStoryWithoutTheCapture(t *testing.T) {
+	_, ticket := demoFiles(t)
+	delete(ticket, "gpu1.pcapng")
+	if got := outline(triageFiles(t, ticket, rules.Expect{})); !strings.HasPrefix(got, "lossy-priority=gpu1 packet-loss=leaf1 no-response") || strings.Count(got, rules.PacketLoss) != 1 {
+		t.Errorf("got %s", got)
 	}
 }
 
