@@ -54,6 +54,9 @@ func Pair(dumps []Dump) ([]*Party, []Placement) {
 		for _, d := range s { // each poll of a drop log holds drops of its own
 			party.Drops = append(party.Drops, newDrops(party.Drops, d.Drops)...)
 		}
+		if len(dumps) == 1 && !hostLike.MatchString(first.owner) {
+			first.owner = "" // a name such as "paste" is no host's, and has nothing to tell apart
+		}
 		party.Rename(cmp.Or(party.Host, first.owner, last.owner))
 		parties = append(parties, party)
 		for i, d := range s {

@@ -36,6 +36,7 @@ func TestPair(t *testing.T) {
 		"a rise past 31 bits":     {[]string{"x", ethtool(4e9) + rdma(9, 0), "y", ethtool(0) + rdma(1, 0)}, ":after :before"},
 		"a wrap":                  {[]string{"x", rdma(5, 2), "y", rdma(1<<32-5, 0)}, ":after :before"},
 		"other words in a name":   {[]string{"a/gpu1/odd.txt", ethtool(1), "b/gpu1-debug.txt", rdma(1, 0)}, "gpu1:alone gpu1:alone"},
+		"a lone paste":            {[]string{"paste.txt", rdma(1, 0)}, ":alone"},
 		"a host and its switch":   {[]string{"n1.txt", rdma(9, 2), "leaf.txt", watchdog + "Ethernet8:3 stormed 1/0\n"}, "n1:alone leaf:alone"},
 		"folders, two tools each": {[]string{"t.tgz/n1/rdma.before", rdma(1, 0), "t.tgz/n1/rdma.after", rdma(9, 0), "t.tgz/n1/ethtool.before", ethtool(1),
 			"t.tgz/n1/ethtool.after", ethtool(5), "t.tgz/before/n2", rdma(3, 0), "t.tgz/after/n2", rdma(4, 0)}, "n1:before n1:after n1:before n1:after n2:before n2:after"},

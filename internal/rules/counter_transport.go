@@ -101,7 +101,7 @@ func countedRefusals(facts *Facts) []finding.Finding {
 		return nil
 	}
 	f := counterFinding(FatalNAK, finding.Critical, refused, refusing)
-	f.Summary = "Connections broke on invalid requests: " + what + "."
+	f.Summary = "Connections broke on refused requests: " + what + "."
 	f.Next = "This is the application, not the network. Check the keys, bounds and access flags of its memory regions, the size of its receives, and whether memory was freed early."
 	return []finding.Finding{f}
 }
