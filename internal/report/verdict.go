@@ -31,9 +31,9 @@ type Verdict struct {
 
 func verdictOf(r *Report, coverage finding.Coverage) Verdict {
 	v := Verdict{Coverage: coverage, Scope: []string{}, Limits: []string{}}
-	nothing := "No fault found"
+	sure, unsure := "No fault found.", "No fault found, but "
 	if r.Diff != nil {
-		nothing = "The second run is no worse than the first"
+		sure, unsure = "The second run is no worse than the first.", "Nothing was seen to be worse, but "
 	}
 	switch {
 	case finding.Reaches(r.Findings, finding.Critical):
@@ -41,9 +41,9 @@ func verdictOf(r *Report, coverage finding.Coverage) Verdict {
 	case finding.Reaches(r.Findings, finding.Warning):
 		v.Level, v.Headline = string(finding.Warning), headline(r.Findings)
 	case coverage.Complete:
-		v.Level, v.Headline = levelClean, nothing+"."
+		v.Level, v.Headline = levelClean, sure
 	default:
-		v.Level, v.Headline = levelInconclusive, nothing+", but "+coverage.Gaps[0].Why+"."
+		v.Level, v.Headline = levelInconclusive, unsure+coverage.Gaps[0].Why+"."
 	}
 	for _, describe := range []func(*Report, *Verdict){describeCaptures, describePath, describeCounters, describeFleet, describeTicket} {
 		describe(r, &v)
