@@ -70,7 +70,7 @@ func (h *half) dataSender() *half {
 
 // mover returns the requester that moves most of what the half sends: itself, or a peer that READs. It may be nil.
 func (h *half) mover() *half {
-	var sent, fetched int64
+	var sent, fetched float32
 	if h.time.account != nil {
 		sent, _ = h.time.account.Moved()
 	}
@@ -103,7 +103,7 @@ func (h *half) timeRow(start, duration int64) ConnectionTime {
 	}
 	a, edge := m.time.account, h.flow.time.edge
 	row := ConnectionTime{
-		Time: &Account{}, MessageTime: a.Times, InFlight: stats.Maybe[uint32]{Value: a.Depth, Known: a.Depth > 0},
+		Time: &Account{}, MessageTime: a.Times, InFlight: stats.Maybe[uint32]{Value: uint32(a.Depth), Known: a.Depth > 0},
 		Fetched: m != h, Granted: edge != nil && edge.IsCollective(), ack: a.ACK,
 	}
 	row.Time.set(a.Close(start, max(duration, 0)))

@@ -54,9 +54,8 @@ const (
 type end struct {
 	sender Sender
 	link   *Link // nil until it has sent
-	// The running totals when the account was last drawn up: its bytes, its link's load, and its pause clock.
-	own, all, paused int64
-	clock            int64 // of its pauses, as its latest frame gave it
+	all    int64 // its link's load when the account was last drawn up
+	clock  int64 // of its pauses, when it was last read
 }
 
 // Setting is what many accounts can share.
@@ -68,17 +67,18 @@ type Setting struct {
 }
 
 // Account follows one requester: its requests, their answers, and the READ data that it fetches.
-// There may be a million, so its fields are laid out to fill 384 bytes.
+// There may be a million, so its fields are laid out to fill 320 bytes.
 type Account struct {
 	requests, data end
 	setting        *Setting
 
-	at    int64 // up to which the time is spent
-	spent Spent
+	at    int64                       // up to which the time is spent
+	held  int64                       // the time paused since then
+	spent [Unknown - Paused + 1]int64 // on the usual states: Sending, and those from Paused to Idle
+	rare  *rare                       // nil until it is needed
 
-	answeredAt, grantedAt int64
-	answeredPaused        int64 // the pause clock at answeredAt
-	readWait              int64 // time as Peer since the latest READ, which is Window if the next follows promptly
+	answeredAt int64
+	readWait   int64 // time as Peer since the latest READ, which is Window if the next follows promptly
 
 	// Times sums up the messages that were timed: one at a time, from the first frame to the answer.
 	Times stats.Spread
@@ -86,19 +86,36 @@ type Account struct {
 	ACK   Typical
 	timed timed
 	// Depth is the most messages that were in flight at once.
-	Depth uint32
-
-	owedOwn, owedAll     int32 // wire time that did not fit into the time before at
-	roundTrip            int32 // of the latest timed message, up to 2 s
-	next, confirmed      bth.PSN
-	newestRead, refused  bth.PSN
-	inFlight, ceiling    int32  // PSNs unanswered after the latest message, and at the stall before
+	Depth                uint16
 	stalls, promptStalls uint16 // gaps in which an answer came; those that it ended
+
+	sent, fetched   float32 // bytes on the wire up to at, roughly
+	heldSinceAnswer int32   // the time paused since answeredAt, up to 2 s
+
+	owedOwn, owedAll  int32 // wire time that did not fit into the time before at
+	roundTrip         int32 // of the latest timed message, up to 2 s
+	next, confirmed   bth.PSN
+	newestRead        bth.PSN
+	inFlight, ceiling int32 // PSNs unanswered after the latest message, and at the stall before
 
 	repair                            State // Recovery or RNR after a NAK, and otherwise Sending
 	midMessage, resending, reading    bool
 	reliable, answered                bool
 	hadCredit, lacksCredit, disturbed bool
+}
+
+// rare holds what only a NAK, a gap or a grant calls for.
+type rare struct {
+	recovery, rnr, unknown int64
+	grantedAt              int64
+	refused                bth.PSN // by the latest NAK
+}
+
+func (a *Account) rarely() *rare {
+	if a.rare == nil {
+		a.rare = &rare{}
+	}
+	return a.rare
 }
 
 // timed is the message that is being timed.
@@ -134,7 +151,17 @@ func New(l *Link, f *Frame, reliable bool, setting *Setting) *Account {
 }
 
 func (a *Account) attach(e *end, l *Link, f *Frame) {
-	*e = end{sender: Sender{at: f.Time}, link: l, all: l.load(a.setting.NsPerByte), paused: f.Paused, clock: f.Paused}
+	*e = end{sender: Sender{at: f.Time}, link: l, all: l.load(a.setting.NsPerByte), clock: f.Paused}
+}
+
+// readClock takes the reading of an end's pause clock. The READ data's pauses count only while some is due.
+func (a *Account) readClock(e *end, clock int64) {
+	paused := clock - e.clock
+	if e.clock = clock; paused <= 0 || e == &a.data && !a.reading {
+		return
+	}
+	a.held, a.heldSinceAnswer = a.held+paused, int32(min(int64(a.heldSinceAnswer)+paused, math.MaxInt32))
+	a.timed.spoil()
 }
 
 // Request takes a frame that the requester sent, and returns the Sender that may take the next.
@@ -142,9 +169,9 @@ func (a *Account) Request(f *Frame) *Sender {
 	e, wire := &a.requests, int64(f.Size)+framing
 	silent := e.sender.at
 	e.link.arrive(f.Time, wire, !f.Begins && f.Order == InOrder && a.midMessage && !a.resending)
-	e.clock = f.Paused
+	a.readClock(e, f.Paused)
 	if !a.repairs(f, silent) {
-		paused := a.spent[Paused]
+		paused := *a.slot(Paused)
 		left := a.drawUp(f.Time)
 		switch {
 		case f.Order != InOrder:
@@ -152,13 +179,13 @@ func (a *Account) Request(f *Frame) *Sender {
 		case f.Begins:
 			a.betweenMessages(left, silent, f)
 		default:
-			a.insideMessage(left, silent, a.spent[Paused]-paused, f.Time)
+			a.insideMessage(left, silent, *a.slot(Paused)-paused, f.Time)
 		}
 	}
 	if f.Order <= AfterGap {
 		a.note(f)
 	}
-	e.sender.at, e.sender.bytes, e.link.bytes = f.Time, e.sender.bytes+wire, e.link.bytes+wire
+	e.sender.at, e.sender.fresh, e.link.bytes = f.Time, e.sender.fresh+uint32(wire), e.link.bytes+wire
 	e.sender.calm = a.midMessage && !a.resending
 	return &e.sender
 }
@@ -197,7 +224,8 @@ func (a *Account) Data(l *Link, f *Frame) *Sender {
 		a.attach(e, l, f)
 	}
 	l.arrive(f.Time, wire, !f.Begins && f.Order == InOrder && s.calm)
-	e.clock, a.answered = f.Paused, true
+	a.readClock(e, f.Paused)
+	a.answered = true
 	if !a.repairs(f, silent) {
 		left := a.drawUp(f.Time)
 		if f.Order != InOrder {
@@ -214,7 +242,7 @@ func (a *Account) Data(l *Link, f *Frame) *Sender {
 	if f.Ends {
 		a.confirm(f.Time, f.PSN, f.ID)
 	}
-	s.at, s.bytes, l.bytes, s.calm = f.Time, s.bytes+wire, l.bytes+wire, !f.Ends && !a.resending
+	s.at, s.fresh, l.bytes, s.calm = f.Time, s.fresh+uint32(wire), l.bytes+wire, !f.Ends && !a.resending
 	return s
 }
 
@@ -246,14 +274,13 @@ func (a *Account) repairs(f *Frame, silent int64) bool {
 
 // Answer takes an ACK or NAK of the requester's. paused is the clock of the pauses that hold the requests.
 func (a *Account) Answer(at, paused int64, psn bth.PSN, syndrome bth.Syndrome, id capture.FrameID) {
-	if a.answered, a.requests.clock = true, paused; paused > a.requests.paused {
-		a.timed.spoil()
-	}
+	a.readClock(&a.requests, paused)
+	a.answered = true
 	if !syndrome.IsACK() {
 		a.refuse(at, psn, syndrome)
 		return
 	}
-	if a.repair != Sending && !psn.Before(a.refused) { // the packet was only late
+	if a.repair != Sending && !psn.Before(a.rare.refused) { // the packet was only late
 		a.charge(at, a.repair)
 		a.repair = Sending
 	}
@@ -280,7 +307,7 @@ func (a *Account) refuse(at int64, psn bth.PSN, syndrome bth.Syndrome) {
 	default:
 		a.spend(state, a.drawUp(at))
 	}
-	if a.repair, a.refused = Recovery, psn; syndrome.IsRNR() {
+	if a.repair, a.rarely().refused = Recovery, psn; syndrome.IsRNR() {
 		a.repair = RNR
 	}
 }
@@ -292,20 +319,25 @@ func (a *Account) noteCredits(at int64, syndrome bth.Syndrome) {
 		return
 	}
 	if a.lacksCredit && syndrome > 0 {
-		a.grantedAt = at
+		a.Granted(at)
 	}
 	a.lacksCredit, a.hadCredit = syndrome == 0 && a.hadCredit, a.hadCredit || syndrome > 0
 }
 
 // Granted says that the requester had no leave to send until then.
-func (a *Account) Granted(at int64) { a.grantedAt = max(a.grantedAt, at) }
+func (a *Account) Granted(at int64) {
+	if at != 0 {
+		r := a.rarely()
+		r.grantedAt = max(r.grantedAt, at)
+	}
+}
 
 // Disturbed reports whether pause or repair took most of the time before the latest frame.
 func (a *Account) Disturbed() bool { return a.disturbed }
 
 // confirm takes an answer that covers the requests up to psn.
 func (a *Account) confirm(at int64, psn bth.PSN, id capture.FrameID) {
-	a.answeredAt, a.answeredPaused, a.confirmed = at, a.requests.clock, psn.Add(1)
+	a.answeredAt, a.heldSinceAnswer, a.confirmed = at, 0, psn.Add(1)
 	a.reading = a.reading && psn.Before(a.newestRead)
 	t := &a.timed
 	if t.stage == unsent || psn.Before(t.psn) {
@@ -317,7 +349,7 @@ func (a *Account) confirm(at int64, psn bth.PSN, id capture.FrameID) {
 	if at >= t.began {
 		a.Times.Add(at - t.began)
 	}
-	a.roundTrip, a.Depth, *t = int32(max(min(at-t.ended, math.MaxInt32), 0)), max(a.Depth, uint32(t.depth)), timed{}
+	a.roundTrip, a.Depth, *t = int32(max(min(at-t.ended, math.MaxInt32), 0)), max(a.Depth, t.depth), timed{}
 }
 
 // dataLink returns the record of the link that a message's data takes.
@@ -340,4 +372,6 @@ func (a *Account) timeACK(at int64, id capture.FrameID) {
 }
 
 // Moved returns the bytes on the wire of the requests, and of the READ data.
-func (a *Account) Moved() (sent, fetched int64) { return a.requests.sender.bytes, a.data.sender.bytes }
+func (a *Account) Moved() (sent, fetched float32) {
+	return a.sent + float32(a.requests.sender.fresh), a.fetched + float32(a.data.sender.fresh)
+}

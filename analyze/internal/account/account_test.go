@@ -6,7 +6,7 @@ import (
 )
 
 func TestAnAccountKeepsItsSize(t *testing.T) {
-	if size := unsafe.Sizeof(Account{}); size > 384 {
+	if size := unsafe.Sizeof(Account{}); size > 320 {
 		t.Errorf("an account takes %d bytes, which 100,000 connections cannot afford", size)
 	}
 }

@@ -181,8 +181,9 @@ func (r *Record) start(w window) int64 {
 
 // Sender follows the data frames of one queue pair. The zero value is ready.
 type Sender struct {
-	at, bytes int64 // the time of its latest frame; its bytes on the wire so far
-	calm      bool  // it is inside a message, and its account has no need of the next frame
+	at    int64  // the time of its latest frame
+	fresh uint32 // its bytes on the wire since its account was drawn up, which is at least once a message
+	calm  bool   // it is inside a message, and its account has no need of the next frame
 }
 
 // Pass takes an in-order MIDDLE frame, unless it returns false. Its account must then take the frame.
@@ -199,6 +200,6 @@ func (s *Sender) Pass(l *Link, at int64, size uint16) bool {
 	} else {
 		l.arrive(at, wire, true)
 	}
-	s.at, s.bytes, l.bytes = at, s.bytes+wire, l.bytes+wire
+	s.at, s.fresh, l.bytes = at, s.fresh+uint32(wire), l.bytes+wire
 	return true
 }

@@ -8,16 +8,7 @@ func (a *Account) drawUp(now int64) (left int64) {
 	if span <= 0 {
 		return 0
 	}
-	nsPerByte := a.setting.NsPerByte
-	own, all, paused := a.requests.take(nsPerByte)
-	if a.data.link != nil {
-		if dataOwn, dataAll, dataPaused := a.data.take(nsPerByte); a.reading {
-			own, all, paused = max(own, dataOwn), max(all, dataAll), max(paused, dataPaused)
-		}
-	}
-	if paused > 0 {
-		a.timed.spoil()
-	}
+	own, all, paused := a.take()
 	own, all = own+int64(a.owedOwn), all+int64(a.owedAll)
 	sending := min(own, span)
 	paused = min(paused, span-sending)
@@ -31,32 +22,56 @@ func (a *Account) drawUp(now int64) (left int64) {
 	return span - sending - paused
 }
 
-// take returns the wire time of the end's own frames and of all on its link, and the time paused, since it was last asked.
-func (e *end) take(nsPerByte float64) (own, all, paused int64) {
-	load := e.link.load(nsPerByte)
-	own, all, paused = e.sender.bytes-e.own, load-e.all, max(e.clock-e.paused, 0)
-	e.own, e.all, e.paused = e.sender.bytes, load, e.clock
-	if nsPerByte == 0 {
-		return min(own, all), all, paused
+// take returns the wire time of the account's own frames and of all on its link, and the time paused, since it was last asked.
+func (a *Account) take() (own, all, paused int64) {
+	a.sent, a.fetched = a.Moved()
+	own, all = a.requests.take(a.setting.NsPerByte)
+	if a.data.link != nil {
+		if dataOwn, dataAll := a.data.take(a.setting.NsPerByte); a.reading {
+			own, all = max(own, dataOwn), max(all, dataAll)
+		}
 	}
-	return int64(float64(own)*nsPerByte + 0.5), int64(float64(all)*nsPerByte + 0.5), paused
+	paused, a.held = a.held, 0
+	return own, all, paused
+}
+
+func (e *end) take(nsPerByte float64) (own, all int64) {
+	load := e.link.load(nsPerByte)
+	own, all = int64(e.sender.fresh), load-e.all
+	e.sender.fresh, e.all = 0, load
+	if nsPerByte == 0 {
+		return min(own, all), all
+	}
+	return int64(float64(own)*nsPerByte + 0.5), int64(float64(all)*nsPerByte + 0.5)
 }
 
 // charge spends all the time up to now on one state.
 func (a *Account) charge(now int64, state State) {
-	a.requests.take(a.setting.NsPerByte)
-	if a.data.link != nil {
-		a.data.take(a.setting.NsPerByte)
-	}
+	a.take()
 	a.owedOwn, a.owedAll, a.readWait, a.disturbed = 0, 0, 0, true
 	a.spend(state, now-a.at)
+}
+
+// slot returns where the time in a state is kept.
+func (a *Account) slot(state State) *int64 {
+	switch state {
+	case Sending:
+		return &a.spent[0]
+	case Recovery:
+		return &a.rarely().recovery
+	case RNR:
+		return &a.rarely().rnr
+	case Unknown:
+		return &a.rarely().unknown
+	}
+	return &a.spent[1+state-Paused]
 }
 
 func (a *Account) spend(state State, ns int64) {
 	if ns <= 0 {
 		return
 	}
-	a.spent[state] += ns
+	*a.slot(state) += ns
 	a.at += ns
 	if a.setting.Observer != nil {
 		a.setting.Observer(state, a.at-ns, a.at)
@@ -83,7 +98,7 @@ func (a *Account) spendGap(left, gap int64, state State) {
 
 // reaction is how long the requester took to go on after the latest answer, less the time for which it was paused.
 func (a *Account) reaction(now int64) int64 {
-	return now - a.answeredAt - max(a.requests.clock-a.answeredPaused, 0)
+	return now - a.answeredAt - int64(a.heldSinceAnswer)
 }
 
 // insideMessage spends what is left before a frame that carries a message on.
@@ -103,8 +118,8 @@ func (a *Account) insideMessage(left, silent, paused, now int64) {
 func (a *Account) betweenMessages(left, silent int64, f *Frame) {
 	readWait := a.readWait
 	a.readWait = 0
-	if a.grantedAt > silent {
-		ungranted := min(a.grantedAt-silent, left)
+	if a.rare != nil && a.rare.grantedAt > silent {
+		ungranted := min(a.rare.grantedAt-silent, left)
 		a.spend(Peer, ungranted)
 		a.spend(Idle, left-ungranted)
 		return
@@ -122,7 +137,8 @@ func (a *Account) betweenMessages(left, silent int64, f *Frame) {
 		a.spend(a.waiting(), left)
 		return
 	}
-	a.spent.move(Peer, Window, readWait)
+	*a.slot(Peer) -= readWait
+	*a.slot(Window) += readWait
 	a.spend(Window, left)
 }
 
@@ -137,12 +153,19 @@ func (a *Account) countStall(prompt bool) {
 }
 
 // SoFar returns the time spent up to the latest entry.
-func (a *Account) SoFar() Spent { return a.spent }
+func (a *Account) SoFar() (s Spent) {
+	s[Sending] = a.spent[0]
+	copy(s[Paused:], a.spent[1:])
+	if r := a.rare; r != nil {
+		s[Recovery], s[RNR], s[Unknown] = r.recovery, r.rnr, r.unknown
+	}
+	return s
+}
 
 // Close returns the account over a life that starts no later than its first frame, and leaves it as it was.
 // The states sum to the duration.
 func (a *Account) Close(start, duration int64) Spent {
-	s := a.spent
+	s := a.SoFar()
 	if 3*int(a.promptStalls) < int(a.stalls) { // an application that sends at its own pace meets an answer now and then
 		s.move(Window, Idle, s[Window])
 	}
@@ -152,9 +175,9 @@ func (a *Account) Close(start, duration int64) Spent {
 		return Spent{Unknown: duration}
 	}
 	requests, data := a.requests, a.data
-	own, _, paused := requests.take(a.setting.NsPerByte)
+	own, _ := requests.take(a.setting.NsPerByte)
 	if own += int64(a.owedOwn); data.link != nil {
-		fetched, _, _ := data.take(a.setting.NsPerByte)
+		fetched, _ := data.take(a.setting.NsPerByte)
 		own += fetched
 	}
 	tail := a.waiting()
@@ -164,7 +187,7 @@ func (a *Account) Close(start, duration int64) Spent {
 	s[tail] += rest
 	rest -= s.move(tail, Sending, min(own, rest))
 	if a.repair == Sending {
-		s.move(tail, Paused, min(paused, rest))
+		s.move(tail, Paused, min(a.held, rest))
 	}
 	if a.reliable && !a.answered { // without the answers, a wait for one looks like any other
 		s.move(Idle, Unknown, s[Idle])
