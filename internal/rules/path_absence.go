@@ -51,7 +51,7 @@ func (j *pathJudge) weigh(c crossing) (a absence) {
 	switch {
 	case lost == 0:
 	case c.wasAskedAgain(trip, missed, seen) || flow.Oversize != nil || timedOut:
-		if expected := float64(missed) / float64(missed+seen) * float64(among); expected > beyondHunch {
+		if expected := float64(missed) / float64(max(missed+seen, 1)) * float64(among); expected > beyondHunch {
 			a.unsure = min(lost-min(lost, max(flow.Prompted, 1)), uint64(math.Ceil(missMargin*expected)))
 		}
 		a.dropped = lost - a.unsure
@@ -76,7 +76,7 @@ func (j *pathJudge) weigh(c crossing) (a absence) {
 // downstream capture explains. It may have missed some that were dropped further on, came late, or were refused.
 func (c crossing) wasAskedAgain(trip *journey, missed, seen uint64) bool {
 	const unlikely = 0.01
-	asked, further := c.flow.Prompted, trip.sum(func(next crossing) uint64 { return next.flow.Prompted * one(next.up == c.down) })
+	asked, further := min(c.flow.Prompted, c.flow.LossRuns), trip.sum(func(next crossing) uint64 { return next.flow.Prompted * one(next.up == c.down) })
 	further += trip.sum(func(on crossing) uint64 { return on.flow.Reordered + on.flow.Corrupted + on.flow.Trimmed })
 	if _, refused := trip.costliest(analyze.NotReady); refused != nil {
 		further += refused.Count
@@ -95,12 +95,13 @@ func (c crossing) timedOut(back *journey, misses bool) bool {
 	return waits != nil && waits.Resent > 0 && (!misses || waits.Answered > 0 && !back.had(analyze.NotReady)) && back.sum(func(c crossing) uint64 { return c.flow.Prompted + c.flow.UnplacedPrompted }) == 0
 }
 
-// missesDownstream returns how many of two hosts' packets the downstream capture is known to have missed, and how many it saw.
+// missesDownstream returns how many of two hosts' packets the downstream capture is known to have missed, and how many of them the hop matched.
 func (c crossing) missesDownstream(trip, back *journey) (missed, seen uint64) {
 	for _, t := range []*journey{trip, back} {
 		if flow := c.down.byHosts[t.route]; flow != nil {
-			missed, seen = missed+max(t.missedAt(c.down), packetsOf(flow.Incidents[analyze.CaptureMiss])), seen+flow.Frames
+			missed += max(t.missedAt(c.down), packetsOf(flow.Incidents[analyze.CaptureMiss]))
 		}
+		seen += t.sum(func(on crossing) uint64 { return on.flow.Matched * one(on.hop == c.hop) })
 	}
 	recorded := math.Ceil(float64(c.down.knownDrops()) * float64(seen) / float64(max(c.down.Totals.Frames, 1)))
 	return max(missed, uint64(recorded)), seen
