@@ -121,9 +121,9 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 	if late := flow.Incidents[analyze.Reordering]; late != nil && trip.sum(func(c crossing) uint64 { return c.flow.Reordered }) > 0 {
 		strike(!first || late.Before == 0, analyze.Reordering)
 	} else if late != nil && trip.lostData()+trip.missedAt(p) > 0 {
-		// To a capture that missed a NAK or a first copy, a resend looks like a late packet. The hops saw none.
-		beyond := first && late.Before > 0 || trip.isLast(p) && late.After > 0
-		strike(!beyond || trip.lostData() > 0 && trip.missedAt(p)+back.missedAt(p) > 0, analyze.Reordering)
+		// To a capture that missed a NAK or a first copy, a resend looks like a late packet. The hops saw
+		// none, and a packet that was late before or after them would show at every point.
+		strike(slices.ContainsFunc(trip.points, func(q *pathPoint) bool { return q.byHosts[trip.route].Incidents[analyze.Reordering] == nil }), analyze.Reordering)
 	}
 	if !first && trip.sum(func(c crossing) uint64 { return c.corruptedBy(c.flow) }) > 0 {
 		flow.ICRCErrors = 0

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,12 +22,18 @@ func (f *Finder) Copies(duplicates float64) *Layout {
 		return nil
 	}
 	var lags []int64
+	var byRoute [2][]int64 // of the first pair of hosts
+	var first *sample
 	var answers, answerPairs, numbered, rewritten int
 	for half := range runs(f.pointers(), halfOf) {
 		varies := slices.ContainsFunc(half, func(s *sample) bool { return s.ipID != half[0].ipID })
 		for copies := range runs(half, keyOf) {
 			if answers += one(copies[0].answer); len(copies) == 2 {
 				lags = append(lags, copies[1].time-copies[0].time)
+				if first = cmp.Or(first, copies[0]); copies[0].pair == first.pair {
+					direction := one(copies[0].route != first.route)
+					byRoute[direction] = append(byRoute[direction], lags[len(lags)-1])
+				}
 				answerPairs, numbered = answerPairs+one(copies[0].answer), numbered+one(varies)
 				rewritten += one(copies[0].marking != copies[1].marking)
 			}
@@ -41,12 +48,23 @@ func (f *Finder) Copies(duplicates float64) *Layout {
 	if !twoClocks && rewritten == 0 {
 		return nil
 	}
-	slices.Sort(lags)
+	// If the timer is shorter than the round trip, every packet and every answer comes twice as well. But
+	// between two points, one direction lags by their clocks' offset plus the delay, and the other by less.
+	if slices.Sort(lags); 2*numbered < len(lags) && rewritten == 0 && !lieApart(byRoute[0], byRoute[1]) {
+		return nil
+	}
 	by, device := []Trait{ByOrder}, one(!twoClocks)
 	return &Layout{
 		Points: []Point{{Label: "first copy", By: by, Device: device}, {Label: "second copy", By: by, Device: device}},
 		lags:   &lagRange{lags[len(lags)/100] * 3 / 4 * int64(one(twoClocks)), 2*lags[len(lags)-1-len(lags)/100] + int64(time.Millisecond)},
 	}
+}
+
+// lieApart reports whether most of one list lies above most of the other.
+func lieApart(a, b []int64) bool {
+	slices.Sort(a)
+	slices.Sort(b)
+	return len(a) > 0 && len(b) > 0 && (a[len(a)/4] > b[len(b)*3/4] || b[len(b)/4] > a[len(a)*3/4])
 }
 
 // markingOf holds what a hop may rewrite. A CE mark is the network's job, and does not count.

@@ -142,7 +142,8 @@ func TestCopiesWithNoTrait(t *testing.T) {
 		{"a CE mark", at(traffic, func(p *decode.Packet) { p.TOS = decode.ECT0 }), at(traffic, later(5), func(p *decode.Packet) { p.TOS = decode.CE }), 0.5, false},
 		{"a new DSCP", traffic, at(traffic, later(5), func(p *decode.Packet) { p.TOS = 26 << 2 }), 0.5, true},
 		{"two clocks", traffic, at(traffic, later(2e9)), 0.1, true},
-		{"two clocks over IPv6", at(traffic, noID), at(traffic, noID, later(2e9)), 0, true},
+		{"two clocks over IPv6", at(traffic, noID), at(traffic, noID, later(2e9), func(p *decode.Packet) { p.Time += int64(p.Src[15]) }), 0, true},
+		{"every packet resent and answered twice over IPv6", at(traffic, noID), at(traffic, noID, later(2e7)), 0, false},
 		{"every request resent over IPv6", at(traffic, noID), at(only(traffic, false), noID, later(2e9)), 0, false},
 	} {
 		finder := topology.NewFinder(topology.Choice{})
