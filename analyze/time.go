@@ -43,12 +43,12 @@ type flowTime struct {
 func (a *Analyzer) OnSpan(visit func(Span)) { a.time.onSpan = visit }
 
 // passMiddle takes an in-order MIDDLE packet, unless it has more to tell and must go to timePacket.
-func (h *half) passMiddle(at int64, size uint16) bool {
+func (h *direction) passMiddle(at int64, size uint16) bool {
 	return h.time.sender != nil && h.time.sender.Pass(&h.flow.time.link, at, size)
 }
 
 // timePacket takes any RoCE packet but a mirror copy, once its sequence has been followed.
-func (a *Analyzer) timePacket(h *half, p *decode.Packet, mark Mark) {
+func (a *Analyzer) timePacket(h *direction, p *decode.Packet, mark Mark) {
 	op, flow := traits[p.Opcode], &h.flow.time
 	order := orderOf(mark)
 	if op.Is(sequence.Full) && op.Is(sequence.Continues) && order == account.InOrder && h.passMiddle(p.Time, p.Size) {
@@ -96,7 +96,7 @@ func orderOf(mark Mark) account.Order {
 	return account.AfterGap
 }
 
-func (a *Analyzer) openAccount(h *half, f *account.Frame, reliable bool) {
+func (a *Analyzer) openAccount(h *direction, f *account.Frame, reliable bool) {
 	setting := &a.time.setting
 	if a.options.LinkSpeed != 0 {
 		setting.NsPerByte = 8e9 / float64(a.options.LinkSpeed)
@@ -111,7 +111,7 @@ func (a *Analyzer) openAccount(h *half, f *account.Frame, reliable bool) {
 }
 
 // timeAnswer takes an ACK or NAK that h carries.
-func (a *Analyzer) timeAnswer(h *half, p *decode.Packet) {
+func (a *Analyzer) timeAnswer(h *direction, p *decode.Packet) {
 	h.flow.time.ttl = p.TTL
 	requester := h.peer
 	if requester == nil || requester.time.account == nil {

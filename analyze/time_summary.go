@@ -30,7 +30,7 @@ type timeShare struct {
 	held, busy int64
 }
 
-func (s *timeSum) add(h *half) {
+func (s *timeSum) add(h *direction) {
 	a := h.time.account
 	if a == nil {
 		return
@@ -55,13 +55,13 @@ func (s *timeShare) merge(other timeShare) {
 }
 
 // fetches reports whether the half has asked for more data than it has sent.
-func (h *half) fetches() bool {
+func (h *direction) fetches() bool {
 	sent, fetched := h.time.account.Moved()
 	return fetched > sent
 }
 
 // dataSender returns the end of h's connection that sends more data, and h if neither does.
-func (h *half) dataSender() *half {
+func (h *direction) dataSender() *direction {
 	if h.peer != nil && h.peer.payload > h.payload {
 		return h.peer
 	}
@@ -69,7 +69,7 @@ func (h *half) dataSender() *half {
 }
 
 // mover returns the requester that moves most of what the half sends: itself, or a peer that READs. It may be nil.
-func (h *half) mover() *half {
+func (h *direction) mover() *direction {
 	var sent, fetched float32
 	if h.time.account != nil {
 		sent, _ = h.time.account.Moved()
@@ -88,7 +88,7 @@ func (h *half) mover() *half {
 
 // slowness ranks a connection among those without faults, where not all can be kept. More is worse.
 // It rises by one each time that the wait for an answer, past 32 us, grows fourfold.
-func (h *half) slowness() uint64 {
+func (h *direction) slowness() uint64 {
 	if m := h.mover(); m != nil && m.time.account.ACK.Count >= fewestACKs {
 		return uint64(bits.Len64(uint64(m.time.account.ACK.Value())>>15)+1) / 2
 	}
@@ -96,7 +96,7 @@ func (h *half) slowness() uint64 {
 }
 
 // timeRow describes the connection of h, which is its dataSender.
-func (h *half) timeRow(start, duration int64) ConnectionTime {
+func (h *direction) timeRow(start, duration int64) ConnectionTime {
 	m := h.mover()
 	if m == nil {
 		return ConnectionTime{}

@@ -16,7 +16,7 @@ type upperLayer struct {
 	queue  storage.Queue
 }
 
-func (h *half) upperLayer() *upperLayer {
+func (h *direction) upperLayer() *upperLayer {
 	if h.time.upper == nil {
 		h.time.upper = &upperLayer{}
 	}
@@ -32,7 +32,7 @@ func beginsSend(opcode bth.Opcode) bool {
 }
 
 // followUpperLayer takes a data packet of a flow that carries, or may begin to carry, grants or commands.
-func (h *half) followUpperLayer(p *decode.Packet, f *account.Frame) {
+func (h *direction) followUpperLayer(p *decode.Packet, f *account.Frame) {
 	if f.Order != account.InOrder {
 		h.disturbUpperLayer(f)
 	}
@@ -64,7 +64,7 @@ func (h *half) followUpperLayer(p *decode.Packet, f *account.Frame) {
 	}
 }
 
-func (h *half) disturbUpperLayer(f *account.Frame) {
+func (h *direction) disturbUpperLayer(f *account.Frame) {
 	gap, upper := f.Order == account.AfterGap, h.time.upper
 	edge := h.flow.time.edge
 	if upper != nil && upper.grants {
@@ -82,7 +82,7 @@ func (h *half) disturbUpperLayer(f *account.Frame) {
 }
 
 // takesGrant reports whether the packet is a grant for the opposite flow.
-func (h *half) takesGrant(p *decode.Packet) bool {
+func (h *direction) takesGrant(p *decode.Packet) bool {
 	if !collective.MayGrant(p.Opcode, p.Payload) || !p.Has(decode.HasRETH) {
 		return false
 	}
@@ -96,7 +96,7 @@ func (h *half) takesGrant(p *decode.Packet) bool {
 	return upper.grants
 }
 
-func (h *half) followEdge(p *decode.Packet, f *account.Frame) {
+func (h *direction) followEdge(p *decode.Packet, f *account.Frame) {
 	edge := h.flow.time.edge
 	if edge == nil || p.Opcode < bth.WriteFirst || p.Opcode > bth.WriteOnlyImmediate {
 		return
@@ -110,7 +110,7 @@ func (h *half) followEdge(p *decode.Packet, f *account.Frame) {
 }
 
 // followCommand takes the start of a SEND. served holds the commands that the half's peer has sent, or is nil.
-func (h *half) followCommand(p *decode.Packet, served *storage.Queue) {
+func (h *direction) followCommand(p *decode.Packet, served *storage.Queue) {
 	header := capsule.Parse(p.Payload, p.Head())
 	if asked := h.flow.reverse.time.commands; header.Reply && served != nil && asked != nil && served.Reply(header, p.Time, p.Frame, asked) {
 		return
