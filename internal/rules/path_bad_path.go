@@ -92,11 +92,12 @@ func (loads portLoads) lossy() (bad, healthy []*portLoad) {
 	}
 	least := math.Log(beyondDoubt)
 	for n := 1; n < len(ports) && ports[n-1].events > 0; n++ {
+		some.lost += ports[n-1].lost
 		some.packets, some.events = some.packets+ports[n-1].packets, some.events+ports[n-1].events
 		rest := portLoad{packets: total.packets - some.packets, events: total.events - some.events}
 		chance := compare.Chance(some.events, total.events, float64(some.packets)/float64(total.packets))
 		// Any n ports would have looked as suspect.
-		if log := math.Log(chance) + compare.LogChoose(uint64(len(ports)), uint64(n)); log <= least && some.events >= leastLosses && rate(&some) >= lossRatio*rate(&rest) {
+		if log := math.Log(chance) + compare.LogChoose(uint64(len(ports)), uint64(n)); log <= least && min(some.events, some.lost) >= leastLosses && rate(&some) >= lossRatio*rate(&rest) {
 			least, bad, healthy = log, all[:n], all[n:]
 		}
 	}
@@ -272,9 +273,11 @@ func badPathsAtOnePoint(facts *Facts) []finding.Finding {
 			}
 			p := byRoute[c.Route].of(c.SrcPort, c.Start, c.Start+c.Duration)
 			p.packets += c.Frames - min(c.ResentRequests+c.ResentResponses, c.Frames)
-			if tally := flow.Incidents[analyze.Loss]; tally != nil && c.Incidents[analyze.Loss] > 0 {
+			// What passes for loss on one connection may show as a timeout or a late packet on another.
+			troubles := c.Incidents[analyze.Loss] + c.Incidents[analyze.Timeout] + c.Incidents[analyze.Reordering]
+			if tally := flow.Incidents[analyze.Loss]; tally != nil && troubles > 0 {
 				p.lost += c.Incidents[analyze.Loss]
-				p.events, p.firstLoss = p.events+c.Incidents[analyze.Loss], cmp.Or(began[routePort{c.Route, c.SrcPort}], tally.First.Time)
+				p.events, p.firstLoss = p.events+troubles, cmp.Or(began[routePort{c.Route, c.SrcPort}], tally.First.Time)
 			}
 			if wait := c.ACKLatency; wait.Count >= leastTimed && !reads[c.Route] && facts.path == nil && (p.delay == 0 || wait.Min < p.delay) {
 				p.delay, p.least, p.most = wait.Min, wait.Min, wait.Mean()
