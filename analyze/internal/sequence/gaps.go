@@ -106,6 +106,8 @@ func (t tracker) addGap(g gap) *gap {
 	limit, linger := maxGaps, lingerRequests
 	if t.d.unreliable || len(t.gaps) > 0 && g.Time-t.gaps[0].Time > gapLife {
 		limit = fewGaps
+	} else if len(t.gaps) >= maxGaps {
+		limit -= maxGaps / 8 // several at once, so that the rest is seldom moved
 	}
 	if t.response {
 		linger = lingerReadData
@@ -120,12 +122,7 @@ func (t tracker) addGap(g gap) *gap {
 	}
 	g.round = t.round
 	t.d.hindsight.gaps++
-	if settled > 0 && len(t.gaps) > fewGaps {
-		t.gaps = t.gaps[settled:] // cheaper than moving a long list, though append must now and then copy it
-	} else {
-		t.gaps = slices.Delete(t.gaps, 0, settled)
-	}
-	t.gaps = append(t.gaps, g)
+	t.gaps = append(slices.Delete(t.gaps, 0, settled), g)
 	return &t.gaps[len(t.gaps)-1]
 }
 
