@@ -106,7 +106,7 @@ func TestProperties(t *testing.T) {
 				for point := range ledger.Points {
 					truth := ledger.Knowable(point)
 					result := analyzeSimulated(t, s.Source(point))
-					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), wrongLossCount(s, result, ledger), p.wrongAlarms(result, truth, ledger))
+					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), wrongLossCount(s, result, ledger), p.wrongAlarms(s, result, truth, ledger))
 					if len(wrong) > 0 {
 						t.Errorf("seed %d at %s, %d frames: %q", seed, s.Points[point].Name, truth.Frames, wrong)
 						save(t, s, point, fmt.Sprintf("%s-%d-%s", p.name, seed, s.Points[point].FileName()))
@@ -163,7 +163,7 @@ func wrongLossCount(s scenario.Scenario, r *analyze.Result, ledger *scenario.Led
 	return nil
 }
 
-func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth, ledger *scenario.Ledger) (wrong []string) {
+func (p property) wrongAlarms(s scenario.Scenario, r *analyze.Result, truth scenario.PointTruth, ledger *scenario.Ledger) (wrong []string) {
 	var alarms []string
 	for _, f := range rules.Judge(rules.OfCapture(r, rules.Expect{})) {
 		if f.Severity != finding.Info && !slices.Contains(alarms, f.ID) {
@@ -181,6 +181,9 @@ func (p property) wrongAlarms(r *analyze.Result, truth scenario.PointTruth, ledg
 	// And a resend whose successors are dropped looks like a late packet, so that neither can be claimed.
 	if truth.ResentRequests.Most > 0 && (truth.Missed > 0 || ledger.DroppedAnswers+ledger.DroppedResends+ledger.Reordered > 0) {
 		may = append(may, rules.UnexplainedResend)
+	}
+	if slices.ContainsFunc(s.Flows, func(f scenario.Flow) bool { return f.Work.Rate+f.Back.Rate > 0 }) {
+		may = append(may, rules.SlowPath) // a rate limit is one
 	}
 	if truth.RoCEFrames == 0 {
 		may = append(may, rules.NoRoCE)

@@ -92,6 +92,7 @@ func TestEveryGapGetsItsAnswer(t *testing.T) {
 		{"READ data that never ends", "r4 F4 M5 +1s c0:conn=9", "stall 6 x1", 0},
 		{"a capture that stalls", "+30ms w90004 a90004", "capture-miss 4 x90000", 0},
 		{"timeout", "w4-5 +67ms w4-5 a5", "timeout 4 x1/2", 2},
+		{"a timeout that crosses its ACK", "w4-5 +67ms a5 w4-5 a5", "timeout 4 x1/2", 2},
 		{"idle is no timeout", "w4 a4 +67ms w5 a5", "", 0},
 		{"a NAK explains the wait", "w4-6 n5 +67ms w5-6 a6", "loss after 5 x1/2", 2},
 		{"a slow sender rests within a gap", "w4 w7-8 n5 w5 +2ms w6-8 a8", "loss before 5 x2/4", 4},

@@ -101,7 +101,7 @@ func TestEachRuleFiresAndHoldsBack(t *testing.T) {
 		{id: rules.Stalled, name: "a timeout explains it", script: warm + "w4 +2s w4 a4"},
 		{id: rules.Stalled, name: "a pause explains it", script: warm + "w4 " + strings.Repeat(refresh, 400) + "a4"},
 		{id: rules.SpuriousResend, name: "each copy answered", script: "w1 +10ms w1 +20ms a1 +10ms a1", want: critical},
-		{id: rules.SpuriousResend, name: "at the receiver", script: "w1 a1 +10ms w1 a1 w2 a2 +10ms w2 a2 w3 a3 +10ms w3 a3", want: critical},
+		{id: rules.SpuriousResend, name: "at the receiver", script: "w1 a1 +10ms w1 a1 w2 a2 +10ms w2 a2 w3 a3 +10ms w3 a3 w4 a4 +10ms w4 a4", want: critical},
 		{id: rules.SpuriousResend, name: "one copy answered", script: "w1 +10ms w1 +20ms a1"},
 		{id: rules.ProtocolError, name: "another operation", script: warm + "s3", want: critical},
 		{id: rules.ProtocolError, name: "a resend", script: warm + "+1s w3"},

@@ -18,7 +18,7 @@ func (d *Direction) findEcho(p *decode.Packet) {
 // request did, and nothing that it answers came between them, then both copies arrived and were answered.
 func (d *Direction) noteEcho(ack *sighting, now int64) {
 	apart, later := now-ack.Time, int64(0)
-	for back := 0; back < d.history.len() && apart >= shortestTimeout; back++ {
+	for back := 0; back < d.history.len() && apart >= leastTimer; back++ {
 		s := d.history.back(back)
 		switch wait := later - s.Time; {
 		case s.size == 0 || !TraitOf(s.opcode).Is(Request) || s.psn.After(ack.psn):
@@ -39,5 +39,6 @@ func (d *Direction) noteEcho(ack *sighting, now int64) {
 
 // resendsEverything reports whether nearly every request has come more than once, which chance loss of ACKs does not bring about.
 func (d *Direction) resendsEverything() bool {
-	return 10*d.hindsight.resent >= 8*uint64(max(d.requests.next.Sub(d.requests.first), 1)) && d.requests.confirmed.Sub(d.requests.first) >= habit
+	h := d.hindsight
+	return h.answeredSteps > habit && h.lossesBefore+h.unseenLosses == 0 && 10*h.resent >= 8*uint64(max(d.requests.next.Sub(d.requests.first), 1))
 }

@@ -32,7 +32,9 @@ func (t tracker) openFill(at arrival) bool {
 	}
 	s := fill{arrival: at, gap: *g, named: t.naming(at.psn) >= 0, age: g.ageOf(at.ipID)}
 	s.prompted = s.named || t.isAwaited() && !t.keepsEarly()
-	if peer := t.d.peer; t.response && s.age == ageUnknown && s.prompted && peer != nil && at.Time-t.nak.Time < peer.RoundTrips().Min/2 && t.nak.count == 1 {
+	timedOut := g.tail && t.isTimeout(t.nak.Time-g.Time)
+	if peer := t.d.peer; t.response && s.age == ageUnknown && s.prompted && !timedOut && t.nak.count == 1 &&
+		peer != nil && at.Time-t.nak.Time < peer.RoundTrips().Min/2 {
 		s.age, s.byTiming = ageOlder, true // the retry can hardly have reached the responder yet
 	}
 	if s.age != ageOlder && (s.age == ageNewer && t.isTimeout(at.silence) || at.Time-g.Time >= certainTimeout || t.nak.count > 1 && !t.nak.late && s.prompted) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -22,8 +23,11 @@ type hindsight struct {
 	gaps   uint64 // opened for any reason
 	rounds uint64 // of resends
 
-	timeouts, answeredTimeouts uint64 // rounds; the latter came after their ACK had passed
-	lossesBefore               uint64
+	timeouts uint64 // rounds
+	// answeredSteps counts the timeouts in a row that came after their ACK had passed, each for a later PSN than lastTimeout.
+	answeredSteps uint64
+	lastTimeout   bth.PSN
+	lossesBefore  uint64
 	// unseenLosses rest on NAKs alone. costlySwaps counts all reordering that drew a NAK.
 	unseenLosses, costlySwaps uint64
 	certainSwaps              uint64 // of which the late packet was surely no resend
@@ -69,7 +73,7 @@ func (d *Direction) Record(point *Point, e Event) {
 	case Timeout, UnexplainedResend:
 		h.timeouts += e.Rounds
 		h.resent += e.Resent
-		h.answeredTimeouts += e.Rounds * one(e.Answered)
+		h.answeredSteps, h.lastTimeout = (h.answeredSteps*one(e.PSN.After(h.lastTimeout))+1)*one(e.Answered), e.PSN
 		wait = true
 	case Stall:
 		wait = true
@@ -119,7 +123,7 @@ func (d *Direction) review(e *Event) bool {
 		switch {
 		case h.echoes > h.lossesBefore+h.unseenLosses && (h.echoes >= habit || 4*h.echoes >= h.timeouts):
 			e.Kind, e.Wait = SpuriousResend, stats.Some(h.echoWait)
-		case e.Kind == Timeout && e.Answered && h.answeredTimeouts >= habit && h.lossesBefore+h.unseenLosses == 0 && d.resendsEverything():
+		case e.Kind == Timeout && e.Answered && d.resendsEverything():
 			e.Kind = SpuriousResend
 		case e.Kind == Timeout && !e.Answered && !e.Paused && !e.certain &&
 			(mayBeMisses(h.timeouts, float64(h.rounds)*missRate) || h.mayBeRefusal(e, missRate) || e.Wait.Value < leastTimer && h.rounds > h.timeouts):
@@ -150,7 +154,19 @@ func (d *Direction) reviewNAK(e *Event, missRate float64) {
 		e.Kind = Reordering // a late packet may draw a single NAK
 	case e.Kind == Reordering && missRate <= rareMiss && (h.selectiveLosses > h.costlySwaps || h.unseenLosses >= 2*h.costlySwaps):
 		e.Kind = Loss // and two losses in a row draw the NAKs of a swap
+	case e.Kind == Reordering && !e.Opposite && h.certainSwaps == 0 && h.costlySwaps < habit && d.drops() >= h.costlySwaps:
+		e.Kind, e.Side = UnexplainedResend, ""
 	}
+}
+
+// drops counts the connection's losses and timeouts, both ways.
+func (d *Direction) drops() (n uint64) {
+	for _, end := range [...]*Direction{d, d.peer} {
+		if end != nil && end.hindsight != nil {
+			n += end.hindsight.lossesBefore + end.hindsight.unseenLosses + end.hindsight.timeouts
+		}
+	}
+	return n
 }
 
 // isAtStart reports whether a missing packet may have overtaken the first one seen, and so passed before the capture began.

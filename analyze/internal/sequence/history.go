@@ -172,6 +172,19 @@ func (y *history) frameOf(psn bth.PSN, kind Flags) Frame {
 	return Frame{}
 }
 
+// timeBefore returns when the latest packet before a moment passed, or that moment if it is not remembered.
+func (y *history) timeBefore(moment int64) int64 {
+	for back := range y.len() {
+		if s := y.back(back); s.size != 0 && s.Time < moment {
+			return s.Time
+		}
+	}
+	if y.count > uint64(y.len()) {
+		return moment
+	}
+	return 0
+}
+
 // silenceBefore returns the silence that the latest few packets ended a moment ago, if it began no earlier than since.
 // The first packet of a round may have been overtaken.
 func (y *history) silenceBefore(now, since int64) int64 {

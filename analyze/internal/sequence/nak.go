@@ -158,6 +158,9 @@ func (t tracker) judgeNAK() Event {
 	if known == nil && c.late {
 		known = t.findCause(c.psn.Add(-1))
 	}
+	if known != nil && known.kind == Reordering && t.keepsEarly() && c.Time-known.packet.Time > t.d.RoundTrips().Min {
+		known = nil // the late packet should have arrived by then
+	}
 	switch {
 	case known != nil && (g == nil || g.round <= known.round && (g.kind != unseen || known.kind != Reordering)):
 		e = known.event()

@@ -85,6 +85,10 @@ func (t tracker) explainSilence(at arrival) {
 	}
 	if sent != nil && !t.isTimeout(wait) {
 		wait = max(wait, t.d.history.silenceBefore(at.Time, sent.Time))
+		if t.d.peer != nil {
+			// The timer may have fired while the latest answers were on their way from here.
+			wait = max(wait, at.Time-max(t.sentAt, t.d.peer.history.timeBefore(at.Time-shortestTimeout)))
+		}
 	}
 	e := Event{Kind: UnexplainedResend, Time: at.Time, PSN: at.psn, Packets: 1}
 	if t.fault.Detail == Selective && !t.isTimeout(at.Time-t.fault.roundAt) {
@@ -131,7 +135,7 @@ func (t tracker) lateGap(at arrival) bool {
 func (t tracker) timeout(at arrival, wait int64) Event {
 	return Event{
 		Kind: Timeout, Time: at.Time - wait, PSN: at.psn, Packets: 1, Wait: stats.Some(wait),
-		Answered: t.acknowledged && at.psn.Before(t.confirmed),
+		Answered: t.acknowledged && at.psn.Before(t.confirmed) && at.Time-t.answeredAt >= shortestTimeout,
 		Paused:   t.point.Paused(t.d.Priority, at.Time-wait, at.Time),
 		certain:  at.end == t.next,
 		Cost:     Cost{Rounds: 1},
