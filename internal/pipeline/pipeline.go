@@ -13,7 +13,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 )
 
-// ErrStop, from a caller's function, ends the reading without an error.
+// ErrStop ends the reading without an error, when a caller's function returns it.
 var ErrStop = errors.New("seen enough")
 
 // outcome turns what ended the reading into what the caller is told.
