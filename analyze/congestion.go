@@ -55,7 +55,7 @@ func (a *Analyzer) addCNP(h *direction, p *decode.Packet) {
 	} else {
 		a.dcqcn.CNP(h.congested(), sender.congested(), f, cite.Of(p))
 		sender.recovering = sender.loop.Throttle(f, cite.Of(p),
-			dcqcn.Sender{DestQP: sender.qp, Start: sender.start, Last: sender.last, Sent: sender.progress(p.Time)},
+			dcqcn.Sender{DestQP: sender.qp, Start: sender.start, Last: sender.last, Sent: sender.progress(p.Time), LinkSpeed: a.options.LinkSpeed},
 			func(packets int) (int64, uint64, bool) { return a.runUp(sender, packets) })
 	}
 	h.claimCNP()

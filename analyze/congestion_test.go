@@ -1,6 +1,7 @@
 package analyze_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -79,6 +80,19 @@ func TestAShortPauseAfterALongOneExplainsAStalledRead(t *testing.T) {
 	for pause, want := range map[string]uint64{"p65535": 0, "p10": 1} {
 		if r := play(long+pause+retry, analyze.Options{LinkSpeed: 100e9}); r.Totals.LossesBefore != want {
 			t.Errorf("after %s: %s; want %d losses", pause, story(r), want)
+		}
+	}
+}
+
+func TestARateStaysOnlyIfTheCutsCouldHaveReachedIt(t *testing.T) {
+	// About 8 Gb/s under CNPs for 190 us, in which three cuts reach it from 40 Gb/s and not from 100.
+	text := "w1 a1 w2-200 "
+	for psn := 201; psn < 400; psn += 20 {
+		text += fmt.Sprintf("c0 w%d-%d ", psn, psn+19)
+	}
+	for speed, want := range map[uint64]analyze.Outcome{40e9: analyze.Unchanged, 100e9: analyze.Unclear} {
+		if e := loopOf(t, play(text+"a400", analyze.Options{LinkSpeed: speed}), "10.0.0.1").Episodes[0]; e.Outcome != want {
+			t.Errorf("on a link of %d: %+v", speed, e)
 		}
 	}
 }

@@ -16,7 +16,8 @@ func cnpIgnoredRule() Rule {
 		ID:      CNPIgnored,
 		Title:   "CNPs reach the sender and its rate does not fall",
 		Meaning: `The sender's part of DCQCN is off, so the queue keeps growing until PFC or drops take over.`,
-		Test: `A queue pair's rate under five or more CNPs, over 150 us or more, falls by less than 8%. Such episodes must hold
+		Test: `A queue pair's rate under five or more CNPs, over 150 us or more, falls by less than 8%, although
+halving the link's rate (400 Gb/s if unknown) every 50 us would have cut into it. Such episodes must hold
 half of the direction's CNPs, and be over twice as many as those in which it does fall. One capture point claims this only from the sender's side, where it sees CNPs and no marks.`,
 		Next: `On the sender, enable the reaction point for this priority (on mlx5, ecn/roce_rp/enable under the netdev in
 sysfs), and compare rp_cnp_handled with rp_cnp_ignored.`,

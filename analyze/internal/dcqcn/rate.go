@@ -1,6 +1,8 @@
 package dcqcn
 
 import (
+	"cmp"
+	"math"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
@@ -20,6 +22,9 @@ const (
 	minCNPs, minPackets = 5, 20
 	// It also takes this long, since a sender may cut only once in each 50 us.
 	minEpisode = int64(150 * time.Microsecond)
+	// Each cut at most halves a limit that starts at the link's rate. Until the cuts could have
+	// brought that below what the sender was sending, an obedient one goes on as before.
+	cutPeriod, usualLink = int64(50 * time.Microsecond), 400e9
 	// With no run-up, barrageCNPs that come faster than DCQCN's 55 us increase timer must
 	// still bring the rate down from what it was up to CNP number earlyCNPs, unless it is
 	// at its floor, where there are fewer than floorPackets packets to a CNP.
@@ -69,6 +74,7 @@ type Sender struct {
 	DestQP      uint32
 	Start, Last int64    // of its packets
 	Sent        Progress // at the CNP
+	LinkSpeed   uint64   // in bits per second; 0 if it is not known
 }
 
 // RunUp returns when the packet passed that lies so many before the sender's latest, and the payload since.
@@ -79,6 +85,7 @@ type rateWatch struct {
 	Episode
 	quiet               int64   // before the first CNP
 	briskBefore         float64 // the higher of the rates over the whole run-up and its second half
+	link                float64 // bits per second
 	second, early, last Progress
 	window              Progress // where the present recovery window began
 	disturbed           bool
@@ -94,6 +101,7 @@ func (d *Direction) Throttle(f *Flow, at cite.Frame, sender Sender, runUp RunUp)
 		quietSince := max(sender.Start, w.last.Time)
 		d.CloseEpisode(f)
 		*w = rateWatch{Episode: Episode{DestQP: sender.DestQP, First: at}, quiet: at.Time - quietSince}
+		w.link = cmp.Or(float64(sender.LinkSpeed), usualLink)
 		w.measureRunUp(sender.Last, runUp)
 	}
 	w.CNPs++
@@ -154,6 +162,7 @@ func (w *rateWatch) judge() Episode {
 	case during <= slowedTo*e.RateBefore.Value:
 		e.Outcome = Slowed
 	case !settled || e.CNPs < minCNPs || packets < minPackets || duration < minEpisode:
+	case math.Ldexp(brisk, int(min(duration/cutPeriod, int64(e.CNPs)))) < w.link:
 	case during >= unchangedFrom*brisk && during <= unchangedTo*brisk:
 		e.Outcome = Unchanged
 	}
