@@ -50,8 +50,6 @@ type direction struct {
 	id        uint32    // orders the directions of a table
 }
 
-type half = direction
-
 // pending holds the reasons why a direction's next packet has more to do than be counted.
 type pending uint8
 

@@ -34,13 +34,13 @@ func worstOf(findings []finding.Finding, id string) (worst finding.Severity) {
 // underCNPs sends 200 packets, then runs of 20 with a CNP before each and a rest between packets.
 func underCNPs(rest, mark string) string {
 	text := "w1 a1 w2-200 "
-	for psn := 201; psn < 400; psn++ {
+	for psn := 201; psn < 600; psn++ {
 		if psn%20 == 1 {
 			text += "c0 "
 		}
 		text += fmt.Sprintf("w%d%s %s ", psn, mark, rest)
 	}
-	return text + "a399"
+	return text + "a599"
 }
 
 func manyConnections(n int, port func(int) int) (text string) {

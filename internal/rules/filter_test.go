@@ -28,7 +28,7 @@ func checkFilters(t *testing.T, file string) {
 	}
 	var done []string
 	for _, f := range rules.Judge(rules.OfCapture(r, rules.Expect{DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}})) {
-		if slices.Contains(done, f.ID) || f.ID == rules.Bottleneck { // which is about a whole connection
+		if slices.Contains(done, f.ID) || f.ID == rules.Bottleneck || f.ID == rules.PartialAnalysis { // which are about no one frame
 			continue
 		}
 		done = append(done, f.ID)
