@@ -78,3 +78,25 @@ func TestEvidenceHoldsNoMemoryKey(t *testing.T) {
 		t.Error("the evidence names its input's folder")
 	}
 }
+
+
+func TestAStoredReportsCountedHostsAreReplaced(t *testing.T) {
+	dir := t.TempDir()
+	before, after, stored := filepath.Join(dir, "0"), filepath.Join(dir, "1"), filepath.Join(dir, "r.json")
+	for name, gaps := range map[string]string{before: "0", after: "9"} {
+		if err := os.WriteFile(name, []byte("link rxe0/1 out_of_seq_request "+gaps+"\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const input = "../../testdata/pcaps/softroce/write-loss/b.pcap.gz"
+	if out, err := exec.Command(program, "analyze", input, "--counters", "oslo="+before+","+after, "-o", stored).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	for _, args := range [][]string{{"fleet", stored}, {"diff", input, stored}} {
+		plain, _ := exec.Command(program, append(args, "--format", "json")...).Output()
+		hidden, err := exec.Command(program, append(args, "--format", "json", "--anonymize")...).Output()
+		if err != nil || !bytes.Contains(plain, []byte("oslo")) || bytes.Contains(hidden, []byte("oslo")) {
+			t.Errorf("%s: %v\n%s", args[0], err, hidden)
+		}
+	}
+}

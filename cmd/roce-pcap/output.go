@@ -51,13 +51,16 @@ func addOutputFlags(flags *pflag.FlagSet) *outputFlags {
 	o.export = addExportFlags(flags)
 	flags.BoolVar(&o.anonymize, "anonymize", false, "replace addresses, names and keys in every output, and quote no input")
 	o.key = addKeyFlag(flags)
-	flags.BoolVar(&o.force, "force", false, "let an output replace a capture, a compressed file, a counter dump or another program's table")
+	flags.BoolVar(&o.force, "force", false, "let an output replace a capture, a compressed file, a dump, a log, a key or another program's table")
 	return o
 }
 
 // check refuses wrong flags before any long work starts. inputs are the files that the command will read.
 func (o *outputFlags) check(inputs []string) error {
 	o.inputs = slices.Concat(inputs, o.counterDumps())
+	if *o.key != "" {
+		o.inputs = append(o.inputs, *o.key)
+	}
 	if s := finding.Severity(o.failOn); s != "" && s != finding.Warning && s != finding.Critical {
 		return usagef("--fail-on %q: want warning or critical", o.failOn)
 	}

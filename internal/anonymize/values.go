@@ -28,6 +28,9 @@ var (
 	addressLike = regexp.MustCompile(`[0-9A-Fa-f]*[:.][0-9A-Fa-f:.]*[0-9A-Fa-f]`)
 	// deviceName is a name that a driver or a switch gives, and that tells nothing of the site.
 	deviceName = regexp.MustCompile(`^(mlx[45]_(bond_)?|bnxt_re|irdma|ionic_|rxe|rocep|ib|eth|en[ops]|bond|swp|Ethernet)[0-9][0-9a-z:./]*$|^(lo|any)?$`)
+	// stockPhrase matches what may stay of the reason in a log's line, whose other words may be anyone's.
+	stockPhrase = regexp.MustCompile(`\bibv_\w+|RDMA_CM_EVENT_\w+|(?:Connection )?timed out|(?:Network is )?unreachable|Invalid argument|No such device|` +
+		`Cannot allocate memory|Bad address|Cable error|Link down|port error|health compromised|insufficient power|bandwidth limited|Using network Socket`)
 	// deviceFromMAC is how systemd names a netdev after its address.
 	deviceFromMAC = regexp.MustCompile(`\b(enx|rocex)[0-9a-f]{12,16}\b`)
 )
@@ -41,6 +44,8 @@ func (m *Map) Values(pointer any) {
 	(&walker{Map: m, seen: map[place]bool{}, text: func(owner, field, s string) string {
 		if isField(quoteFields, owner, field) && s != "" {
 			return withheld
+		} else if owner == "Event" && field == "Reason" {
+			return cmp.Or(strings.Join(stockPhrase.FindAllString(s, -1), ": "), withheld)
 		}
 		if _, known := done[s]; !known {
 			done[s] = m.text(names, s)

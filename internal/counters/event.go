@@ -96,6 +96,7 @@ const (
 	BadSignal    Event = "bad-signal"
 	Corrected    Event = "fec-corrected"
 	LinkDown     Event = "link-down"
+	PortIsDown   Event = "port-is-down"
 
 	BusError      Event = "pcie-error"
 	BusStall      Event = "pcie-stall"

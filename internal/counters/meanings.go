@@ -138,8 +138,9 @@ var meanings = []meaning{
 			"FEC_CORR, FEC_SYMBOL_ERR, FEC Corrected Errors"},
 	{LinkDown, Physical, either, "times the link went down",
 		"link_downed, link_down_events_phy, link_down_events, mac_local_faults.nic, mac_remote_faults.nic, carrier-transitions, " +
-			"tx Carrier transitions, link status changes, Link Down Counter, Link Failure Count, carrier_changes"},
+			"tx Carrier transitions, link status changes, Link Down Counter, Link Failure Count, carrier_changes, module_unplug"},
 	{LinkIsDown, Physical, either, "1 while the link is down", "link is down"},
+	{PortIsDown, Physical, either, "1 while the switch port has no link", "port is down"},
 	{BadSignal, Physical, receiver, "1 while the card rates the signal as bad", "bad signal integrity"},
 
 	{BusError, Bus, either, "errors on the card's PCIe link", "rx_pci_signal_integrity, tx_pci_signal_integrity, res_rx_pci_err, res_tx_pci_err"},

@@ -42,6 +42,9 @@ func Pair(dumps []Dump) ([]*Party, []Placement) {
 		roles := slices.Repeat([]Role{Between}, len(s))
 		if party == nil {
 			party, roles[len(s)-1] = Alone(last.Dump), Single
+			if last.stage != 0 && len(dumps) > 1 {
+				party.Missing = append(party.Missing, cmp.Or(last.Host, last.owner, last.File))
+			}
 		} else {
 			roles[0], roles[len(s)-1] = Before, After
 			party.Reordered = first.stage > last.stage && last.stage != 0 && !party.Interval.Known
@@ -79,6 +82,8 @@ type namedDump struct {
 	Dump
 	// stem is the name without the words that say when, and owner without those that say what either.
 	stem, owner string
+	// device is the netdev, RDMA device or switch port that it names.
+	device string
 	// stage is -1 for a name that says "before", 1 for "after", and otherwise 0.
 	stage int
 }
@@ -86,6 +91,7 @@ type namedDump struct {
 var (
 	nameWord      = regexp.MustCompile(`[^/\\._ -]+`)
 	nameTime      = regexp.MustCompile(`20\d\d-?\d\d-?\d\d(?:[T_-]?\d\d[:.-]?\d\d(?:[:.-]?\d\d)?Z?)?|\d\d:\d\d(?::\d\d)?|1[5-9]\d{8}`)
+	portWord      = regexp.MustCompile(`^(?:eth|en[ops]|bond|rxe|swp|ethernet)\d`)
 	deviceInFile  = regexp.MustCompile(`\b(?:mlx[45]|ionic)_\d+|bnxt_re\d+`)
 	beforeWord    = regexp.MustCompile(`^(?:before|pre|start|begin|old|first|baseline|initial|t0)$`)
 	afterWord     = regexp.MustCompile(`^(?:after|post|end|stop|new|second|last|later|final|t[1-9])$`)
@@ -116,15 +122,24 @@ func nameDumps(dumps []Dump) []*namedDump {
 		n := &namedDump{Dump: d}
 		name := nameTime.ReplaceAllString(d.File[shared:], "")
 		n.readName(name)
-		n.owner = cmp.Or(hosts[strings.ToLower(n.owner)], n.owner)
+		n.owner = cmp.Or(hosts[strings.ToLower(n.owner)], asInPath(n.owner, name))
 		named[i] = n
 	}
 	return named
 }
 
+// asInPath returns a name as a path has it: 10.0.0.1 for 10-0-0-1.
+func asInPath(name, path string) string {
+	if at := strings.Index(strings.NewReplacer(".", "-", "_", "-").Replace(path), name); at >= 0 {
+		return path[at : at+len(name)]
+	}
+	return name
+}
+
 // readName takes a path apart. The owner is the last part of it that is named as a host is, or else all that is left of it.
 func (d *namedDump) readName(path string) {
 	stem := deviceInFile.FindAllString(path, -1)
+	d.device = strings.Join(stem, "")
 	var all []string
 	for part := range strings.SplitSeq(strings.ReplaceAll(deviceInFile.ReplaceAllString(path, ""), `\`, "/"), "/") {
 		var words []string
@@ -136,7 +151,9 @@ func (d *namedDump) readName(path string) {
 				d.stage = 1
 			case fillerWord.MatchString(lower):
 			case topicWord.MatchString(lower):
-				stem = append(stem, lower)
+				if stem = append(stem, lower); portWord.MatchString(lower) {
+					d.device += lower
+				}
 			default:
 				stem, words = append(stem, lower), append(words, word)
 			}
@@ -243,11 +260,14 @@ func (d *namedDump) sample() *namedDump {
 }
 
 // hostLike matches the owners that are named as hosts are.
-var hostLike = regexp.MustCompile(`(?i)^(?:.*(?:gpu|node|host|server|client|srv|dgx|worker|compute|leaf|spine|tor|sw|switch|sender|receiver|rank).*|[a-z]{1,3}-?\d{2,})$`)
+var hostLike = regexp.MustCompile(`(?i)^(?:.*(?:gpu|node|host|server|client|srv|dgx|worker|compute|leaf|spine|tor|sw|switch|sender|receiver|rank).*|[a-z]{1,3}[-_]?\d{2,}|(?:r\d+[-_]?)?[nh]\d|\d{1,3}(?:[-.]\d{1,3}){3})$`)
 
 // kinship is above 0 if two dumps may be of one host, and larger the more that shows it.
 func (d *namedDump) kinship(other *namedDump) int {
 	if d.Host != "" && other.Host != "" && d.Host != other.Host || !d.overlaps(other) || d.stage != 0 && d.stage == other.stage {
+		return 0
+	}
+	if d.device != other.device && d.device != "" && other.device != "" {
 		return 0
 	}
 	rose, fell, kept := compareReadings(d.Readings, other.Readings)
@@ -267,7 +287,7 @@ func (d *namedDump) kinship(other *namedDump) int {
 
 // overlaps reports whether most counters of the smaller dump are in the other.
 func (d *namedDump) overlaps(other *namedDump) bool {
-	if slices.ContainsFunc(d.Sparse, func(table string) bool { return slices.Contains(other.Sparse, table) }) {
+	if slices.ContainsFunc(d.Sparse, func(table string) bool { return table != LinkStates && slices.Contains(other.Sparse, table) }) {
 		return true
 	}
 	shared := 0
@@ -295,8 +315,9 @@ func order(a, b *namedDump) int {
 			return first.Compare(second)
 		}
 	}
-	rose, fell, _ := compareReadings(a.Readings, b.Readings)
-	if (rose == 0) != (fell == 0) {
+	rose, fell, kept := compareReadings(a.Readings, b.Readings)
+	// After a reboot every counter has fallen. A large count that stayed shows that there was none.
+	if (rose == 0) != (fell == 0) && (kept > 0 || a.stage*b.stage >= 0) {
 		return cmp.Compare(fell, rose)
 	}
 	return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(fell, rose), cmp.Compare(len(a.Readings), len(b.Readings)))

@@ -22,7 +22,11 @@ func TestPair(t *testing.T) {
 	}{
 		"names say when":          {[]string{"after.txt", rdma(9, 0), "before.txt", rdma(1, 0)}, ":after :before"},
 		"names say nothing":       {[]string{"x.txt", rdma(9, 2), "y.txt", rdma(1, 0)}, ":after :before"},
-		"content outweighs names": {[]string{"before.txt", rdma(9, 2), "after.txt", rdma(1, 0)}, ":after :before"},
+		"content outweighs names": {[]string{"before.txt", rdma(9, 200), "after.txt", rdma(1, 200)}, ":after :before"},
+		"a reboot":                {[]string{"before.txt", rdma(9, 2), "after.txt", rdma(1, 0)}, ":before :after"},
+		"two addresses":           {[]string{"10.0.0.1.txt", rdma(1, 0), "10.0.0.2.txt", rdma(9, 2)}, "10.0.0.1:alone 10.0.0.2:alone"},
+		"short names":             {[]string{"n1.txt", rdma(1, 0), "n2.txt", rdma(9, 2)}, "n1:alone n2:alone"},
+		"two ports":               {[]string{"n1_eth2.txt", ethtool(1), "n1_eth3.txt", ethtool(9)}, "n1:alone n1:alone"},
 		"dates outweigh a reset":  {[]string{"x", "1790000000\n" + rdma(9, 2), "y", "1790000009\n" + rdma(1, 0)}, ":before :after"},
 		"some fell":               {[]string{"n1.after", rdma(1, 5), "n1.before", rdma(9, 2)}, "n1:after n1:before"},
 		"two hosts, once each":    {[]string{"gpu1.txt", rdma(1, 0), "gpu2.txt", rdma(9, 2)}, "gpu1:alone gpu2:alone"},

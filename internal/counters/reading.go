@@ -172,3 +172,6 @@ func (d *Dump) Known() bool {
 		return ok
 	})
 }
+
+// LinkStates is the sparse table of the switch ports whose link is down.
+const LinkStates = "link states"

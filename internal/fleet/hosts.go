@@ -70,7 +70,7 @@ func (m *merger) claimAddresses() {
 	claims := slices.Clone(m.points)
 	for _, s := range m.Missing {
 		// A node that failed gives the addresses of all its devices, those that it shares with others too.
-		claims = append(claims, &point{Source: Source{s.File, Origin{Host: s.Host, Addresses: s.Addresses}}, named: true, guessed: true})
+		claims = append(claims, &point{Source: Source{File: s.File, Origin: Origin{Host: s.Host, Addresses: s.Addresses}}, named: true, guessed: true})
 	}
 	strength := func(p *point) int {
 		switch {

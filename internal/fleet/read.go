@@ -158,7 +158,7 @@ func (m *merger) add(file string, s *stored, err error) {
 	case err != nil:
 		m.Unreadable = append(m.Unreadable, Skipped{file, err.Error()})
 	case s.Origin.Failure != "":
-		m.addMissing(Source{file, s.Origin})
+		m.addMissing(Source{File: file, Origin: s.Origin})
 	default:
 		p := newPoint(file, s)
 		if twin := m.twinOf(p); twin != nil {
@@ -203,7 +203,7 @@ func (m *merger) addMissing(s Source) {
 
 func newPoint(file string, s *stored) *point {
 	p := &point{
-		Source: Source{file, s.Origin}, named: s.Origin.Host != "",
+		Source: Source{file, s.Origin, s.Compact()}, named: s.Origin.Host != "",
 		start: s.Capture.Start.Value, end: s.Capture.Start.Value + s.Capture.Duration,
 		frames: s.Totals.Frames, bytes: s.Totals.Bytes,
 		lossy: s.Totals.CaptureDropped.Value > 0 || s.Totals.CaptureMissed > 0,

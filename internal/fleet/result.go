@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -75,6 +76,8 @@ type Result struct {
 type Source struct {
 	File string `json:"file"`
 	Origin
+	// Counted names the hosts and switches whose counters its findings quote.
+	Counted counters.StoredNames `json:"-"`
 }
 
 // Skipped is a file that does not count in full.

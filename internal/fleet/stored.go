@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
@@ -42,6 +43,7 @@ type stored struct {
 	PFC        []storedPause       `json:"pfc"`
 	Global     []storedPause       `json:"global_pause"`
 	Collective *analyze.Collective `json:"collective"`
+	counters.StoredNames
 }
 
 type storedVerdict struct {

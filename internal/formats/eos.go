@@ -31,6 +31,7 @@ func (p *parser) eosInterfaces() reader {
 	return func(text string) bool {
 		if m := eosTitle.FindStringSubmatch(text); m != nil {
 			device, direction = m[1], "rx"
+			p.linkState(device, strings.HasPrefix(squeezed(text), device+" is down"))
 			return true
 		}
 		if !eosCounter.MatchString(strings.Split(text, ",")[0]) || strings.Contains(text, " rate ") {

@@ -254,7 +254,9 @@ func TestDateLines(t *testing.T) {
 
 func TestWhatIsSkippedIsNoted(t *testing.T) {
 	for text, want := range map[string]string{
-		"# sPort Dst IP:Port Severity Drop reason\n1 swp1 192.0.2.1:47": "line 2",
+		"# sPort Dst IP:Port Severity Drop reason\n1 swp1 192.0.2.1:47":                              "line 2",
+		"a_a: 1\nIface MTU RX-OK RX-ERR RX-DRP\neth3 9000 900 700 0\n":                               "line 3",
+		"root@h:~# cat x\na_a: 1\nroot@h:~# ifconfig\nRX errors 7  dropped 0  overruns 0  frame 0\n": "line 4",
 		"a_a: 1\na_b: 12x\n": "line 2",
 		"Port TxQ Drop/pkts Drop/bytes\nEthernet0 UC3 4 5\nEthernet0 UC4 5\n": "line 3",
 		"link rxe0/1 sent_pkts 1 rcvd_pk":                                     "line 1",

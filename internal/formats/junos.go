@@ -38,6 +38,7 @@ func (j *junosReader) read(text string) bool {
 	if rest, ok := strings.CutPrefix(text, "Physical interface: "); ok {
 		j.port, _, _ = strings.Cut(rest, ",")
 		j.section, j.cleared = "", ""
+		j.linkState(j.port, strings.Contains(rest, "Enabled, Physical link is Down"))
 		return true
 	}
 	if when, ok := strings.CutPrefix(text, "Statistics last cleared: "); ok {

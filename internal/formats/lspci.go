@@ -20,8 +20,10 @@ var lspci = &Format{
 var (
 	pciFunction = regexp.MustCompile(`^((?:[0-9a-f]{4}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]) +([A-Za-z0-9][^:]*):`)
 	pciLink     = regexp.MustCompile(`^Lnk(Cap|Sta):.*?Speed +([\d.]+) ?GT/s.*?Width +x(\d{1,2})\b`)
-	pciChosen   = regexp.MustCompile(` -\w*[sd]`)
-	pciSlot     = regexp.MustCompile(` -\w*s ?([0-9a-f:.]{5,12})\b`)
+	// pciOnboard matches the 1G ports of a mainboard, which are often wired narrow and carry no RoCE.
+	pciOnboard = regexp.MustCompile(`(?:^|[^\d -]) Gigabit|BCM57[12]\d\b|\bI(?:350|21\d)\b`)
+	pciChosen  = regexp.MustCompile(` -\w*[sd]`)
+	pciSlot    = regexp.MustCompile(` -\w*s ?([0-9a-f:.]{5,12})\b`)
 )
 
 func (p *parser) lspci() reader {
@@ -37,6 +39,7 @@ func (p *parser) lspci() reader {
 			class := strings.ToLower(m[2])
 			o.device, o.seen, canWidth = m[1], nil, 0
 			isCard = strings.HasPrefix(class, "ethernet") || strings.HasPrefix(class, "infiniband") || strings.HasPrefix(class, "network")
+			isCard = isCard && !pciOnboard.MatchString(text)
 			return true
 		}
 		m := pciLink.FindStringSubmatch(text)

@@ -44,6 +44,8 @@ type scope struct {
 	titled   bool
 	cleared  string
 	pending  string // a path or name whose value is on the next line
+	// strange says that the heading of a table of errors or drops came, and no format knew it.
+	strange bool
 }
 
 func (p *parser) run() error {
@@ -63,7 +65,7 @@ func (p *parser) run() error {
 		} else if isJSON {
 			continue
 		}
-		_ = p.pendingValue(text) || p.date(text) || p.echoedCommand(text) || p.offer(text) || p.label(text) || p.remnant(text)
+		_ = p.pendingValue(text) || p.date(text) || p.echoedCommand(text) || p.offer(text) || p.label(text) || p.remnant(text) || p.strangeCounters(text)
 	}
 	p.pendingValue("")
 	if p.all.readings > MaxReadings {
@@ -157,6 +159,39 @@ func (p *parser) remnant(text string) bool {
 	}
 	p.unread()
 	return true
+}
+
+var (
+	troubleColumn = regexp.MustCompile(`(?i)err|dr[o]?p|discard|fcs|crc|pause|pfc`)
+	troubleCount  = regexp.MustCompile(`\b[1-9]\d* +(?:\w+ )?(?:errors?|discards?|drops|CRC)\b|\b(?:errors|dropped)[ :]+[1-9]`)
+	numberCell    = regexp.MustCompile(`^\d[\d,]*$`)
+)
+
+// strangeCounters notes a count of errors or drops that no format took, so that the rest of the file cannot pass for all of it.
+func (p *parser) strangeCounters(text string) bool {
+	cells := tableCells(text)
+	numbers := 0
+	for _, cell := range cells {
+		if isDigit := cell[0] >= '0' && cell[0] <= '9'; isDigit && numberCell.MatchString(cell) {
+			numbers++
+		}
+	}
+	switch {
+	case numbers == 0:
+		p.strange = len(cells) >= 3 && startsWith(text, "port", "iface", "interface", "queue", "face", "name") && troubleColumn.MatchString(text)
+	case p.strange && numbers >= 2 && 2*numbers >= len(cells), p.typed != "" && troubleCount.MatchString(text):
+		p.unread()
+	}
+	return false
+}
+
+// linkState keeps a gauge of 1 for a switch port that is enabled and has no link.
+func (p *parser) linkState(port string, isDown bool) {
+	if p.sparse(counters.LinkStates); isDown {
+		r := p.reading(counters.Key{Device: port, Name: "port is down"}, counters.SwitchHome, "1")
+		r.Gauge, r.Sparse = true, counters.LinkStates
+		p.keep(r)
+	}
 }
 
 func (p *parser) reading(key counters.Key, home counters.Home, cell string) counters.Reading {

@@ -41,6 +41,9 @@ func (p *parser) sonicTables() reader {
 			r.Gauge = true
 			p.keep(r)
 		} else {
+			if state := stateRow.FindStringSubmatch(text); state != nil {
+				p.linkState(state[1], state[2] == "D")
+			}
 			return read(text)
 		}
 		return true
@@ -49,6 +52,7 @@ func (p *parser) sonicTables() reader {
 
 var (
 	gridColumn = regexp.MustCompile(`^(?:PG|UC|MC|ALL)\d+$`)
+	stateRow   = regexp.MustCompile(`^(Ethernet\S+) +([UDX]) `)
 	poolRow    = regexp.MustCompile(`^(\w+_pool) +(\S+)$`)
 )
 
@@ -104,6 +108,12 @@ func sonicHeading(cells []string) *table {
 		return historyTable()
 	case first == "port" && second == "rxpfc" && len(cells) == 3: // EOS: show priority-flow-control counters
 		return &table{columns: cells[1:], row: portRow, describe: func(r *counters.Reading) { r.As = r.Name[:2] + "Frames" }}
+	case first == "port" && (second == "fcs" && cells[2] == "Align" || second == "indiscards"): // EOS: show interfaces counters errors, discards
+		return &table{columns: cells[1:], row: portRow, describe: func(r *counters.Reading) {
+			r.As = map[string]string{
+				"FCS": "CRC", "Align": "alignment", "Rx": "input errors", "Tx": "output errors", "InDiscards": "input discards", "OutDiscards": "output discards",
+			}[r.Name]
+		}}
 	case first == "iface" && second == "state": // show interfaces counters, fec-stats
 		return &table{columns: cells[2:], row: func(cells []string) (counters.Key, []string) {
 			return counters.Key{Device: cells[0]}, cells[2:]

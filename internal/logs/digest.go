@@ -24,8 +24,10 @@ const (
 	Module      Kind = "module"      // a cable or transceiver is faulty
 	LinkDown    Kind = "link-down"   // a port lost its link
 	Slot        Kind = "slot"        // the PCIe slot gives too little power or bandwidth
+	Bus         Kind = "bus"         // the card's PCIe link had an error that was not corrected
 	Health      Kind = "health"      // the card or its firmware failed
 	Verbs       Kind = "verbs"       // the host could not make a QP, a queue or a memory region
+	Fallback    Kind = "fallback"    // the job sends its data over TCP sockets
 	Consequence Kind = "consequence" // follows from an earlier failure, as a flush does
 	Unknown     Kind = "unknown"     // a warning with no known meaning
 )

@@ -14,6 +14,7 @@ var kernel = format{
 	marks: []string{
 		"WC error", "dump error cqe", "got completion with error:", "failed with status", "connection establishment failed",
 		"event[error]", "insufficient power on the PCIe", "bandwidth, limited by", "health compromised", ": Link up", ": Link down",
+		"PCIe Bus Error", "Link is Down", "CREATE_QP(0x", "High temperature",
 	},
 	sign: "mlx5_core 0",
 	open: func(f *file) parser { return &kernelParser{file: f, up: map[string]bool{}} },
@@ -68,6 +69,10 @@ func (p *kernelParser) parse(l *line) bool {
 			return true
 		}
 		e.Kind, e.Reason = LinkDown, "Link down"
+	case strings.Contains(l.text, "PCIe Bus Error") && isCard && containsAny(l.text, "Uncorrected", "Uncorrectable"):
+		e.Kind, e.Reason = Bus, until(after(l.text, "severity="), ",")
+	case isCard && containsAny(l.text, "Link is Down", "CREATE_QP(0x", "High temperature"):
+		e.Kind = Unknown
 	default:
 		return false
 	}

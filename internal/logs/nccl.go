@@ -14,7 +14,7 @@ var nccl = format{
 	name: "nccl",
 	marks: []string{
 		"NCCL WARN", "Got completion", "Got CQE with", "ibv_modify_qp fail",
-		"NCCL_IB_TC set", "NCCL_IB_GID_INDEX set", "INFO Bootstrap",
+		"NCCL_IB_TC set", "NCCL_IB_GID_INDEX set", "INFO Bootstrap", "Using network Socket",
 	},
 	sign: "NCCL INFO",
 	open: func(f *file) parser {
@@ -79,6 +79,8 @@ func (p *ncclParser) parse(l *line) bool {
 			p.Sockets[a] = clip(host, maxName)
 		}
 		return true
+	case strings.Contains(l.text, "INFO Using network Socket"):
+		e.Kind, e.Reason = Fallback, "Using network Socket"
 	case !strings.Contains(l.text, "NCCL WARN"):
 		return false
 	case containsAny(l.text, "HINT", " -> "):

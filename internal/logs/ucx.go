@@ -76,7 +76,7 @@ func (p *ucxParser) parse(l *line) bool {
 
 // ucxEnds reads the QPs and the peer. The rmac beside them may be a router's, and is left alone.
 func ucxEnds(e *Event, text string) {
-	e.QP = hexadecimal(cmp.Or(after(text, "QP "), after(text, "[qpn")))
+	e.QP = hexadecimal(cmp.Or(after(text, "QP 0x"), after(text, "[qpn")))
 	e.PeerQP = hexadecimal(after(text, "rqpn"))
 	e.Peer = address(strings.TrimPrefix(after(text, "dgid"), "="))
 }

@@ -42,6 +42,8 @@ func verdictOf(r *Report, coverage finding.Coverage) Verdict {
 		v.Level, v.Headline = string(finding.Warning), headline(r.Findings)
 	case coverage.Complete:
 		v.Level, v.Headline = levelClean, sure
+	case slices.ContainsFunc(coverage.Gaps, func(g finding.Omission) bool { return g.Reason == "no-first-error" }):
+		v.Level, v.Headline = levelInconclusive, "The job failed, but its first error is in a log that was not given."
 	default:
 		v.Level, v.Headline = levelInconclusive, unsure+coverage.Gaps[0].Why+"."
 	}

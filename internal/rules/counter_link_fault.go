@@ -16,7 +16,7 @@ func linkFaultRule() Rule {
 		ID:      LinkFault,
 		Title:   "A link flapped or passed errors",
 		Meaning: "A link went down, or damaged frames beyond what FEC corrects. RoCE resends everything from each lost frame on, and a flap can break its connections.",
-		Test: "A counter of link-downs, FCS or symbol errors or uncorrected FEC blocks rose, mlxlink shows the link down or its signal bad, " +
+		Test: "A counter of link-downs, FCS or symbol errors or uncorrected FEC blocks rose, a switch port went down between two dumps, mlxlink shows the link down or its signal bad, " +
 			"or the driver logged a fault of the module or the link. Errors that FEC corrected are no fault.",
 		Next:     "Read the counters at both ends of the link (mlxlink -d DEVICE -c -m), check that both use the same FEC, then clean, reseat or swap the cable and its optics.",
 		Explains: []string{PacketLoss, RetransmitTimeout, NoResponse},
@@ -30,6 +30,7 @@ func countedLinkFaults(facts *Facts) (found []finding.Finding) {
 	for party := range slices.Chunk(facts.Parties, 1) {
 		flaps, fcs, symbols := movedAt(party, counters.LinkDown), movedAt(party, counters.BadFCS), movedAt(party, counters.SymbolError)
 		down, weak := raisedAt(party, counters.LinkIsDown), raisedAt(party, counters.BadSignal)
+		down = append(down, movedBy(party, wentDown)...)
 		var others partyTotals
 		if len(fcs)+len(symbols) == 0 {
 			others = movedBy(party, beyond(counters.TooLong, counters.ReceiveError))
@@ -52,4 +53,14 @@ func countedLinkFaults(facts *Facts) (found []finding.Finding) {
 		found = append(found, f)
 	}
 	return found
+}
+
+// wentDown counts the switch ports that had a link and lost it. One that is down in both dumps may be unused.
+func wentDown(rows []counters.Row) (t counters.Total) {
+	for _, row := range rows {
+		if row.Event == counters.PortIsDown && row.Before.Known && row.After.Value > row.Before.Value {
+			t.Count, t.Rows = t.Count+1, append(t.Rows, row)
+		}
+	}
+	return t
 }

@@ -122,6 +122,10 @@ func TestCountersAlone(t *testing.T) {
 		{"a wrong ICRC", []string{a + "rx_icrc_encapsulated +3"}, "icrc-error", "good FCS"},
 		{"a wrong FCS", []string{"a=rx_crc_errors_phy: +3"}, "link-fault", "cable"},
 		{"a flap", []string{"a=link_down_events_phy: +3"}, "link-fault", "3 link-downs"},
+		{"a port that went down", []string{"leaf=IFACE STATE RX_OK\nEthernet4 [U>D] +52"}, "link-fault", "down now"},
+		{"an unused port", []string{"leaf=IFACE STATE RX_OK\nEthernet4 D 0\nEthernet8 [U>X] +9"}, "", ""},
+		{"a Junos port that went down", []string{"leaf=Physical interface: et-0/0/1, Enabled, Physical link is [Up>Down]"}, "link-fault", "down now"},
+		{"EOS's table of errors", []string{"leaf=Port FCS Align Symbol Rx Runts Giants Tx\nEt2 +800 0 0 +800 0 0 0"}, "link-fault", "800 frames"},
 		{"a link that is down", []string{"a=Operational Info\nState : Polling"}, "link-fault", "down now"},
 		{"corrected bits", []string{"a=rx_corrected_bits_phy: +3000"}, "", ""},
 

@@ -111,7 +111,8 @@ func setNotToMark(s *setup, port *settings.Port) []misset {
 			m.what = fmt.Sprintf("RoCE's priority %d has traffic class %d, on which ECN marking is off", priority, class.Value())
 			m.proof = append(m.proof, class)
 		case class == nil && !slices.Contains(marks.Values, priority):
-			m.severity, m.what = finding.Info, fmt.Sprintf("ECN marking is off on traffic class %d, which by default is that of RoCE's priority", priority)
+			m.severity = severityIf(len(s.facts.Expect.PCP) > 0, finding.Warning, finding.Info)
+			m.what = fmt.Sprintf("ECN marking is off on traffic class %d, which by default is that of RoCE's priority", priority)
 			m.detail = "The map from priority to traffic class is not shown."
 		default:
 			continue

@@ -31,7 +31,7 @@ func loggedNoResponse(facts *Facts) []finding.Finding {
 
 func loggedNotReady(facts *Facts) []finding.Finding {
 	return pairCheck{
-		id: ReceiverNotReady, severity: finding.Critical, fits: blaming(logs.PeerNotReady), blamesPeer: true,
+		id: ReceiverNotReady, severity: finding.Critical, headline: "A sender gave up on a receiver that had no buffer posted", fits: blaming(logs.PeerNotReady), blamesPeer: true,
 		says: func(e *logs.Event, peer string) string {
 			return fmt.Sprintf("gave up on %s, which had no receive posted: %s", peer, e.Status)
 		},
@@ -174,15 +174,23 @@ func loggedHostErrors() []Check {
 	}
 }
 
+// minFlaps is more link-downs than setting a port up takes, with its MTU and its QoS.
+const minFlaps = 4
+
 func loggedLinkFaults() []Check {
 	isDown := func(inKernel bool) func(*logs.Event) bool {
 		return func(e *logs.Event) bool { return e.Kind == logs.LinkDown && (e.Format == "kernel") == inKernel }
 	}
+	isFlapping := func(e *logs.Event) bool { return isDown(true)(e) && e.Count >= minFlaps }
 	return []Check{
 		hostCheck{id: LinkFault, severity: finding.Warning, fits: ofKind(logs.Module), says: reports("a faulty cable or module")}.check,
 		hostCheck{id: LinkFault, severity: finding.Warning, fits: isDown(false), says: reports("that a port went down under the job")}.check,
 		hostCheck{
-			id: LinkFault, severity: finding.Info, fits: isDown(true), says: reports("that a link which was up went down"), unproven: true,
+			id: LinkFault, severity: finding.Warning, fits: isFlapping,
+			says: func(e *logs.Event) string { return "reports that a link went down " + human.Count(e.Count, "time") },
+		}.check,
+		hostCheck{
+			id: LinkFault, severity: finding.Info, fits: func(e *logs.Event) bool { return isDown(true)(e) && !isFlapping(e) }, says: reports("that a link which was up went down"), unproven: true,
 			detail: "Setting a port up does that too. It is a fault if nobody was at work on it then.",
 		}.check,
 	}
@@ -192,5 +200,21 @@ func loggedSlots(facts *Facts) []finding.Finding {
 	return hostCheck{
 		id: PCIeFault, severity: finding.Warning, fits: ofKind(logs.Slot), says: reports("that a card's PCIe slot holds it back"),
 		next: "Compare LnkSta with LnkCap in 'lspci -vv', and move the card to a slot that has its lanes and its power.",
+	}.check(facts)
+}
+
+func loggedBusErrors(facts *Facts) []finding.Finding {
+	return hostCheck{
+		id: PCIeFault, severity: finding.Warning, headline: "A card's PCIe link failed", fits: ofKind(logs.Bus), says: reports("an error on a card's PCIe link"),
+		next: "Read the AER status in 'lspci -vv', then reseat the card or move it to another slot.",
+	}.check(facts)
+}
+
+func loggedFallback(facts *Facts) []finding.Finding {
+	return hostCheck{
+		id: NoRoCE, severity: finding.Warning, headline: "The job runs over TCP sockets, not RoCE",
+		fits: ofKind(logs.Fallback), says: reports("that NCCL does not use RDMA"), unproven: true,
+		detail: "That does no harm to a job on one host. Between hosts it is many times slower.",
+		next:   "Run ibv_devinfo inside the job's container, and check NCCL_IB_DISABLE, NCCL_IB_HCA and NCCL_NET.",
 	}.check(facts)
 }

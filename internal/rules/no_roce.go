@@ -16,9 +16,9 @@ func noRoCERule() Rule {
 		ID:      NoRoCE,
 		Title:   "There is no RoCE in the input",
 		Meaning: `This is never an all-clear. The usual cause is a capture on the netdev of a card that offloads RoCE.`,
-		Test:    `No RoCE v1 or v2 frame, in any tag or tunnel that can be decoded.`,
+		Test:    `No RoCE v1 or v2 frame, in any tag or tunnel that can be decoded. Or NCCL logs that it uses sockets.`,
 		Next:    `Run 'roce-pcap devices' on the host to see where RoCE can be captured, or use a switch's mirror or a TAP.`,
-		Checks:  []Check{ofInput((*judge).noRoCE)},
+		Checks:  []Check{ofInput((*judge).noRoCE), loggedFallback},
 	}
 }
 

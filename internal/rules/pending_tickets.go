@@ -10,7 +10,7 @@ func ticketsPending() []Rule {
 		{ID: ConnectFailed, Checks: []Check{loggedConnectFailures}},
 		hostErrorRule(),
 		{ID: LinkFault, Checks: loggedLinkFaults(), Explains: []string{NoResponse, ConnectFailed}},
-		{ID: PCIeFault, Checks: []Check{loggedSlots, perPort(PCIeFault, setToSlowBus)}},
+		{ID: PCIeFault, Checks: []Check{loggedSlots, loggedBusErrors, perPort(PCIeFault, setToSlowBus)}},
 		{ID: LossyPriority, Checks: []Check{perPort(LossyPriority, setLossy), perPort(LossyPriority, setApart)}, Explains: []string{PacketLoss}},
 		{ID: GlobalPause, Checks: []Check{perPort(GlobalPause, setGlobalPause)}},
 		{ID: QoSMismatch, Checks: []Check{perPort(QoSMismatch, setToOtherClass)}},

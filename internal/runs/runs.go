@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 )
 
@@ -20,6 +21,8 @@ type Run struct {
 	Findings []finding.Finding `json:"findings"`
 
 	Result *analyze.Result `json:"-"`
+	// Counted names the hosts and switches whose counters its findings quote.
+	Counted counters.StoredNames `json:"-"`
 }
 
 // Diff is what changed from a good run to a bad one, and what did not.

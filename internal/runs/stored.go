@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/unpack"
 )
@@ -58,6 +59,7 @@ func decodeReport(r io.Reader) (Run, error) {
 		}
 		Findings []finding.Finding
 		*analyze.Result
+		counters.StoredNames
 	}
 	switch err := json.NewDecoder(r).Decode(&stored); {
 	case errors.Is(err, io.ErrUnexpectedEOF):
@@ -72,5 +74,5 @@ func decodeReport(r io.Reader) (Run, error) {
 		return Run{}, errors.New("not the report of one capture; diff takes what analyze --format json writes")
 	}
 	complete := stored.Verdict.Level != "inconclusive" && (stored.Verdict.Coverage == nil || stored.Verdict.Coverage.Complete)
-	return Run{Complete: complete, Findings: stored.Findings, Result: stored.Result}, nil
+	return Run{Complete: complete, Findings: stored.Findings, Result: stored.Result, Counted: stored.Compact()}, nil
 }

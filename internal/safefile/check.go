@@ -8,16 +8,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/formats"
+	"github.com/roce-pcap/roce-pcap/internal/logs"
 )
 
 // examined is how much of a file is searched for counters: more than any snapshot holds.
 const examined = 32 << 20
 
 // Check refuses an output that is one of the inputs or cannot be written, and leaves the file as it was.
-// Without force it also refuses one that holds a capture, compressed data or counters.
+// Without force it also refuses one that holds a capture, compressed data, counters, settings, a log or a key.
 func Check(path string, inputs []string, force bool) error {
 	if IsStream(path) {
 		return nil // opening a pipe to try it would end it
@@ -53,6 +55,13 @@ func Same(a, b string) bool {
 	return wholeA == wholeB
 }
 
+var (
+	// ownReport matches the start of a report in text or Markdown, which may quote lines of any input.
+	ownReport = regexp.MustCompile(`^(?:[#* ]*|# .*\n\n[#* ]*)(?:CLEAN|WARNING|CRITICAL|INCONCLUSIVE)\b`)
+	// madeKey matches the file that --key makes.
+	madeKey = regexp.MustCompile(`^[A-Z2-7]{26}\n$`)
+)
+
 // irreplaceable says what the file holds, if that records a moment which will not come again.
 func irreplaceable(path string) string {
 	file, err := os.Open(path)
@@ -81,8 +90,17 @@ func irreplaceable(path string) string {
 		return "" // an earlier report, which is long and may quote counters
 	}
 	rest, _ := io.ReadAll(io.LimitReader(file, examined))
-	if dumps, _ := formats.ParseDumps(path, append(head, rest...)); len(dumps) > 0 {
+	text := append(head, rest...)
+	if ownReport.Match(head) {
+		return ""
+	} else if madeKey.Match(text) {
+		return "a key"
+	} else if dumps, _ := formats.ParseDumps(path, text); len(dumps) > 0 {
 		return "a counter dump"
+	} else if programs, _ := logs.NewReader().Read(path, formats.Decode(bytes.NewReader(text))); len(programs) > 0 {
+		return "a log"
+	} else if file, _ := formats.Parse(path, text); file != nil && len(file.Settings) > 0 {
+		return "saved settings"
 	}
 	return ""
 }

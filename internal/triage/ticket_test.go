@@ -67,6 +67,7 @@ func failure(second, from, to, status int) string {
 }
 
 func TestLogs(t *testing.T) {
+	const flap = "mlx5_core 0000:1a:00.1 eth3: Link up\nmlx5_core 0000:1a:00.1 eth3: Link down\n"
 	otherRail := func(line string) string { return strings.ReplaceAll(line, "192.0.2.", "192.0.3.") }
 	for name, test := range map[string]struct{ log, want string }{
 		"a timeout blames nobody":       {failure(0, 1, 2, 12) + failure(0, 1, 2, 5), "no-response"},
@@ -86,6 +87,11 @@ func TestLogs(t *testing.T) {
 		"bad response":                  {failure(0, 1, 2, 7), "host-error=192.0.2.2"},
 		"general error":                 {failure(0, 1, 2, 21), "host-error"},
 		"no error":                      {"gpu1:1:2 [0] NCCL INFO Using network IB\n", ""},
+		"sockets":                       {"gpu1:1:2 [0] NCCL INFO Using network Socket\n", "no-roce"},
+		"a link set up":                 {flap + flap, "(link-fault)"},
+		"a link that flaps":             {strings.Repeat(flap, 4), "link-fault=eth3"},
+		"a bus error":                   {"mlx5_core 0000:3b:00.0: PCIe Bus Error: severity=Uncorrected (Fatal), type=Transaction Layer\n", "pcie-fault=0000:3b:00.0"},
+		"a corrected one":               {"mlx5_core 0000:3b:00.0: PCIe Bus Error: severity=Corrected, type=Physical Layer\n", ""},
 		"an unused port":                {"mlx5_core 0000:1a:00.1 eth3: Link down\n", ""},
 		"a module":                      {"mlx5_core 0000:1a:00.0: Port module event[error]: module 0, Cable error\n", "link-fault=0000:1a:00.0"},
 	} {
@@ -164,6 +170,7 @@ func TestSettings(t *testing.T) {
 		"on a port that is down":     {files{"a": mtu(4096, "ACTIVE"), "b": mtu(1024, "DOWN")}, none, ""},
 		"a narrow bus":               {files{"a": bus("Ethernet controller", 8)}, none, "pcie-fault=1a:00.0"},
 		"its state alone":            {files{"a": "LnkSta: Speed 8GT/s (downgraded), Width x16 (ok)\n"}, none, "pcie-fault"},
+		"of a mainboard's port":      {files{"a": bus("Ethernet controller: BCM5720 Gigabit", 8) + bus("Ethernet controller", 16)}, none, ""},
 		"of a bridge":                {files{"a": bus("PCI bridge", 8) + bus("Ethernet controller", 16)}, none, ""},
 		"a link-local GID":           {files{"a": gids(1)}, none, "(unroutable-gid)"},
 		"that a timeout came from":   {files{"a": gids(1), "b": failure(0, 1, 2, 12)}, none, "unroutable-gid=gpu1 no-response"},
