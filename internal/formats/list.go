@@ -1,14 +1,9 @@
 package formats
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // list is every format. Of two that detect one line, the earlier has it.
-var list = slices.Concat(counterFormats, ticketFormats)
-
-var counterFormats = []*Format{
+var list = []*Format{
 	snapshot,
 	rdmaStatistic,
 	ethtool,
@@ -29,6 +24,21 @@ var counterFormats = []*Format{
 	nxosQueuing,
 	gnmic,
 	namedValues,
+
+	mlnxQoS,
+	dcbShow,
+	pauseParameters,
+	niccliQoS,
+	ecnSysfs,
+	trafficClass,
+	mlxconfig,
+	showGIDs,
+	ibdev2netdev,
+	ibvDevinfo,
+	lspci,
+	eosPFCStatus,
+	sonicPFCPriority,
+	nvueRoCESettings,
 }
 
 // Names lists the formats of one kind, for help and error messages.

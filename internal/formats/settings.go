@@ -12,12 +12,6 @@ import (
 // maxSettings bounds the settings in one file: a thousand hosts with eight ports have about 200,000.
 const maxSettings = 250_000
 
-// ticketFormats are the formats of settings.
-var ticketFormats = []*Format{
-	mlnxQoS, dcbShow, pauseParameters, niccliQoS, ecnSysfs, trafficClass, mlxconfig,
-	showGIDs, ibdev2netdev, ibvDevinfo, lspci, eosPFCStatus, sonicPFCPriority, nvueRoCESettings,
-}
-
 // Ticket is what a file holds beside counters.
 type Ticket struct {
 	Settings []settings.Setting
