@@ -93,10 +93,10 @@ func liveCapture(b *bench) (err error) {
 	b.note("CPU to start and stop", text)
 
 	b.heading("The verbs sniffer: %s of 4 KiB at 100 Gb/s from a fake card, headers to a file", human.Count(count, "frame"))
-	text, ratio = medianRatio(sniffing, withKernel)
+	text, ratio = medianRatio(sniffing, each(costs[1], own))
 	b.aim("CPU a frame, times tcpdump -w's", text, "at most 0.5", ratio <= 0.5)
-	text, _ = medianRatio(sniffing, each(costs[1], own))
-	b.note("without tcpdump's kernel side", text)
+	text, _ = medianRatio(sniffing, withKernel)
+	b.note("with the kernel's work for tcpdump", text)
 	return nil
 }
 

@@ -42,7 +42,7 @@ func (b *bench) newFakeCard(count int) (fakeCard, error) {
 func (b *bench) sniffOnce(card fakeCard, file string, count int) (float64, error) {
 	defer os.Remove(file)
 	// The start is put off, so that what it takes to open the device can be read first.
-	start := time.Now().Add(time.Second)
+	start := time.Now().Add(2 * time.Second)
 	cmd := exec.CommandContext(b.ctx, b.binary, "capture", "--sysfs", card.dir, "-i", "mlx5_0", "-w", file, "--start-at", start.Format(time.RFC3339Nano))
 	cmd.Env = card.env
 	stderr, err := cmd.StderrPipe()
@@ -54,7 +54,8 @@ func (b *bench) sniffOnce(card fakeCard, file string, count int) (float64, error
 	}
 	lines := bufio.NewScanner(stderr)
 	for said := ""; !strings.Contains(said, "waiting"); said += lines.Text() {
-		if !lines.Scan() {
+		if !lines.Scan() || strings.Contains(said, "starting now") {
+			_ = cmd.Process.Kill()
 			return 0, errors.Join(errors.New("it did not wait for the start: "+said), cmd.Wait())
 		}
 	}
