@@ -39,6 +39,7 @@ func TestMendKeepsExactlyTheWholeBlocks(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "out")
 	for written := range stream.Len() + 1 {
+		_ = os.Remove(path) // from the round before
 		f, err := create(path)
 		if err != nil {
 			t.Fatal(err)
