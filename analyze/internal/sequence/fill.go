@@ -31,7 +31,7 @@ func (t tracker) openFill(at arrival) bool {
 		return false
 	}
 	s := fill{arrival: at, gap: *g, named: t.naming(at.psn) >= 0, age: g.ageOf(at.ipID)}
-	s.prompted = s.named || t.isAwaited() && !t.keepsEarly()
+	s.prompted = s.named || t.isAwaited() && !t.keepsEarly() && len(t.superseded) == 0
 	timedOut := g.tail && t.isTimeout(t.nak.Time-g.Time)
 	if peer := t.d.peer; t.response && s.age == ageUnknown && s.prompted && !timedOut && t.nak.count == 1 &&
 		peer != nil && at.Time-t.nak.Time < peer.RoundTrips().Min/2 {
