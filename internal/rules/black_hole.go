@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -17,11 +18,15 @@ func mtuBlackHoleRule() Rule {
 		Title:   "Large packets never arrive while small ones do",
 		Meaning: `Some hop's MTU is below the path MTU that the two cards agreed on. RoCE is never fragmented and ignores ICMP, so it retries until it fails.`,
 		Test: `At the receiver: three rounds of resends in which only the short last packets arrive. At the sender it is
-an inference: a NAK names a large packet that a smaller one followed, and none of three resends is acknowledged.`,
+an inference: a NAK names a large packet that a smaller one followed, and none of three resends is acknowledged.
+Or an ICMP "too big", a counter of oversized frames, or a drop log says so.`,
 		Next:     `Check the MTU of every port, VLAN interface and tunnel on the path. A path MTU of 4096 needs an IP MTU of 4200.`,
 		Live:     true,
 		Explains: []string{RetransmitTimeout, NoResponse},
-		Checks:   []Check{perHop((*pathJudge).hopBlackHole), perEvent(analyze.BlackHole, (*judge).blackHole)},
+		Checks: []Check{
+			perHop((*pathJudge).hopBlackHole), perEvent(analyze.BlackHole, (*judge).blackHole),
+			fromICMP(icmpTooBig), fromCounters(countedOversize), loggedDrops(MTUBlackHole), sinceBoot(MTUBlackHole, counters.TooLong),
+		},
 	}
 }
 

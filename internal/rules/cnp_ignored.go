@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -21,8 +22,11 @@ halving the link's rate (400 Gb/s if unknown) every 50 us would have cut into it
 half of the direction's CNPs, and be over twice as many as those in which it does fall. One capture point claims this only from the sender's side, where it sees CNPs and no marks.`,
 		Next: `On the sender, enable the reaction point for this priority (on mlx5, ecn/roce_rp/enable under the netdev in
 sysfs), and compare rp_cnp_handled with rp_cnp_ignored.`,
-		Live:   true,
-		Checks: []Check{perFlow((*judge).cnpIgnored), fromCounters(countedIgnoredCNPs)},
+		Live: true,
+		Checks: []Check{
+			perFlow((*judge).cnpIgnored), fromCounters(countedIgnoredCNPs),
+			sinceBoot(CNPIgnored, counters.CNPIgnored),
+		},
 	}
 }
 

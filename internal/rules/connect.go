@@ -16,12 +16,14 @@ func connectFailedRule() Rule {
 		ID:      ConnectFailed,
 		Title:   "A connect was rejected, retried or never answered",
 		Meaning: `The connection manager could not set a connection up. Programs that swap queue pair numbers over TCP, as NCCL does, never show this.`,
-		Test:    `A CM reject, or a connect or disconnect that had to be sent again.`,
-		Next:    `Check that the service is listening on that address and port, and read its log.`,
-		Live:    true,
+		Test: `A CM reject, or a connect or disconnect that had to be sent again.
+Or a log says that ibv_modify_qp, ibv_create_ah or the RDMA CM failed.`,
+		Next: `Check that the service is listening on that address and port, and read its log.`,
+		Live: true,
 		Checks: []Check{
 			perEvent(analyze.ConnectRejected, (*judge).connectRejected), perEvent(analyze.ConnectUnanswered, (*judge).connectUnanswered),
 			perEvent(analyze.ConnectRetried, (*judge).connectRetried),
+			loggedConnectFailures,
 		},
 	}
 }

@@ -19,9 +19,12 @@ func linkFaultRule() Rule {
 		Test: "A counter of link-downs, FCS or symbol errors or uncorrected FEC blocks rose, a switch port went down between two dumps, mlxlink shows the link down or its signal bad, " +
 			"or the driver logged a fault of the module or the link. Errors that FEC corrected are no fault.",
 		Next:     "Read the counters at both ends of the link (mlxlink -d DEVICE -c -m), check that both use the same FEC, then clean, reseat or swap the cable and its optics.",
-		Explains: []string{PacketLoss, RetransmitTimeout, NoResponse},
-		Checks: []Check{fromCounters(countedLinkFaults), loggedDrops(LinkFault),
-			sinceBoot(LinkFault, counters.LinkDown, counters.BadFCS, counters.SymbolError, counters.ReceiveError)},
+		Explains: []string{PacketLoss, RetransmitTimeout, NoResponse, ConnectFailed},
+		Checks: []Check{
+			fromCounters(countedLinkFaults), loggedDrops(LinkFault),
+			sinceBoot(LinkFault, counters.LinkDown, counters.BadFCS, counters.SymbolError, counters.ReceiveError),
+			loggedLinkFaults,
+		},
 	}
 }
 

@@ -16,11 +16,15 @@ func pcieFaultRule() Rule {
 		Title:   "A card's PCIe bus is degraded or stalls",
 		Meaning: "The card cannot move data to or from memory as fast as the link brings it, so it pauses the switch or drops. The fault is in that host, not the network.",
 		Test: "A counter of PCIe errors, stalls or buffer overflows rose, the bus trained below the card's width or speed, " +
-			"or the driver logged a lack of bandwidth or power.",
+			"or the driver logged a lack of bandwidth or power. " +
+			"Or lspci, a snapshot or the kernel's log shows the link narrow, slow or failed.",
 		Next: "On that host, compare LnkSta with LnkCap (lspci -vv), check ACS, the IOMMU and relaxed ordering, " +
 			"and that the memory or GPU is on the card's own PCIe switch or NUMA node.",
 		Explains: []string{PFCStorm, PFCExcess, PFCWithoutECN, PacketLoss},
-		Checks:   []Check{fromCounters(countedBusFaults), sinceBoot(PCIeFault, counters.BusError, counters.BusStall)},
+		Checks: []Check{
+			fromCounters(countedBusFaults), sinceBoot(PCIeFault, counters.BusError, counters.BusStall),
+			loggedSlots, loggedBusErrors, perPort(PCIeFault, setToSlowBus),
+		},
 	}
 }
 

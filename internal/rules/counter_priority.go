@@ -19,11 +19,15 @@ func lossyPriorityRule() Rule {
 		Title:   "RoCE uses a priority without PFC",
 		Meaning: "Nothing pauses that priority when a buffer fills, so the first congestion drops packets.",
 		Test: "A card's counters put most of its RDMA packets on a priority that has no pause counters, which mlx5 lists only where PFC is on; " +
-			"or settings map RoCE's DSCP to a priority that has PFC off. Under --profile lossy it is no fault.",
+			"or settings map RoCE's DSCP to a priority that has PFC off. Under --profile lossy it is no fault. " +
+			"Or the settings of a host or switch put RoCE on such a priority.",
 		Next: "Set the traffic class (NCCL_IB_TC, cma_roce_tos or the card's traffic_class) so that its DSCP maps to the priority that has PFC, " +
 			"and trust DSCP on the port (mlnx_qos -i NETDEV --trust dscp).",
 		Explains: []string{PacketLoss, RetransmitTimeout},
-		Checks:   []Check{fromCounters(countedLossyPriority)},
+		Checks: []Check{
+			fromCounters(countedLossyPriority),
+			perPort(LossyPriority, setLossy), perPort(LossyPriority, setApart),
+		},
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 )
 
@@ -16,10 +17,14 @@ func fatalNAKRule() Rule {
 		ID:      FatalNAK,
 		Title:   "The responder refused a request for good",
 		Meaning: `An invalid request, a remote access error or a remote operational error. The queue pair goes to its error state, and all later work on it is flushed.`,
-		Test:    `A NAK with any code but that of a sequence error.`,
-		Next:    `Read the completion errors of the application and the kernel log on the responder.`,
-		Live:    true,
-		Checks:  []Check{perEvent(analyze.FatalNAK, (*judge).fatalNAK), fromCounters(countedRefusals)},
+		Test: `A NAK with any code but that of a sequence error.
+Counters, or status 9, 10 or 11 in a log, can show it too.`,
+		Next: `Read the completion errors of the application and the kernel log on the responder.`,
+		Live: true,
+		Checks: []Check{
+			perEvent(analyze.FatalNAK, (*judge).fatalNAK), fromCounters(countedRefusals),
+			loggedRefusals, sinceBoot(FatalNAK, counters.FatalSent, counters.FatalReceived),
+		},
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -16,10 +17,14 @@ func globalPauseRule() Rule {
 		ID:      GlobalPause,
 		Title:   "The link uses 802.3x pause, not PFC",
 		Meaning: `A global pause stops every priority, so congestion in one class holds up CNPs, storage and routing protocols too.`,
-		Test:    `Any MAC control frame with opcode 1.`,
-		Next:    `Turn link-level pause off at both ends ('ethtool -A DEVICE rx off tx off') and enable PFC for the RoCE priority.`,
-		Live:    true,
-		Checks:  []Check{perPause((*judge).globalPause), fromCounters(countedGlobalPause)},
+		Test: `Any MAC control frame with opcode 1.
+Or 'ethtool -a' shows it on.`,
+		Next: `Turn link-level pause off at both ends ('ethtool -A DEVICE rx off tx off') and enable PFC for the RoCE priority.`,
+		Live: true,
+		Checks: []Check{
+			perPause((*judge).globalPause), fromCounters(countedGlobalPause),
+			perPort(GlobalPause, setGlobalPause), sinceBoot(GlobalPause, counters.GlobalSent, counters.GlobalReceived),
+		},
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -18,9 +19,12 @@ func icrcErrorRule() Rule {
 		Meaning: `The ICRC covers a packet from end to end, so it catches damage inside a switch as well as on a cable. The receiver drops such a packet, at the cost of a loss.`,
 		Test: `A whole frame whose ICRC is wrong. A frame that the capture cut short cannot be checked and never counts.
 Where every frame of a direction fails and traffic goes on regardless, the capture path rewrote them, and it is a note.`,
-		Next:   `Read the FCS and FEC counters of each port before this point. If they are clean, suspect a switch's memory, or a device that rewrites headers.`,
-		Live:   true,
-		Checks: []Check{perHop((*pathJudge).hopCorruption), perFlow((*judge).icrcErrors), fromCounters(countedCorruption)},
+		Next: `Read the FCS and FEC counters of each port before this point. If they are clean, suspect a switch's memory, or a device that rewrites headers.`,
+		Live: true,
+		Checks: []Check{
+			perHop((*pathJudge).hopCorruption), perFlow((*judge).icrcErrors), fromCounters(countedCorruption),
+			sinceBoot(ICRCError, counters.BadICRC),
+		},
 	}
 }
 

@@ -1,28 +1,39 @@
 package rules
 
-import "slices"
-
 // Rules lists every finding that the program can report. Within a severity, findings come in this order.
 func Rules() []Rule {
-	return withPending([]Rule{
+	return []Rule{
 		counterMismatchRule(),
 		counterResetRule(),
 		noRoCERule(),
 		noCommonTrafficRule(),
+		regressionRule(),
+		badPathRule(),
 		suspectHostRule(),
 		incastRule(),
 		markingOutlierRule(),
+		linkFaultRule(),
+		pcieFaultRule(),
+		unroutableGIDRule(),
+		lossyPriorityRule(),
+		ecnDisabledRule(),
+		hostErrorRule(),
 		pfcStormRule(),
 		mtuBlackHoleRule(),
+		mtuMismatchRule(),
+		protocolErrorRule(),
 		fatalNAKRule(),
 		noResponseRule(),
+		stalledRule(),
 		connectFailedRule(),
+		qpFailedRule(),
 		icrcErrorRule(),
 		packetTrimmedRule(),
 		packetLossRule(),
 		receiverNotReadyRule(),
 		reorderingRule(),
 		retransmitTimeoutRule(),
+		spuriousResendRule(),
 		unexplainedResendRule(),
 		cnpLostRule(),
 		dscpRemarkedRule(),
@@ -34,15 +45,21 @@ func Rules() []Rule {
 		globalPauseRule(),
 		pfcWrongPriorityRule(),
 		pfcWithoutECNRule(),
+		pfcExcessRule(),
 		pfcUnseenRule(),
 		qosMismatchRule(),
 		qosInconsistentRule(),
 		dcbxMismatchRule(),
 		notECTRule(),
 		overlayHidesECNRule(),
+		slowPathRule(),
+		stragglerRule(),
+		slowServerRule(),
+		idleBondMemberRule(),
 		duplicationRule(),
 		unexplainedGapRule(),
 		sharedSourcePortRule(),
+		bottleneckRule(),
 		nodeMissingRule(),
 		reportUnreadableRule(),
 		fileTruncatedRule(),
@@ -51,23 +68,8 @@ func Rules() []Rule {
 		oneDirectionRule(),
 		mirrorDuplicatesRule(),
 		clockStepRule(),
+		severalPointsRule(),
 		pointOrderRule(),
 		otherPathRule(),
-	}, slices.Concat([]Rule{
-		{ID: MTUBlackHole, Checks: []Check{fromICMP(icmpTooBig)}},
-		{ID: NoResponse, Checks: []Check{fromICMP(icmpRefusal(NoResponse))}},
-		{ID: PacketLoss, Checks: []Check{fromICMP(icmpRefusal(PacketLoss))}},
-	}, sequencePending(), pointsPending(), countersPending(), ticketsPending(), timingPending()))
-}
-
-// withPending adds new rules to a list, and further checks to the rule of their ID.
-func withPending(list, pending []Rule) []Rule {
-	for _, p := range pending {
-		if i := slices.IndexFunc(list, func(r Rule) bool { return r.ID == p.ID }); i >= 0 {
-			list[i].Checks, list[i].Explains = append(list[i].Checks, p.Checks...), append(list[i].Explains, p.Explains...)
-		} else {
-			list = append(list, p)
-		}
 	}
-	return list
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -177,23 +178,23 @@ func loggedHostErrors() []Check {
 // minFlaps is more link-downs than setting a port up takes, with its MTU and its QoS.
 const minFlaps = 4
 
-func loggedLinkFaults() []Check {
+func loggedLinkFaults(facts *Facts) []finding.Finding {
 	isDown := func(inKernel bool) func(*logs.Event) bool {
 		return func(e *logs.Event) bool { return e.Kind == logs.LinkDown && (e.Format == "kernel") == inKernel }
 	}
 	isFlapping := func(e *logs.Event) bool { return isDown(true)(e) && e.Count >= minFlaps }
-	return []Check{
-		hostCheck{id: LinkFault, severity: finding.Warning, fits: ofKind(logs.Module), says: reports("a faulty cable or module")}.check,
-		hostCheck{id: LinkFault, severity: finding.Warning, fits: isDown(false), says: reports("that a port went down under the job")}.check,
+	return slices.Concat(
+		hostCheck{id: LinkFault, severity: finding.Warning, fits: ofKind(logs.Module), says: reports("a faulty cable or module")}.check(facts),
+		hostCheck{id: LinkFault, severity: finding.Warning, fits: isDown(false), says: reports("that a port went down under the job")}.check(facts),
 		hostCheck{
 			id: LinkFault, severity: finding.Warning, fits: isFlapping,
 			says: func(e *logs.Event) string { return "reports that a link went down " + human.Count(e.Count, "time") },
-		}.check,
+		}.check(facts),
 		hostCheck{
 			id: LinkFault, severity: finding.Info, fits: func(e *logs.Event) bool { return isDown(true)(e) && !isFlapping(e) }, says: reports("that a link which was up went down"), unproven: true,
 			detail: "Setting a port up does that too. It is a fault if nobody was at work on it then.",
-		}.check,
-	}
+		}.check(facts),
+	)
 }
 
 func loggedSlots(facts *Facts) []finding.Finding {

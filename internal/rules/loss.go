@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -21,11 +22,16 @@ drop can cost hundreds of packets, and a drop at the end of a burst costs a wgap
 retry for a packet that was seen to pass. Between two points: a packet seen at one and not at the
 next. A gap that is acknowledged with no resend is capture-loss, and one that a late packet fills
 is reordering. Each go-back counts once, however many packets it resends. It is critical when
-resends reach 5% of the direction's frames or one recovery takes a second.`,
+resends reach 5% of the direction's frames or one recovery takes a second.
+Counters, a drop log or ICMP can show it too; a total from one dump is info.`,
 		Next:     `Read the discard and CRC counters of each port on the stretch named, and check that PFC covers this class there.`,
 		Live:     true,
 		Explains: []string{RetransmitTimeout, NoResponse, Stalled},
-		Checks:   []Check{perHop((*pathJudge).hopLoss), perEvent(analyze.Loss, (*judge).loss), fromCounters(countedLoss)},
+		Checks: []Check{
+			perHop((*pathJudge).hopLoss), perEvent(analyze.Loss, (*judge).loss), fromCounters(countedLoss),
+			fromICMP(icmpRefusal(PacketLoss)), loggedDrops(PacketLoss),
+			sinceBoot(PacketLoss, append(dropEvents(), counters.OutOfSequence, counters.NAKReceived, counters.ImpliedNAK, counters.RetryRound)...),
+		},
 	}
 }
 

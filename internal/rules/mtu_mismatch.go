@@ -18,11 +18,15 @@ func mtuMismatchRule() Rule {
 		Meaning: `Each end cuts messages, and counts a READ's PSNs, by the path MTU that it was given. If the two differ, small
 messages work and large ones fail. NCCL and perftest take the smaller of the two ports' MTUs, which only costs speed.`,
 		Test: `On the wire, a warning: full packets of two sizes on one connection, or READs that take another number of PSNs
-than their data does. From settings alone, a note: two ports with different active MTUs.`,
+than their data does. From settings alone, a note: two ports with different active MTUs.
+Hosts whose settings differ in their MTU are info.`,
 		Next:     `Compare active_mtu in ibv_devinfo on both hosts, and make the program give both queue pairs the same path_mtu.`,
 		Live:     true,
 		Explains: []string{FatalNAK},
-		Checks:   []Check{perEvent(analyze.MTUMismatch, (*judge).mtuMismatch)},
+		Checks: []Check{
+			perEvent(analyze.MTUMismatch, (*judge).mtuMismatch),
+			setToDifferentMTUs,
+		},
 	}
 }
 

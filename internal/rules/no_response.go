@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -17,11 +18,15 @@ func noResponseRule() Rule {
 		Title:   "Requests are resent and never answered",
 		Meaning: `The peer or the path to it is gone. When the retries run out, the application gets "transport retry counter exceeded".`,
 		Test: `Two timeouts in a row for one PSN (three, if the answers could not be paired) and no answer for 100 ms, up to the
-end of the capture. A connection whose link was paused during the wait is not called unresponsive.`,
+end of the capture. A connection whose link was paused during the wait is not called unresponsive.
+Or ICMP refuses the requests, or a log has status 12. One host is blamed only if the logs of two others put it at one end of every failure.`,
 		Next: `Check that the peer's process and port are up, then its route and neighbour entry in both directions.
 A capture at the peer shows whether the requests arrive.`,
-		Live:   true,
-		Checks: []Check{perEvent(analyze.NoResponse, (*judge).noResponse), fromCounters(countedGivingUp)},
+		Live: true,
+		Checks: []Check{
+			perEvent(analyze.NoResponse, (*judge).noResponse), fromCounters(countedGivingUp),
+			fromICMP(icmpRefusal(NoResponse)), loggedNoResponse, sinceBoot(NoResponse, counters.RetriesExceeded),
+		},
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -20,11 +21,15 @@ func receiverNotReadyRule() Rule {
 		Title: "The receiver had no buffer posted",
 		Meaning: `A SEND, or a WRITE with immediate data, found the receive queue empty. The receiving application is too slow; the network is not at fault.
 For a plain WRITE or a READ, which take no buffer, the cause is a page fault.`,
-		Test:     `An RNR NAK. The resends after it, and the sequence NAK that packets in flight may draw, are charged to it and are not loss.`,
+		Test: `An RNR NAK. The resends after it, and the sequence NAK that packets in flight may draw, are charged to it and are not loss.
+Counters, or status 13 in a log, can show it too.`,
 		Next:     postMore,
 		Live:     true,
 		Explains: []string{Stalled},
-		Checks:   []Check{perEvent(analyze.NotReady, (*judge).notReady), fromCounters(countedStarvation)},
+		Checks: []Check{
+			perEvent(analyze.NotReady, (*judge).notReady), fromCounters(countedStarvation),
+			loggedNotReady, sinceBoot(ReceiverNotReady, counters.RNRSent, counters.RNRReceived, counters.RNRExceeded),
+		},
 	}
 }
 

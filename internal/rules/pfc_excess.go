@@ -20,11 +20,15 @@ func pfcExcessRule() Rule {
 		Title:   "A priority is paused for much of the time",
 		Meaning: `No single pause is long enough for a watchdog, and nothing need be lost, but every flow of the class loses that share of the link.`,
 		Test: `Five or more XOFFs hold a priority for 20% of the capture, and none of it is a storm. With no link speed only the time from each XOFF to its XON
-			counts, which needs none.`,
+			counts, which needs none.
+Counters of time paused can show it too.`,
 		Next: `If a host sends the pauses, look at its PCIe link and memory bandwidth. If a switch does, follow the pauses to the port that is congested,
 			and set ECN to mark well before XOFF.`,
-		Live:   true,
-		Checks: []Check{perPause((*judge).pfcExcess)},
+		Live: true,
+		Checks: []Check{
+			perPause((*judge).pfcExcess),
+			fromCounters(countedExcess),
+		},
 	}
 }
 

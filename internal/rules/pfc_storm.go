@@ -23,7 +23,10 @@ it is a run of XOFFs with no XON, and the finding says up to what speed that is 
 driver or PCIe stall. Turn on the PFC watchdog on the switches.`,
 		Live:     true,
 		Explains: []string{RetransmitTimeout, NoResponse},
-		Checks:   []Check{perPause((*judge).pfcStorm), fromCounters(countedStorms)},
+		Checks: []Check{
+			perPause((*judge).pfcStorm), fromCounters(countedStorms),
+			pastStorms,
+		},
 	}
 }
 

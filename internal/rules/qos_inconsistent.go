@@ -17,10 +17,14 @@ func qosInconsistentRule() Rule {
 		Title:   "Markings disagree with each other",
 		Meaning: `There is no standard DSCP for RoCE, so with nothing expected only a disagreement can be pointed out.`,
 		Test: `The two directions of a host pair differ, one direction mixes classes, or a tunnel's DSCP is not that of its
-contents. It is a warning where one direction falls in the default queue (DSCP 0 to 7, or PCP 0) and the other does not.`,
-		Next:   `Give --expect-dscp or --profile to see which side is wrong, then check that host's traffic class and the trust mode of its ports.`,
-		Live:   true,
-		Checks: []Check{perFlow((*judge).qosInconsistent)},
+contents. It is a warning where one direction falls in the default queue (DSCP 0 to 7, or PCP 0) and the other does not.
+The hosts' traffic classes, or their counters for each priority, can show it too.`,
+		Next: `Give --expect-dscp or --profile to see which side is wrong, then check that host's traffic class and the trust mode of its ports.`,
+		Live: true,
+		Checks: []Check{
+			perFlow((*judge).qosInconsistent),
+			fromCounters(countedMixedPriorities), setToDifferentClasses,
+		},
 	}
 }
 

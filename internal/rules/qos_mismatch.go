@@ -18,11 +18,15 @@ func qosMismatchRule() Rule {
 		ID:      QoSMismatch,
 		Title:   "Traffic is not in the class that it was meant for",
 		Meaning: `Switches choose the queue by DSCP or PCP. RoCE in the wrong queue gets neither PFC nor ECN, and CNPs in the wrong one wait behind the congestion that they report.`,
-		Test:    `A marking that differs from --expect-dscp, --expect-pcp, --expect-cnp-dscp or --profile. Queue pair 1 is exempt, and an untagged frame has no PCP to be wrong.`,
+		Test: `A marking that differs from --expect-dscp, --expect-pcp, --expect-cnp-dscp or --profile. Queue pair 1 is exempt, and an untagged frame has no PCP to be wrong.
+A host's traffic class, or its counters for each priority, can show it too.`,
 		Next: `Check the sender's traffic class (NCCL_IB_TC and cma_roce_tos take the ToS byte, four times the DSCP). If that is
 right, a hop rewrites it: check that each port trusts DSCP, or run compare.`,
-		Live:   true,
-		Checks: []Check{perFlow((*judge).qosMismatch)},
+		Live: true,
+		Checks: []Check{
+			perFlow((*judge).qosMismatch),
+			fromCounters(countedUnexpectedPriority), perPort(QoSMismatch, setToOtherClass),
+		},
 	}
 }
 

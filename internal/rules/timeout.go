@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -21,11 +22,15 @@ stands still for 4.096 us x 2^n: 67 ms at n = 14, over a second at n = 18. A col
 its slowest member, so a few of these slow a whole job.`,
 		Test: `A resend after silence on that connection (eight mean ACK latencies, within 100 us to 50 ms) which no
 NAK, RNR NAK or gap in READ data explains, where the capture is whole enough that it would hold that NAK. Real timers
-may run longer than their nominal value. A wait under 134 ms, other than n = 14, is put down to adaptive retransmission.`,
+may run longer than their nominal value. A wait under 134 ms, other than n = 14, is put down to adaptive retransmission.
+Counters can show it too; a total from one dump is info.`,
 		Next: `Look for drops in both directions, the ACKs' class included. Lowering the timeout (NCCL_IB_TIMEOUT)
 shortens the stall, but does not remove its cause.`,
-		Live:   true,
-		Checks: []Check{perEvent(analyze.Timeout, (*judge).timeouts), fromCounters(countedTimeouts)},
+		Live: true,
+		Checks: []Check{
+			perEvent(analyze.Timeout, (*judge).timeouts), fromCounters(countedTimeouts),
+			sinceBoot(RetransmitTimeout, counters.Timeout, counters.AdaptiveResend),
+		},
 	}
 }
 

@@ -1,5 +1,0 @@
-package rules
-
-func pointsPending() []Rule {
-	return []Rule{badPathRule(), severalPointsRule()}
-}

@@ -1,5 +1,0 @@
-package rules
-
-func sequencePending() []Rule {
-	return []Rule{mtuMismatchRule(), protocolErrorRule(), stalledRule(), spuriousResendRule()}
-}
