@@ -17,7 +17,7 @@ type Timing struct {
 	// Services has a row for each of up to 256 storage servers and protocols, the slowest first.
 	Services []Service `json:"services"`
 	// Collective is null unless NCCL's grants were seen.
-	Collective *Collective `json:"collective"`
+	Collective *Collective `json:"collective,omitempty"`
 }
 
 // State names what a sender is doing, or waiting for.

@@ -57,7 +57,7 @@ func Same(a, b string) bool {
 
 var (
 	// ownReport matches the start of a report in text or Markdown, which may quote lines of any input.
-	ownReport = regexp.MustCompile(`^(?:[#* ]*|# .*\n\n[#* ]*)(?:CLEAN|WARNING|CRITICAL|INCONCLUSIVE)\b`)
+	ownReport = regexp.MustCompile(`^## (?:Clean|Warning|Critical|Inconclusive): |^(?:CLEAN|WARNING|CRITICAL|INCONCLUSIVE): (?:.+\n){1,99}\n\[(?:info|warning|critical)\] `)
 	// madeKey matches the file that --key makes.
 	madeKey = regexp.MustCompile(`^[A-Z2-7]{26}\n$`)
 )
@@ -91,7 +91,7 @@ func irreplaceable(path string) string {
 	}
 	rest, _ := io.ReadAll(io.LimitReader(file, examined))
 	text := append(head, rest...)
-	if ownReport.Match(head) {
+	if ownReport.Match(text) {
 		return ""
 	} else if madeKey.Match(text) {
 		return "a key"

@@ -64,7 +64,8 @@ func TestCheckGoesByContent(t *testing.T) {
 		"\xd4\xc3\xb2\xa1\x02\x00": "a capture", "\n\r\r\n\x1c": "a capture", "\x1f\x8b\x08": "a compressed file",
 		"link mlx5_0/1 out_of_sequence 3 packet_seq_err 0\n": "a counter dump",
 		"gpu1:1:2 [0] NCCL INFO Using network IB\n":          "a log", "Global tclass=106\n": "saved settings", "ABCDEFGHIJKLMNOPQRSTUVWXYZ\n": "a key",
-		"WARNING: A log.\n  gpu1:1:2 [0] NCCL INFO Using network Socket\n": "",
+		"WARNING: A log.\n\n[warning] no-roce\n  gpu1:1:2 [0] NCCL INFO Using network Socket\n": "",
+		"WARNING: Slow.\ngpu1:1:2 [0] NCCL INFO Using network Socket\n":                         "a log",
 		"": "", "CLEAN: No fault found.\n": "", `{"schema": 1, "command": "analyze", "findings": []}`: "",
 	} {
 		path := put(t, content)

@@ -198,7 +198,7 @@ func pauseIncidents() []Incident {
 		Story:    "a switch sends pause frames, and the host, with PFC off, keeps sending",
 		Scenario: paused(Pause{From: 3 * ms, For: 150 * us, Every: 4 * ms, Repeats: 3, Ignored: true}),
 	}, {
-		Name: "pfc-without-ecn", Finding: "pfc-without-ecn",
+		Name: "pfc-without-ecn", Finding: "pfc-without-ecn", Explains: []string{"pfc-excess"},
 		Story: "a switch's ECN threshold is above its pause threshold, so it never marks",
 		Scenario: paused(Pause{}).with(func(s *Scenario) {
 			s.Duration = 10 * ms
