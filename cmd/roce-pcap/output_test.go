@@ -74,7 +74,7 @@ func TestEveryCommandInEveryFormat(t *testing.T) {
 		if err := validate(outputOf(t, append(args, "--format", "json")...)); err != nil {
 			t.Errorf("%v: %v", args, err)
 		}
-		if page := outputOf(t, append(args, "--format", "html")...); !bytes.HasSuffix(page, []byte("</html>\n")) || bytes.Contains(page, []byte("No plots were drawn")) {
+		if page := outputOf(t, append(args, "--format", "html")...); !bytes.HasSuffix(page, []byte("</html>\n")) || bytes.Contains(page, []byte("No connection is plotted")) {
 			t.Errorf("%v: the page is not whole", args)
 		}
 		if lines := bytes.Count(outputOf(t, append(args, "--format", "markdown")...), []byte("\n")); lines < 5 || lines > 70 {
@@ -116,7 +116,7 @@ func TestInterruptedRunStillWritesItsReport(t *testing.T) {
 		t.Fatal(err)
 	}
 	page, _ := os.ReadFile(output.path)
-	for _, want := range []string{"packet-loss", "No plots were drawn: the run was interrupted", "not hashed: the run was interrupted"} {
+	for _, want := range []string{"packet-loss", "No connection is plotted: reading was interrupted", "not hashed: the run was interrupted"} {
 		if !bytes.Contains(page, []byte(want)) {
 			t.Errorf("the page lacks %q", want)
 		}

@@ -80,7 +80,7 @@ func TestOneDump(t *testing.T) {
 // Counters that all fell between "before" and "after" may have been reset, so the order that their content suggests earns nothing.
 func TestDumpsAgainstTheirNames(t *testing.T) {
 	for names, want := range map[[2]string]string{{"before", "after"}: "clean", {"after", "before"}: "order"} {
-		const noReboot = "\nlink mlx5_9/1 out_of_sequence 700\n"
+		const noReboot = "link mlx5_8/1 out_of_sequence 700 \n"
 		first, _ := formats.ParseDumps(names[0], []byte(strings.Replace(healthyHost, "+900", "0", 1)+noReboot))
 		second, _ := formats.ParseDumps(names[1], []byte(strings.Replace(healthyHost, "+900", "900", 1)+noReboot))
 		if parties, _ := counters.Pair(append(first, second...)); countedVerdict(parties) != want {
