@@ -79,7 +79,6 @@ func TestEvidenceHoldsNoMemoryKey(t *testing.T) {
 	}
 }
 
-
 func TestAStoredReportsCountedHostsAreReplaced(t *testing.T) {
 	dir := t.TempDir()
 	before, after, stored := filepath.Join(dir, "0"), filepath.Join(dir, "1"), filepath.Join(dir, "r.json")

@@ -91,7 +91,7 @@ func (o *outputFlags) writeEvidence(ctx context.Context, r *report.Report) error
 	}
 	if err != nil && ctx.Err() != nil {
 		warn("%s was not written: %v", o.evidence, errInterrupted)
-		return nil
+		return nil //nolint:nilerr // the report is written, and stands without its evidence
 	} else if err != nil {
 		return fmt.Errorf("%s was not written: %w", o.evidence, err)
 	}

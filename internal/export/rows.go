@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/analyze/stats"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
-	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
 // The column names are a stored format: add columns at the end, and rename

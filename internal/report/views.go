@@ -25,7 +25,6 @@ type File struct {
 	Unhashed string
 }
 
-
 // StartOf returns when the first frame was captured in the files of one of [Report.Captures]. It may be another point's.
 func (r *Report) StartOf(point int) int64 {
 	if len(r.Places) > 0 {
