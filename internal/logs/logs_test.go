@@ -220,3 +220,10 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestAWordAfterQPIsNoNumber(t *testing.T) {
+	r, _ := read(t, "[1.5] [n1:44 :0] ib_device.c:1286 UCX  ERROR ibv_create_ah(dgid=::ffff:192.0.2.9) for RC DEVX QP connect on mlx5_0 failed: Connection timed out\n")
+	if len(r.Events) != 1 || r.Events[0].QP.Known {
+		t.Errorf("got %+v", r.Events)
+	}
+}

@@ -31,7 +31,7 @@ type Stages struct {
 // If ctx ends, all that was read is still passed on. If Order fails, its batch and the later ones go no further.
 func Run(ctx context.Context, source capture.Source, decoder *decode.Decoder, stages Stages) error {
 	workers := max(stages.Workers, 1)
-	batches := 2*workers + 1 // so that a worker that is ahead need not wait
+	batches := workers + 3 // so that a worker that is ahead need not wait
 	if workers == 1 {
 		batches = 1
 	}

@@ -10,11 +10,15 @@ import (
 	"unicode/utf8"
 
 	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
+
+// The library's cache of widths would hold 0.7 MB through every analysis.
+func init() { twwidth.SetCacheCapacity(256) }
 
 // Ink is an ANSI graphic rendition.
 type Ink string

@@ -54,9 +54,13 @@ func BusyConnections(points []Point) Busy {
 		qp    uint32
 		start int64 // tells a reused number apart, where there is one clock
 	}
-	var all Busy
+	most := 0
+	for _, p := range points {
+		most = max(most, len(p.Connections))
+	}
+	all := make(Busy, 0, most)
 	congested, troubled := troubleAt(points)
-	index := map[key]int{}
+	index := make(map[key]int, most)
 	for _, p := range points {
 		for i := range p.Connections {
 			c := BusyConnection{&p.Connections[i], p, congested, troubled}
@@ -179,7 +183,7 @@ func limitOf(state analyze.State, c BusyConnection) (cause, setting string) {
 		}
 		return "sending frames back to back", "the link, or a rate limit, sets the pace"
 	case analyze.StateRecovery:
-		return "repairing losses and waiting out timeouts", "the loss is the limit, and the QP's timeout sets what each silence costs"
+		return "resending and waiting out timeouts", "recovery is the limit, and the QP's timeout sets what each silence costs"
 	case analyze.StateRNR:
 		return "waiting out RNR NAKs", "the receiver is not ready, for want of a buffer or on a page fault, and its min_rnr_timer sets each wait"
 	case analyze.StatePause:

@@ -156,6 +156,9 @@ func (r *Record) keep(w window) {
 		r.sample = slices.DeleteFunc(r.sample, func(old window) bool { return !isSampled(old.index, r.level) })
 	}
 	if len(r.sample) < sampledWindows && isSampled(w.index, r.level) {
+		if len(r.sample) == heaviestWindows { // a flow that lasts takes its room in one step
+			r.sample = slices.Grow(r.sample, sampledWindows-len(r.sample))
+		}
 		r.sample = append(r.sample, w)
 	}
 }
