@@ -15,7 +15,7 @@ test:
 test-race:
 	go test -race -short ./internal/pipeline ./internal/sniffer/... ./internal/collect ./internal/watch ./capture/... ./internal/topology
 	go test -race -run 'Shard|Block' ./analyze ./decode
-	go test -race -run 'Lab|Files' ./internal/compare
+	go test -race -run 'Repeatable|Interrupt|PointsOnOneInterface|FileThatShrinks' ./internal/compare
 
 lint-js:
 	cd internal/htmlview && npm ci --ignore-scripts --no-audit --no-fund && npm run -s lint
