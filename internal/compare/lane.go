@@ -2,11 +2,13 @@ package compare
 
 import (
 	"math"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
+	"github.com/roce-pcap/roce-pcap/internal/topology"
 )
 
 // Bounds on what one flow keeps. Its counts stay exact past them.
@@ -258,6 +260,10 @@ func (f *flow) remarked(up, down *sighting) {
 	}
 	if before, after = up.tos&ecnMask, down.tos&ecnMask; before == after {
 		return
+	}
+	// Copies that were parted by their order change places where a queue is as long as the clocks' offset.
+	if before == decode.CE && after != decode.NotECT && f.lane.from.Device == 0 && slices.Contains(f.lane.from.By, topology.ByOrder) {
+		before, after, up, down = after, before, down, up
 	}
 	if after == decode.CE {
 		f.CEMarked++

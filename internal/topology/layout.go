@@ -7,8 +7,8 @@ type Layout struct {
 	// Points has at least one.
 	Points []Point
 	// One of these says which is a frame's.
-	root *node
-	lags *lagRange
+	root    *node
+	seconds []uint64 // see [Twins]
 }
 
 // Point is one of a capture's points.
@@ -71,8 +71,8 @@ func (n *node) uses(t Trait) bool {
 
 // Sorter returns a function that gives the index of a frame's point. It is for one goroutine, and one reading in order.
 func (l *Layout) Sorter() func(*decode.Packet) int {
-	if l.lags != nil {
-		return l.lags.sorter()
+	if l.seconds != nil {
+		return secondsSorter(l.seconds)
 	} else if l.root.children == nil {
 		return func(*decode.Packet) int { return 0 }
 	}

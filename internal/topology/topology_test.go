@@ -148,7 +148,11 @@ func TestCopiesWithNoTrait(t *testing.T) {
 	} {
 		finder := topology.NewFinder(topology.Choice{})
 		finder.Add(slices.Concat(c.first, c.then))
-		layout := finder.Copies(c.duplicates)
+		var layout *topology.Layout
+		if twins := finder.Copies(c.duplicates); twins != nil {
+			twins.Add(slices.Concat(c.first, c.then))
+			layout, _ = twins.Layout()
+		}
 		if (layout != nil) != c.split {
 			t.Errorf("%s: the layout is %+v", c.name, layout)
 		} else if c.split {
@@ -159,6 +163,30 @@ func TestCopiesWithNoTrait(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestCopiesTooFarApartAreRefused(t *testing.T) {
+	const lag, chunk = 900_000, 10_000 // requests, each of a microsecond
+	if testing.Short() {
+		t.Skip("it takes over a million frames")
+	}
+	each := func(visit func(packets)) {
+		for from := 0; from < 2*lag+3*chunk; from += chunk {
+			if from < lag+3*chunk {
+				visit(writes(1, from, chunk))
+			}
+			if from >= lag {
+				visit(at(writes(1, from-lag, chunk), later(lag*1000)))
+			}
+		}
+	}
+	finder := topology.NewFinder(topology.Choice{})
+	each(finder.Add)
+	twins := finder.Copies(0)
+	each(twins.Add)
+	if _, err := twins.Layout(); !errors.Is(err, topology.ErrEntangled) {
+		t.Errorf("the error is %v", err)
 	}
 }
 

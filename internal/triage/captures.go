@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/pipeline"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/topology"
 )
@@ -94,8 +96,40 @@ func analyzeAsOne(ctx context.Context, set compare.Capture, job *Job, files *cap
 		return nil, nil, err
 	}
 	layout := finder.Layout(result.Capture.Inputs, result.Capture.Mirrors)
-	if t := &result.Totals; len(layout.Points) == 1 && t.RoCEFrames > 0 {
-		layout = cmp.Or(finder.Copies(float64(t.MirrorDuplicates)/float64(t.RoCEFrames+t.MirrorDuplicates)), layout)
+	t := &result.Totals
+	if len(layout.Points) > 1 || t.RoCEFrames == 0 {
+		return result, layout, nil
 	}
-	return result, layout, nil
+	twins := finder.Copies(float64(t.MirrorDuplicates) / float64(t.RoCEFrames+t.MirrorDuplicates))
+	if twins == nil {
+		return result, layout, nil
+	}
+	parted, err := partTwins(ctx, set, job, files, twins)
+	return result, cmp.Or(parted, layout), err
+}
+
+// partTwins reads a capture again to part its first copies from its second. One that cannot be read again is judged by its sample.
+func partTwins(ctx context.Context, set compare.Capture, job *Job, files *captureFiles, twins *topology.Twins) (*topology.Layout, error) {
+	if ctx.Err() != nil || !files.holdOn() {
+		return twins.Layout()
+	}
+	if err := files.beginComparison(ctx); err != nil {
+		return nil, err
+	}
+	source, err := set.Open(ctx, set.Files)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	err = pipeline.Run(ctx, source, decode.NewDecoder(decode.Options{Port: job.Analysis.Port}), pipeline.Stages{
+		Order: func(b *pipeline.Batch) error { twins.Add(b.Packets); return nil },
+	})
+	if err != nil && ctx.Err() == nil {
+		return nil, err
+	}
+	layout, err := twins.Layout()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", set.Files[0], err)
+	}
+	return layout, nil
 }

@@ -79,6 +79,9 @@ func (s *captureStream) Read(b []byte) (int, error) {
 
 // save copies the whole stream to a temporary file, until it ends or ctx does.
 func (s *captureStream) save(ctx context.Context) (err error) {
+	if s.copy != nil {
+		return nil
+	}
 	if s.copy, err = os.CreateTemp("", "roce-pcap-*"); err != nil {
 		return fmt.Errorf("%s must be copied to be read twice: %w", s.name, err)
 	}

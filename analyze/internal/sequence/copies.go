@@ -64,6 +64,8 @@ func (d *Direction) isTwin(p *decode.Packet, s *stream, back int, hint Hint) boo
 	apart := max(p.Time-twin.Time, twin.Time-p.Time)
 	doubled, copied, elsewhere := d.Copies() > 0, twin.flags&wasCopied != 0, p.Path() != twin.path
 	switch {
+	case p.IPID > 1 && d.history.count == 1: // a sender that does not vary the ID leaves it at 0 or 1
+		return apart < copyWindow
 	case p.IPID != 0 && d.idVaries, p.IPID != 0 && elsewhere && s != nil:
 		// The ID wraps within milliseconds, so among many CNPs or resends one will match by chance.
 		byChance := (s == nil || s.isAwaited()) && !doubled
