@@ -44,11 +44,27 @@ func standACKs(carriers []*Flow, flows map[Route]*Flow) {
 				continue
 			}
 			alike := slices.DeleteFunc(slices.Clone(group), func(g *Flow) bool { return g != f && (g.Dst == f.Dst || g.opposes(f)) })
+			if len(alike) <= fewestAlike && isRing(group) {
+				alike = group
+			}
 			if len(alike) > fewestAlike {
 				f.standACK(alike, slices.Index(alike, f))
 			}
 		}
 	}
+}
+
+// isRing reports whether the flows close one ring. A point that sees all of it lies beside none of its hosts.
+func isRing(flows []*Flow) bool {
+	at := flows[0]
+	for steps := 1; steps <= len(flows); steps++ {
+		next := slices.IndexFunc(flows, func(f *Flow) bool { return f.Src == at.Dst })
+		if next <= 0 {
+			return next == 0 && steps == len(flows)
+		}
+		at = flows[next]
+	}
+	return false
 }
 
 // opposes reports whether one flow starts where the other ends, at a host or at a router's port.

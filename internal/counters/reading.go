@@ -175,3 +175,6 @@ func (d *Dump) Known() bool {
 
 // LinkStates is the sparse table of the switch ports whose link is down.
 const LinkStates = "link states"
+
+// Kernel is the device of the counters that belong to the host's own network stack.
+const Kernel = "kernel"

@@ -55,6 +55,8 @@ type Finding struct {
 	Evidence Evidence `json:"evidence"`
 	// Next says what to check.
 	Next string `json:"next"`
+	// Command is a shell command to which Next refers.
+	Command string `json:"command,omitempty"`
 
 	Source Source `json:"-"`
 	// Headline stands in for the rule's title in the verdict, where that would claim too much.

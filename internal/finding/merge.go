@@ -157,7 +157,7 @@ func (f *Finding) absorb(other Finding) {
 		}
 	}
 	if f.Also = union(f.Also, slices.Concat(other.Hosts, other.Also)); f.ID == other.ID && f.Culprit == "" && other.Culprit != "" {
-		f.Culprit, f.Next = other.Culprit, other.Next // who knows the culprit knows where to look
+		f.Culprit, f.Next, f.Command = other.Culprit, other.Next, other.Command // who knows the culprit knows where to look
 	}
 }
 

@@ -16,7 +16,7 @@ var nstat = &Format{
 		return func(text string) bool {
 			m := nstatRow.FindStringSubmatch(text)
 			if m != nil {
-				r := p.reading(counters.Key{Device: "kernel", Name: m[1]}, counters.NetdevHome, m[2])
+				r := p.reading(counters.Key{Device: counters.Kernel, Name: m[1]}, counters.NetdevHome, m[2])
 				r.Sparse, r.Relative = "nstat", relative
 				p.keep(r)
 			}

@@ -119,6 +119,7 @@ func cardOf(page *render.Page, findings []finding.Finding, i int) render.Card {
 	add("Reports", human.List(e.Reports, page.RowsShown(len(e.Reports), reportsCited)), false)
 	add("Filter", e.Filter, true)
 	add("Next", f.Next, false)
+	add("Command", f.Command, true)
 	return card
 }
 

@@ -130,7 +130,7 @@ func bottleneck(facts *Facts) []finding.Finding {
 		ID: Bottleneck, Severity: finding.Info, Source: finding.Packets, Alone: true, Point: c.Point.Name, Count: uint64(len(busy)),
 		Hosts: []string{c.Src.String(), c.Dst.String()}, Summary: fmt.Sprintf("%s %s: %s.", subject, cause, setting),
 		Evidence: finding.Evidence{Filter: PairFilter(c.Route)},
-		Next:     "To see it packet by packet: " + ladderCommand(c),
+		Next:     "Look at one of them packet by packet.", Command: ladderCommand(c),
 	}
 	if share := shares[states[1]]; share >= secondLimit {
 		cause, setting = limitOf(states[1], busy.example(states[1]))

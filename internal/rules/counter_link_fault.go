@@ -6,6 +6,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/settings"
 )
 
 // LinkFault is the ID of a link that flaps or corrupts.
@@ -23,7 +24,7 @@ func linkFaultRule() Rule {
 		Checks: []Check{
 			fromCounters(countedLinkFaults), loggedDrops(LinkFault),
 			sinceBoot(LinkFault, counters.LinkDown, counters.BadFCS, counters.SymbolError, counters.ReceiveError),
-			loggedLinkFaults,
+			loggedLinkFaults, noPortUp,
 		},
 	}
 }
@@ -66,4 +67,26 @@ func wentDown(rows []counters.Row) (t counters.Total) {
 		}
 	}
 	return t
+}
+
+// noPortUp notes a host whose settings show only ports that are down. It may have others, so that is no proof.
+func noPortUp(facts *Facts) (found []finding.Finding) {
+	for _, host := range facts.hostsConfigured() {
+		var down []misset
+		up := host.Switch
+		for _, port := range host.Ports {
+			if state := port.Own(settings.State, 0); state != nil && state.Text == "down" {
+				down = append(down, misset{
+					port: port, severity: finding.Info, proof: []*settings.Setting{state}, what: "no RDMA port that the input shows is up",
+					next: "If the job uses one of them, start there: ip link, then mlxlink -d DEVICE, then the cable and the switch's port.",
+				})
+			} else if state != nil {
+				up = true
+			}
+		}
+		if !up && len(down) > 0 {
+			found = append(found, newSetup(facts).finding(LinkFault, down))
+		}
+	}
+	return found
 }

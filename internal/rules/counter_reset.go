@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -54,6 +55,9 @@ func countedResets(facts *Facts) []finding.Finding {
 			f.Details = []string{"The second dump is dated before the first: the files are swapped."}
 		case rose == 0:
 			f.Details = []string{"None rose, so the files may be swapped."}
+		case !slices.ContainsFunc(fell.Rows, func(row counters.Row) bool { return row.Device != counters.Kernel }):
+			f.Severity, f.Details = finding.Info, []string{"Only nstat's fell, and without -a it prints the change since it last ran."}
+			f.Next = "Take both again with nstat -az, or keep the command line in the files."
 		case !known && int(fell.Count) < rose:
 			f.Severity, f.Details = finding.Info, []string{"Their meaning is not known and most others rose, so they may be gauges."}
 		default:

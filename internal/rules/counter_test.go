@@ -144,6 +144,7 @@ func TestCountersAlone(t *testing.T) {
 		{"a priority not expected", []string{"a=rx_prio5_pause: +3"}, "pfc-wrong-priority", ""},
 
 		{"files swapped", []string{"a=[1790000010>1790000000]\nout_of_buffer: [9>2]"}, "counter-reset", "dated before"},
+		{"nstat's changes", []string{"a=#kernel\nUdpInDatagrams [900>200] 0.0\nIpInReceives [5>7] 0.0"}, "i:counter-reset", "without -a"},
 		{"perhaps a gauge", []string{"a=x_a: [9>2]\nx_b: +1\nx_c: +1"}, "i:counter-reset", ""},
 	} {
 		findings := rules.Judge(&rules.Facts{Expect: rules.Expect{PCP: []int{3}}, CounterFacts: rules.CounterFacts{Parties: countedParties(t, c.parties...)}})

@@ -184,6 +184,23 @@ func TestSlowACKs(t *testing.T) {
 	}
 }
 
+func TestSlowACKsInASmallRing(t *testing.T) {
+	for _, c := range []struct {
+		hosts, seen int
+		want        string
+	}{{4, 4, "slow-path 10.0.0.1 -> 10.0.0.3"}, {3, 3, "slow-path 10.0.0.1 -> 10.0.0.3"}, {4, 3, ""}, {2, 2, ""}} {
+		var words strings.Builder
+		for psn := range 10 {
+			for host, wait := range []string{"900us", "4us", "4us", "4us"}[:c.seen] {
+				fmt.Fprintf(&words, ":host=%d:conn=%[1]d:peer=%d w%d +%s a%[3]d +1ms ", host, 1+2*((host+1)%c.hosts), psn, wait)
+			}
+		}
+		if got := blamed(judged(atSpeed(0, words.String()))); got != c.want {
+			t.Errorf("%d edges of %d: got %q, want %q", c.seen, c.hosts, got, c.want)
+		}
+	}
+}
+
 func TestPFCExcess(t *testing.T) {
 	for _, c := range []struct {
 		speed uint64

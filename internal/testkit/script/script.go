@@ -55,6 +55,7 @@ func defaults() settings {
 	return settings{
 		"conn":  0,     // which connection
 		"host":  0,     // added to the requester's address
+		"peer":  2,     // the responder's address
 		"back":  0,     // swaps the two hosts
 		"port":  50000, // UDP source port
 		"mtu":   1024,  // payload of a full packet
@@ -187,7 +188,7 @@ func packet(letter byte, n int, s settings) decode.Packet {
 	payload := k.payload(s)
 	p := decode.Packet{
 		Kind: decode.RoCE, Flags: decode.HasMAC | decode.HasAETH | decode.HasRETH | decode.AckRequest,
-		Src: address(1 + 2*s["host"]), Dst: address(2), DestQP: uint32(ResponderQP + s["conn"]),
+		Src: address(1 + 2*s["host"]), Dst: address(s["peer"]), DestQP: uint32(ResponderQP + s["conn"]),
 		Opcode: k.opcode, Syndrome: k.syndrome, PSN: bth.PSN(0).Add(n), DMALength: uint32(s["len"]), MSN: uint32(s["msn"]),
 		Payload: uint16(payload), Size: uint16(payload + headerSize), Length: uint16(payload + headerSize + 14),
 		SrcPort: uint16(s["port"]), IPID: uint16(s["id"]), TTL: uint8(s["ttl"]), TOS: uint8(s["dscp"]<<2 | s["ecn"] | s["ce"]*decode.CE),
