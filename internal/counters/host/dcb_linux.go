@@ -35,7 +35,8 @@ func dcbSettings(netdev string, mlx5 bool) []settings.Setting {
 	request := netlink.NewAttributeEncoder()
 	request.String(dcbName, netdev)
 	data, err := request.Encode()
-	if err != nil || conn.SetDeadline(time.Now().Add(netlinkPatience)) != nil {
+	const patience = 5 * time.Second // for a driver whose firmware has stopped answering
+	if err != nil || conn.SetDeadline(time.Now().Add(patience)) != nil {
 		return nil
 	}
 	answers, err := conn.Execute(netlink.Message{

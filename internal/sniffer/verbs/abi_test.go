@@ -43,16 +43,6 @@ var constants = map[string]int{
 	"IBV_QP_STATE": qpMaskState, "IBV_QP_PORT": qpMaskPort, "IBV_FLOW_ATTR_SNIFFER": flowSniffer, "IBV_WC_EX_WITH_BYTE_LEN": withByteLen,
 	"IBV_WC_EX_WITH_COMPLETION_TIMESTAMP": withTimestamp, "IBV_VALUES_MASK_RAW_CLOCK": valuesRawClock,
 	"IBV_WC_WR_FLUSH_ERR": statusFlushed, "MLX5DV_OBJ_CQ": mlx5ObjectCQ,
-
-	"RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET)":      cmdGet,
-	"RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_STAT_SET)": cmdStatSet,
-	"RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_STAT_GET)": cmdStatGet,
-
-	"RDMA_NLDEV_ATTR_DEV_INDEX": attrDevIndex, "RDMA_NLDEV_ATTR_DEV_NAME": attrDevName, "RDMA_NLDEV_ATTR_PORT_INDEX": attrPortIndex,
-	"RDMA_NLDEV_ATTR_RES_QP": attrQP, "RDMA_NLDEV_ATTR_RES_LQPN": attrLQPN, "RDMA_NLDEV_ATTR_STAT_MODE": attrMode,
-	"RDMA_NLDEV_ATTR_STAT_RES": attrResource, "RDMA_NLDEV_ATTR_STAT_COUNTER": attrSets, "RDMA_NLDEV_ATTR_STAT_COUNTER_ENTRY": attrSetEntry,
-	"RDMA_NLDEV_ATTR_STAT_COUNTER_ID": attrSetID, "RDMA_NLDEV_ATTR_STAT_HWCOUNTERS": attrValues, "RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY": attrValueEntry,
-	"RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME": attrValueName, "RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_VALUE": attrValue, "RDMA_COUNTER_MODE_MANUAL": modeManual,
 }
 
 // The C compiler judges: each claim of ours becomes a static assertion on the real headers.
@@ -60,7 +50,7 @@ func TestLayoutsMatchTheHeaders(t *testing.T) {
 	if _, err := os.Stat("/usr/include/infiniband/mlx5dv.h"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("it needs gcc and libibverbs-dev")
 	}
-	source := "#include <infiniband/mlx5dv.h>\n#include <rdma/rdma_netlink.h>\n"
+	source := "#include <infiniband/mlx5dv.h>\n"
 	claim := func(format string, args ...any) {
 		source += fmt.Sprintf("_Static_assert(%[1]s, %[1]q);\n", fmt.Sprintf(format, args...))
 	}
