@@ -34,7 +34,9 @@ test-root test-lab test-slurm test-browser test-dist: test-%:
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)
 
-bench: build
+# It measures the build that the README installs.
+bench:
+	CGO_ENABLED=0 go build -o bin/ ./cmd/...
 	go run ./internal/bench $(BENCHFLAGS) bin/roce-pcap
 
 dist:

@@ -10,16 +10,15 @@ func (a *Analyzer) trial() (undo func()) {
 }
 
 // settled returns h's connection as if the capture ended now, and logs what that settles. Call it within a trial.
-// The connection itself is left as it was. The result uses the space in copies.
-func (a *Analyzer) settled(h *direction, copies *[2]direction) *direction {
+// The connection itself is left as it was. The result uses the space in copies and troubles.
+func (a *Analyzer) settled(h *direction, copies *[2]direction, troubles *[2]trouble) *direction {
 	ends := h.ends()
 	for i, end := range ends {
 		c := &copies[i]
 		*c = *end
 		if end.trouble != nil {
-			trouble := *end.trouble
-			trouble.incidents = slices.Clone(trouble.incidents)
-			c.trouble = &trouble
+			troubles[i], c.trouble = *end.trouble, &troubles[i]
+			c.trouble.incidents = slices.Clone(end.trouble.incidents)
 		}
 		if end.peer == nil {
 			c.seq.Detach(nil)

@@ -103,7 +103,7 @@ func (c *Connection) heldUp() int64 {
 // the receivers, and returns how each flow was crowded at either end.
 func (r *Result) joinHosts(carriers []*Flow) (atSender, atReceiver map[Route]account.Crowding) {
 	speed := r.Capture.LinkSpeed.Value
-	atSender, atReceiver = map[Route]account.Crowding{}, map[Route]account.Crowding{}
+	atSender, atReceiver = make(map[Route]account.Crowding, len(carriers)), make(map[Route]account.Crowding, len(carriers))
 	var host account.Host
 	for _, group := range groupFlows(carriers, func(f *Flow) netip.Addr { return f.Src }) {
 		if len(group) > 1 {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -27,12 +28,13 @@ type BlockSource interface {
 
 // A batch is long enough that handing it over costs little, and short enough to stay in a core's cache.
 const (
-	mostRecords = 4096
+	mostRecords = 2048
 	mostCopied  = 128 << 10 // bytes
 )
 
 // read fills the batch. It may have records also if there is an error.
 func (b *Batch) read(source capture.Source, most int) (err error) {
+	b.Records = slices.Grow(b.Records[:0], most)
 	if blocks, ok := source.(BlockSource); ok {
 		b.Records, b.buffer, err = blocks.ReadBlock(b.Records[:0], b.buffer, most)
 	} else {

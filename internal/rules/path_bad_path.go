@@ -148,7 +148,7 @@ func portNumbers(ports []*portLoad) (numbers []string) {
 
 // badPath judges one host pair's ports, and returns the bad ones too. what names the delay that they hold.
 func badPath(flow *analyze.Flow, loads portLoads, what string) (*finding.Finding, []*portLoad) {
-	f := &finding.Finding{ID: BadPath, Severity: finding.Warning, Hosts: []string{flow.Src.String(), flow.Dst.String()}}
+	f := finding.Finding{ID: BadPath, Severity: finding.Warning, Hosts: []string{flow.Src.String(), flow.Dst.String()}}
 	named := func(ports []*portLoad) string {
 		if len(ports) == 1 {
 			return "port " + portNumbers(ports)[0]
@@ -170,7 +170,7 @@ func badPath(flow *analyze.Flow, loads portLoads, what string) (*finding.Finding
 	}
 	f.Count = uint64(len(bad))
 	f.Evidence.Filter = fmt.Sprintf("%s && udp.srcport in {%s}", RouteFilter(flow.Route), strings.Join(portNumbers(bad[:min(len(bad), namedPorts)]), ", "))
-	return f, bad
+	return new(f), bad
 }
 
 // hasOneDataClass is false where connections may differ in their queue, and not in their path.

@@ -55,9 +55,10 @@ func perPoint(check func(*judge) []finding.Finding) Check {
 		for _, j := range facts.points {
 			found := check(j)
 			slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Compare(b.Count, a.Count) })
-			for _, f := range found {
-				if f.Point = j.name; facts.path == nil || facts.path.admits(j.name, &f) {
-					all = append(all, f)
+			all = slices.Grow(all, len(found))
+			for i := range found {
+				if found[i].Point = j.name; facts.path == nil || facts.path.admits(j.name, &found[i]) {
+					all = append(all, found[i])
 				}
 			}
 		}

@@ -51,7 +51,7 @@ func (j *judge) qosInconsistent(flow *analyze.Flow) *finding.Finding {
 	if own == nil || flow.V1 || j.mayBeMRC(flow) {
 		return nil
 	}
-	f := &finding.Finding{ID: QoSInconsistent, Severity: finding.Info, Count: own.Frames}
+	f := finding.Finding{ID: QoSInconsistent, Severity: finding.Info, Count: own.Frames}
 	// A pair of hosts is reported once, on the direction with more frames.
 	if back != nil && !reverse.V1 && (flow.Frames > reverse.Frames || flow.Frames == reverse.Frames && flow.Src.Less(flow.Dst)) {
 		if there, here, unmarked := j.classDifference(own, back); there != "" {
@@ -62,7 +62,7 @@ func (j *judge) qosInconsistent(flow *analyze.Flow) *finding.Finding {
 			}
 			f.Summary = fmt.Sprintf("Traffic %s carries %s, and the other way %s, %s.", fromTo(flow.Route), there, here, effect)
 			f.Evidence = j.evidence(flow, PairFilter(flow.Route), noted{own.First, there}, noted{back.First, here})
-			return f
+			return new(f)
 		}
 	}
 	for i, c := range flow.Classes {
@@ -71,14 +71,14 @@ func (j *judge) qosInconsistent(flow *analyze.Flow) *finding.Finding {
 			f.Summary = fmt.Sprintf("Most traffic %s carries %s, but %s of %s carry %s.",
 				fromTo(flow.Route), most, human.Count(c.Frames, "frame"), pluralRole(c.Role), some)
 			f.Evidence = j.evidence(flow, RouteFilter(flow.Route), noted{own.First, most}, noted{c.First, some})
-			return f
+			return new(f)
 		}
 	}
 	if outer := own.OuterTOS; outer.Known && outer.Value>>2 != own.DSCP {
 		f.Summary = fmt.Sprintf("Traffic %s carries DSCP %d, but its tunnel carries DSCP %d, which is what the underlay queues by.",
 			fromTo(flow.Route), own.DSCP, outer.Value>>2)
 		f.Evidence = j.evidence(flow, RouteFilter(flow.Route), noted{own.First, "inner and outer differ"})
-		return f
+		return new(f)
 	}
 	return nil
 }

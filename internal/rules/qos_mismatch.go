@@ -51,7 +51,7 @@ func (j *judge) wrongMarking(flow *analyze.Flow, c analyze.Class) (how, filter s
 }
 
 func (j *judge) qosMismatch(flow *analyze.Flow) *finding.Finding {
-	f := &finding.Finding{ID: QoSMismatch, Severity: finding.Warning}
+	f := finding.Finding{ID: QoSMismatch, Severity: finding.Warning}
 	var faults []string
 	var frames []noted
 	filter := ""
@@ -76,5 +76,5 @@ func (j *judge) qosMismatch(flow *analyze.Flow) *finding.Finding {
 	}
 	f.Summary = fmt.Sprintf("%s %s travel in the wrong class: %s.", human.Count(f.Count, "frame"), fromTo(flow.Route), strings.Join(faults, "; "))
 	f.Evidence = j.evidence(flow, filter, frames...)
-	return f
+	return new(f)
 }

@@ -81,26 +81,28 @@ func answerer(s slowFlow) netip.Addr {
 // slowTransfers pools the points, since one host's own capture may hold too few flows to compare.
 func slowTransfers(facts *Facts) []finding.Finding {
 	var flows []*analyze.Flow
-	index, seenAt := map[analyze.Route]int{}, map[analyze.Route]*judge{}
+	var seenAt []*judge
+	index := map[analyze.Route]int{}
 	for _, j := range facts.points {
-		for _, f := range j.Flows {
-			if f.Pace == nil || !f.Pace.TransferAlone.Known || j.Capture.Excerpt {
+		for i := range j.Flows {
+			if pace := j.Flows[i].Pace; pace == nil || !pace.TransferAlone.Known || j.Capture.Excerpt {
 				continue
 			}
+			f := j.Flows[i]
 			f.Pace = new(*f.Pace)
 			f.Pace.SlowTransfer = nil
 			if i, seen := index[f.Route]; !seen {
-				index[f.Route], seenAt[f.Route], flows = len(flows), j, append(flows, &f)
+				index[f.Route], seenAt, flows = len(flows), append(seenAt, j), append(flows, &f)
 			} else if f.Pace.TransferAlone.Value < flows[i].Pace.TransferAlone.Value {
-				flows[i], seenAt[f.Route] = &f, j
+				flows[i], seenAt[i] = &f, j
 			}
 		}
 	}
 	analyze.StandTransfers(flows)
 	var slow []slowFlow
-	for _, f := range flows {
+	for i, f := range flows {
 		if s := f.Pace.SlowTransfer; s != nil && s.Times >= manyTimes && f.Incidents[analyze.CaptureMiss] == nil {
-			slow = append(slow, slowFlow{f, seenAt[f.Route], s, f.Loop != nil && f.Loop.CNPs > 0})
+			slow = append(slow, slowFlow{f, seenAt[i], s, f.Loop != nil && f.Loop.CNPs > 0})
 		}
 	}
 	return from(finding.Packets, slowFindings(slow, func(s slowFlow, f *finding.Finding) {

@@ -10,7 +10,7 @@ const (
 	rankBits      = 8                     // a sample's leading bits, which place it within 1%
 )
 
-// Histogram collects durations. The zero value is ready, and takes about 40 kB from its first sample.
+// Histogram collects durations. The zero value is ready, and takes 1 kB for each doubling of its longest sample.
 type Histogram struct {
 	ranks    []uint64 // counts samples by their leading rankBits
 	count    uint64
@@ -42,9 +42,12 @@ func (h *Histogram) AddN(ns int64, n uint64) {
 
 func (h *Histogram) widen(least, most int64) {
 	if h.ranks == nil {
-		*h = Histogram{ranks: make([]uint64, rankOf(longestSample)+1), min: least, max: most}
+		h.min, h.max = least, most
+	} else if h.min = min(h.min, least); most <= h.max {
+		return
 	}
-	h.min, h.max = min(h.min, least), max(h.max, most)
+	h.max = most
+	h.ranks = append(h.ranks, make([]uint64, rankOf(min(max(most, 0), longestSample))+1-len(h.ranks))...)
 }
 
 // Merge takes all of other's samples.

@@ -1,6 +1,8 @@
 package sequence
 
 import (
+	"math/bits"
+	"sync"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -98,7 +100,9 @@ func (d *Direction) fitHistory(now int64) {
 	case n < fewSightings && (d.requests.started || d.responses != nil):
 		y.resize(fewSightings)
 	case n < someSightings && (age < recentTime || troubled && n < restSightings), n < limit && open && (age < openTime || troubled && age < provenCopyWindow):
+		outgrown := y.ring
 		y.resize(2 * n)
+		spareRings[bits.Len(uint(n))].Put(&outgrown)
 	}
 }
 
@@ -125,8 +129,17 @@ func (d *Direction) Rest(now int64) {
 	}
 }
 
+// spareRings holds outgrown rings by the bits of their length. Without it they would take as much memory as those in use.
+var spareRings [bits.UintSize]sync.Pool
+
 func (y *history) resize(n int) {
-	ring := make([]sighting, n)
+	var ring []sighting
+	if spare, ok := spareRings[bits.Len(uint(n))].Get().(*[]sighting); ok {
+		ring = *spare
+		clear(ring)
+	} else {
+		ring = make([]sighting, n)
+	}
 	for back := range min(y.len(), n) {
 		ring[(y.count-1-uint64(back))&uint64(n-1)] = *y.back(back)
 	}
