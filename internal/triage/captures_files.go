@@ -25,7 +25,10 @@ func newCaptureFiles(c *Captures, sets []compare.Capture) *captureFiles {
 	files := &captureFiles{Captures: c, streams: map[string]*captureStream{}, passes: 1, sized: map[string]bool{}}
 	for _, set := range sets {
 		for _, name := range set.Files {
-			if s := streamOf(name, c.CapturePaths); s != nil && set.Open == nil {
+			if set.Open != nil || files.streams[name] != nil {
+				continue
+			}
+			if s := streamOf(name, c.CapturePaths); s != nil {
 				files.streams[name] = s
 			}
 		}
@@ -39,7 +42,7 @@ func (c *captureFiles) open(ctx context.Context, names []string) (capture.Source
 		options.Paths[name] = c.CapturePaths[name]
 		switch s := c.streams[name]; {
 		case s == nil:
-		case s.copy != nil:
+		case s.saved:
 			options.Paths[name] = s.copy.Name()
 		case len(c.streams) == 1:
 			options.Paths[name], options.Stdin = "-", s

@@ -1,7 +1,6 @@
 package triage
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"sync/atomic"
 )
 
-// mostKept is how much of a stream is kept in memory, in case it turns out to hold several points.
+// mostKept is how much of a stream is kept in a temporary file, in case it turns out to hold several points.
 const mostKept = 32 << 20
 
 // What has been read of a stream is either let go at the limit, or held for a second reading.
@@ -25,26 +24,27 @@ const (
 type captureStream struct {
 	name, path string
 	fate       atomic.Int32 // of what is kept
-	// copy holds all of it, once it is saved.
-	copy *os.File
+	// copy holds what is kept, and all of it once it is saved. It is nil if it could not be made.
+	copy  *os.File
+	saved bool
 
-	mutex  sync.Mutex // held while reading
-	in     *os.File
-	kept   []io.Reader
-	size   int
-	saving bool
+	mutex   sync.Mutex // held while reading
+	in      *os.File
+	size    int
+	saving  bool
+	copyErr error
 }
 
 // streamOf returns nil for a name that is no stream.
 func streamOf(name string, paths map[string]string) *captureStream {
-	path := cmp.Or(paths[name], name)
-	if path == "-" {
-		return &captureStream{name: "standard input", path: path, in: os.Stdin}
-	}
-	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() || info.IsDir() {
+	s := &captureStream{name: name, path: cmp.Or(paths[name], name)}
+	if s.path == "-" {
+		s.name, s.in = "standard input", os.Stdin
+	} else if info, err := os.Stat(s.path); err != nil || info.Mode().IsRegular() || info.IsDir() {
 		return nil
 	}
-	return &captureStream{name: name, path: path}
+	s.copy, s.copyErr = os.CreateTemp("", "roce-pcap-*")
+	return s
 }
 
 // open waits, as a pipe may, for its writer.
@@ -66,25 +66,23 @@ func (s *captureStream) Read(b []byte) (int, error) {
 		return 0, err
 	}
 	n, err := s.in.Read(b)
-	if s.size = min(s.size+n, mostKept+1); s.size > mostKept {
-		s.fate.CompareAndSwap(keeping, letGo)
+	if s.size = min(s.size+n, mostKept+1); s.size > mostKept && s.fate.CompareAndSwap(keeping, letGo) {
+		_ = s.copy.Truncate(0) // only to free the space
 	}
-	if s.fate.Load() == letGo {
-		s.kept = nil
-	} else {
-		s.kept = append(s.kept, bytes.NewReader(bytes.Clone(b[:n])))
+	if s.fate.Load() != letGo && s.copyErr == nil {
+		_, s.copyErr = s.copy.Write(b[:n])
 	}
 	return n, err
 }
 
 // save copies the whole stream to a temporary file, until it ends or ctx does.
 func (s *captureStream) save(ctx context.Context) (err error) {
-	if s.copy != nil {
+	if s.saved {
 		return nil
+	} else if s.copy == nil {
+		return fmt.Errorf("%s must be copied to be read twice: %w", s.name, s.copyErr)
 	}
-	if s.copy, err = os.CreateTemp("", "roce-pcap-*"); err != nil {
-		return fmt.Errorf("%s must be copied to be read twice: %w", s.name, err)
-	}
+	s.saved = true
 	copied := make(chan error, 1)
 	go func() { copied <- s.fill() }()
 	select {
@@ -101,12 +99,11 @@ func (s *captureStream) fill() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.saving = true
-	if err := s.open(); err != nil {
+	if err := cmp.Or(s.copyErr, s.open()); err != nil {
 		return err
 	}
 	// Hiding the files' types keeps the copy from a system call that would hold the copy's lock while it waits.
-	_, err := io.Copy(struct{ io.Writer }{s.copy}, io.MultiReader(append(s.kept, struct{ io.Reader }{s.in})...))
-	s.kept = nil
+	_, err := io.Copy(struct{ io.Writer }{s.copy}, struct{ io.Reader }{s.in})
 	return err
 }
 

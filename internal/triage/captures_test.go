@@ -86,3 +86,13 @@ func TestPointsThatAStreamShowsTooLateAreNoAllClear(t *testing.T) {
 		t.Errorf("%d points went uncompared, and the coverage is %+v", facts.Uncompared, facts.Coverage())
 	}
 }
+
+func TestOnePointInAStreamNeedsNoTemporaryFolder(t *testing.T) {
+	s := twoEnds(scenario.Write, false, 0)
+	s.Points, s.Hops = s.Points[:1], scenario.Path(2)
+	data, _ := merged(t, s)
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
+	if facts := gatherFromStdin(t, data); facts.Captures[0].Totals.RoCEFrames == 0 {
+		t.Errorf("the totals are %+v", facts.Captures[0].Totals)
+	}
+}
