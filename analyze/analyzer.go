@@ -16,7 +16,8 @@ import (
 type Analyzer struct {
 	shard
 	point     sequence.Point
-	untilRest int // packets
+	untilRest int  // packets
+	spent     bool // it will take no more frames, so its connections can be finished in place
 	pairing   pairing
 	cm        handshakes
 	log       eventLog

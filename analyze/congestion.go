@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"slices"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
@@ -97,7 +98,7 @@ func loopRow(classes []Class, sum, reverse *flowSum) *Loop {
 			AnsweredMarks: f.Marked > 0 && reverse.frames > 0 && reverse.last-f.FirstMark.Time >= max(cnpDelay, sum.latency.Mean()),
 			CNPs:          f.CNPs, BesideNAK: f.BesideNAK, FirstCNP: cited(f.FirstCNP), CEToCNP: f.CEToCNP,
 			Slowed: f.Outcomes[dcqcn.Slowed], Unchanged: f.Outcomes[dcqcn.Unchanged], Unclear: f.Outcomes[dcqcn.Unclear],
-			Unheeded: f.Unheeded, Recovery: f.Recovery,
+			Unheeded: f.Unheeded, Recovery: f.Recovery, Episodes: slices.Grow([]Episode(nil), len(f.Episodes)),
 		}
 		for _, e := range f.Episodes {
 			row.Episodes = append(row.Episodes, Episode{

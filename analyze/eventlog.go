@@ -63,10 +63,12 @@ func (a *Analyzer) record(h *direction, found *sequence.Event) {
 	a.log.add(f, e, h.countIncident(&e))
 }
 
-// addEventsTo adds the logged events, which the caller must cut with firstEvents, and their totals to a result.
+// addEventsTo adds the first of the logged events, and their totals, to a result.
 func (a *Analyzer) addEventsTo(r *Result) {
 	log := &a.log
-	r.Events = slices.Concat(r.Events, log.faults, log.doubts)
+	for _, list := range [][]Event{log.faults, log.doubts} {
+		r.Events = firstEvents(r.Events, list, log.rows)
+	}
 	r.Unjudged.add(log.unjudged)
 	r.Omitted.Events += log.events
 	r.Totals.LossesBefore += log.lossesBefore
@@ -117,6 +119,9 @@ func (log *eventLog) add(f *flow, e Event, newConnection bool) {
 		list = &log.doubts
 	}
 	if n := len(*list); n < log.rows || compareEvents(e, (*list)[n-1]) < 0 {
+		if n == cap(*list) && n < log.rows {
+			*list = append(make([]Event, 0, min(max(2*n, DefaultRows), log.rows)), *list...) // in few steps, since events are large
+		}
 		at, _ := slices.BinarySearchFunc(*list, e, compareEvents)
 		*list = slices.Insert((*list)[:min(n, log.rows-1)], at, e)
 	}
@@ -181,15 +186,27 @@ func addKnown(s *stats.Spread, sample stats.Maybe[int64]) {
 	}
 }
 
-// firstEvents keeps the earliest events, faults before doubts, and puts them in order of time.
-// The outcome does not depend on their order, so the lists of several analyzers can be joined with it.
-func firstEvents(events []Event, rows int) []Event {
-	slices.SortFunc(events, func(x, y Event) int {
-		return cmp.Or(cmp.Compare(one(x.isDoubt()), one(y.isDoubt())), compareEvents(x, y))
-	})
-	events = append([]Event{}, events[:min(len(events), rows)]...)
-	slices.SortFunc(events, compareEvents)
-	return events
+// firstEvents keeps the earliest of two lists that are in order of rank, faults before doubts. It uses their space.
+// The outcome does not depend on how the events were divided, so the lists of several analyzers can be joined with it.
+func firstEvents(x, y []Event, rows int) []Event {
+	if cap(x) < cap(y) {
+		x, y = y, x
+	}
+	i, k := len(x), len(y)
+	n := min(i+k, rows)
+	x = slices.Grow(x, n-i)[:n]
+	for k > 0 { // from the back, so that nothing is overwritten before it has moved
+		last := &y[k-1]
+		if i > 0 && cmp.Or(cmp.Compare(one(x[i-1].isDoubt()), one(last.isDoubt())), compareEvents(x[i-1], *last)) > 0 {
+			last, i = &x[i-1], i-1
+		} else {
+			k--
+		}
+		if i+k < n {
+			x[i+k] = *last
+		}
+	}
+	return x
 }
 
 // isDoubt reports whether the event cost nothing, or may be only the capture's doing.

@@ -36,6 +36,9 @@ func run(ctx context.Context, source capture.Source, options Options, cores int)
 	if err := decode.CheckLinks(inputs); err != nil {
 		return nil, err
 	}
+	for _, a := range s.all {
+		a.spent = true
+	}
 	r := summarise(s.all)
 	r.Describe(inputs, decoder)
 	r.Capture.Interrupted = interrupted

@@ -10,8 +10,12 @@ func (a *Analyzer) trial() (undo func()) {
 }
 
 // settled returns h's connection as if the capture ended now, and logs what that settles. Call it within a trial.
-// The connection itself is left as it was. The result uses the space in copies and troubles.
+// Unless the analyzer is spent, the connection itself is left as it was. The result uses the space in copies and troubles.
 func (a *Analyzer) settled(h *direction, copies *[2]direction, troubles *[2]trouble) *direction {
+	if a.spent {
+		a.finish(h, a.end())
+		return h
+	}
 	ends := h.ends()
 	for i, end := range ends {
 		c := &copies[i]

@@ -67,7 +67,8 @@ func summarise(shards []*Analyzer) *Result {
 	}
 	r.ACKLatency = ackLatency.Distribution()
 	r.Congestion.CEToCNP, r.Congestion.CNPInterval = congestion.CEToCNP.Distribution(), congestion.CNPInterval.Distribution()
-	r.Connections, r.Events = closed.list(), firstEvents(r.Events, first.options.Rows)
+	r.Connections = closed.list()
+	slices.SortFunc(r.Events, compareEvents)
 	r.Totals.Connections, r.Totals.PairedConnections = closed.count, closed.paired
 	r.Omitted.Connections = closed.count - uint64(len(r.Connections))
 	r.Omitted.Events -= uint64(len(r.Events))

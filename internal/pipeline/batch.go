@@ -28,7 +28,7 @@ type BlockSource interface {
 
 // A batch is long enough that handing it over costs little, and short enough to stay in a core's cache.
 const (
-	mostRecords = 2048
+	mostRecords = 1024
 	mostCopied  = 128 << 10 // bytes
 )
 
