@@ -58,7 +58,7 @@ func capped(found []Finding) []Finding {
 
 // bestPoints keeps one account of a fault that several capture points show.
 func bestPoints(found []Finding) []Finding {
-	kept, at := []Finding{}, map[string]int{}
+	kept, at := found[:0], map[string]int{}
 	for _, f := range found {
 		if f.Alone || f.Source != Packets && f.Source != ICMP || f.Point == "" {
 			kept = append(kept, f)
@@ -94,7 +94,7 @@ func joinSources(found []Finding) []Finding {
 			}
 		}
 	}
-	kept := []Finding{}
+	kept := found[:0]
 	for i, f := range found {
 		if !joined[i] {
 			kept = append(kept, f)

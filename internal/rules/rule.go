@@ -2,7 +2,6 @@
 package rules
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -62,7 +61,9 @@ func Judge(facts *Facts) []finding.Finding {
 	}
 	found = append(settleByCounters(facts, found), fromFleet(reportedCauses)(facts)...)
 	for i := range found {
-		found[i].Next = cmp.Or(found[i].Next, oneLine(byID[found[i].ID].Next))
+		if found[i].Next == "" {
+			found[i].Next = oneLine(byID[found[i].ID].Next)
+		}
 	}
 	return finding.Merge(found, func(cause, symptom string) bool { return slices.Contains(byID[cause].Explains, symptom) })
 }

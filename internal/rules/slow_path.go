@@ -88,17 +88,22 @@ func slowTransfers(facts *Facts) []finding.Finding {
 			if pace := j.Flows[i].Pace; pace == nil || !pace.TransferAlone.Known || j.Capture.Excerpt {
 				continue
 			}
-			f := j.Flows[i]
-			f.Pace = new(*f.Pace)
-			f.Pace.SlowTransfer = nil
+			f := &j.Flows[i]
 			if i, seen := index[f.Route]; !seen {
-				index[f.Route], seenAt, flows = len(flows), append(seenAt, j), append(flows, &f)
+				index[f.Route], seenAt, flows = len(flows), append(seenAt, j), append(flows, f)
 			} else if f.Pace.TransferAlone.Value < flows[i].Pace.TransferAlone.Value {
-				flows[i], seenAt[i] = &f, j
+				flows[i], seenAt[i] = f, j
 			}
 		}
 	}
-	analyze.StandTransfers(flows)
+	if len(facts.points) > 1 { // one point's flows have been set side by side already
+		for i, f := range flows {
+			flows[i] = new(*f)
+			flows[i].Pace = new(*f.Pace)
+			flows[i].Pace.SlowTransfer = nil
+		}
+		analyze.StandTransfers(flows)
+	}
 	var slow []slowFlow
 	for i, f := range flows {
 		if s := f.Pace.SlowTransfer; s != nil && s.Times >= manyTimes && f.Incidents[analyze.CaptureMiss] == nil {

@@ -16,7 +16,7 @@ const maxHeld = 16
 
 // hindsight holds a direction's waiting events, and the counts that they are reviewed by.
 type hindsight struct {
-	held   []Event
+	held   []*Event
 	copies uint64 // that a mirror made
 
 	missed uint64 // packets that the capture is known to have missed
@@ -85,7 +85,7 @@ func (d *Direction) Record(point *Point, e Event) {
 	if len(h.held) == maxHeld {
 		d.release(point, 1)
 	}
-	h.held = append(h.held, e)
+	h.held = append(h.held, new(e))
 }
 
 // Release reviews and gives out the events that have waited. Call it once both directions are finished.
@@ -97,8 +97,8 @@ func (d *Direction) Release(point *Point) {
 
 func (d *Direction) release(point *Point, n int) {
 	h := d.hindsight
-	for _, e := range h.held[:n] {
-		if d.review(&e) {
+	for _, held := range h.held[:n] {
+		if e := *held; d.review(&e) {
 			point.Events = append(point.Events, e.of(d))
 		}
 	}
