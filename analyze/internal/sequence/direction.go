@@ -220,6 +220,9 @@ func (d *Direction) Detach(peer *Direction) {
 	if d.hindsight != nil {
 		d.hindsight = new(*d.hindsight)
 		d.hindsight.held = slices.Clone(d.hindsight.held)
+		for i, e := range d.hindsight.held {
+			d.hindsight.held[i] = new(*e)
+		}
 	}
 	if d.responses != nil {
 		responses := d.responses.clone()

@@ -82,10 +82,13 @@ func (d *Direction) Record(point *Point, e Event) {
 		point.Events = append(point.Events, e)
 		return
 	}
-	if len(h.held) == maxHeld {
-		d.release(point, 1)
+	if len(h.held) < maxHeld {
+		h.held = append(h.held, new(e))
+		return
 	}
-	h.held = append(h.held, new(e))
+	oldest := h.held[0]
+	d.release(point, 1)
+	*oldest, h.held = e, append(h.held, oldest)
 }
 
 // Release reviews and gives out the events that have waited. Call it once both directions are finished.

@@ -1,8 +1,7 @@
 package sequence
 
 import (
-	"math/bits"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -10,12 +9,18 @@ import (
 )
 
 // history remembers a direction's latest packets, so that a NAK, a resend or a copy can find the one that it refers to.
-// It is a ring, which grows only while its oldest packet may still be asked for.
+// It is a ring, which grows only while its oldest packet may still be asked for: by doubling up to one block, and then
+// by blocks, which leaves no garbage.
 type history struct {
-	ring  []sighting // its length is a power of two
+	ring  []sighting // its length is a power of two. Of several blocks, it is the one being filled
+	older *[]*block  // the others, oldest first; nil if there are none
 	count uint64     // of all packets so far
 	at    int64      // the time of the latest, which spares a look at the ring
 }
+
+const blockSize = 16
+
+type block = [blockSize]sighting
 
 const (
 	// A direction remembers fewSightings, or two if it only sends ACKs now and then.
@@ -26,9 +31,11 @@ const (
 	maxSightings  = 4096
 	recentTime    = int64(500 * time.Microsecond)
 	openTime      = int64(5 * time.Millisecond)
-	// A direction that is silent for restTime with nothing unanswered keeps only restSightings.
-	restTime      = int64(20 * time.Millisecond)
-	restSightings = 32
+	// A direction that has had trouble takes up to troubleSightings, whatever their age.
+	troubleSightings = 32
+	// One that is silent for restTime with nothing unanswered keeps only restBlocks beside its ring.
+	restTime   = int64(20 * time.Millisecond)
+	restBlocks = 2
 )
 
 // sighting is one packet that passed.
@@ -55,7 +62,7 @@ const (
 // Remember notes a packet without following it. [Direction.Add] does both.
 func (d *Direction) Remember(p *decode.Packet) {
 	y := &d.history
-	if y.count&uint64(len(y.ring)/2-1) == 0 || len(y.ring) > restSightings && p.Time-y.at >= restTime {
+	if y.count&uint64(len(y.ring)/2-1) == 0 || y.older != nil && p.Time-y.at >= restTime {
 		d.fitHistory(p.Time)
 	}
 	s := &y.ring[y.count&uint64(len(y.ring)-1)]
@@ -71,20 +78,28 @@ func (d *Direction) Remember(p *decode.Packet) {
 	d.idVaries, d.lastID = d.idVaries || p.IPID != d.lastID, p.IPID
 }
 
-// fitHistory sizes the ring for one more packet.
+// fitHistory makes room for one more packet.
 func (d *Direction) fitHistory(now int64) {
 	d.Rest(now)
-	y := &d.history
-	n := len(y.ring)
-	if y.count < uint64(n) && n < fewSightings {
-		return
-	}
-	if n == 0 {
+	switch y, n := &d.history, len(d.history.ring); {
+	case n == 0:
 		y.resize(2)
-		return
+	case y.count < uint64(n) && n < fewSightings:
+	case n < fewSightings && (d.requests.started || d.responses != nil):
+		y.resize(fewSightings)
+	case n < blockSize:
+		if d.isHistoryShort(now) {
+			y.resize(2 * n)
+		}
+	case y.count%blockSize == 0:
+		y.nextBlock(d.isHistoryShort(now))
 	}
-	// The ring is looked at twice a turn. This is the newest packet that it would lose before the next look.
-	old := y.back(n / 2)
+}
+
+// isHistoryShort reports whether the packets that may be asked for fill more than half of it.
+func (d *Direction) isHistoryShort(now int64) bool {
+	n := d.history.room()
+	old := d.history.back(n / 2)
 	age := max(now-old.Time, old.Time-now)
 	troubled := d.hindsight != nil || d.peer != nil && d.peer.hindsight != nil
 	open := !d.isAnswered(old) || d.peer != nil && d.peer.Copies() > 0
@@ -96,14 +111,8 @@ func (d *Direction) fitHistory(now int64) {
 	if d.peer != nil || d.Copies() > 0 {
 		limit = maxSightings // only then will an answer or a copy come for them
 	}
-	switch {
-	case n < fewSightings && (d.requests.started || d.responses != nil):
-		y.resize(fewSightings)
-	case n < someSightings && (age < recentTime || troubled && n < restSightings), n < limit && open && (age < openTime || troubled && age < provenCopyWindow):
-		outgrown := y.ring
-		y.resize(2 * n)
-		spareRings[bits.Len(uint(n))].Put(&outgrown)
-	}
+	return n < someSightings && (age < recentTime || troubled && n < troubleSightings) ||
+		n < limit && open && (age < openTime || troubled && age < provenCopyWindow)
 }
 
 // isAnswered reports whether nothing is left to ask about a packet. Only a requester's next step shows that of READ data.
@@ -121,37 +130,56 @@ func (d *Direction) isAnswered(s *sighting) bool {
 // Call it before the connection's next packet too, so that an earlier call changes no result.
 func (d *Direction) Rest(now int64) {
 	y := &d.history
-	if len(y.ring) <= restSightings || now-y.at < restTime {
+	if len(y.blocks()) <= restBlocks || now-y.at < restTime {
 		return
 	}
 	if s := &d.requests; !s.started || d.peer == nil || s.acknowledged && !s.confirmed.Before(s.next) {
-		y.resize(restSightings)
+		kept, filled := slices.Clone((*y.older)[len(*y.older)-restBlocks:]), (y.count-1)%blockSize+1
+		y.older, y.ring = &kept, append(make([]sighting, 0, blockSize), y.ring[:filled]...)[:blockSize]
 	}
 }
 
-// spareRings holds outgrown rings by the bits of their length. Without it they would take as much memory as those in use.
-var spareRings [bits.UintSize]sync.Pool
-
 func (y *history) resize(n int) {
-	var ring []sighting
-	if spare, ok := spareRings[bits.Len(uint(n))].Get().(*[]sighting); ok {
-		ring = *spare
-		clear(ring)
-	} else {
-		ring = make([]sighting, n)
-	}
+	ring := make([]sighting, n)
 	for back := range min(y.len(), n) {
 		ring[(y.count-1-uint64(back))&uint64(n-1)] = *y.back(back)
 	}
 	y.ring = ring
 }
 
+// nextBlock follows a full ring with a new block, or with the oldest.
+func (y *history) nextBlock(grow bool) {
+	full, older := (*block)(y.ring), y.blocks()
+	if grow {
+		if y.older == nil {
+			y.older = new([]*block)
+		}
+		*y.older, y.ring = append(older, full), make([]sighting, blockSize)
+	} else if len(older) > 0 {
+		y.ring = older[0][:]
+		older[copy(older, older[1:])] = full
+	}
+}
+
+func (y *history) blocks() []*block {
+	if y.older == nil {
+		return nil
+	}
+	return *y.older
+}
+
+func (y *history) room() int { return len(y.ring) + blockSize*len(y.blocks()) }
+
 // len counts the places that may hold a packet. Those that do not have a size of 0.
-func (y *history) len() int { return int(min(y.count, uint64(len(y.ring)))) }
+func (y *history) len() int { return int(min(y.count, uint64(y.room()))) }
 
 // back returns the packet that n others have followed.
 func (y *history) back(n int) *sighting {
-	return &y.ring[(y.count-1-uint64(n))&uint64(len(y.ring)-1)]
+	at, older := y.count-1-uint64(n), y.blocks()
+	if i := uint64(len(older)) - ((y.count-1)/blockSize - at/blockSize); i < uint64(len(older)) {
+		return &older[i][at%blockSize]
+	}
+	return &y.ring[at&uint64(len(y.ring)-1)]
 }
 
 // search returns how many packets followed the latest one with that PSN for which match holds, or -1.
