@@ -3,6 +3,7 @@ package compare
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
@@ -261,8 +262,7 @@ func (f *flow) remarked(up, down *sighting) {
 	if before, after = up.tos&ecnMask, down.tos&ecnMask; before == after {
 		return
 	}
-	// Copies that were parted by their order change places where a queue is as long as the clocks' offset.
-	if before == decode.CE && after != decode.NotECT && f.lane.from.Device == 0 && slices.Contains(f.lane.from.By, topology.ByOrder) {
+	if before == decode.CE && after != decode.NotECT && f.lane.mayHaveSwapped(up, down) {
 		before, after, up, down = after, before, down, up
 	}
 	if after == decode.CE {
@@ -271,6 +271,13 @@ func (f *flow) remarked(up, down *sighting) {
 		f.ECNCleared++
 	}
 	f.change(ECN, before, after, up, down)
+}
+
+// mayHaveSwapped reports whether a packet's two copies may each have been given to the other's point.
+// That befalls those parted by their order alone, where a queue is as long as the clocks' offset.
+func (n *lane) mayHaveSwapped(up, down *sighting) bool {
+	const longestQueue = int64(20 * time.Millisecond)
+	return n.from.Device == 0 && slices.Contains(n.from.By, topology.ByOrder) && abs(n.from.refOf(up).Time-n.to.refOf(down).Time) < longestQueue
 }
 
 func (f *flow) change(field Field, from, to uint8, up, down *sighting) {

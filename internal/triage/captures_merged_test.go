@@ -9,16 +9,20 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
 // merged returns all the points' frames on one interface, in order of their stamps, as mergecap writes them.
-func merged(t *testing.T, s scenario.Scenario) ([]byte, *scenario.Ledger) {
+func merged(t *testing.T, s scenario.Scenario, edits ...func(point int, frame []byte)) ([]byte, *scenario.Ledger) {
 	t.Helper()
 	var records []capture.Record
-	ledger, err := s.Run(func(_ int, r *capture.Record) error {
+	ledger, err := s.Run(func(point int, r *capture.Record) error {
 		records = append(records, *r)
 		records[len(records)-1].Data = slices.Clone(r.Data)
+		for _, edit := range edits {
+			edit(point, records[len(records)-1].Data)
+		}
 		return nil
 	})
 	if err != nil {
@@ -88,6 +92,27 @@ func TestCopiesOnOneClockStayAMirrors(t *testing.T) {
 		facts := gatherFromStdin(t, data)
 		if totals := facts.Captures[0].Totals; facts.Path != nil || totals.MirrorDuplicates != totals.RoCEFrames || len(facts.Captures[0].Events) > 0 {
 			t.Errorf("a delay of %v gives %+v and the events %+v", delay, totals, facts.Captures[0].Events)
+		}
+	}
+}
+
+func TestAMergedHopThatClearsMarksIsSeenUnlessItsCopiesMayHaveSwapped(t *testing.T) {
+	unmark := func(point int, frame []byte) {
+		const untaggedTOS, tagSize = 15, 4
+		tos := &frame[untaggedTOS]
+		if frame[12] == 0x81 {
+			tos = &frame[untaggedTOS+tagSize]
+		}
+		if point == 1 && *tos&3 == decode.CE {
+			*tos ^= decode.CE ^ decode.ECT0
+		}
+	}
+	for offset, cleared := range map[time.Duration]bool{time.Millisecond: false, 37 * time.Second: true} {
+		s := twoEnds(scenario.Write, false, offset)
+		s.Hops[0].Forward.Faults = []scenario.Fault{{Do: scenario.MarkCE, Kinds: scenario.Requests, OneIn: 100}}
+		data, _ := merged(t, s, unmark)
+		if d := gatherFromStdin(t, data).Path.Hops[0].Forward; (d.ECNCleared > 0) != cleared || (d.CEMarked > 0) == cleared {
+			t.Errorf("with clocks %v apart: %+v", offset, d.Counts)
 		}
 	}
 }
