@@ -96,14 +96,12 @@ func slowTransfers(facts *Facts) []finding.Finding {
 			}
 		}
 	}
-	if len(facts.points) > 1 { // one point's flows have been set side by side already
-		for i, f := range flows {
-			flows[i] = new(*f)
-			flows[i].Pace = new(*f.Pace)
-			flows[i].Pace.SlowTransfer = nil
-		}
-		analyze.StandTransfers(flows)
+	for i, f := range flows {
+		flows[i] = new(*f)
+		flows[i].Pace = new(*f.Pace)
+		flows[i].Pace.SlowTransfer = nil
 	}
+	analyze.StandTransfers(flows)
 	var slow []slowFlow
 	for i, f := range flows {
 		if s := f.Pace.SlowTransfer; s != nil && s.Times >= manyTimes && f.Incidents[analyze.CaptureMiss] == nil {
