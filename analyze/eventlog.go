@@ -119,8 +119,8 @@ func (log *eventLog) add(f *flow, e Event, newConnection bool) {
 		list = &log.doubts
 	}
 	if n := len(*list); n < log.rows || compareEvents(e, (*list)[n-1]) < 0 {
-		if n == cap(*list) && n < log.rows {
-			*list = append(make([]Event, 0, min(max(2*n, DefaultRows), log.rows)), *list...) // in few steps, since events are large
+		if n == cap(*list) {
+			*list = slices.Grow(*list, min(max(n, DefaultRows), log.rows-n)) // in few steps, since events are large
 		}
 		at, _ := slices.BinarySearchFunc(*list, e, compareEvents)
 		*list = slices.Insert((*list)[:min(n, log.rows-1)], at, e)

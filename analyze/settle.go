@@ -10,8 +10,8 @@ func (a *Analyzer) trial() (undo func()) {
 }
 
 // settled returns h's connection as if the capture ended now, and logs what that settles. Call it within a trial.
-// Unless the analyzer is spent, the connection itself is left as it was. The result uses the space in copies and troubles.
-func (a *Analyzer) settled(h *direction, copies *[2]direction, troubles *[2]trouble) *direction {
+// Unless the analyzer is spent, the connection itself is left as it was. The result uses the space in copies.
+func (a *Analyzer) settled(h *direction, copies *[2]direction) *direction {
 	if a.spent {
 		a.finish(h, a.end())
 		return h
@@ -21,7 +21,7 @@ func (a *Analyzer) settled(h *direction, copies *[2]direction, troubles *[2]trou
 		c := &copies[i]
 		*c = *end
 		if end.trouble != nil {
-			troubles[i], c.trouble = *end.trouble, &troubles[i]
+			c.trouble = new(*end.trouble)
 			c.trouble.incidents = slices.Clone(end.trouble.incidents)
 		}
 		if end.peer == nil {

@@ -114,13 +114,12 @@ func (a *Analyzer) settle() (flows []rankedFlow) {
 		}
 	}
 	var copies [2]direction
-	var troubles [2]trouble
 	for _, h := range a.table.all() {
 		h.countClass()
 		if h.has(retired) || h.peer != nil && h.peer.id < h.id {
 			continue
 		}
-		ends := a.settled(h, &copies, &troubles).ends()
+		ends := a.settled(h, &copies).ends()
 		for _, end := range ends {
 			if sum := sums[end.flow]; sum != nil {
 				sum.add(end)

@@ -54,7 +54,7 @@ func (d *Decoder) Parse(records []capture.Record, b *Block) {
 	w.port, w.copies, w.hints, b.assumed = d.port, w.copies[:0], hintCounts{}, w.cuts
 	w.controls = &b.controls
 	w.controls.reclaim(b.Packets)
-	packets := slices.Grow(b.Packets[:0], cap(records))[:len(records)]
+	packets := slices.Grow(b.Packets[:0], len(records))[:len(records)]
 	for i := range records {
 		if w.index = int32(i); !w.shortcut(&records[i], &packets[i]) {
 			w.walk(&records[i], &packets[i])

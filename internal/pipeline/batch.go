@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -34,7 +33,9 @@ const (
 
 // read fills the batch. It may have records also if there is an error.
 func (b *Batch) read(source capture.Source, most int) (err error) {
-	b.Records = slices.Grow(b.Records[:0], most)
+	if b.Records == nil { // in one step, which leaves no garbage
+		b.Records, b.Packets = make([]capture.Record, 0, mostRecords), make([]decode.Packet, 0, mostRecords)
+	}
 	if blocks, ok := source.(BlockSource); ok {
 		b.Records, b.buffer, err = blocks.ReadBlock(b.Records[:0], b.buffer, most)
 	} else {

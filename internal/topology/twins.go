@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -35,7 +36,6 @@ type Twins struct {
 	routes  map[uint64]*twinRoute
 	// early counts the answers whose first copy came before their request's second, which one clock cannot show.
 	early, timely int
-	surplus       int // of the first copies over the second
 	crowded       bool
 }
 
@@ -109,9 +109,8 @@ func (t *Twins) Add(packets []decode.Packet) {
 			if t.between == 0 {
 				t.closeUpTo(p.Time)
 				t.add(p)
-			} else if t.surplus++; p.Time > t.between {
+			} else if p.Time > t.between {
 				t.setSecond(t.frames)
-				t.surplus -= 2
 			}
 			t.frames++
 		}
@@ -214,7 +213,7 @@ func (t *Twins) closeUpTo(now int64) {
 		if second {
 			t.setSecond(f.ordinal)
 		}
-		if t.surplus += one(!f.paired) - 2*one(second); f.follows != secondSide {
+		if f.follows != secondSide {
 			f.trail.wasSecond = second
 		}
 		t.open, t.closed = t.open[1:], t.closed+1
@@ -243,7 +242,11 @@ func (t *Twins) Layout() (*Layout, error) {
 	}
 	by, device := []Trait{ByOrder}, one(!t.twoClocks() && (t.timely > 0 || !t.unrecognised))
 	points := []Point{{Label: "first copy", By: by, Device: device}, {Label: "second copy", By: by, Device: device}}
-	if t.surplus < 0 { // where nothing else shows the way, traffic runs from the point that saw more of it
+	seconds := 0
+	for _, word := range t.seconds {
+		seconds += bits.OnesCount64(word)
+	}
+	if 2*seconds > t.frames { // where nothing else shows the way, traffic runs from the point that saw more of it
 		slices.Reverse(points)
 		for i := range t.seconds {
 			t.seconds[i] = ^t.seconds[i]
