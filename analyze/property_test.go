@@ -106,7 +106,8 @@ func TestProperties(t *testing.T) {
 				for point := range ledger.Points {
 					truth := ledger.Knowable(point)
 					result := analyzeSimulated(t, s.Source(point))
-					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), wrongLossCount(s, result, ledger), p.wrongAlarms(s, result, truth, ledger))
+					wrong := slices.Concat(truth.Check(totalsOf(t, result)), wrongPairs(result, ledger), wrongEvidence(result),
+						wrongLossCount(s, result, ledger), p.wrongAlarms(s, result, truth, ledger))
 					if len(wrong) > 0 {
 						t.Errorf("seed %d at %s, %d frames: %q", seed, s.Points[point].Name, truth.Frames, wrong)
 						save(t, s, point, fmt.Sprintf("%s-%d-%s", p.name, seed, s.Points[point].FileName()))
@@ -143,6 +144,17 @@ func wrongPairs(r *analyze.Result, ledger *scenario.Ledger) (wrong []string) {
 		end := scenario.End{QP: c.SrcQP.Value, PeerQP: c.DstQP, SrcPort: c.SrcPort}
 		if c.PairedBy != "" && c.Frames > 0 && !slices.Contains(ledger.Ends, end) {
 			wrong = append(wrong, fmt.Sprintf("wrong pair: %#x and %#x", end.QP, end.PeerQP))
+		}
+	}
+	return wrong
+}
+
+// wrongEvidence holds the frames that an event cites to the order in which they must have passed.
+func wrongEvidence(r *analyze.Result) (wrong []string) {
+	for _, e := range r.Events {
+		packet, nak, resend, proof := e.Frames.Packet.Number, e.Frames.NAK.Number, e.Frames.Resend.Number, e.Frames.Proof.Number
+		if packet != 0 && (packet == resend || e.Side == analyze.After && nak != 0 && packet > nak) || proof != 0 && proof < packet {
+			wrong = append(wrong, fmt.Sprintf("%s %s at PSN %d cites packet %d, NAK %d, resend %d, proof %d", e.Kind, e.Side, e.PSN, packet, nak, resend, proof))
 		}
 	}
 	return wrong

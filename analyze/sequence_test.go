@@ -173,6 +173,30 @@ func TestPartialViews(t *testing.T) {
 	}
 }
 
+// Whether a resend is selective shows only in the packets after it, and its evidence must not move meanwhile.
+func TestAnUndecidedResendKeepsItsEvidence(t *testing.T) {
+	for _, c := range []struct {
+		name, script              string
+		packet, proof, roundTrips uint64
+	}{
+		{"the late packet is the first copy", "w1-3 a3 w4-8 n5 n6 w5-8 a8", 6, 16, 1},
+		{"the proof is the first answer", "w1-3 a3 w4-9 n5 n6 w5 a5 w6 a6 w7-9 a9", 6, 14, 1},
+		{"the proof comes as the file ends", "w1-3 a3 w4-9 n5 n6 w5 a5", 6, 14, 1},
+		{"the proof of a gap's first packet", "w1-3 a3 w4 w7-8 n5 w5 a5 w6 a6 w7-8 a8", 0, 10, 1},
+		{"an answer to either copy is not timed", "w1-3 a3 w4-8 n5 n6 w9 +2s w6-9 a9 w10", 6, 17, 1},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			r := play(c.script, analyze.Options{})
+			if len(r.Events) != 1 {
+				t.Fatalf("events are %q", story(r))
+			}
+			if f := r.Events[0].Frames; f.Packet.Number != c.packet || f.Proof.Number != c.proof || r.ACKLatency.Count != c.roundTrips {
+				t.Errorf("packet is frame %d and proof %d, with %d round trips", f.Packet.Number, f.Proof.Number, r.ACKLatency.Count)
+			}
+		})
+	}
+}
+
 func TestALossHasItsCostAndProof(t *testing.T) {
 	r := play("w1-3 a3 w4 w6-7 +10us n5 +20us w5-7 a7", analyze.Options{})
 	e := r.Events[0]

@@ -115,6 +115,11 @@ func (s *stream) confirm(psn bth.PSN, at int64) {
 
 func (t tracker) takeAnswer(p *decode.Packet) {
 	t.fault.answered, t.proof = true, cite.Of(p)
+	if t.fill.packets > 0 {
+		t.noteProof(&t.fill.arrival)
+	} else if len(t.repair) > 0 {
+		t.noteProof(&t.repair[0])
+	}
 	if p.Opcode.Operation() == bth.Acknowledge && p.Syndrome.IsACK() {
 		msn := bth.PSN(p.MSN) // it has 24 bits too
 		if messages := msn.Sub(t.latestMSN); t.latestMSN != 0 && messages > 0 && messages < p.PSN.Sub(t.latestACK) && t.d.reads == nil {
@@ -139,6 +144,13 @@ func (t tracker) takeAnswer(p *decode.Packet) {
 		t.reviewAnswers()
 	}
 	t.calm = !waiting && t.nak.count == 0 && len(t.superseded)+len(t.named) == 0 && !t.notReady.standing && (t.fault.Kind == "" || t.fault.ToRecover.Known)
+}
+
+// noteProof keeps the latest answer for an undecided packet's fault, if it is the first to cover that packet.
+func (t tracker) noteProof(at *arrival) {
+	if at.proof.ID == 0 && !t.response && t.confirmed.After(at.psn) {
+		at.proof = t.proof
+	}
 }
 
 // reviewAnswers draws what follows from the answers so far. It waits while a fill is undecided.

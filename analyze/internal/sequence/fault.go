@@ -69,7 +69,9 @@ func (e *fault) addRound(at arrival) {
 	if e.Rounds++; e.Frames.Resend.ID == 0 {
 		e.Frames.Resend = at.Frame
 	}
-	e.roundAt, e.answered = at.Time, false
+	if e.roundAt, e.answered = at.Time, at.proof.ID != 0; e.answered && !e.PSN.After(at.psn) {
+		e.recover(at.proof)
+	}
 }
 
 // saw notes the size of a resent packet.

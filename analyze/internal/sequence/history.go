@@ -205,6 +205,11 @@ func (y *history) latest(psn bth.PSN, kind Flags) *sighting {
 	return y.find(psn, func(s *sighting) bool { return TraitOf(s.opcode).Is(kind) })
 }
 
+// latestBefore is latest among the packets that passed before a frame. A resend that was undecided for a while is remembered too.
+func (y *history) latestBefore(psn bth.PSN, kind Flags, frame Frame) *sighting {
+	return y.find(psn, func(s *sighting) bool { return TraitOf(s.opcode).Is(kind) && s.Before(frame) })
+}
+
 // frameOf is latest for the frame alone, which names none if the packet is not remembered.
 func (y *history) frameOf(psn bth.PSN, kind Flags) Frame {
 	if s := y.latest(psn, kind); s != nil {

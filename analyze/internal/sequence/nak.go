@@ -167,13 +167,13 @@ func (t tracker) judgeNAK() Event {
 		known.packets = 0
 	case c.late:
 		e.Kind, e.PSN, e.Packets = Reordering, c.psn.Add(-1), one(!c.counted)
-		t.placeByHistory(&e)
+		t.placeByHistory(&e, c.Frame)
 	case g != nil && g.kind != prior:
 		t.chargeGap(&e, g)
 	case c.unserved:
 		// Only an earlier round's copy passed, which says nothing of where this one was lost.
 	default:
-		t.placeByHistory(&e)
+		t.placeByHistory(&e, c.Frame)
 	}
 	if e.Time < c.Time {
 		e.ToNAK = stats.Some(c.Time - e.Time)
@@ -204,11 +204,11 @@ func (t tracker) chargeGap(e *Event, g *gap) {
 }
 
 // placeByHistory puts the fault beyond this point if the packet was seen to pass it.
-func (t tracker) placeByHistory(e *Event) {
+func (t tracker) placeByHistory(e *Event, nak Frame) {
 	if t.findGap(e.PSN) != nil {
 		return
 	}
-	if seen := t.d.history.latest(e.PSN, t.carries()); seen != nil {
+	if seen := t.d.history.latestBefore(e.PSN, t.carries(), nak); seen != nil {
 		e.Side, e.Size, e.Frames.Packet = After, int(seen.size), seen.Frame
 		e.Time = min(e.Time, seen.Time)
 	} else if e.PSN.Before(t.next) && !t.isPrior(e.PSN) {

@@ -112,6 +112,7 @@ func (t tracker) extendsRepair(at arrival) bool {
 
 func (t tracker) extendRepair(at arrival) (mark Mark, novel bool) {
 	t.repair, t.undecided = append(t.repair, at), true
+	t.d.timing = false // an ACK could now be for either copy
 	g := t.findGap(at.psn)
 	return Resent, g != nil && g.kind == unseen
 }
@@ -173,7 +174,7 @@ func (t tracker) mend(run []arrival) {
 		e.Side, e.Time, e.Frames.Gap = Before, g.Time, g.Frame
 	} else if g == nil {
 		e.Side = After
-		if seen := t.d.history.find(first.psn, func(s *sighting) bool { return s.ID != first.ID && TraitOf(s.opcode).Is(Request) }); seen != nil {
+		if seen := t.d.history.latestBefore(first.psn, Request, first.Frame); seen != nil {
 			e.Time, e.Size, e.Frames.Packet = seen.Time, int(seen.size), seen.Frame
 		}
 	}
@@ -185,7 +186,6 @@ func (t tracker) mend(run []arrival) {
 	for _, at := range run {
 		t.chargeResends(1, uint64(at.payload))
 	}
-	t.d.timing = false
 	t.closeGaps(first.psn, end)
 	t.unname(first.psn, end)
 	mended := func(n pendingNAK) bool { return t.naming(n.psn) < 0 && !n.psn.Before(first.psn) && n.psn.Before(end) }

@@ -74,6 +74,7 @@ type arrival struct {
 	op             Trait
 	size, payload  uint16
 	ipID, idBefore uint16 // its IPv4 ID, and that of the packet before it
+	proof          Frame  // the first answer that covered it while it was undecided
 }
 
 // tracker is a stream with what it needs to record events.
