@@ -6,7 +6,6 @@ import "github.com/roce-pcap/roce-pcap/decode"
 func (a *Analyzer) addPause(p *decode.Packet) Mark {
 	a.pauses.Speed = a.options.LinkSpeed
 	xoffs, repeat := a.pauses.Add(p, a.timeline.addPaused)
-	a.timePause(p)
 	a.timeline.now.xoff += xoffs
 	a.timeline.now.repeatedXOFF += xoffs * one(repeat)
 	if repeat && a.totals.MirrorDuplicates > 0 {

@@ -45,6 +45,8 @@ func summarisePauses(r *Result, shards []*Analyzer, timeline *timeline) {
 			}
 			row := pauseRow(&timer, doubled, r.Capture.LinkSpeed.Known, max(r.Capture.Duration, end-r.Capture.Start.Value))
 			row.Source, row.place = macText(port.MAC), port.Place
+			pairs := tracker.Pairs(port, priority)
+			row.PauseTime = PauseTime{Pairs: pairs.Count, Paired: pairs.Total, LongestPair: pairs.Longest}
 			if links[port.MAC] {
 				row.Ignored = stats.Some(timer.Ignored.Packets)
 			}

@@ -75,7 +75,6 @@ func summarise(shards []*Analyzer) *Result {
 	summariseFlows(r, slices.Concat(flows...), max(first.options.Rows, minFlows))
 	summarisePauses(r, shards, timeline)
 	r.Timeline = timeline.result(r.Capture.LinkSpeed.Known)
-	first.timePauses(r)
 	r.joinTime()
 	return r
 }

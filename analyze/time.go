@@ -3,6 +3,7 @@ package analyze
 import (
 	"github.com/roce-pcap/roce-pcap/analyze/internal/account"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/collective"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/pause"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/storage"
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -15,7 +16,6 @@ import (
 // timeState is an analyzer's share of the account of time.
 type timeState struct {
 	setting account.Setting
-	pauses  account.Pauses
 	onSpan  func(Span)
 }
 
@@ -30,7 +30,7 @@ type halfTime struct {
 // flowTime is a flow's share of it.
 type flowTime struct {
 	link     account.Link
-	hold     account.Hold
+	hold     pause.Hold
 	edge     *collective.Edge // nil until the opposite flow grants
 	commands *storage.Sums    // nil until it carries a command
 	serves   bool             // the opposite flow has carried one
@@ -61,10 +61,10 @@ func (a *Analyzer) timePacket(h *direction, p *decode.Packet, mark Mark) {
 		}
 		return
 	}
-	priority := account.PriorityOf(p)
+	priority := pause.PriorityOf(p)
 	flow.ttl = p.TTL
 	f := account.Frame{
-		Time: p.Time, ID: p.Frame, Paused: flow.hold.Send(&a.time.pauses, p, priority), PSN: p.PSN, Size: p.Size, Order: order,
+		Time: p.Time, ID: p.Frame, Paused: flow.hold.Send(&a.pauses, p, priority), PSN: p.PSN, Size: p.Size, Order: order,
 		Begins: !op.Is(sequence.Continues), Ends: !op.Is(sequence.Full), Read: op.Message == sequence.Read, WantsACK: p.Has(decode.AckRequest),
 	}
 	if op.Is(sequence.ReadData) && h.peer != nil && h.peer.time.account != nil {
@@ -122,14 +122,9 @@ func (a *Analyzer) timeAnswer(h *direction, p *decode.Packet) {
 	if p.Has(decode.HasAETH) {
 		syndrome = p.Syndrome
 	}
-	paused := requester.flow.time.hold.Clock(&a.time.pauses, requester.time.priority, p.Time)
+	paused := requester.flow.time.hold.Clock(&a.pauses, requester.time.priority, p.Time)
 	requester.time.account.Answer(p.Time, paused, p.PSN, syndrome, p.Frame)
 	if edge := requester.flow.time.edge; edge != nil && p.Has(decode.HasAETH) {
 		edge.Deliver(requester.qp, p.MSN)
 	}
-}
-
-// timePause takes a pause frame that is no mirror copy.
-func (a *Analyzer) timePause(p *decode.Packet) {
-	a.time.pauses.Add(p.SrcMAC, &p.Control.Pause, p.Time, a.options.LinkSpeed)
 }

@@ -2,11 +2,9 @@ package analyze
 
 import (
 	"math/bits"
-	"net"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/account"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/storage"
-	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/capsule"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
@@ -156,30 +154,4 @@ func routers(ttl uint8) int {
 		}
 	}
 	return int(255 - ttl)
-}
-
-// timePauses completes the rows of flow control. Rows that share an address are several ports, which it cannot tell apart.
-func (a *Analyzer) timePauses(r *Result) {
-	type lane struct {
-		source   string
-		priority stats.Maybe[uint8]
-	}
-	for _, rows := range [][]Pause{r.PFC, r.GlobalPause} {
-		sharing := map[lane]int{}
-		for _, row := range rows {
-			sharing[lane{row.Source, row.Priority}]++
-		}
-		for i := range rows {
-			row, priority := &rows[i], account.AllPriorities
-			mac, err := net.ParseMAC(row.Source)
-			if err != nil || sharing[lane{row.Source, row.Priority}] > 1 {
-				continue
-			}
-			if row.Priority.Known {
-				priority = int(row.Priority.Value)
-			}
-			pairs := a.time.pauses.Pairs(decode.MAC(mac), priority)
-			row.PauseTime = PauseTime{Pairs: pairs.Count, Paired: pairs.Total, LongestPair: pairs.Longest}
-		}
-	}
 }

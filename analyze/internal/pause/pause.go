@@ -29,7 +29,6 @@ type Tracker struct {
 	Ports []*Port
 	// Frames counts them all. Repeats are those that followed an equal frame as promptly as a mirror's copy does.
 	Frames, Repeats Frames
-	FirstRepeat     cite.Frame
 	// Unfollowed counts the frames of ports past [MaxPorts].
 	Unfollowed uint64
 	DCBX       Announcements
@@ -68,6 +67,7 @@ type Port struct {
 // sender is the ports that share an address.
 type sender struct {
 	ports    []*Port
+	clocks   [Global + 1]clock
 	last     pfc.Frame
 	lastAt   int64
 	repeated bool
@@ -84,9 +84,7 @@ func (t *Tracker) Add(p *decode.Packet, paused func(from, to int64)) (xoffs uint
 	s := t.senders[p.SrcMAC]
 	repeat = !s.repeated && s.last == *frame && p.Time-s.lastAt < repeatWindow
 	if s.last, s.lastAt, s.repeated = *frame, p.Time, repeat; repeat {
-		if t.Repeats.add(frame); t.FirstRepeat.ID == 0 {
-			t.FirstRepeat = cite.Of(p)
-		}
+		t.Repeats.add(frame)
 	}
 	set := func(priority int, quanta uint16) {
 		if port.Timers[priority] == nil {
@@ -97,6 +95,7 @@ func (t *Tracker) Add(p *decode.Packet, paused func(from, to int64)) (xoffs uint
 		timer.count(quanta, repeat)
 		timer.set(cite.Of(p), quanta, t.Speed, paused)
 		t.note(priority, timer.possible, old)
+		s.clocks[priority].add(p.Time, quanta, t.Speed)
 		xoffs += uint64(min(quanta, 1))
 	}
 	if frame.Opcode == pfc.GlobalPause {
