@@ -6,6 +6,11 @@
 package analyze
 
 import (
+	"cmp"
+	"time"
+
+	"github.com/roce-pcap/roce-pcap/analyze/internal/dcqcn"
+	"github.com/roce-pcap/roce-pcap/analyze/internal/pause"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -13,8 +18,29 @@ import (
 )
 
 // Analyzer holds the state of one capture point. It is not safe for concurrent use.
+//
+// [Run] uses several as shards, each for some pairs of hosts. The result must not
+// depend on how many, so no decision may rest on another pair's packets.
 type Analyzer struct {
-	shard
+	// clock has the present frame's time as its latest, and is the whole capture's only while a result is made.
+	clock    clock
+	timeline timeline
+	table    table
+	pauses   pause.Tracker
+	dcqcn    dcqcn.Tracker
+
+	totals    Totals // the counts that no direction holds
+	omitted   Omitted
+	firstCopy FrameRef
+
+	ackLatency                     stats.Histogram
+	latencyPaused, latencyUnpaused stats.Spread
+
+	options Options
+	// All the shards of a capture have these in common.
+	intake  *intake
+	budgets *budgets
+
 	point     sequence.Point
 	untilRest int  // packets
 	spent     bool // it will take no more frames, so its connections can be finished in place
@@ -26,16 +52,43 @@ type Analyzer struct {
 
 // New returns an Analyzer that has seen nothing.
 func New(options Options) *Analyzer {
-	a := &Analyzer{shard: newShard(options), pairing: newPairing()}
-	a.log = newEventLog(a.options.Rows, &a.budgets.tallies)
-	a.point.Paused = func(priority stats.Maybe[uint8], from, to int64) bool {
-		return a.pauses.Covered(priority.Value, priority.Known, from, to)
+	options.PauseGrace = cmp.Or(options.PauseGrace, DefaultPauseGrace)
+	options.Rows = cmp.Or(options.Rows, DefaultRows)
+	options.MaxConnections = cmp.Or(options.MaxConnections, DefaultMaxConnections)
+	budgets, unseen := newBudgets(options), clock{resolution: int64(time.Second)}
+	a := &Analyzer{
+		options: options, clock: unseen, table: newTable(budgets), budgets: budgets, cm: handshakes{},
+		intake:  &intake{selection: newSelection(options), clock: unseen, end: noFrame},
+		pairing: newPairing(), log: newEventLog(options.Rows, &budgets.tallies),
 	}
+	a.point.Paused = a.pauses.Covered
 	return a
 }
 
 // Add takes the next frame, in order of capture, and keeps no reference to it.
-func (a *Analyzer) Add(p *decode.Packet) Mark { return a.addFrame(p) }
+func (a *Analyzer) Add(p *decode.Packet) Mark {
+	if !a.intake.pass(p) && !a.intake.admit(p) {
+		return MarkUnselected
+	}
+	a.clock.resolution = a.intake.clock.resolution
+	return a.take(p, nil)
+}
+
+// take follows a selected frame. h is the direction that it belonged to a moment ago, or nil.
+func (a *Analyzer) take(p *decode.Packet, h *direction) Mark {
+	if a.clock.latest = p.Time; !a.timeline.holds(p.Time) {
+		a.timeline.seek(a.intake.start, p.Time)
+	}
+	switch p.Kind {
+	case decode.RoCE:
+		return a.addRoCE(p, h)
+	case decode.Pause:
+		return a.addPause(p)
+	case decode.LLDP:
+		a.pauses.DCBX.Add(p)
+	}
+	return 0
+}
 
 func (a *Analyzer) addRoCE(p *decode.Packet, h *direction) Mark {
 	op := traits[p.Opcode]
@@ -67,7 +120,7 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *direction) Mark {
 	}
 
 	var mark Mark
-	if p.Has(decode.ICRCWrong|decode.Shortened) || op.Is(sequence.Full) && p.Payload != h.mtu() {
+	if p.Has(decode.ICRCWrong|decode.Shortened) || op.Is(sequence.Full) && p.Payload != h.seq.PathMTU() {
 		mark = a.inspect(h, p, op)
 	}
 	h.classify(p, op, mark&MarkTrimmed != 0)
@@ -92,37 +145,6 @@ func (a *Analyzer) addRoCE(p *decode.Packet, h *direction) Mark {
 		}
 	}
 	return mark
-}
-
-// classify takes what a packet shows of its direction, before it is counted.
-func (h *direction) classify(p *decode.Packet, op trait, trimmed bool) {
-	if h.ttl = p.TTL; h.frames == 0 {
-		h.begin(p)
-	}
-	if !h.connection && op.role != cnp && !p.IsManagement() {
-		h.connect(p)
-	}
-	if key := classKeyOf(p, op, trimmed); key != h.classKey {
-		h.countClass()
-		h.class, h.classKey = h.flow.class(key, p), key
-	}
-	if p.Flags&h.news&(decode.ICRCChecked|decode.ICRCWrong) == decode.ICRCChecked {
-		h.news, h.flow.goodICRC = h.news&^decode.ICRCChecked, true
-	}
-	if p.Length > h.longest && !p.Has(decode.Shortened) {
-		h.longest, h.flow.longest = p.Length, max(h.flow.longest, p.Length)
-	}
-}
-
-// count adds a packet to the sums that every packet touches.
-func (h *direction) count(p *decode.Packet) {
-	h.frames++
-	h.bytes += uint64(p.Size)
-	h.payload += uint64(p.Payload)
-	h.last = p.Time
-	if p.Has(decode.ICRCChecked) {
-		h.checked++
-	}
 }
 
 // addUntracked counts a packet for which the connection table has no room.

@@ -40,3 +40,6 @@ func (b *budgets) tight(frames int) bool {
 	}
 	return false
 }
+
+// tableFull reports whether no further direction or flow may be started.
+func (a *Analyzer) tableFull() bool { return a.budgets.directions.full() || a.budgets.flows.full() }

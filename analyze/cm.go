@@ -101,9 +101,6 @@ func (a *Analyzer) addRequest(f *flow, p *decode.Packet) {
 	case a.budgets.handshakes.full():
 		a.log.unjudged.Handshakes++
 	default:
-		if a.cm == nil {
-			a.cm = handshakes{}
-		}
 		a.cm[key] = &handshake{qp: m.QP, ttl: p.TTL, pathMTU: uint16(m.PathMTU), first: cite.Of(p), last: cite.Of(p)}
 	}
 }
@@ -178,7 +175,7 @@ func (a *Analyzer) recordUnanswered(before int64) {
 			a.log.add(key.flow, request.event(ConnectUnanswered, key), true)
 		case request.retries > 0:
 			a.log.add(key.flow, request.event(ConnectRetried, key), true)
-		case connecting && !request.received && waited >= replyTime && !a.excerpt:
+		case connecting && !request.received && waited >= replyTime && !a.point.Excerpt:
 			e := request.event(Unanswered, key)
 			e.Wait = stats.Some(waited)
 			a.log.add(key.flow, e, true)

@@ -55,15 +55,10 @@ func (a *Analyzer) addCNP(h *direction, p *decode.Packet) {
 		a.dcqcn.CNP(h.congested(), nil, f, cite.Of(p))
 	} else {
 		a.dcqcn.CNP(h.congested(), sender.congested(), f, cite.Of(p))
-		sender.recovering = sender.loop.Throttle(f, cite.Of(p),
-			dcqcn.Sender{DestQP: sender.qp, Start: sender.start, Last: sender.last, Sent: sender.progress(p.Time), LinkSpeed: a.options.LinkSpeed},
-			func(packets int) (int64, uint64, bool) { return a.runUp(sender, packets) })
+		sender.seq.Rest(p.Time)
+		sent := dcqcn.Sender{DestQP: sender.qp, Start: sender.start, Last: sender.last, Sent: sender.progress(p.Time), LinkSpeed: a.options.LinkSpeed}
+		sender.recovering = sender.loop.Throttle(f, cite.Of(p), sent, sender.seq.RunUp)
 	}
-	h.claimCNP()
-}
-
-func (h *direction) noteNAK(at int64) {
-	h.congested().NAK(at)
 	h.claimCNP()
 }
 
@@ -86,8 +81,6 @@ func (h *direction) isDueForRecoveryCheck() bool {
 }
 
 func (h *direction) checkRecovery(at int64) { h.recovering = !h.loop.Recovered(h.progress(at)) }
-
-func (h *direction) closeEpisode(to *dcqcn.Flow) { h.loop.CloseEpisode(to) }
 
 // loopRow describes the congestion control of a flow with those classes, or returns nil if it had no data and no CNP.
 func loopRow(classes []Class, sum, reverse *flowSum) *Loop {

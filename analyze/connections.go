@@ -92,7 +92,7 @@ func (h *direction) began() int64 {
 
 // requestRank is higher on the side of a connection that sent more requests.
 func (h *direction) requestRank() uint64 {
-	rank := one(h.hasRequests())
+	rank := one(h.seq.HasRequests())
 	for _, count := range h.messages[sequence.Send:] {
 		rank += count
 	}
@@ -126,7 +126,7 @@ func (h *direction) row() *Connection {
 		Route: h.flow.key.route(), Transport: transportName(h.transport), DstQP: h.qp, SrcPort: h.port,
 		PairedBy: [...]string{byGuess: "psn", byPSN: "psn", byCM: "cm"}[h.pairedBy],
 		CM:       [...]string{connected: "connected", disconnected: "disconnected"}[h.cm],
-		PathMTU:  stats.Maybe[int]{Value: int(h.mtu()), Known: h.mtu() != 0},
+		PathMTU:  stats.Maybe[int]{Value: int(h.seq.PathMTU()), Known: h.seq.PathMTU() != 0},
 		Start:    h.began(),
 	}
 	if h.peer != nil {
@@ -139,7 +139,7 @@ func (h *direction) row() *Connection {
 		}
 		c.Frames += end.frames
 		c.add(end.traffic())
-		c.ACKLatency.Merge(end.roundTrips())
+		c.ACKLatency.Merge(end.seq.RoundTrips())
 		if end.trouble == nil {
 			continue
 		}
@@ -157,19 +157,8 @@ func (h *direction) row() *Connection {
 }
 
 func transportName(t bth.Transport) string {
-	switch t {
-	case bth.RC:
-		return "RC"
-	case bth.XRC:
-		return "XRC"
-	case bth.UC:
-		return "UC"
-	case bth.UD:
-		return "UD"
-	case bth.Transport(0xc0):
-		return "MRC"
-	case bth.RD:
-		return "RD/DC"
+	if slices.Contains([]bth.Transport{bth.RC, bth.XRC, bth.UC, bth.UD, bth.RD, bth.MRC}, t) {
+		return t.String()
 	}
 	return "other"
 }

@@ -47,7 +47,7 @@ func (h *direction) isTrimmed(p *decode.Packet, op trait) bool {
 		return h.flow.longest > p.Length || trimClass && p.Length >= shortestTrim && !h.flow.reverse.uses(p.DSCP())
 	}
 	// The switch may have rewritten the lengths. A FIRST or MIDDLE must then fall short of any path MTU.
-	short := op.Is(sequence.Full) && (p.Payload < h.mtu() || !sequence.IsPathMTU(p.Payload))
+	short := op.Is(sequence.Full) && (p.Payload < h.seq.PathMTU() || !sequence.IsPathMTU(p.Payload))
 	return short && (trimClass || h.frames > 0 && p.DSCP() != h.classKey.dscp())
 }
 

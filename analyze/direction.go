@@ -5,7 +5,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
-	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
 // direction is what one host sends to one queue pair of another. Two that are paired make a connection.
@@ -28,7 +27,7 @@ type direction struct {
 	peer       *direction
 
 	seq  sequence.Direction
-	time halfTime
+	time directionTime
 
 	messages [sequence.MessageKinds]uint64
 	checked  uint64
@@ -134,17 +133,33 @@ func newDirection(f *flow, qp, id uint32) *direction {
 	}
 }
 
-// roundTrips sums up the times from the direction's requests to their answers.
-func (h *direction) roundTrips() stats.Spread { return h.seq.RoundTrips() }
+// classify takes what a packet shows of its direction, before it is counted.
+func (h *direction) classify(p *decode.Packet, op trait, trimmed bool) {
+	if h.ttl = p.TTL; h.frames == 0 {
+		h.begin(p)
+	}
+	if !h.connection && op.role != cnp && !p.IsManagement() {
+		h.connect(p)
+	}
+	if key := classKeyOf(p, op, trimmed); key != h.classKey {
+		h.countClass()
+		h.class, h.classKey = h.flow.class(key, p), key
+	}
+	if p.Flags&h.news&(decode.ICRCChecked|decode.ICRCWrong) == decode.ICRCChecked {
+		h.news, h.flow.goodICRC = h.news&^decode.ICRCChecked, true
+	}
+	if p.Length > h.longest && !p.Has(decode.Shortened) {
+		h.longest, h.flow.longest = p.Length, max(h.flow.longest, p.Length)
+	}
+}
 
-// mtu returns the path MTU, or 0 if no packet has shown it.
-func (h *direction) mtu() uint16 { return h.seq.PathMTU() }
-
-// hasRequests reports whether the direction has carried any request.
-func (h *direction) hasRequests() bool { return h.seq.HasRequests() }
-
-// runUp is [sequence.Direction.RunUp].
-func (a *Analyzer) runUp(h *direction, back int) (from int64, payload uint64, ok bool) {
-	h.seq.Rest(a.clock.latest)
-	return h.seq.RunUp(back)
+// count adds a packet to the sums that every packet touches.
+func (h *direction) count(p *decode.Packet) {
+	h.frames++
+	h.bytes += uint64(p.Size)
+	h.payload += uint64(p.Payload)
+	h.last = p.Time
+	if p.Has(decode.ICRCChecked) {
+		h.checked++
+	}
 }

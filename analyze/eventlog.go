@@ -88,9 +88,6 @@ func (a *Analyzer) incidents() map[*flow]map[EventKind]*Tally {
 	return incidents
 }
 
-// closed returns the connections whose questions are all settled.
-func (a *Analyzer) closed() *connections { return &a.log.closed }
-
 // countIncident reports whether it is the direction's first of that kind.
 func (h *direction) countIncident(e *Event) bool {
 	t := h.troubled()
@@ -216,7 +213,7 @@ func compareEvents(x, y Event) int {
 	if x.Time != y.Time {
 		return cmp.Compare(x.Time, y.Time)
 	}
-	return cmp.Or(x.Src.Compare(y.Src), x.Dst.Compare(y.Dst), cmp.Compare(x.Tunnel, y.Tunnel), cmp.Compare(x.DestQP, y.DestQP),
+	return cmp.Or(x.compare(y.Route), cmp.Compare(x.DestQP, y.DestQP),
 		cmp.Compare(x.PeerQP.Value, y.PeerQP.Value), cmp.Compare(x.PSN, y.PSN), cmp.Compare(y.Kind, x.Kind),
 		cmp.Compare(x.Frames.Resend.Number, y.Frames.Resend.Number), cmp.Compare(x.Frames.NAK.Number, y.Frames.NAK.Number),
 		cmp.Compare(x.Frames.Packet.Number, y.Frames.Packet.Number))

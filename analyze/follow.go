@@ -59,7 +59,8 @@ func (a *Analyzer) addNAK(h *direction, p *decode.Packet) {
 	h.troubled().countNAK(p.Syndrome)
 	a.timeline.now.naks++
 	if p.Syndrome == bth.NAKSequence {
-		h.noteNAK(p.Time)
+		h.congested().NAK(p.Time)
+		h.claimCNP()
 	}
 	if h.peer == nil || !h.peer.seq.HasRequests() {
 		a.keepUnclaimed(h, sequence.NAK{Frame: cite.Of(p), PSN: p.PSN, Syndrome: p.Syndrome})
@@ -68,7 +69,6 @@ func (a *Analyzer) addNAK(h *direction, p *decode.Packet) {
 
 // pointFor brings what the tracker is told of a connection's surroundings up to date. A call of collect must follow.
 func (a *Analyzer) pointFor(h *direction) *sequence.Point {
-	a.point.Excerpt = a.excerpt
 	for _, end := range [...]*direction{h, h.peer} {
 		if end != nil {
 			end.seq.Answered, end.seq.Priority = end.flow.reverse.reliable, end.classKey.pcp()
@@ -124,7 +124,9 @@ func (a *Analyzer) isCopy(h *direction, p *decode.Packet, op trait) bool {
 		return false
 	}
 	h.flow.doubled += uint32(one(h.seq.Copies() == 1))
-	a.countCopy(p)
+	if a.totals.MirrorDuplicates++; a.firstCopy.Number == 0 {
+		a.firstCopy = refTo(p)
+	}
 	// A switch that marks a packet shows the mark only on its way out.
 	if p.ECN() == decode.CE && !marked {
 		a.addMark(h, p, op.forMarks(p))
@@ -145,16 +147,10 @@ func (a *Analyzer) copyHint(h *direction, p *decode.Packet, op trait) sequence.H
 	return sequence.NoHint
 }
 
-func (a *Analyzer) countCopy(p *decode.Packet) {
-	if a.totals.MirrorDuplicates++; a.firstCopy.Number == 0 {
-		a.firstCopy = refTo(p)
-	}
-}
-
 // rest frees the history of the connections that have fallen silent. It is due again after many packets for each.
 func (a *Analyzer) rest(now int64) {
-	for _, h := range a.table.all() {
+	for _, h := range a.table.directions {
 		h.seq.Rest(now)
 	}
-	a.untilRest = max(8*len(a.table.all()), 1<<16)
+	a.untilRest = max(8*len(a.table.directions), 1<<16)
 }

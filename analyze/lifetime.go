@@ -36,7 +36,7 @@ func (a *Analyzer) retire(h *direction) {
 		}
 		f.retired.add(end)
 		end.countClass()
-		end.closeEpisode(f.loop)
+		end.loop.CloseEpisode(f.loop)
 		if f.latest == end {
 			f.latest = nil
 		}
@@ -57,7 +57,7 @@ func (h *direction) ends() []*direction {
 // time, in nanoseconds since 1970. Their counts and events stay in the result.
 // Calling it now and then keeps memory bounded over days.
 func (a *Analyzer) Expire(before int64) {
-	for _, h := range a.table.all() {
+	for _, h := range a.table.directions {
 		if !h.has(retired) && !slices.ContainsFunc(h.ends(), func(end *direction) bool { return end.last >= before }) {
 			a.retire(h)
 		}

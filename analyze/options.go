@@ -51,7 +51,7 @@ type Moment struct {
 // Mark says what a frame meant to the analysis. Several bits may be set.
 type Mark uint16
 
-// The marks. Whether a packet that fills a hole is late or resent is settled
+// The marks. Whether a packet that fills a gap is late or resent is settled
 // by the packet after it, so its mark is the likelier of the two.
 const (
 	MarkAfterGap Mark = 1 << iota

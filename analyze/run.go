@@ -51,7 +51,7 @@ func (a *Analyzer) Prepare(inputs []capture.Input) {
 	speeds := map[uint64]bool{}
 	for _, input := range inputs {
 		_, excerpt := input.Attachments[excerptAttachment]
-		a.excerpt = a.excerpt || excerpt
+		a.point.Excerpt = a.point.Excerpt || excerpt
 		for _, link := range input.Interfaces {
 			speeds[link.Speed] = true
 		}

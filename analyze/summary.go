@@ -29,7 +29,7 @@ func (s *flowSum) add(h *direction) {
 	s.Traffic.add(h.traffic())
 	s.frames += h.frames
 	s.last = max(s.last, h.last)
-	s.latency.Merge(h.roundTrips())
+	s.latency.Merge(h.seq.RoundTrips())
 	s.time.add(h)
 }
 
@@ -52,7 +52,7 @@ func summarise(shards []*Analyzer) *Result {
 	settling.Wait()
 
 	r := &Result{Capture: in.clock.describe(in.totals.Frames), Totals: in.totals, Events: []Event{}, ICMP: slices.Clone(in.icmp.rows)}
-	r.Capture.Port, r.Capture.Excerpt = first.options.Port, first.excerpt
+	r.Capture.Port, r.Capture.Excerpt = first.options.Port, first.point.Excerpt
 	r.Capture.LinkSpeed = stats.Maybe[uint64]{Value: first.options.LinkSpeed, Known: first.options.LinkSpeed != 0}
 	closed := connections{limit: first.options.Rows}
 	var ackLatency stats.Histogram
@@ -60,7 +60,7 @@ func summarise(shards []*Analyzer) *Result {
 	for _, a := range shards {
 		a.addCountsTo(r)
 		a.addEventsTo(r)
-		closed.merge(a.closed())
+		closed.merge(&a.log.closed)
 		ackLatency.Merge(&a.ackLatency)
 		congestion.CEToCNP.Merge(&a.dcqcn.CEToCNP)
 		congestion.CNPInterval.Merge(&a.dcqcn.CNPInterval)
@@ -113,7 +113,7 @@ func (a *Analyzer) settle() (flows []rankedFlow) {
 		}
 	}
 	var copies [2]direction
-	for _, h := range a.table.all() {
+	for _, h := range a.table.directions {
 		h.countClass()
 		if h.has(retired) || h.peer != nil && h.peer.id < h.id {
 			continue
@@ -122,10 +122,10 @@ func (a *Analyzer) settle() (flows []rankedFlow) {
 		for _, end := range ends {
 			if sum := sums[end.flow]; sum != nil {
 				sum.add(end)
-				end.closeEpisode(sum.loop)
+				end.loop.CloseEpisode(sum.loop)
 			}
 		}
-		a.closed().add(ends[0])
+		a.log.closed.add(ends[0])
 	}
 	a.recordUnanswered(math.MaxInt64)
 

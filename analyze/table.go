@@ -158,6 +158,3 @@ func (t *table) compact() {
 
 // lookUp returns the direction to a queue pair of a flow, or nil.
 func (t *table) lookUp(f *flow, qp uint32) *direction { return t.locate(t.hashOf(f, qp)).direction }
-
-// all returns the directions in order of first sight, with some that are retired.
-func (t *table) all() []*direction { return t.directions }

@@ -10,7 +10,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 )
 
-// This file is where packets enter the trackers of time. They keep their state on halves and
+// This file is where packets enter the trackers of time. They keep their state on directions and
 // flows, and what spans host pairs waits for joinTime.
 
 // timeState is an analyzer's share of the account of time.
@@ -19,8 +19,8 @@ type timeState struct {
 	onSpan  func(Span)
 }
 
-// halfTime is a half's share of it.
-type halfTime struct {
+// directionTime is a direction's share of it.
+type directionTime struct {
 	sender   *account.Sender  // of its latest data packet: its requests, or the READ data that it returns
 	account  *account.Account // nil until it sends a request
 	upper    *upperLayer      // nil until a packet resembles a grant or a command

@@ -16,9 +16,9 @@ const (
 	fewestPaced = 128 << 10 >> 8
 )
 
-// timeSum adds up the accounts of a flow's halves. It may be copied.
+// timeSum adds up the accounts of a flow's directions. It may be copied.
 type timeSum struct {
-	sent, fetched timeShare // of the halves whose data goes their own way; of those that READ theirs
+	sent, fetched timeShare // of the directions whose data goes their own way; of those that READ theirs
 	open          [capsule.Protocols]storage.Open
 	granted       bool // the grants of one of them have all arrived
 }
@@ -52,7 +52,7 @@ func (s *timeShare) merge(other timeShare) {
 	s.held, s.busy = s.held+other.held, s.busy+other.busy
 }
 
-// fetches reports whether the half has asked for more data than it has sent.
+// fetches reports whether the direction has asked for more data than it has sent.
 func (h *direction) fetches() bool {
 	sent, fetched := h.time.account.Moved()
 	return fetched > sent
@@ -66,7 +66,7 @@ func (h *direction) dataSender() *direction {
 	return h
 }
 
-// mover returns the requester that moves most of what the half sends: itself, or a peer that READs. It may be nil.
+// mover returns the requester that moves most of what the direction sends: itself, or a peer that READs. It may be nil.
 func (h *direction) mover() *direction {
 	var sent, fetched float32
 	if h.time.account != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/capsule"
 )
 
-// upperLayer is what a half shows of NCCL or of a storage protocol.
+// upperLayer is what a direction shows of NCCL or of a storage protocol.
 type upperLayer struct {
 	slots  collective.Slots
 	grants bool // its latest small WRITE was a grant
@@ -109,7 +109,7 @@ func (h *direction) followEdge(p *decode.Packet, f *account.Frame) {
 	}
 }
 
-// followCommand takes the start of a SEND. served holds the commands that the half's peer has sent, or is nil.
+// followCommand takes the start of a SEND. served holds the commands that the direction's peer has sent, or is nil.
 func (h *direction) followCommand(p *decode.Packet, served *storage.Queue) {
 	header := capsule.Parse(p.Payload, p.Head())
 	if asked := h.flow.reverse.time.commands; header.Reply && served != nil && asked != nil && served.Reply(header, p.Time, p.Frame, asked) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/cite"
+	"github.com/roce-pcap/roce-pcap/analyze/stats"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/pfc"
 )
@@ -153,12 +154,12 @@ func (t *Tracker) note(priority int, now, old Stretch) {
 }
 
 // Covered reports whether one pause lasted half of [from, to), on that priority or, if it is not known, on any.
-func (t *Tracker) Covered(priority uint8, known bool, from, to int64) bool {
+func (t *Tracker) Covered(priority stats.Maybe[uint8], from, to int64) bool {
 	covers := func(s Stretch) bool {
 		return s.First.ID != 0 && 2*(min(to, s.Until)-max(from, s.First.Time)) >= to-from
 	}
 	for each := range t.recent {
-		if (each == Global || !known || each == int(priority)) && (covers(t.recent[each]) || covers(t.latest[each])) {
+		if (each == Global || !priority.Known || each == int(priority.Value)) && (covers(t.recent[each]) || covers(t.latest[each])) {
 			return true
 		}
 	}

@@ -115,6 +115,13 @@ func (t tracker) fillWasResent(following arrival) bool {
 	return s.age == ageNewer || s.prompted || !t.isAwaited()
 }
 
+// guessFill settles a fill, if there is one, that cannot wait for the next packet.
+func (t tracker) guessFill() {
+	if t.fill.packets > 0 {
+		t.settleFill(t.fill.looksResent())
+	}
+}
+
 func (t tracker) settleFill(resent bool) {
 	s := t.fill
 	t.fill, t.undecided = fill{}, false

@@ -46,9 +46,7 @@ func (t tracker) finish() (unmended bool) {
 	if len(t.repair) > 0 {
 		t.settleRepair(t.selective)
 	}
-	if t.fill.packets > 0 {
-		t.settleFill(t.fill.looksResent())
-	}
+	t.guessFill()
 	t.withdrawSuperseded(t.next)
 	if c := t.nak; c.count > 0 {
 		g := t.findGap(c.psn)

@@ -90,9 +90,7 @@ func (t tracker) isEcho(at arrival) bool {
 
 // loseTail opens the gap for a retry of READ data beyond any that has passed. No later data came to show it.
 func (t tracker) loseTail(retry arrival) {
-	if t.fill.packets > 0 {
-		t.settleFill(t.fill.looksResent())
-	}
+	t.guessFill()
 	g := gap{from: t.next, to: retry.psn, Frame: Frame{ID: retry.ID, Time: retry.Time - max(retry.silence, 0)}}
 	if g.from.Before(g.to) {
 		t.skipReadData(g, Trait{})

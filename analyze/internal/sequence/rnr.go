@@ -33,9 +33,7 @@ func (n *notReady) takesResend(at arrival) bool {
 
 // refuse takes an RNR NAK.
 func (t tracker) refuse(psn bth.PSN, wait int64, at Frame) {
-	if t.fill.packets > 0 {
-		t.settleFill(t.fill.looksResent())
-	}
+	t.guessFill()
 	t.withdrawSuperseded(t.next)
 	t.d.hindsight.refusals++
 	if t.nak.count > 0 {

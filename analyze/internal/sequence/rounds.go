@@ -37,8 +37,8 @@ func (t tracker) explain(at arrival) {
 	case t.owed.rounds > 0 && at.psn.Before(t.owed.below) && !t.isTimeout(at.silence) && (g == nil || g.kind != unseen):
 		t.owed.rounds--
 		t.fault.addRound(at)
-	case at.message == Read && t.retryRead(at):
-	case at.message == Atomic && t.retryAtomic(at):
+	case at.op.Message == Read && t.retryRead(at):
+	case at.op.Message == Atomic && t.retryAtomic(at):
 	case g != nil && g.kind == unseen && !g.charged && (t.response || !t.isDelivered(g)) && !t.point.Excerpt:
 		t.blameGap(g, at)
 	case t.response:

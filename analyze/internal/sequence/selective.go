@@ -83,7 +83,7 @@ func (t tracker) reviewRound(psn bth.PSN) {
 
 // opensRepair reports whether a packet from behind the cursor may be resent on its own.
 func (t tracker) opensRepair(at arrival) bool {
-	if t.response || at.message >= Read || t.naming(at.psn) < 0 {
+	if t.response || at.op.Message >= Read || t.naming(at.psn) < 0 {
 		return false
 	}
 	sent := ageUnknown
@@ -99,7 +99,7 @@ func (t tracker) opensRepair(at arrival) bool {
 func (t tracker) extendsRepair(at arrival) bool {
 	first, last := t.repair[0], t.repair[len(t.repair)-1]
 	switch {
-	case at.psn != last.end || !at.psn.Before(t.cursor) || len(t.repair) == maxRepair || at.message >= Read:
+	case at.psn != last.end || !at.psn.Before(t.cursor) || len(t.repair) == maxRepair || at.op.Message >= Read:
 		return false
 	case t.currentGap(first.psn) != nil:
 		return t.currentGap(at.psn) != nil && (!t.sprayed || t.naming(at.psn) >= 0)

@@ -70,7 +70,6 @@ type arrival struct {
 	psn, end bth.PSN // the PSNs that it takes
 	Frame
 	silence        int64 // since the last packet or answer of its stream
-	message        Message
 	op             Trait
 	size, payload  uint16
 	ipID, idBefore uint16 // its IPv4 ID, and that of the packet before it
@@ -119,10 +118,9 @@ func (s *stream) clone() stream {
 }
 
 func (t tracker) arrivalOf(p *decode.Packet, span int) arrival {
-	op := TraitOf(p.Opcode)
 	return arrival{
 		psn: p.PSN, end: p.PSN.Add(span), Frame: cite.Of(p), silence: p.Time - max(t.sentAt, t.answeredAt),
-		message: op.Message, op: op, size: p.Size, payload: p.Payload, ipID: p.IPID, idBefore: t.d.lastID,
+		op: TraitOf(p.Opcode), size: p.Size, payload: p.Payload, ipID: p.IPID, idBefore: t.d.lastID,
 	}
 }
 
