@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/decode/bth"
@@ -11,7 +12,8 @@ import (
 type fabric struct {
 	points []*survey
 	links  []*link
-	linkOf [][]*link // by both points, either way round; nil if they share no packet
+	lanes  []*lane                     // two for each link
+	laneOf [MaxPoints][MaxPoints]*lane // by upstream and downstream point; nil if they share no packet
 	halves []half
 	stops  []stop // of all halves in a row, so that a packet finds its own without its half
 	// group and tied give each point a number, equal among points whose clocks
@@ -54,20 +56,17 @@ type stop struct {
 }
 
 func newFabric(points []*survey) *fabric {
-	p := &fabric{points: points, links: linksOf(points), linkOf: make([][]*link, len(points))}
-	for i := range points {
-		p.linkOf[i] = make([]*link, len(points))
-	}
+	p := &fabric{points: points, links: linksOf(points)}
 	placeHosts(points, p.links)
 	for _, l := range p.links {
-		p.linkOf[l.a][l.b], p.linkOf[l.b][l.a] = l, l
 		if l.fit = fitClock(l.anchors, l.directionOf, l.resolution); l.oneDevice && !l.fit.twoWay {
 			l.fit = fit{origin: l.fit.origin, twoWay: true, causal: true}
 		}
 	}
 	p.setClocks()
 	for _, l := range p.links {
-		l.lanes = [2]*lane{p.newLane(l, 1), p.newLane(l, -1)}
+		there, back := p.newLane(l, l.a, l.b), p.newLane(l, l.b, l.a)
+		p.lanes, p.laneOf[l.a][l.b], p.laneOf[l.b][l.a] = append(p.lanes, there, back), there, back
 		l.anchors = nil
 	}
 	for _, s := range points {
@@ -141,14 +140,10 @@ func (s *survey) disorder() int64 {
 	return min(s.backJump, leastStep)
 }
 
-// newLane measures one direction of a link on its anchors. sign is +1 for forward.
-func (p *fabric) newLane(l *link, sign int) *lane {
-	a, b := p.points[l.a], p.points[l.b]
-	n := &lane{up: l.a, down: l.b, flows: map[hosts]*flow{}}
-	if sign < 0 {
-		n.up, n.down = l.b, l.a
-	}
-	n.from, n.to = p.points[n.up], p.points[n.down]
+// newLane measures one direction of a link on its anchors.
+func (p *fabric) newLane(l *link, up, down int) *lane {
+	a, b, sign := p.points[l.a], p.points[l.b], cmp.Compare(down, up)
+	n := &lane{up: up, down: down, from: p.points[up], to: p.points[down], link: l, flows: map[hosts]*flow{}}
 	n.relative = p.tied[l.a] != p.tied[l.b]
 	n.upStart, n.upEnd = n.from.span()
 	n.downStart, n.downEnd = n.to.span()
@@ -209,16 +204,4 @@ func (n *lane) expect(delays []int64, l *link) {
 	}
 	long := max(quantile(delays, 1-wrongShare), 0)
 	n.slow, n.late = long+long/4+n.early, 2*long+n.early+l.resolution
-}
-
-// lane returns nil if the two points share no packet.
-func (p *fabric) lane(up, down uint8) *lane {
-	switch l := p.linkOf[up][down]; {
-	case l == nil:
-		return nil
-	case up < down:
-		return l.lanes[0]
-	default:
-		return l.lanes[1]
-	}
 }

@@ -13,7 +13,7 @@ import (
 func (p *fabric) describe(r *Result, given bool, rows int) (inOrder []*survey) {
 	var lanes []*lane
 	for _, l := range p.links {
-		if there, back := l.lanes[0], l.lanes[1]; there.Bytes >= back.Bytes && there.Bytes+there.lastLost > 0 {
+		if there, back := p.laneOf[l.a][l.b], p.laneOf[l.b][l.a]; there.Bytes >= back.Bytes && there.Bytes+there.lastLost > 0 {
 			lanes = append(lanes, there)
 		} else if back.Bytes+back.lastLost > 0 {
 			lanes = append(lanes, back)
@@ -38,13 +38,14 @@ func (p *fabric) describe(r *Result, given bool, rows int) (inOrder []*survey) {
 	slices.SortStableFunc(r.Hops, func(x, y Hop) int {
 		return cmp.Or(cmp.Compare(place(x.From), place(y.From)), cmp.Compare(place(x.To), place(y.To)))
 	})
-	for i, s := range p.points {
+	inOrder = slices.SortedStableFunc(slices.Values(p.points), func(x, y *survey) int {
+		return cmp.Compare(place(x.name), place(y.name))
+	})
+	for _, s := range inOrder {
 		point := Place{
 			Name: s.name, Result: s.result, Given: s.input.given, By: slices.Concat(s.input.by, s.By),
-			Aside: s.aside, Clock: Clock{p.tied[i], s.clock}, Origin: s.input.origin,
-		}
-		for k, other := range p.points {
-			point.Shares = point.Shares || p.linkOf[i][k] != nil && other.input.given != s.input.given
+			Aside: s.aside, Clock: Clock{p.tied[slices.Index(p.points, s)], s.clock}, Origin: s.input.origin,
+			Shares: slices.ContainsFunc(p.lanes, func(n *lane) bool { return n.from == s && n.to.input.given != s.input.given }),
 		}
 		if layout, own := s.input.Layout, slices.Index(s.input.points, s); len(layout.Points) > 1 {
 			point.Holds = func() func(*decode.Packet) bool {
@@ -54,11 +55,10 @@ func (p *fabric) describe(r *Result, given bool, rows int) (inOrder []*survey) {
 		}
 		r.Points = append(r.Points, point)
 	}
-	slices.SortStableFunc(r.Points, func(x, y Place) int { return cmp.Compare(place(x.Name), place(y.Name)) })
-	return slices.SortedStableFunc(slices.Values(p.points), func(x, y *survey) int { return cmp.Compare(place(x.name), place(y.name)) })
+	return inOrder
 }
 
-func (p *fabric) opposite(n *lane) *lane { return p.lane(uint8(n.down), uint8(n.up)) }
+func (p *fabric) opposite(n *lane) *lane { return p.laneOf[n.down][n.up] }
 
 // chain returns the lanes in a row, from the end that was given first, or nil unless traffic passes through each to the next.
 func (p *fabric) chain(lanes []*lane) (chain []*lane) {

@@ -48,11 +48,9 @@ func newJoin(p *fabric, limit int) *join {
 		disorder = max(disorder, s.disorder())
 		j.paused[i] = never
 	}
-	for _, l := range p.links {
-		for _, n := range l.lanes {
-			if len(n.flows) > 0 {
-				j.hold = max(j.hold, n.early+disorder)
-			}
+	for _, n := range p.lanes {
+		if len(n.flows) > 0 {
+			j.hold = max(j.hold, n.early+disorder)
 		}
 	}
 	j.backlog = newBacklog(limit)

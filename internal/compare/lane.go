@@ -26,6 +26,7 @@ const burstGap = 16
 type lane struct {
 	up, down int
 	from, to *survey
+	link     *link
 	// A packet usually takes usual. It may seem to arrive up to early before
 	// it was sent. One that takes longer than slow is slower than nearly all that
 	// were sampled, and one that takes longer than late is out of the ordinary.

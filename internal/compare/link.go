@@ -33,8 +33,6 @@ type link struct {
 	// near says of each host whether it lies on a's side.
 	near map[decode.Addr]course
 	fit  fit
-	// lanes run from a to b, and back.
-	lanes [2]*lane
 }
 
 // vote is the evidence on which way a host pair's traffic runs. Positive is from a to b.

@@ -44,12 +44,10 @@ func (p *fabric) plan() {
 		p.addHalf(int32(i), &all[i])
 	}
 	p.pairHalves(all, &index)
-	for _, l := range p.links {
-		for _, n := range l.lanes {
-			for _, s := range []*survey{n.from, n.to} {
-				if n.planned > 0 && (s.lane == nil || n.planned > s.lane.planned) {
-					s.lane = n
-				}
+	for _, n := range p.lanes {
+		for _, s := range []*survey{n.from, n.to} {
+			if n.planned > 0 && (s.lane == nil || n.planned > s.lane.planned) {
+				s.lane = n
 			}
 		}
 	}
@@ -86,9 +84,9 @@ func (p *fabric) seen(t *itinerary, i int) *seenHalf { return p.points[t.points[
 // course says whether a host pair's traffic passes point x before y. The two must be linked, and have seen it.
 func (p *fabric) course(x, y uint8, a, b *seenRoute) course {
 	if x < y {
-		return p.linkOf[x][y].course(a, b)
+		return p.laneOf[x][y].link.course(a, b)
 	}
-	c := p.linkOf[x][y].course(b, a)
+	c := p.laneOf[x][y].link.course(b, a)
 	return course{!c.forward, c.by}
 }
 
@@ -107,9 +105,9 @@ func (p *fabric) order(t *itinerary) {
 	for i, x := range t.points {
 		for _, y := range t.points[:i] {
 			switch {
-			case p.linkOf[x][y] == nil && p.points[x].life(seen[x]).meets(p.points[y].life(seen[y])) && p.group[x] == p.group[y]:
+			case p.laneOf[x][y] == nil && p.points[x].life(seen[x]).meets(p.points[y].life(seen[y])) && p.group[x] == p.group[y]:
 				aside[x], aside[y] = true, true
-			case p.linkOf[x][y] == nil:
+			case p.laneOf[x][y] == nil:
 				aside[x], aside[y] = aside[x] || seen[x].packets <= seen[y].packets, aside[y] || seen[x].packets > seen[y].packets
 			case p.course(x, y, seen[x].route, seen[y].route).forward:
 				rank[y]++
@@ -229,10 +227,10 @@ func (p *fabric) extend(t *itinerary) {
 	own, next := p.seen(t, t.onPath-1).route, -1
 	for i, s := range p.points {
 		at, there := uint8(i), s.routes[own.hosts]
-		if there == nil || there.halves < max(own.halves, 1) || p.linkOf[last][at] == nil || slices.Contains(t.points, at) || !p.course(last, at, own, there).forward {
+		if there == nil || there.halves < max(own.halves, 1) || p.laneOf[last][at] == nil || slices.Contains(t.points, at) || !p.course(last, at, own, there).forward {
 			continue
 		}
-		if next < 0 || p.linkOf[at][next] != nil && p.course(at, uint8(next), there, p.points[next].routes[own.hosts]).forward {
+		if next < 0 || p.laneOf[at][next] != nil && p.course(at, uint8(next), there, p.points[next].routes[own.hosts]).forward {
 			next = i
 		}
 	}
@@ -257,7 +255,7 @@ func (p *fabric) addHalf(index int32, t *itinerary) {
 			if a, b := p.points[t.points[i-1]].routes[first.route.hosts], p.points[at].routes[first.route.hosts]; a != nil && b != nil {
 				by = p.course(t.points[i-1], at, a, b).by
 			}
-			p.lane(t.points[i-1], at).addLeg(l, first, p.points[t.points[0]].life(first), by)
+			p.laneOf[t.points[i-1]][at].addLeg(l, first, p.points[t.points[0]].life(first), by)
 			h.stops[i-1].out, h.stops[i].in = l, l
 			l.first, l.balanced = i == 1, before != nil && seen != nil && before.packets == seen.packets
 			if i > 1 {
@@ -283,10 +281,10 @@ func (p *fabric) countUnjudged(h *half, t *itinerary) {
 		}
 		var n *lane
 		var other *survey
-		for k := range uint8(len(p.points)) {
-			if out := p.lane(at, k); i == t.onPath-1 && out != nil && out.flows[seen.route.hosts] != nil {
+		for k := range p.points {
+			if out := p.laneOf[at][k]; i == t.onPath-1 && out != nil && out.flows[seen.route.hosts] != nil {
 				n, other = out, out.to
-			} else if in := p.lane(k, at); i == 0 && in != nil && in.flows[seen.route.hosts] != nil {
+			} else if in := p.laneOf[k][at]; i == 0 && in != nil && in.flows[seen.route.hosts] != nil {
 				n, other = in, in.from
 			}
 		}

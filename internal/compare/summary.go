@@ -20,7 +20,7 @@ const (
 
 // hopOf sums up the link of a lane, which is to be forward.
 func (p *fabric) hopOf(n *lane, rows int) Hop {
-	l, back := p.linkOf[n.up][n.down], p.lane(uint8(n.down), uint8(n.up))
+	l, back := n.link, p.opposite(n)
 	hop := Hop{From: n.from.name, To: n.to.name, Forward: n.direction(rows), Reverse: back.direction(rows)}
 	offset, drift := l.fit.offset, l.fit.drift
 	if n.up != l.a {

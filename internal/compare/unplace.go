@@ -13,16 +13,14 @@ import (
 func (p *fabric) unplace() {
 	const unlikely = 0.01
 	var moved []*flow
-	for _, l := range p.links {
-		for _, n := range l.lanes {
-			for _, f := range n.flows {
-				if f.onward == nil || f.seenLater == 0 || f.oversize() != nil {
-					continue
-				}
-				missShare := float64(f.seenLater) / float64(f.seenLater+sum(f.matchedBy))
-				if Chance(f.LossRuns, f.LossRuns+f.onward.LossRuns, missShare) >= unlikely {
-					moved = append(moved, f)
-				}
+	for _, n := range p.lanes {
+		for _, f := range n.flows {
+			if f.onward == nil || f.seenLater == 0 || f.oversize() != nil {
+				continue
+			}
+			missShare := float64(f.seenLater) / float64(f.seenLater+sum(f.matchedBy))
+			if Chance(f.LossRuns, f.LossRuns+f.onward.LossRuns, missShare) >= unlikely {
+				moved = append(moved, f)
 			}
 		}
 	}

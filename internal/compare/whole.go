@@ -72,8 +72,8 @@ func (p *fabric) whole(points []*survey, inputs []*input, rows int) *analyze.Res
 		}
 	}
 	again := p.again
-	for _, l := range p.links {
-		again += l.lanes[0].Matched + l.lanes[1].Matched
+	for _, n := range p.lanes {
+		again += n.Matched
 	}
 	again = min(again, t.RoCEFrames-busiest.result.Totals.RoCEFrames)
 	t.RoCEFrames, t.MirrorDuplicates, t.Hosts = t.RoCEFrames-again, t.MirrorDuplicates+again, max(t.Hosts, uint64(len(hosts)))
