@@ -41,12 +41,12 @@ type ref int32
 type bucket struct{ first, last ref }
 
 // backlog holds the unmatched packets, by age and by hash. A bucket keeps the oldest first.
+// The list by age is a ring through slot 0, which holds no packet.
 type backlog struct {
-	slots          []unmatched
-	buckets        []bucket
-	free           ref
-	oldest, newest ref
-	count, limit   int
+	slots        []unmatched
+	buckets      []bucket
+	free         ref
+	count, limit int
 }
 
 const firstBuckets = 1 << 10
@@ -56,6 +56,9 @@ func newBacklog(limit int) *backlog {
 }
 
 func (r *backlog) full() bool { return r.count >= r.limit }
+
+// oldest returns 0 if the backlog is empty.
+func (r *backlog) oldest() ref { return r.slots[0].newer }
 
 func (r *backlog) bucket(hash uint32) *bucket { return &r.buckets[int(hash)&(len(r.buckets)-1)] }
 
@@ -73,14 +76,9 @@ func (r *backlog) add(s *sighting, hash uint32, state state) *unmatched {
 		}
 		at, r.slots = ref(len(r.slots)), r.slots[:len(r.slots)+1]
 	}
-	w := &r.slots[at]
-	w.sighting, w.hash, w.state, w.older, w.newer = *s, hash, state|listed, r.newest, 0
-	if r.newest != 0 {
-		r.slots[r.newest].newer = at
-	} else {
-		r.oldest = at
-	}
-	r.newest = at
+	w, newest := &r.slots[at], r.slots[0].older
+	w.sighting, w.hash, w.state, w.older, w.newer = *s, hash, state|listed, newest, 0
+	r.slots[newest].newer, r.slots[0].older = at, at
 	r.list(at)
 	return w
 }
@@ -99,7 +97,7 @@ func (r *backlog) list(at ref) {
 
 func (r *backlog) grow() {
 	r.buckets = make([]bucket, 4*len(r.buckets))
-	for at := r.oldest; at != 0; at = r.slots[at].newer {
+	for at := r.oldest(); at != 0; at = r.slots[at].newer {
 		if r.slots[at].has(listed) {
 			r.list(at)
 		}
@@ -128,16 +126,7 @@ func (r *backlog) unlist(w *unmatched) {
 func (r *backlog) remove(at ref) {
 	w := &r.slots[at]
 	r.unlist(w)
-	if w.older != 0 {
-		r.slots[w.older].newer = w.newer
-	} else {
-		r.oldest = w.newer
-	}
-	if w.newer != 0 {
-		r.slots[w.newer].older = w.older
-	} else {
-		r.newest = w.older
-	}
+	r.slots[w.older].newer, r.slots[w.newer].older = w.newer, w.older
 	w.newer, r.free = r.free, at
 	r.count--
 }

@@ -10,7 +10,7 @@ func (j *join) finish(interrupted bool) {
 	for j.head < j.tail {
 		j.release()
 	}
-	for at := j.backlog.oldest; at != 0; {
+	for at := j.backlog.oldest(); at != 0; {
 		paired := j.matchLate(at)
 		next := j.backlog.slots[at].newer
 		if paired {
@@ -18,15 +18,15 @@ func (j *join) finish(interrupted bool) {
 		}
 		at = next
 	}
-	for j.backlog.oldest != 0 {
-		j.judge(&j.backlog.slots[j.backlog.oldest], interrupted)
-		j.backlog.remove(j.backlog.oldest)
+	for at := j.backlog.oldest(); at != 0; at = j.backlog.oldest() {
+		j.judge(&j.backlog.slots[at], interrupted)
+		j.backlog.remove(at)
 	}
 }
 
 // evict makes room by settling the oldest unmatched packet before its time.
 func (j *join) evict() {
-	at := j.backlog.oldest
+	at := j.backlog.oldest()
 	if !j.matchLate(at) {
 		j.judge(&j.backlog.slots[at], true)
 	}
