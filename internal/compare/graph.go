@@ -2,7 +2,6 @@ package compare
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -87,29 +86,24 @@ func (p *fabric) chain(lanes []*lane) (chain []*lane) {
 // Layers returns the points of some hops by depth: each comes after all that send it forward traffic.
 // Where that runs in a circle, the circle is opened at the point that comes first in the hops.
 func Layers(hops []Hop) (layers [][]string) {
-	waiting, rank := map[string]int{}, map[string]int{}
+	var left []string
 	for _, hop := range hops {
 		for _, name := range []string{hop.From, hop.To} {
-			if _, known := rank[name]; !known {
-				rank[name], waiting[name] = len(rank), 0
+			if !slices.Contains(left, name) {
+				left = append(left, name)
 			}
 		}
-		waiting[hop.To]++
 	}
-	for len(waiting) > 0 {
-		left := slices.SortedFunc(maps.Keys(waiting), func(x, y string) int { return cmp.Compare(rank[x], rank[y]) })
-		layer := slices.DeleteFunc(slices.Clone(left), func(name string) bool { return waiting[name] > 0 })
-		if len(layer) == 0 {
-			layer = left[:1]
-		}
-		for _, name := range layer {
-			delete(waiting, name)
-		}
+	for len(left) > 0 {
+		waits := map[string]bool{}
 		for _, hop := range hops {
-			if _, still := waiting[hop.To]; still && slices.Contains(layer, hop.From) {
-				waiting[hop.To]--
-			}
+			waits[hop.To] = waits[hop.To] || slices.Contains(left, hop.From)
 		}
+		layer := slices.DeleteFunc(slices.Clone(left), func(name string) bool { return waits[name] })
+		if len(layer) == 0 {
+			layer = []string{left[0]}
+		}
+		left = slices.DeleteFunc(left, func(name string) bool { return slices.Contains(layer, name) })
 		layers = append(layers, layer)
 	}
 	return layers

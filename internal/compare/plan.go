@@ -163,50 +163,45 @@ func (s *survey) overlaps(life interval) bool {
 // restoreSkipped puts back the points that a half seems to skip although all other traffic passes them: because
 // they were not capturing at the time, or missed its few packets. So no hop is made up that runs around them.
 func (p *fabric) restoreSkipped(all []itinerary) {
-	var used [MaxPoints][MaxPoints]bool
-	eachLeg := func(visit func(t *itinerary, i int, up, down uint8)) {
+	eachLeg := func(visit func(t *itinerary, i int, ends [2]uint8)) {
 		for k := range all {
 			for t, i := &all[k], all[k].onPath-1; i > 0; i-- {
-				visit(t, i, t.points[i-1], t.points[i])
+				visit(t, i, [2]uint8{t.points[i-1], t.points[i]})
 			}
 		}
 	}
-	eachLeg(func(_ *itinerary, _ int, up, down uint8) { used[up][down] = true })
-	detours, around := map[[2]uint8][]uint8{}, map[[2]uint8]uint64{}
-	for up := range uint8(len(p.points)) {
-		for down := range uint8(len(p.points)) {
-			if used[up][down] {
-				detours[[2]uint8{up, down}] = detour(used[:len(p.points)], up, down)
-			}
-		}
+	used, detours, around := map[[2]uint8]bool{}, map[[2]uint8][]uint8{}, map[[2]uint8]uint64{}
+	eachLeg(func(_ *itinerary, _ int, ends [2]uint8) { used[ends] = true })
+	for ends := range used {
+		detours[ends] = p.detour(used, ends[0], ends[1])
 	}
-	eachLeg(func(t *itinerary, i int, up, down uint8) {
-		between := detours[[2]uint8{up, down}]
+	eachLeg(func(t *itinerary, i int, ends [2]uint8) {
+		between := detours[ends]
 		if len(between) == 0 {
 			return
 		}
 		seen := p.seen(t, i)
-		life := p.points[down].life(seen)
+		life := p.points[ends[1]].life(seen)
 		if seen.qp != managementQP && !slices.ContainsFunc(between, func(at uint8) bool { return !p.points[at].overlaps(life) }) {
-			around[[2]uint8{up, down}] += seen.packets
+			around[ends] += seen.packets
 		}
 	})
-	eachLeg(func(t *itinerary, i int, up, down uint8) {
-		between := detours[[2]uint8{up, down}]
-		if around[[2]uint8{up, down}] <= fewPackets && !slices.ContainsFunc(between, func(at uint8) bool { return slices.Contains(t.points, at) }) {
+	eachLeg(func(t *itinerary, i int, ends [2]uint8) {
+		between := detours[ends]
+		if around[ends] <= fewPackets && !slices.ContainsFunc(between, func(at uint8) bool { return slices.Contains(t.points, at) }) {
 			t.points, t.onPath = slices.Insert(t.points, i, between...), t.onPath+len(between)
 		}
 	})
 }
 
 // detour returns the fewest points by which other legs lead from one point to another, or none.
-func detour(used [][MaxPoints]bool, from, to uint8) []uint8 {
+func (p *fabric) detour(used map[[2]uint8]bool, from, to uint8) []uint8 {
 	ways, reached := [][]uint8{{from}}, uint64(1)<<from
 	for ; len(ways) > 0; ways = ways[1:] {
 		way := ways[0]
-		for next := range uint8(len(used)) {
+		for next := range uint8(len(p.points)) {
 			switch {
-			case !used[way[len(way)-1]][next] || reached&(1<<next) != 0:
+			case reached&(1<<next) != 0 || !used[[2]uint8{way[len(way)-1], next}]:
 			case next != to:
 				ways, reached = append(ways, append(slices.Clone(way), next)), reached|1<<next
 			case len(way) > 1:
