@@ -123,9 +123,9 @@ func (p *fabric) nextLink() (best *link) {
 }
 
 // span returns the shared time of a point's first and last sightings.
-func (s *survey) span() (start, end int64) {
-	end, _ = s.steady(s.sightings, s.end)
-	return s.clock.at(s.start), s.clock.at(end)
+func (s *survey) span() interval {
+	end, _ := s.steady(s.sightings, s.end)
+	return interval{s.clock.at(s.start), s.clock.at(end)}
 }
 
 // disorder is how far a point's stamps stray from the order of its frames.
@@ -145,8 +145,7 @@ func (p *fabric) newLane(l *link, up, down int) *lane {
 	a, b, sign := p.points[l.a], p.points[l.b], cmp.Compare(down, up)
 	n := &lane{up: up, down: down, from: p.points[up], to: p.points[down], link: l, flows: map[hosts]*flow{}}
 	n.relative = p.tied[l.a] != p.tied[l.b]
-	n.upStart, n.upEnd = n.from.span()
-	n.downStart, n.downEnd = n.to.span()
+	n.upSpan, n.downSpan = n.from.span(), n.to.span()
 	n.lastMark = never
 	for _, s := range []*survey{a, b} {
 		for _, step := range s.steps {
@@ -155,7 +154,7 @@ func (p *fabric) newLane(l *link, up, down int) *lane {
 	}
 
 	var delays, inner []int64
-	opening, firstSent, samePlace := 0, n.downStart, false
+	opening, firstSent, samePlace := 0, n.downSpan.from, false
 	for _, x := range l.anchors {
 		if l.directionOf(x) != sign {
 			continue
@@ -166,10 +165,10 @@ func (p *fabric) newLane(l *link, up, down int) *lane {
 		}
 		delays = append(delays, arrived-sent)
 		// At the captures' edges, a packet at one point may be paired with its resend at the other.
-		if x.a.once || sent >= n.downStart && arrived <= n.upEnd {
+		if x.a.once || sent >= n.downSpan.from && arrived <= n.upSpan.to {
 			inner = append(inner, arrived-sent)
 		}
-		if sent < n.downStart && arrived <= n.upEnd {
+		if sent < n.downSpan.from && arrived <= n.upSpan.to {
 			opening, firstSent = opening+1, min(firstSent, sent)
 			samePlace = samePlace || x.a.ordinal == x.b.ordinal
 		}
@@ -180,7 +179,7 @@ func (p *fabric) newLane(l *link, up, down int) *lane {
 	n.expect(delays, l)
 	// A slow first packet could be a resend that the upstream capture missed,
 	// but not several, nor one that has the same place in both captures.
-	if n.opens = n.downStart - n.slow; opening >= leastRun || samePlace {
+	if n.opens = n.downSpan.from - n.slow; opening >= leastRun || samePlace {
 		n.opens = min(n.opens, firstSent)
 	}
 	return n

@@ -183,7 +183,7 @@ func (j *join) send(h *half, l *leg, s *sighting) {
 	} else if s.class.sequenced() {
 		number, state = j.follow(h, l, s)
 	}
-	if s.time+n.late+edgeMargin < n.opens || s.time-n.early-edgeMargin > n.downEnd {
+	if s.time+n.late+edgeMargin < n.opens || s.time-n.early-edgeMargin > n.downSpan.to {
 		n.Unjudged++
 		return
 	}

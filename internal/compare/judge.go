@@ -1,6 +1,9 @@
 package compare
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // settleTime is how long proof of delivery may take to pass, for a packet that must be judged early.
 const settleTime = int64(10 * time.Millisecond)
@@ -73,13 +76,13 @@ func (j *join) judge(w *unmatched, early bool) {
 	l := j.stops[w.stop].out
 	n := l.lane
 	switch {
-	case l.cnps && n.Matched == 0 && !early && w.time > n.downStart && w.time+n.late < n.downEnd:
+	case l.cnps && n.Matched == 0 && !early && w.time > n.downSpan.from && w.time+n.late < n.downSpan.to:
 		l.lost(w) // before any of the parallel points between, so no other packet takes this lane
-	case w.has(echo), w.ordinal < n.first.up, n.Matched == 0 && (!early || w.time < n.downStart):
+	case w.has(echo), w.ordinal < n.first.up, n.Matched == 0 && (!early || w.time < n.downSpan.from):
 		n.Unjudged++
-	case w.ordinal > n.last.up && (!early || w.time > n.downEnd):
+	case w.ordinal > n.last.up && (!early || w.time > n.downSpan.to):
 		n.Unjudged++
-		if !early && w.time+n.late < n.downEnd && !w.has(proven) && !l.acknowledged(w) {
+		if !early && w.time+n.late < n.downSpan.to && !w.has(proven) && !l.acknowledged(w) {
 			l.stranded(w)
 		}
 	case w.ordinal > n.last.up:
@@ -104,10 +107,5 @@ func (j *join) settled(l *leg, w *unmatched) bool {
 
 // nearStep reports whether an unmatched packet's twin may have been given a time on the wrong side of a clock step.
 func (n *lane) nearStep(w *unmatched) bool {
-	for _, doubt := range n.doubts {
-		if w.time >= doubt.from-n.late && w.time <= doubt.to+n.late {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(n.doubts, interval{w.time - n.late, w.time + n.late}.meets)
 }

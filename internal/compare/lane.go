@@ -33,8 +33,8 @@ type lane struct {
 	usual, early, slow, late int64
 	relative                 bool
 	// The two captures' spans, and the times around their clock steps.
-	upStart, upEnd, downStart, downEnd int64
-	doubts                             []interval
+	upSpan, downSpan interval
+	doubts           []interval
 	// opens is the earliest that a packet can have left and still be in the downstream capture.
 	opens int64
 

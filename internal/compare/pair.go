@@ -39,11 +39,11 @@ func (j *join) arrive(h *half, l *leg, s *sighting) {
 		return
 	}
 	// Identical resends are at least a round trip apart, and identical ACKs and CNPs need not be.
-	soon := s.class <= datagram && s.time-recent.time <= n.usual/2+n.early && s.time <= n.upEnd
+	soon := s.class <= datagram && s.time-recent.time <= n.usual/2+n.early && s.time <= n.upSpan.to
 	switch {
 	case recent.key == key && (h.distinct(s) || soon):
 		l.duplicated(recent.upstream, s)
-	case l.first && (s.time < n.upStart-n.early-edgeMargin || s.time > n.upEnd+n.late+edgeMargin):
+	case l.first && (s.time < n.upSpan.from-n.early-edgeMargin || s.time > n.upSpan.to+n.late+edgeMargin):
 		n.Unjudged++
 	default:
 		j.admit(s, arrivalSlot(s), onlyDownstream)
@@ -153,7 +153,7 @@ func (n *lane) isUnseenCopy(w *unmatched, s *sighting, order *order) bool {
 	switch {
 	case !slow, w.ordinal == s.ordinal && !overtaken:
 		return false
-	case s.time > n.upEnd, order.arrived == 0 && w.time < n.opens:
+	case s.time > n.upSpan.to, order.arrived == 0 && w.time < n.opens:
 		return true
 	case w.class.sequenced():
 		return overtaken && w.has(prompted) && !w.has(resent) && s.time-w.time > n.late
@@ -194,7 +194,7 @@ func (j *join) arrivalFor(h *half, l *leg, w *unmatched) ref {
 			break
 		}
 		if int(s.point) == n.down {
-			inside := s.time >= n.upStart-n.early && s.time <= n.upEnd+n.early
+			inside := s.time >= n.upSpan.from-n.early && s.time <= n.upSpan.to+n.early
 			if h.distinct(&w.sighting) || inside && (s.time <= w.time+n.slow || w.has(skipped|resent) && w.class != notification) {
 				return at
 			}

@@ -140,8 +140,7 @@ func one(condition bool) uint64 {
 // life is the shared time of a half's first and last sightings. A clock step blurs it, so then it is the point's span.
 func (s *survey) life(seen *seenHalf) interval {
 	if len(s.steps) > 0 {
-		start, end := s.span()
-		return interval{start, end}
+		return s.span()
 	}
 	return interval{s.clock.at(seen.first), s.clock.at(seen.last)}
 }
@@ -151,14 +150,11 @@ func (i interval) meets(o interval) bool { return i.from <= o.to && o.from <= i.
 // covers returns the least share of a time's packets that the point was capturing for, if they come at up to three times their mean rate.
 func (s *survey) covers(life interval) float64 {
 	const peak = 3
-	start, end := s.span()
-	return 1 - peak*float64(max(start-life.from, 0)+max(life.to-end, 0))/float64(max(life.to-life.from, 1))
+	span := s.span()
+	return 1 - peak*float64(max(span.from-life.from, 0)+max(life.to-span.to, 0))/float64(max(life.to-life.from, 1))
 }
 
-func (s *survey) overlaps(life interval) bool {
-	start, end := s.span()
-	return life.meets(interval{start, end})
-}
+func (s *survey) overlaps(life interval) bool { return life.meets(s.span()) }
 
 // restoreSkipped puts back the points that a half seems to skip although all other traffic passes them: because
 // they were not capturing at the time, or missed its few packets. So no hop is made up that runs around them.
@@ -286,7 +282,7 @@ func (p *fabric) countUnjudged(h *half, t *itinerary) {
 		if n != nil {
 			n.Unjudged += seen.packets
 			n.OtherPath += seen.packets * one(other.overlaps(s.life(seen)) && !seen.cnps)
-			overdue := s.life(seen).to+answerTime < min(n.upEnd, n.downEnd)
+			overdue := s.life(seen).to+answerTime < min(n.upSpan.to, n.downSpan.to)
 			n.Unanswered += seen.packets * one(other == n.to && seen.requests && !h.paired && overdue && s.routes[seen.route.reverse()] != nil && len(h.answers) == 0)
 		} else if n = s.lane; t.onPath == 1 && n != nil && (!n.from.overlaps(s.life(seen)) || !n.to.overlaps(s.life(seen))) {
 			n.Unjudged += seen.packets

@@ -123,7 +123,7 @@ func (j *join) answered(h *half, s *sighting) {
 			continue
 		}
 		// Once the upstream capture has ended, it may be an unseen resend that is acknowledged.
-		if resending := l.owed || l.sent[request].last < l.sent[request].top; !resending || s.time <= l.lane.upEnd {
+		if resending := l.owed || l.sent[request].last < l.sent[request].top; !resending || s.time <= l.lane.upSpan.to {
 			l.acked = max(l.acked, number)
 		}
 		l.owed = l.owed || asked
