@@ -183,17 +183,15 @@ func (c corridor) edge(inside, outside, floor float64) float64 {
 // drift chooses a drift, which is 0 unless the anchors call for another.
 // slack is how far the stamps' resolution alone can narrow the corridor.
 func (c corridor) drift(anchors int, slack float64) float64 {
-	constant := c.width(0)
+	constant, best := c.width(0), c.widest(maxDrift)
 	if constant < -slack {
 		// Of the drifts that fit, a sparse direction may allow absurd ones: stay near the least.
-		best := c.widest(maxDrift)
 		if c.width(best) > 0 {
 			return c.widest(min(maxDrift, max(usualDrift, 2*math.Abs(c.edge(best, 0, 0)))))
 		}
 		return best
 	}
 	const clearGain = 1.25
-	best := c.widest(maxDrift)
 	if anchors >= driftAnchors && math.Abs(best) < usualDrift && c.width(best) > clearGain*constant+slack {
 		return best
 	}

@@ -44,6 +44,7 @@ type Options struct {
 // Follow finds the points of the captures, up to [MaxPoints], and follows each packet across them. With one point there is no hop.
 // If ctx ends first, the result covers what was read, and says that it was interrupted.
 func Follow(ctx context.Context, captures []Capture, options Options) (*Result, error) {
+	options.Rows = cmp.Or(options.Rows, analyze.DefaultRows)
 	inputs, err := surveyAll(ctx, captures, options)
 	if err != nil {
 		return nil, err
@@ -72,8 +73,8 @@ func Follow(ctx context.Context, captures []Capture, options Options) (*Result, 
 	}
 	result.Interrupted = result.Interrupted || ctx.Err() != nil
 	fabric.unplace()
-	surveys = fabric.describe(result, len(inputs) == len(surveys), max(rowsOf(options.Options), minFlows))
-	result.Whole = fabric.whole(surveys, inputs, rowsOf(options.Options))
+	surveys = fabric.describe(result, len(inputs) == len(surveys), max(options.Rows, minFlows))
+	result.Whole = fabric.whole(surveys, inputs, options.Rows)
 	return result, nil
 }
 
@@ -103,13 +104,6 @@ func Run(ctx context.Context, points []Point, options analyze.Options) (*Result,
 
 func tooMany(points int) error {
 	return fmt.Errorf("%d capture points, and the most that can be compared is %d; give fewer, or choose them with --points", points, MaxPoints)
-}
-
-func rowsOf(options analyze.Options) int {
-	if options.Rows > 0 {
-		return options.Rows
-	}
-	return analyze.DefaultRows
 }
 
 // mostAtOnce bounds the inputs that are analysed side by side, since each holds an analyzer's memory.

@@ -101,7 +101,7 @@ type sample struct {
 
 func newSurvey(point topology.Point, in *input) *survey {
 	options := in.options.Options
-	options.Rows = max(rowsOf(options), pairedRows)
+	options.Rows = max(options.Rows, pairedRows)
 	for _, m := range []*analyze.Moment{&options.From, &options.To} {
 		if m.Offset != 0 && len(in.Layout.Points) > 1 { // from the file's first frame, and not the point's
 			*m = analyze.Moment{At: time.Unix(0, in.origin).Add(m.Offset)}
@@ -264,7 +264,7 @@ func (s *survey) thin() {
 
 // finish takes the pairing from the analysis, and cuts its rows to those asked for.
 func (s *survey) finish(inputs []capture.Input, decoder *decode.Decoder) {
-	r, rows := s.analyzer.Result(), rowsOf(s.input.options.Options)
+	r, rows := s.analyzer.Result(), s.input.options.Rows
 	r.Describe(inputs, decoder)
 	sessions := r.Capture.Mirrors
 	r.Capture.Mirrors = nil
