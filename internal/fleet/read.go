@@ -3,17 +3,17 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/netip"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/safefile"
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
@@ -88,13 +88,23 @@ type merger struct {
 // Merge reads the report files and merges them. A file that cannot be used is
 // listed in the result and stops nothing.
 func Merge(ctx context.Context, files Listing, by Measure) (*Result, error) {
-	m := newMerger(by)
-	for batch := range slices.Chunk(files.Reports, 4*min(runtime.GOMAXPROCS(0), maxReaders)) {
+	m, readers := newMerger(by), min(runtime.GOMAXPROCS(0), maxReaders)
+	for batch := range slices.Chunk(files.Reports, 4*readers) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		for i, r := range readAll(batch, files.Paths) {
-			m.add(batch[i], r.report, r.err)
+		reports, errs := make([]*stored, len(batch)), make([]error, len(batch))
+		var group errgroup.Group
+		group.SetLimit(readers)
+		for i, file := range batch {
+			group.Go(func() error {
+				reports[i], errs[i] = readReport(cmp.Or(files.Paths[file], file))
+				return nil
+			})
+		}
+		_ = group.Wait() // each file keeps its own error
+		for i, file := range batch {
+			m.add(file, reports[i], errs[i])
 		}
 	}
 	m.Paths = files.Paths
@@ -119,44 +129,20 @@ func (m *merger) addUnread(files []string) {
 
 func newMerger(by Measure) *merger {
 	return &merger{
-		Result:    Result{RankedBy: by, Reports: []Source{}, Missing: []Source{}, Duplicates: []Skipped{}, Unreadable: []Skipped{}, Inconclusive: []Skipped{}},
+		Result: Result{
+			RankedBy: by, Reports: []Source{}, Missing: []Source{}, Duplicates: []Skipped{}, Unreadable: []Skipped{},
+			Inconclusive: []Skipped{}, Collectives: map[string]*analyze.Collective{},
+		},
 		byOrigin:  map[string][]*point{},
 		addresses: map[netip.Addr]*address{},
 		causes:    map[causeKey]*cause{},
 	}
 }
 
-type reading struct {
-	report *stored
-	err    error
-}
-
-func readAll(files []string, paths map[string]string) []reading {
-	readings := make([]reading, len(files))
-	slots := make(chan struct{}, min(runtime.GOMAXPROCS(0), maxReaders))
-	var wg sync.WaitGroup
-	for i, file := range files {
-		slots <- struct{}{}
-		wg.Go(func() {
-			defer func() { <-slots }()
-			data, err := ReadFile(cmp.Or(paths[file], file))
-			if err == nil {
-				readings[i].report, err = parse(data)
-			}
-			readings[i].err = err
-		})
-	}
-	wg.Wait()
-	return readings
-}
-
 func (m *merger) add(file string, s *stored, err error) {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err // the file is named beside it
-	}
 	switch {
 	case err != nil:
-		m.Unreadable = append(m.Unreadable, Skipped{file, err.Error()})
+		m.Unreadable = append(m.Unreadable, Skipped{file, safefile.Cause(err).Error()})
 	case s.Origin.Failure != "":
 		m.addMissing(Source{File: file, Origin: s.Origin})
 	default:
@@ -168,7 +154,12 @@ func (m *merger) add(file string, s *stored, err error) {
 		m.points = append(m.points, p)
 		m.addFlows(p, s)
 		m.addFindings(p, s.Findings)
-		m.addCollective(file, s.Collective)
+		if c := s.Collective; c != nil {
+			for i := range c.Hosts {
+				c.Hosts[i].Steps = nil
+			}
+			m.Collectives[file] = c
+		}
 		if why := s.doubt(); why != "" {
 			m.Inconclusive = append(m.Inconclusive, Skipped{file, why})
 		}
@@ -176,19 +167,6 @@ func (m *merger) add(file string, s *stored, err error) {
 			m.HeadersOnly++
 		}
 	}
-}
-
-func (m *merger) addCollective(file string, c *analyze.Collective) {
-	if c == nil {
-		return
-	}
-	for i := range c.Hosts {
-		c.Hosts[i].Steps = nil
-	}
-	if m.Collectives == nil {
-		m.Collectives = map[string]*analyze.Collective{}
-	}
-	m.Collectives[file] = c
 }
 
 func (m *merger) addMissing(s Source) {
@@ -208,7 +186,10 @@ func newPoint(file string, s *stored) *point {
 		frames: s.Totals.Frames, bytes: s.Totals.Bytes,
 		lossy: s.Totals.CaptureDropped.Value > 0 || s.Totals.CaptureMissed > 0,
 	}
-	if p.Addresses = s.recordedAddresses(); len(p.Addresses) == 0 {
+	if len(p.Addresses) == 0 {
+		p.Addresses = RecordedAddresses(s.Capture)
+	}
+	if len(p.Addresses) == 0 {
 		if p.guessed, p.either = true, s.commonAddresses(); len(p.either) == 1 {
 			p.Addresses, p.either = p.either, nil
 		}

@@ -110,6 +110,14 @@ func (f *storedFlow) counts(trustICRC bool) Counts {
 	return c
 }
 
+func readReport(path string) (*stored, error) {
+	data, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return parse(data)
+}
+
 func parse(data []byte) (*stored, error) {
 	if start := bytes.TrimSpace(data); len(start) == 0 {
 		return nil, errors.New("the file is empty")
@@ -136,14 +144,6 @@ func parse(data []byte) (*stored, error) {
 		return nil, errors.New("damaged report: a flow has no address")
 	}
 	return s, nil
-}
-
-// recordedAddresses returns the capturing device's addresses, as the report or its capture states them.
-func (s *stored) recordedAddresses() []netip.Addr {
-	if len(s.Origin.Addresses) > 0 {
-		return s.Origin.Addresses
-	}
-	return RecordedAddresses(s.Capture)
 }
 
 // RecordedAddresses returns the addresses that a capture gives for the host that made it.
