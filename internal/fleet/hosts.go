@@ -127,14 +127,6 @@ func (h *host) count(p *point) {
 	}
 }
 
-func namesOf(hosts []*host) []string {
-	names := make([]string, len(hosts))
-	for i, h := range hosts {
-		names[i] = h.Name
-	}
-	return names
-}
-
 func filesOf(points []*point) []string {
 	files := make([]string, len(points))
 	for i, p := range points {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -56,9 +57,8 @@ func (p *pair) bestViews() (near, far *view) {
 		return nil, nil
 	}
 	// Between the ends, the point with more of the loss still ahead of it is the earlier.
-	place := [...]int{atSender: 0, elsewhere: 1, atReceiver: 2}
 	slices.SortStableFunc(views, func(a, b view) int {
-		return cmp.Or(place[a.end]-place[b.end], cmp.Compare(b.lossesAfter, a.lossesAfter), cmp.Compare(a.Marks, b.Marks))
+		return cmp.Or(cmp.Compare(a.end, b.end), cmp.Compare(b.lossesAfter, a.lossesAfter), cmp.Compare(a.Marks, b.Marks))
 	})
 	near = &views[0]
 	for i := range views {
@@ -118,18 +118,11 @@ func (n *Next) fetch(p *point, always bool) []string {
 	return files
 }
 
-func isPlain(r rune) bool {
-	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-' || r == '.'
-}
+var unsafeInName = regexp.MustCompile(`[^\w.-]`)
 
 // FileName turns a host's or a device's name into one that is safe as a file name and as a word in a shell.
 func FileName(name string) string {
-	name = strings.Map(func(r rune) rune {
-		if isPlain(r) {
-			return r
-		}
-		return '_'
-	}, name)
+	name = unsafeInName.ReplaceAllString(name, "_")
 	if name == "" || name[0] == '.' || name[0] == '-' {
 		return "_" + name
 	}

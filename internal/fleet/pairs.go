@@ -107,10 +107,7 @@ func (m *merger) joinViews() {
 	}
 	for _, h := range m.hosts {
 		slices.SortStableFunc(h.pairs, func(a, b *pair) int { return a.other(h).order - b.other(h).order })
-		for peer, both := range h.byPeer() {
-			if peer == h {
-				continue
-			}
+		for _, both := range h.byPeer(h) {
 			h.Peers++
 			if slices.ContainsFunc(both, func(p *pair) bool { return p.Faults() > 0 }) {
 				h.BadPeers++
@@ -127,7 +124,7 @@ func newPair(views []view) *pair {
 		p.flows = append(p.flows, f)
 		p.add(f.Counts)
 	}
-	var seen [elsewhere + 1]bool
+	var seen [atReceiver + 1]bool
 	counted := map[*point]bool{}
 	for _, v := range views {
 		seen[v.end] = true
@@ -174,11 +171,12 @@ func (p *pair) witnesses() []*point {
 	return points
 }
 
-// byPeer yields each peer, with the one or two directions between it and h. A host whose ports talk to each other is its own peer.
-func (h *host) byPeer() iter.Seq2[*host, []*pair] {
+// byPeer yields each peer but those given, with the one or two directions between it and h.
+// A host whose ports talk to each other is its own peer.
+func (h *host) byPeer(except ...*host) iter.Seq2[*host, []*pair] {
 	return func(yield func(*host, []*pair) bool) {
 		for both := range runs(h.pairs, func(a, b **pair) bool { return (*a).other(h) == (*b).other(h) }) {
-			if !yield(both[0].other(h), both) {
+			if peer := both[0].other(h); !slices.Contains(except, peer) && !yield(peer, both) {
 				return
 			}
 		}

@@ -65,17 +65,19 @@ func (m *merger) rank() {
 
 // drawMatrix takes the ends of the worst pairs, so that a sick host comes with its peers.
 func (m *merger) drawMatrix() {
-	var shown []*host
 	in := map[*host]bool{}
 	for _, p := range m.pairs {
 		for _, h := range []*host{p.from, p.to} {
-			if !in[h] && len(shown) < matrixSide {
-				in[h], shown = true, append(shown, h)
+			if len(in) < matrixSide {
+				in[h] = true
 			}
 		}
 	}
-	slices.SortFunc(shown, func(a, b *host) int { return a.order - b.order })
-	m.Matrix = Matrix{Hosts: namesOf(shown), OmittedHosts: len(m.hosts) - len(shown), Cells: []Pair{}}
+	m.Matrix = Matrix{Hosts: []string{}, OmittedHosts: len(m.hosts) - len(in), Cells: []Pair{}}
+	for h := range in {
+		m.Matrix.Hosts = append(m.Matrix.Hosts, h.Name)
+	}
+	slices.SortFunc(m.Matrix.Hosts, compareNames)
 	for _, p := range m.pairs {
 		if in[p.from] && in[p.to] {
 			m.Matrix.Cells = append(m.Matrix.Cells, p.Pair)

@@ -42,13 +42,13 @@ type point struct {
 
 func (p *point) overlaps(q *point) bool { return p.start < q.end && q.start < p.end }
 
-// end says where on a flow's way a point lies.
+// end says where on a flow's way a point lies. The values are in the order of that way.
 type end uint8
 
 const (
 	atSender end = iota
-	atReceiver
 	elsewhere
+	atReceiver
 )
 
 // view is what one point saw of one flow.

@@ -63,10 +63,7 @@ type dealings struct {
 
 func (h *host) dealings(suspects []*host) dealings {
 	var d dealings
-	for peer, both := range h.byPeer() {
-		if slices.Contains(suspects, peer) {
-			continue
-		}
+	for peer, both := range h.byPeer(suspects...) {
 		var all, charged load
 		for _, p := range both {
 			all = all.plus(loadOf(p.Counts))
@@ -158,10 +155,7 @@ func (m *merger) coincidence(h *host, d dealings, suspects []*host) float64 {
 		} else if slices.Contains(suspects, one) {
 			continue
 		}
-		for peer, both := range one.byPeer() {
-			if slices.Contains(suspects, peer) {
-				continue
-			}
+		for _, both := range one.byPeer(suspects...) {
 			var l load
 			for _, p := range both {
 				l = l.plus(loadOf(p.Counts))
