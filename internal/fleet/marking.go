@@ -30,13 +30,10 @@ type usage struct {
 	witness *point
 }
 
-func (t *tally) add(classes []analyze.Class, p *point) {
+func (t tally) add(classes []analyze.Class, p *point) {
 	count := func(field, value string, frames uint64) {
-		if *t == nil {
-			*t = tally{}
-		}
-		u := (*t)[marking{field, value}]
-		(*t)[marking{field, value}] = usage{u.frames + frames, cmp.Or(u.witness, p)}
+		u := t[marking{field, value}]
+		t[marking{field, value}] = usage{u.frames + frames, cmp.Or(u.witness, p)}
 	}
 	for _, c := range classes {
 		switch {
@@ -78,71 +75,45 @@ func (m *merger) findOddMarkings() {
 	}
 }
 
-// users are the hosts that use one value, and the part of them that may be called odd for it.
-type users struct {
-	hosts  int
-	last   *host
-	judged OddMarking
-}
-
 func (m *merger) oddIn(field string, asSent bool) []OddMarking {
-	byValue, voters := m.usersOf(field, asSent)
-	values := slices.SortedFunc(maps.Keys(byValue), func(a, b string) int {
-		return cmp.Or(byValue[b].hosts-byValue[a].hosts, compareNames(a, b))
+	voters, users := map[*host]bool{}, map[string]map[*host]bool{}
+	judged := map[string]OddMarking{} // by value, the part of its users that may be called odd for it
+	for _, a := range m.addresses {
+		value, use := a.sent.main(field)
+		mayBeOdd := asSent || value == ""
+		if !asSent {
+			value, use = a.seen.main(field)
+		}
+		if value == "" {
+			continue
+		}
+		if users[value] == nil {
+			users[value] = map[*host]bool{}
+		}
+		voters[a.host], users[value][a.host] = true, true
+		if mayBeOdd {
+			o, device := judged[value], a.host.Name
+			if a.owner != nil {
+				device = a.owner.Name()
+			}
+			o.Hosts, o.Devices, o.Reports = append(o.Hosts, a.host.Name), append(o.Devices, device), append(o.Reports, use.witness.File)
+			judged[value] = o
+		}
+	}
+	values := slices.SortedFunc(maps.Keys(users), func(a, b string) int {
+		return cmp.Or(len(users[b])-len(users[a]), compareNames(a, b))
 	})
-	if len(values) < 2 || (voters-byValue[values[0]].hosts)*minorityOneIn > voters {
+	if len(values) < 2 || (len(voters)-len(users[values[0]]))*minorityOneIn > len(voters) {
 		return nil
 	}
 	var odd []OddMarking
 	for _, value := range values[1:] {
-		if o := byValue[value].judged; len(o.Hosts) > 0 && byValue[value].hosts*minorityOneIn <= voters {
+		if o, known := judged[value]; known && len(users[value])*minorityOneIn <= len(voters) {
 			odd = append(odd, OddMarking{
-				Field: field, Value: value, AtSender: asSent, Usual: values[0], UsualHosts: byValue[values[0]].hosts,
+				Field: field, Value: value, AtSender: asSent, Usual: values[0], UsualHosts: len(users[values[0]]),
 				Hosts: sortedNames(o.Hosts), Devices: sortedNames(o.Devices), Reports: sortedNames(o.Reports),
 			})
 		}
 	}
 	return odd
-}
-
-func (m *merger) usersOf(field string, asSent bool) (byValue map[string]*users, voters int) {
-	byValue = map[string]*users{}
-	for _, h := range m.hosts {
-		voted := false
-		for _, ip := range h.Addresses {
-			a := m.addresses[ip]
-			value, use := a.sent.main(field)
-			judged := asSent || value == ""
-			if !asSent {
-				value, use = a.seen.main(field)
-			}
-			if value == "" {
-				continue
-			}
-			if byValue[value] == nil {
-				byValue[value] = &users{}
-			}
-			byValue[value].add(a, use.witness, judged)
-			voted = true
-		}
-		if voted {
-			voters++
-		}
-	}
-	return byValue, voters
-}
-
-func (u *users) add(a *address, witness *point, judged bool) {
-	if u.last != a.host {
-		u.hosts, u.last = u.hosts+1, a.host
-	}
-	if !judged {
-		return
-	}
-	device := a.host.Name
-	if a.owner != nil {
-		device = a.owner.Name()
-	}
-	o := &u.judged
-	o.Hosts, o.Devices, o.Reports = append(o.Hosts, a.host.Name), append(o.Devices, device), append(o.Reports, witness.File)
 }

@@ -276,7 +276,7 @@ func (m *merger) addFlows(p *point, s *stored) {
 func (m *merger) address(ip netip.Addr) *address {
 	a := m.addresses[ip]
 	if a == nil {
-		a = &address{ip: ip}
+		a = &address{ip: ip, sent: tally{}, seen: tally{}}
 		m.addresses[ip] = a
 	}
 	return a
