@@ -70,19 +70,14 @@ func (in *intake) reported() bool { return in.owner != nil && in.owner.frames > 
 
 // medianOfOthers returns the median of the sorted loads other than its own, or 0 if there is no other.
 func (in *intake) medianOfOthers(loads []uint64) uint64 {
-	n, own := len(loads), len(loads)
 	if in.reported() {
-		own, _ = slices.BinarySearch(loads, in.Bytes)
-		n--
+		own, _ := slices.BinarySearch(loads, in.Bytes)
+		loads = slices.Concat(loads[:own], loads[own+1:])
 	}
-	switch middle := n / 2; {
-	case n == 0:
+	if len(loads) == 0 {
 		return 0
-	case middle >= own:
-		return loads[middle+1]
-	default:
-		return loads[middle]
 	}
+	return loads[len(loads)/2]
 }
 
 func (in *intake) heavySenders() (hosts, reports []string) {
