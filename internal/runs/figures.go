@@ -74,9 +74,7 @@ func figuresOf(r *analyze.Result, paced bool) map[analyze.Route]*Figures {
 		if paced && flow.Pace != nil {
 			active, f.ACK = flow.Pace.Active, flow.Pace.ACK
 		}
-		if active > 0 {
-			f.Goodput = stats.Some(float64(flow.Payload-min(flow.ResentBytes, flow.Payload)) * 8e9 / float64(active))
-		}
+		f.Goodput = stats.BitRate(flow.Payload-min(flow.ResentBytes, flow.Payload), active)
 		all[flow.Route] = f
 	}
 	return all
