@@ -119,7 +119,7 @@ func (f *file) readHeader() error {
 	if _, err := f.peek(sniffSize); isPause(err) && !errors.Is(err, ErrIdle) || f.pos == f.end {
 		return err
 	}
-	return formatError(notACapture(f.unread()[:min(f.end-f.pos, sniffSize)]).Error())
+	return notACapture(f.unread()[:min(f.end-f.pos, sniffSize)])
 }
 
 // meter checks the context and reports progress at each refill of a file's buffer.
@@ -289,8 +289,7 @@ func (f *file) Close() error {
 
 // withoutPath drops the operation and path from a system error, as the caller names the file.
 func withoutPath(err error) error {
-	var pathError *fs.PathError
-	if errors.As(err, &pathError) {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathError.Err
 	}
 	return err

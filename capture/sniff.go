@@ -2,7 +2,6 @@ package capture
 
 import (
 	"bytes"
-	"errors"
 	"unicode/utf8"
 )
 
@@ -38,13 +37,13 @@ func notACapture(head []byte) error {
 		{0, "version https://git-lfs", "a Git LFS pointer; fetch the file with git lfs pull"},
 	} {
 		if len(head) > known.offset && bytes.HasPrefix(head[known.offset:], []byte(known.magic)) {
-			return errors.New("not a pcap or pcapng file: it looks like " + known.what)
+			return formatError("not a pcap or pcapng file: it looks like " + known.what)
 		}
 	}
 	if isText(head) {
-		return errors.New("not a pcap or pcapng file: it looks like text; tcpdump and tshark save packets only with -w")
+		return formatError("not a pcap or pcapng file: it looks like text; tcpdump and tshark save packets only with -w")
 	}
-	return errors.New("not a pcap or pcapng file")
+	return formatError("not a pcap or pcapng file")
 }
 
 func isText(head []byte) bool {

@@ -37,7 +37,7 @@ type stream struct {
 	stored      *atomic.Int64 // counts bytes before decompression
 	compression atomic.Value  // a string, once known
 	reader      io.Reader
-	closers     []io.Closer
+	raw         io.ReadCloser
 }
 
 func (s *stream) Read(p []byte) (int, error) {
@@ -54,30 +54,29 @@ func (s *stream) start() error {
 	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, raw)
+	s.raw = raw
 	// Reads larger than this buffer go straight through it.
 	buffered := bufio.NewReaderSize(countingReader{raw, s.stored}, 16<<10)
 	magic, err := buffered.Peek(4)
 	if len(magic) == 0 {
 		return err
 	}
-	var unpacked io.ReadCloser
+	var unpacked io.Reader
 	switch {
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		s.compression.Store("gzip")
 		unpacked, err = gzip.NewReader(buffered)
 	case isZstd(magic):
 		s.compression.Store("zstd")
-		unpacked, err = newZstdReader(buffered)
+		// A decoder that starts no goroutine needs no Close.
+		unpacked, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	default:
-		s.reader = buffered
-		return nil
+		unpacked, err = buffered, nil // it may be shorter than a magic number
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		s.reader = unpacked
 	}
-	s.reader, s.closers = unpacked, append(s.closers, unpacked)
-	return nil
+	return err
 }
 
 // isZstd also accepts a skippable frame, with which pzstd starts (RFC 8878 section 3.1).
@@ -85,20 +84,12 @@ func isZstd(magic []byte) bool {
 	return string(magic) == "\x28\xb5\x2f\xfd" || magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
 }
 
-func newZstdReader(r io.Reader) (io.ReadCloser, error) {
-	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-	if err != nil {
-		return nil, err
-	}
-	return decoder.IOReadCloser(), nil
-}
-
-// Close ignores errors: nothing was written, and a decompressor only repeats its last one.
+// Close ignores errors: nothing was written.
 func (s *stream) Close() error {
-	for _, closer := range s.closers {
-		_ = closer.Close()
+	if s.raw != nil {
+		_ = s.raw.Close()
 	}
-	s.closers, s.reader = nil, nil
+	s.raw, s.reader = nil, nil
 	return nil
 }
 
