@@ -70,14 +70,16 @@ func (in *intake) reported() bool { return in.owner != nil && in.owner.frames > 
 
 // medianOfOthers returns the median of the sorted loads other than its own, or 0 if there is no other.
 func (in *intake) medianOfOthers(loads []uint64) uint64 {
+	middle := len(loads) / 2
 	if in.reported() {
-		own, _ := slices.BinarySearch(loads, in.Bytes)
-		loads = slices.Concat(loads[:own], loads[own+1:])
+		if middle = (len(loads) - 1) / 2; loads[middle] >= in.Bytes { // its own lies in the lower half
+			middle++
+		}
 	}
-	if len(loads) == 0 {
+	if middle == len(loads) {
 		return 0
 	}
-	return loads[len(loads)/2]
+	return loads[middle]
 }
 
 func (in *intake) heavySenders() (hosts, reports []string) {
