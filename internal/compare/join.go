@@ -48,11 +48,9 @@ func newJoin(p *fabric, limit int) *join {
 		disorder = max(disorder, s.disorder())
 		j.paused[i] = never
 	}
-	for _, l := range p.links {
-		for _, n := range l.lanes {
-			if len(n.flows) > 0 {
-				j.hold = max(j.hold, n.early+disorder)
-			}
+	for _, n := range p.lanes {
+		if len(n.flows) > 0 {
+			j.hold = max(j.hold, n.early+disorder)
 		}
 	}
 	j.backlog = newBacklog(limit)
@@ -185,7 +183,7 @@ func (j *join) send(h *half, l *leg, s *sighting) {
 	} else if s.class.sequenced() {
 		number, state = j.follow(h, l, s)
 	}
-	if s.time+n.late+edgeMargin < n.opens || s.time-n.early-edgeMargin > n.downEnd {
+	if s.time+n.late+edgeMargin < n.opens || s.time-n.early-edgeMargin > n.downSpan.to {
 		n.Unjudged++
 		return
 	}

@@ -26,14 +26,15 @@ const burstGap = 16
 type lane struct {
 	up, down int
 	from, to *survey
+	link     *link
 	// A packet usually takes usual. It may seem to arrive up to early before
 	// it was sent. One that takes longer than slow is slower than nearly all that
 	// were sampled, and one that takes longer than late is out of the ordinary.
 	usual, early, slow, late int64
 	relative                 bool
 	// The two captures' spans, and the times around their clock steps.
-	upStart, upEnd, downStart, downEnd int64
-	doubts                             []interval
+	upSpan, downSpan interval
+	doubts           []interval
 	// opens is the earliest that a packet can have left and still be in the downstream capture.
 	opens int64
 

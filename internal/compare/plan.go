@@ -44,12 +44,10 @@ func (p *fabric) plan() {
 		p.addHalf(int32(i), &all[i])
 	}
 	p.pairHalves(all, &index)
-	for _, l := range p.links {
-		for _, n := range l.lanes {
-			for _, s := range []*survey{n.from, n.to} {
-				if n.planned > 0 && (s.lane == nil || n.planned > s.lane.planned) {
-					s.lane = n
-				}
+	for _, n := range p.lanes {
+		for _, s := range []*survey{n.from, n.to} {
+			if n.planned > 0 && (s.lane == nil || n.planned > s.lane.planned) {
+				s.lane = n
 			}
 		}
 	}
@@ -86,9 +84,9 @@ func (p *fabric) seen(t *itinerary, i int) *seenHalf { return p.points[t.points[
 // course says whether a host pair's traffic passes point x before y. The two must be linked, and have seen it.
 func (p *fabric) course(x, y uint8, a, b *seenRoute) course {
 	if x < y {
-		return p.linkOf[x][y].course(a, b)
+		return p.laneOf[x][y].link.course(a, b)
 	}
-	c := p.linkOf[x][y].course(b, a)
+	c := p.laneOf[x][y].link.course(b, a)
 	return course{!c.forward, c.by}
 }
 
@@ -107,9 +105,9 @@ func (p *fabric) order(t *itinerary) {
 	for i, x := range t.points {
 		for _, y := range t.points[:i] {
 			switch {
-			case p.linkOf[x][y] == nil && p.points[x].life(seen[x]).meets(p.points[y].life(seen[y])) && p.group[x] == p.group[y]:
+			case p.laneOf[x][y] == nil && p.points[x].life(seen[x]).meets(p.points[y].life(seen[y])) && p.group[x] == p.group[y]:
 				aside[x], aside[y] = true, true
-			case p.linkOf[x][y] == nil:
+			case p.laneOf[x][y] == nil:
 				aside[x], aside[y] = aside[x] || seen[x].packets <= seen[y].packets, aside[y] || seen[x].packets > seen[y].packets
 			case p.course(x, y, seen[x].route, seen[y].route).forward:
 				rank[y]++
@@ -142,8 +140,7 @@ func one(condition bool) uint64 {
 // life is the shared time of a half's first and last sightings. A clock step blurs it, so then it is the point's span.
 func (s *survey) life(seen *seenHalf) interval {
 	if len(s.steps) > 0 {
-		start, end := s.span()
-		return interval{start, end}
+		return s.span()
 	}
 	return interval{s.clock.at(seen.first), s.clock.at(seen.last)}
 }
@@ -153,62 +150,54 @@ func (i interval) meets(o interval) bool { return i.from <= o.to && o.from <= i.
 // covers returns the least share of a time's packets that the point was capturing for, if they come at up to three times their mean rate.
 func (s *survey) covers(life interval) float64 {
 	const peak = 3
-	start, end := s.span()
-	return 1 - peak*float64(max(start-life.from, 0)+max(life.to-end, 0))/float64(max(life.to-life.from, 1))
+	span := s.span()
+	return 1 - peak*float64(max(span.from-life.from, 0)+max(life.to-span.to, 0))/float64(max(life.to-life.from, 1))
 }
 
-func (s *survey) overlaps(life interval) bool {
-	start, end := s.span()
-	return life.meets(interval{start, end})
-}
+func (s *survey) overlaps(life interval) bool { return life.meets(s.span()) }
 
 // restoreSkipped puts back the points that a half seems to skip although all other traffic passes them: because
 // they were not capturing at the time, or missed its few packets. So no hop is made up that runs around them.
 func (p *fabric) restoreSkipped(all []itinerary) {
-	var used [MaxPoints][MaxPoints]bool
-	eachLeg := func(visit func(t *itinerary, i int, up, down uint8)) {
+	eachLeg := func(visit func(t *itinerary, i int, ends [2]uint8)) {
 		for k := range all {
 			for t, i := &all[k], all[k].onPath-1; i > 0; i-- {
-				visit(t, i, t.points[i-1], t.points[i])
+				visit(t, i, [2]uint8{t.points[i-1], t.points[i]})
 			}
 		}
 	}
-	eachLeg(func(_ *itinerary, _ int, up, down uint8) { used[up][down] = true })
-	detours, around := map[[2]uint8][]uint8{}, map[[2]uint8]uint64{}
-	for up := range uint8(len(p.points)) {
-		for down := range uint8(len(p.points)) {
-			if used[up][down] {
-				detours[[2]uint8{up, down}] = detour(used[:len(p.points)], up, down)
-			}
-		}
+	used, detours, around := map[[2]uint8]bool{}, map[[2]uint8][]uint8{}, map[[2]uint8]uint64{}
+	eachLeg(func(_ *itinerary, _ int, ends [2]uint8) { used[ends] = true })
+	for ends := range used {
+		detours[ends] = p.detour(used, ends[0], ends[1])
 	}
-	eachLeg(func(t *itinerary, i int, up, down uint8) {
-		between := detours[[2]uint8{up, down}]
+	eachLeg(func(t *itinerary, i int, ends [2]uint8) {
+		between := detours[ends]
 		if len(between) == 0 {
 			return
 		}
 		seen := p.seen(t, i)
-		life := p.points[down].life(seen)
+		life := p.points[ends[1]].life(seen)
 		if seen.qp != managementQP && !slices.ContainsFunc(between, func(at uint8) bool { return !p.points[at].overlaps(life) }) {
-			around[[2]uint8{up, down}] += seen.packets
+			around[ends] += seen.packets
 		}
 	})
-	eachLeg(func(t *itinerary, i int, up, down uint8) {
-		between := detours[[2]uint8{up, down}]
-		if around[[2]uint8{up, down}] <= fewPackets && !slices.ContainsFunc(between, func(at uint8) bool { return slices.Contains(t.points, at) }) {
+	eachLeg(func(t *itinerary, i int, ends [2]uint8) {
+		between := detours[ends]
+		if around[ends] <= fewPackets && !slices.ContainsFunc(between, func(at uint8) bool { return slices.Contains(t.points, at) }) {
 			t.points, t.onPath = slices.Insert(t.points, i, between...), t.onPath+len(between)
 		}
 	})
 }
 
 // detour returns the fewest points by which other legs lead from one point to another, or none.
-func detour(used [][MaxPoints]bool, from, to uint8) []uint8 {
+func (p *fabric) detour(used map[[2]uint8]bool, from, to uint8) []uint8 {
 	ways, reached := [][]uint8{{from}}, uint64(1)<<from
 	for ; len(ways) > 0; ways = ways[1:] {
 		way := ways[0]
-		for next := range uint8(len(used)) {
+		for next := range uint8(len(p.points)) {
 			switch {
-			case !used[way[len(way)-1]][next] || reached&(1<<next) != 0:
+			case reached&(1<<next) != 0 || !used[[2]uint8{way[len(way)-1], next}]:
 			case next != to:
 				ways, reached = append(ways, append(slices.Clone(way), next)), reached|1<<next
 			case len(way) > 1:
@@ -229,10 +218,10 @@ func (p *fabric) extend(t *itinerary) {
 	own, next := p.seen(t, t.onPath-1).route, -1
 	for i, s := range p.points {
 		at, there := uint8(i), s.routes[own.hosts]
-		if there == nil || there.halves < max(own.halves, 1) || p.linkOf[last][at] == nil || slices.Contains(t.points, at) || !p.course(last, at, own, there).forward {
+		if there == nil || there.halves < max(own.halves, 1) || p.laneOf[last][at] == nil || slices.Contains(t.points, at) || !p.course(last, at, own, there).forward {
 			continue
 		}
-		if next < 0 || p.linkOf[at][next] != nil && p.course(at, uint8(next), there, p.points[next].routes[own.hosts]).forward {
+		if next < 0 || p.laneOf[at][next] != nil && p.course(at, uint8(next), there, p.points[next].routes[own.hosts]).forward {
 			next = i
 		}
 	}
@@ -257,7 +246,7 @@ func (p *fabric) addHalf(index int32, t *itinerary) {
 			if a, b := p.points[t.points[i-1]].routes[first.route.hosts], p.points[at].routes[first.route.hosts]; a != nil && b != nil {
 				by = p.course(t.points[i-1], at, a, b).by
 			}
-			p.lane(t.points[i-1], at).addLeg(l, first, p.points[t.points[0]].life(first), by)
+			p.laneOf[t.points[i-1]][at].addLeg(l, first, p.points[t.points[0]].life(first), by)
 			h.stops[i-1].out, h.stops[i].in = l, l
 			l.first, l.balanced = i == 1, before != nil && seen != nil && before.packets == seen.packets
 			if i > 1 {
@@ -283,17 +272,17 @@ func (p *fabric) countUnjudged(h *half, t *itinerary) {
 		}
 		var n *lane
 		var other *survey
-		for k := range uint8(len(p.points)) {
-			if out := p.lane(at, k); i == t.onPath-1 && out != nil && out.flows[seen.route.hosts] != nil {
+		for k := range p.points {
+			if out := p.laneOf[at][k]; i == t.onPath-1 && out != nil && out.flows[seen.route.hosts] != nil {
 				n, other = out, out.to
-			} else if in := p.lane(k, at); i == 0 && in != nil && in.flows[seen.route.hosts] != nil {
+			} else if in := p.laneOf[k][at]; i == 0 && in != nil && in.flows[seen.route.hosts] != nil {
 				n, other = in, in.from
 			}
 		}
 		if n != nil {
 			n.Unjudged += seen.packets
 			n.OtherPath += seen.packets * one(other.overlaps(s.life(seen)) && !seen.cnps)
-			overdue := s.life(seen).to+answerTime < min(n.upEnd, n.downEnd)
+			overdue := s.life(seen).to+answerTime < min(n.upSpan.to, n.downSpan.to)
 			n.Unanswered += seen.packets * one(other == n.to && seen.requests && !h.paired && overdue && s.routes[seen.route.reverse()] != nil && len(h.answers) == 0)
 		} else if n = s.lane; t.onPath == 1 && n != nil && (!n.from.overlaps(s.life(seen)) || !n.to.overlaps(s.life(seen))) {
 			n.Unjudged += seen.packets
