@@ -22,7 +22,7 @@ type collection struct {
 
 func (c *collection) host(name string) *collector {
 	if c.byHost[name] == nil {
-		c.byHost[name] = &collector{all: c, Dump: counters.Dump{Host: name}}
+		c.byHost[name] = &collector{all: c, Dump: counters.Dump{Host: name}, slots: map[counters.Key]slot{}}
 		c.order = append(c.order, c.byHost[name])
 	}
 	return c.byHost[name]
@@ -72,9 +72,6 @@ func (c *collector) add(r counters.Reading, block int) {
 		c.overlong++
 		return
 	}
-	if c.slots == nil {
-		c.slots = map[counters.Key]slot{}
-	}
 	base := r.Key
 	if s, seen := c.slots[base]; seen && (r.Device == "" || block != noBlock && block == s.block) {
 		s.repeats++
@@ -101,6 +98,12 @@ func (c *collector) add(r counters.Reading, block int) {
 
 // noBlock is the block of a reading whose key is complete.
 const noBlock = -1
+
+// keep adds a reading that cannot be anything else, and whose key is complete.
+func (c *collector) keep(r counters.Reading) {
+	c.certain = true
+	c.add(r, noBlock)
+}
 
 func (c *collector) absorb(other *collector) {
 	c.Host, c.Recorded = other.Host, other.Recorded

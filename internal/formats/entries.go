@@ -107,7 +107,7 @@ func (p *parser) entry(name, cell string, hadColon bool) bool {
 	}
 	p.labelled = false
 	p.out.certain = p.out.certain || isValue && (certain || p.titled)
-	p.out.add(p.reading(key, home, cell), p.block)
+	p.out.add(p.reading(counters.Reading{Key: key, Home: home}, cell), p.block)
 	return true
 }
 

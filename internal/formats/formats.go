@@ -14,6 +14,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/settings"
 	"github.com/roce-pcap/roce-pcap/internal/unpack"
 )
 
@@ -59,8 +60,10 @@ type File struct {
 	// Formats are those that took a line, in the order met.
 	Formats []*Format
 	// Dumps has the counters of each host.
-	Dumps []counters.Dump
-	Ticket
+	Dumps    []counters.Dump
+	Settings []settings.Setting
+	// SettingsOmitted counts those past the limit.
+	SettingsOmitted int
 }
 
 func (f *File) note(format *Format) {
@@ -109,9 +112,9 @@ func ParseDumps(name string, data []byte) ([]counters.Dump, error) {
 	if isCapture(data) {
 		return nil, fmt.Errorf("%s: this is a packet capture, not a counter dump; 'analyze' reads it, with any snapshots stored in it", name)
 	}
-	file, err := parse(name, data)
-	if err != nil {
-		return nil, err
+	file := &File{Name: name}
+	if err := file.read(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	} else if len(file.Dumps) == 0 {
 		return nil, fmt.Errorf("%s: no counters found; the formats read are %s", name, Names(Counters))
 	}
@@ -121,9 +124,9 @@ func ParseDumps(name string, data []byte) ([]counters.Dump, error) {
 // Parse reads the counters and settings in a text that may be anything. Its errors name the file.
 // A bare list of names and values counts only if it holds a counter of known meaning.
 func Parse(name string, data []byte) (*File, error) {
-	file, err := parse(name, data)
-	if err != nil {
-		return nil, err
+	file := &File{Name: name}
+	if err := file.read(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	isCounters := func(format *Format) bool { return format.Kind == Counters }
 	if !slices.ContainsFunc(file.Formats, func(format *Format) bool { return isCounters(format) && format != namedValues }) {
@@ -138,22 +141,13 @@ func Parse(name string, data []byte) (*File, error) {
 	return file, nil
 }
 
-func parse(name string, data []byte) (*File, error) {
-	file := &File{Name: name}
-	text, err := io.ReadAll(Decode(bytes.NewReader(data)))
-	if err == nil {
-		err = file.read(text)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return file, nil
-}
-
 var errTooLong = fmt.Errorf("over %s lines, which is too long for a counter dump", human.Number(MaxLines))
 
-// read reads decoded text into f.
-func (f *File) read(text []byte) error {
+func (f *File) read(data []byte) error {
+	text, err := io.ReadAll(Decode(bytes.NewReader(data)))
+	if err != nil {
+		return err
+	}
 	if max(bytes.Count(text, []byte("\n")), bytes.Count(text, []byte("\r"))) > MaxLines {
 		return errTooLong
 	}

@@ -44,9 +44,9 @@ func (p *parser) gnmicObject(o object) bool {
 		when = time.Unix(0, ns).UTC()
 	}
 	keep := func(path []string, cell string) {
-		r := p.reading(gnmiKey(strings.Join(path, "/"), tags), counters.SwitchHome, cell)
-		r.Time, out.certain = when, true
-		out.add(r, noBlock)
+		r := p.reading(counters.Reading{Key: gnmiKey(strings.Join(path, "/"), tags), Home: counters.SwitchHome}, cell)
+		r.Time = when
+		out.keep(r)
 	}
 	eachValue(o["values"], nil, keep)
 	updates, _ := o["updates"].([]any)

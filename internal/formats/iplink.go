@@ -50,7 +50,7 @@ func (p *parser) ipLinks() reader {
 		}
 		for i, name := range names {
 			key.Name = name
-			p.emitAs(key, as[key.Label()], counters.NetdevHome, values[i])
+			p.emitLike(counters.Reading{Key: key, As: as[key.Label()], Home: counters.NetdevHome}, values[i])
 		}
 		return true
 	}

@@ -40,20 +40,23 @@ func (p *parser) jsonValues(text string) (bool, error) {
 	if p.json == nil {
 		p.json = join(p.lines)
 	}
-	first := p.next
-	offset := p.json.starts[first-1]
+	offset := p.json.starts[p.next-1]
 	found := false
 	for offset < p.json.starts[p.next] && jsonStart.MatchString(p.json.text[offset:]) {
 		found = true
 		decoder := json.NewDecoder(strings.NewReader(p.json.text[offset:]))
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil {
+		decoder.UseNumber() // counters pass what a float holds exactly
+		var document any
+		if err := decoder.Decode(&document); err != nil {
 			return true, p.damagedJSON(offset, err)
 		}
-		if err := p.jsonDocument(raw); err != nil {
+		end := offset + int(decoder.InputOffset())
+		if o, _ := document.(object); o["format"] != counters.SnapshotFormat {
+			p.jsonDocument(document)
+		} else if err := p.snapshot([]byte(p.json.text[offset:end])); err != nil {
 			return true, err
 		}
-		offset += int(decoder.InputOffset())
+		offset = end
 		p.next = sort.SearchInts(p.json.starts, offset)
 	}
 	return found, nil
@@ -61,14 +64,12 @@ func (p *parser) jsonValues(text string) (bool, error) {
 
 // damagedJSON refuses the file, unless a stream merely ends inside its last document.
 func (p *parser) damagedJSON(offset int, err error) error {
-	start := p.lines[p.next-1].number
-	var syntax *json.SyntaxError
-	if errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		at := min(max(sort.SearchInts(p.json.starts, offset+int(syntax.Offset)), 1), len(p.lines))
 		return fmt.Errorf("line %d: damaged JSON: %w", p.lines[at-1].number, err)
 	}
 	if p.all.readings == 0 {
-		return fmt.Errorf("the JSON that starts on line %d is cut short", start)
+		return fmt.Errorf("the JSON that starts on line %d is cut short", p.line().number)
 	}
 	p.unread()
 	p.next = len(p.lines)
@@ -77,16 +78,7 @@ func (p *parser) damagedJSON(offset int, err error) error {
 
 type object = map[string]any
 
-func (p *parser) jsonDocument(raw json.RawMessage) error {
-	decoder := json.NewDecoder(strings.NewReader(string(raw)))
-	decoder.UseNumber() // counters pass what a float holds exactly
-	var document any
-	if err := decoder.Decode(&document); err != nil {
-		return err
-	}
-	if o, ok := document.(object); ok && o["format"] == counters.SnapshotFormat {
-		return p.snapshot(raw)
-	}
+func (p *parser) jsonDocument(document any) {
 	items, ok := document.([]any)
 	if !ok {
 		items = []any{document}
@@ -103,7 +95,6 @@ func (p *parser) jsonDocument(raw json.RawMessage) error {
 			}
 		}
 	}
-	return nil
 }
 
 // scalar returns a number or string as text.

@@ -30,7 +30,8 @@ type junosReader struct {
 }
 
 func (j *junosReader) add(direction, queue, name, as, cell string) {
-	j.emitAs(counters.Key{Device: j.port, Direction: direction, Queue: queue, Name: name}, as, counters.SwitchHome, cell)
+	key := counters.Key{Device: j.port, Direction: direction, Queue: queue, Name: name}
+	j.emitLike(counters.Reading{Key: key, As: as, Home: counters.SwitchHome}, cell)
 }
 
 func (j *junosReader) read(text string) bool {

@@ -24,9 +24,8 @@ func (p *parser) mlxlinkFields() reader {
 		if !p.titled { // else they are those of an earlier list
 			key.Device, key.Port = p.device, p.port
 		}
-		r := p.reading(key, counters.NetdevHome, cell)
-		r.As, r.Age, r.Gauge, p.out.certain = as, age, gauge, true
-		p.out.add(r, p.block)
+		p.out.certain = true
+		p.out.add(p.reading(counters.Reading{Key: key, As: as, Home: counters.NetdevHome, Age: age, Gauge: gauge}, cell), p.block)
 	}
 	bit := map[bool]string{false: "0", true: "1"}
 	return func(text string) bool {

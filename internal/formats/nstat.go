@@ -16,9 +16,8 @@ var nstat = &Format{
 		return func(text string) bool {
 			m := nstatRow.FindStringSubmatch(text)
 			if m != nil {
-				r := p.reading(counters.Key{Device: counters.Kernel, Name: m[1]}, counters.NetdevHome, m[2])
-				r.Sparse, r.Relative = "nstat", relative
-				p.keep(r)
+				key := counters.Key{Device: counters.Kernel, Name: m[1]}
+				p.emitLike(counters.Reading{Key: key, Home: counters.NetdevHome, Sparse: "nstat", Relative: relative}, m[2])
 			}
 			return m != nil || text == "#kernel"
 		}

@@ -82,9 +82,7 @@ func (p *parser) nxosBoxes() reader {
 				if column != "Unicast" {
 					key.Queue = column + " " + group
 				}
-				r := p.reading(key, counters.SwitchHome, cells[1+i])
-				r.Gauge = strings.HasPrefix(key.Name, "Q Depth")
-				p.keep(r)
+				p.emitLike(counters.Reading{Key: key, Home: counters.SwitchHome, Gauge: strings.HasPrefix(key.Name, "Q Depth")}, cells[1+i])
 			}
 		}
 		return true

@@ -71,7 +71,7 @@ func (p *parser) run() error {
 	if p.all.readings > MaxReadings {
 		return fmt.Errorf("over %s counters, which is more than one dump may hold", human.Number(MaxReadings))
 	}
-	if p.host() == "" {
+	if p.out.Host == "" {
 		p.all.time = p.time
 	}
 	// A date after the counters serves as well as one before them.
@@ -112,25 +112,13 @@ func (p *parser) offer(text string) bool {
 // line returns the line being read, with its spaces.
 func (p *parser) line() line { return p.lines[p.next-1] }
 
-// host names the host that printed it, if the file says.
-func (p *parser) host() string { return p.out.Host }
-
 // emit keeps a reading of a format that cannot be mistaken for anything else.
 func (p *parser) emit(key counters.Key, home counters.Home, cell string) {
-	p.keep(p.reading(key, home, cell))
+	p.emitLike(counters.Reading{Key: key, Home: home}, cell)
 }
 
-// emitAs is emit for a counter whose meaning is found under another name.
-func (p *parser) emitAs(key counters.Key, as string, home counters.Home, cell string) {
-	r := p.reading(key, home, cell)
-	r.As = as
-	p.keep(r)
-}
-
-func (p *parser) keep(r counters.Reading) {
-	p.out.certain = true
-	p.out.add(r, noBlock)
-}
+// emitLike is emit for a counter of which more is known than its key and home.
+func (p *parser) emitLike(r counters.Reading, cell string) { p.out.keep(p.reading(r, cell)) }
 
 // sparse notes a table that leaves out the counters that are zero.
 func (p *parser) sparse(table string) {
@@ -188,18 +176,19 @@ func (p *parser) strangeCounters(text string) bool {
 // linkState keeps a gauge of 1 for a switch port that is enabled and has no link.
 func (p *parser) linkState(port string, isDown bool) {
 	if p.sparse(counters.LinkStates); isDown {
-		r := p.reading(counters.Key{Device: port, Name: "port is down"}, counters.SwitchHome, "1")
-		r.Gauge, r.Sparse = true, counters.LinkStates
-		p.keep(r)
+		key := counters.Key{Device: port, Name: "port is down"}
+		p.emitLike(counters.Reading{Key: key, Home: counters.SwitchHome, Gauge: true, Sparse: counters.LinkStates}, "1")
 	}
 }
 
-func (p *parser) reading(key counters.Key, home counters.Home, cell string) counters.Reading {
+// reading gives r the value in a cell of the current line.
+func (p *parser) reading(r counters.Reading, cell string) counters.Reading {
 	value, quality, ok := parseValue(cell)
 	if !ok {
 		p.unread()
 	}
-	return counters.Reading{Key: key, Value: value, Quality: quality, Home: home, Line: p.line().number, Time: p.time, Cleared: p.cleared}
+	r.Value, r.Quality, r.Line, r.Time, r.Cleared = value, quality, p.line().number, p.time, p.cleared
+	return r
 }
 
 // unread notes that the current line looks like counters and gave none.

@@ -26,7 +26,7 @@ var perfquery = &Format{
 			m := perfqueryRow.FindStringSubmatch(text)
 			if m != nil && !strings.Contains(m[1], "Select") {
 				key.Name = m[1]
-				p.emitAs(key, perfqueryNames[m[1]], counters.RDMAHome, m[2])
+				p.emitLike(counters.Reading{Key: key, As: perfqueryNames[m[1]], Home: counters.RDMAHome}, m[2])
 			}
 			return m != nil
 		}

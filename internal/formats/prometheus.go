@@ -90,8 +90,8 @@ func (s *scrape) sample(name string, metric *dto.Metric) {
 			key.Set = strings.TrimPrefix(key.Set+","+label+"="+labels[label], ",")
 		}
 	}
-	r := s.reading(key, home, "0")
-	r.As, r.Gauge = as, !strings.HasSuffix(name, "_total") && !strings.HasPrefix(name, "node_ethtool_")
+	isGauge := !strings.HasSuffix(name, "_total") && !strings.HasPrefix(name, "node_ethtool_")
+	r := s.reading(counters.Reading{Key: key, As: as, Home: home, Gauge: isGauge}, "0")
 	if metric.TimestampMs != nil {
 		r.Time = time.UnixMilli(metric.GetTimestampMs()).UTC()
 	}
@@ -105,8 +105,7 @@ func (s *scrape) sample(name string, metric *dto.Metric) {
 		host, _, _ := net.SplitHostPort(instance)
 		out = s.all.host(cmp.Or(host, instance))
 	}
-	out.certain = true
-	out.add(r, noBlock)
+	out.keep(r)
 }
 
 var (

@@ -107,9 +107,9 @@ func (p *parser) rdmaCounters(key counters.Key, words []string, numbers []int) {
 	var name []string
 	emit := func(cell string, line int) {
 		key.Name, name = counterName(name), nil
-		r := p.reading(key, counters.RDMAHome, cell)
+		r := p.reading(counters.Reading{Key: key, Home: counters.RDMAHome}, cell)
 		r.Line = line
-		p.keep(r)
+		p.out.keep(r)
 	}
 	for i := 0; i < len(words); i++ {
 		word := words[i]

@@ -12,13 +12,6 @@ import (
 // maxSettings bounds the settings in one file: a thousand hosts with eight ports have about 200,000.
 const maxSettings = 250_000
 
-// Ticket is what a file holds beside counters.
-type Ticket struct {
-	Settings []settings.Setting
-	// SettingsOmitted counts those past the limit.
-	SettingsOmitted int
-}
-
 // isSettingLabel tells "state: PORT_ACTIVE" from the "node1: ..." of a parallel shell.
 func isSettingLabel(word string) bool {
 	return slices.Contains([]string{
@@ -34,7 +27,7 @@ func (p *parser) setting(s settings.Setting) {
 		return
 	}
 	quote := strings.Join(strings.Fields(p.line().text), " ")
-	s.Host, s.File, s.Line, s.Quote = p.host(), p.file.Name, p.line().number, strings.ToValidUTF8(quote[:min(len(quote), 200)], "")
+	s.Host, s.File, s.Line, s.Quote = p.out.Host, p.file.Name, p.line().number, strings.ToValidUTF8(quote[:min(len(quote), 200)], "")
 	s.Device = s.Device[:min(len(s.Device), 100)]
 	p.file.Settings = append(p.file.Settings, s)
 }

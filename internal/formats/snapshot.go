@@ -13,14 +13,14 @@ func (p *parser) snapshot(raw []byte) error {
 	p.file.note(snapshot)
 	d := stored.Dump()
 	out := p.all.host(d.Host)
-	out.Recorded, out.certain = true, out.certain || len(d.Readings) > 0
+	out.Recorded = true
 	out.Ports, out.Bonds = append(out.Ports, d.Ports...), append(out.Bonds, d.Bonds...)
 	for _, setting := range d.Settings {
 		setting.File = p.file.Name
 		out.Settings = append(out.Settings, setting)
 	}
 	for _, r := range d.Readings {
-		out.add(r, noBlock)
+		out.keep(r)
 	}
 	return nil
 }

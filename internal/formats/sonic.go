@@ -37,9 +37,7 @@ func (p *parser) sonicTables() reader {
 		} else if isGridTitle(text) {
 			title = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ":")
 		} else if pool := poolRow.FindStringSubmatch(text); pool != nil && title != "" {
-			r := p.reading(counters.Key{Device: pool[1], Name: title}, counters.SwitchHome, pool[2])
-			r.Gauge = true
-			p.keep(r)
+			p.emitLike(counters.Reading{Key: counters.Key{Device: pool[1], Name: title}, Home: counters.SwitchHome, Gauge: true}, pool[2])
 		} else {
 			if state := stateRow.FindStringSubmatch(text); state != nil {
 				p.linkState(state[1], state[2] == "D")

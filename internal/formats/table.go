@@ -74,11 +74,11 @@ func (p *parser) tables(heading func(cells []string) *table) reader {
 		t.seen[key.Place()] = true
 		for i, name := range t.columns {
 			key.Name = name
-			r := p.reading(key, counters.SwitchHome, values[i])
+			r := counters.Reading{Key: key, Home: counters.SwitchHome}
 			if t.describe != nil {
 				t.describe(&r)
 			}
-			p.keep(r)
+			p.emitLike(r, values[i])
 		}
 		return true
 	}
