@@ -10,9 +10,7 @@ import (
 // bnxtDebugfs is /sys/kernel/debug/bnxt_re/DEVICE/info. On a bond, P0 and P1 in a name are its two ports.
 var bnxtDebugfs = &Format{
 	Name: "bnxt_re debugfs", Kind: Counters,
-	Detect: func(_ *parser, text string) bool {
-		return strings.Contains(text, "IBDEV") && bnxtTitle.MatchString(text)
-	},
+	Detect: matching("IBDEV", bnxtTitle),
 	Parse: func(p *parser) reader {
 		device := ""
 		return func(text string) bool {
@@ -21,7 +19,7 @@ var bnxtDebugfs = &Format{
 				return true
 			}
 			name, cell, _ := strings.Cut(text, ":")
-			name, cell = strings.Join(strings.Fields(name), " "), strings.TrimSpace(cell)
+			name, cell = squeezed(name), strings.TrimSpace(cell)
 			if _, _, isValue := parseValue(cell); !isValue || strings.Contains(name, "/") {
 				return name == "link state"
 			}

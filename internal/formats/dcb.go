@@ -9,14 +9,14 @@ import (
 // dcbShow is iproute2's "dcb pfc show" and "dcb app show".
 var dcbShow = &Format{
 	Name: "dcb", Kind: Settings,
-	Detect: func(_ *parser, text string) bool { return opensWith(text, "pfc-cap ", "prio-pfc ", "dscp-prio ") },
+	Detect: opening("pfc-cap ", "prio-pfc ", "dscp-prio "),
 	Parse:  (*parser).dcb,
 }
 
 // pauseParameters is "ethtool -a".
 var pauseParameters = &Format{
 	Name: "ethtool -a", Kind: Settings,
-	Detect: func(_ *parser, text string) bool { return opensWith(text, "Pause parameters for ") },
+	Detect: opening("Pause parameters for "),
 	Parse:  (*parser).pauseParameters,
 }
 

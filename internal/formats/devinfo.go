@@ -11,7 +11,7 @@ import (
 // ibvDevinfo is "ibv_devinfo", with or without -v. Its "transport" says InfiniBand of RoCE too: the link layer tells.
 var ibvDevinfo = &Format{
 	Name: "ibv_devinfo", Kind: Settings,
-	Detect: func(_ *parser, text string) bool { return opensWith(text, "hca_id:", "active_mtu:") },
+	Detect: opening("hca_id:", "active_mtu:"),
 	Parse:  (*parser).devinfo,
 }
 

@@ -8,43 +8,32 @@ import (
 )
 
 // ecnSysfs is "grep -r . /sys/class/net/NETDEV/ecn", or cat of one file there.
-var ecnSysfs = &Format{
-	Name: "ECN in sysfs", Kind: Settings,
-	Detect: func(p *parser, text string) bool { return ecnEntry(p, text) != nil },
-	Parse:  (*parser).ecnSysfs,
-}
+var ecnSysfs = oneLiner("ECN in sysfs", (*parser).ecnSetting)
 
 var ecnPath = regexp.MustCompile(`(?:([\w.@-]+)/ecn/)?roce_([nr]p)/(?:enable/([0-7])|(\w+)) *[:=] *(\d+)$`)
 
-func ecnEntry(p *parser, text string) []string {
+func (p *parser) ecnSetting(text string) (s settings.Setting, ok bool) {
+	var m []string
 	switch {
 	case strings.Contains(text, "roce_np/"), strings.Contains(text, "roce_rp/"):
-		return ecnPath.FindStringSubmatch(text)
+		m = ecnPath.FindStringSubmatch(text)
 	case len(text) < 4 && strings.Contains(p.typed, "/ecn/roce_") && strings.Count(p.typed, "/ecn/") == 1:
-		return ecnPath.FindStringSubmatch(strings.TrimSpace(p.typed) + ":" + text)
+		m = ecnPath.FindStringSubmatch(strings.TrimSpace(p.typed) + ":" + text)
 	}
-	return nil
-}
-
-func (p *parser) ecnSysfs() reader {
-	return func(text string) bool {
-		m := ecnEntry(p, text)
-		if m == nil {
-			return false
-		}
-		s := settings.Setting{Device: m[1], Name: settings.React}
-		value, ok := numberBelow(64, m[5])
-		switch {
-		case !ok || m[3] == "" && m[4] != "cnp_dscp":
-			return true // the algorithm's tuning is not judged
-		case m[3] == "":
-			s.Name = settings.CNPDSCP
-		case m[2] == "np":
-			s.Name = settings.Notify
-		}
-		s.Key, _ = numberBelow(8, m[3])
-		s.Values = []int{value}
-		p.setting(s)
-		return true
+	if m == nil {
+		return s, false
 	}
+	value, ok := numberBelow(64, m[5])
+	switch {
+	case !ok || m[3] == "" && m[4] != "cnp_dscp":
+		return s, true // the algorithm's tuning is not judged
+	case m[3] == "":
+		s.Name = settings.CNPDSCP
+	case m[2] == "np":
+		s.Name = settings.Notify
+	default:
+		s.Name = settings.React
+	}
+	s.Device, s.Key, s.Values = m[1], atoi(m[3]), []int{value}
+	return s, true
 }

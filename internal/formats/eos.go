@@ -12,11 +12,9 @@ import (
 // eos is Arista's "show interfaces", where a number stands before its name, and "show priority-flow-control counters | json".
 var eos = &Format{
 	Name: "EOS interfaces", Kind: Counters,
-	Detect: func(_ *parser, text string) bool {
-		return strings.Contains(text, "line protocol is") && eosTitle.MatchString(text)
-	},
-	Parse: (*parser).eosInterfaces,
-	JSON:  (*parser).eosObject,
+	Detect: matching("line protocol is", eosTitle),
+	Parse:  (*parser).eosInterfaces,
+	JSON:   (*parser).eosObject,
 }
 
 var (
@@ -44,7 +42,7 @@ func (p *parser) eosInterfaces() reader {
 			direction = "tx"
 		}
 		for cell := range strings.SplitSeq(text, ",") {
-			m := eosCounter.FindStringSubmatch(strings.Join(strings.Fields(cell), " "))
+			m := eosCounter.FindStringSubmatch(squeezed(cell))
 			if m == nil {
 				p.unread()
 				continue

@@ -3,7 +3,6 @@ package formats
 import (
 	"cmp"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
@@ -37,8 +36,7 @@ func (p *parser) title(text string) bool {
 	next := scope{typed: p.typed, netdevs: p.netdevs, titled: true, home: counters.NetdevHome}
 	switch {
 	case m[3] != "":
-		next.home = counters.RDMAHome
-		next.port, _ = strconv.Atoi(m[3])
+		next.home, next.port = counters.RDMAHome, atoi(m[3])
 		if p.labelled || p.home == counters.RDMAHome {
 			next.device = p.device
 		}

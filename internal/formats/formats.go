@@ -10,7 +10,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -53,6 +55,16 @@ type Format struct {
 
 // reader reads one cleaned and trimmed line, and reports whether the line was its own.
 type reader = func(text string) bool
+
+// opening makes a Detect of the phrases that an output may start with.
+func opening(phrases ...string) func(*parser, string) bool {
+	return func(_ *parser, text string) bool { return opensWith(text, phrases...) }
+}
+
+// matching makes a Detect of a pattern, which is tried only on the lines that hold hint.
+func matching(hint string, pattern *regexp.Regexp) func(*parser, string) bool {
+	return func(_ *parser, text string) bool { return strings.Contains(text, hint) && pattern.MatchString(text) }
+}
 
 // File is all that one file holds.
 type File struct {

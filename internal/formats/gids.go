@@ -3,7 +3,6 @@ package formats
 import (
 	"net/netip"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/settings"
@@ -21,10 +20,8 @@ var showGIDs = &Format{
 // ibdev2netdev is the command of that name, with or without -v.
 var ibdev2netdev = &Format{
 	Name: "ibdev2netdev", Kind: Settings,
-	Detect: func(_ *parser, text string) bool {
-		return strings.Contains(text, " ==> ") && netdevRow.MatchString(text)
-	},
-	Parse: func(p *parser) reader { return p.netdevRow },
+	Detect: matching(" ==> ", netdevRow),
+	Parse:  func(p *parser) reader { return p.netdevRow },
 }
 
 var (
@@ -41,9 +38,8 @@ func (p *parser) gidRow(text string) bool {
 	if err != nil {
 		return false
 	}
-	port, _ := strconv.Atoi(m[2])
-	index, _ := strconv.Atoi(m[3])
-	p.setting(settings.Setting{Device: m[1], Port: port, Name: settings.GID, Key: index, Values: []int{int(m[5][0] - '0')}, Text: gid.Unmap().String()})
+	port, index := atoi(m[2]), atoi(m[3])
+	p.setting(settings.Setting{Device: m[1], Port: port, Name: settings.GID, Key: index, Values: []int{atoi(m[5])}, Text: gid.Unmap().String()})
 	if m[6] != "" && index == 0 { // later rows may be of VLANs
 		p.setting(settings.Setting{Device: m[1], Port: port, Name: settings.Netdev, Text: m[6]})
 	}
@@ -53,9 +49,8 @@ func (p *parser) gidRow(text string) bool {
 func (p *parser) netdevRow(text string) bool {
 	m := netdevRow.FindStringSubmatch(text)
 	if m != nil {
-		port, _ := strconv.Atoi(m[2])
-		p.setting(settings.Setting{Device: m[1], Port: port, Name: settings.Netdev, Text: m[3]})
-		p.setting(settings.Setting{Device: m[1], Port: port, Name: settings.State, Text: strings.ToLower(m[4])})
+		p.setting(settings.Setting{Device: m[1], Port: atoi(m[2]), Name: settings.Netdev, Text: m[3]})
+		p.setting(settings.Setting{Device: m[1], Port: atoi(m[2]), Name: settings.State, Text: strings.ToLower(m[4])})
 	}
 	return m != nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -154,9 +153,7 @@ func expandHosts(set string) []string {
 		}
 		for span := range strings.SplitSeq(m[2], ",") {
 			first, last, _ := strings.Cut(span, "-")
-			from, _ := strconv.Atoi(first)
-			to, _ := strconv.Atoi(cmp.Or(last, first))
-			for n := from; n <= to && len(todo) <= maxHosts+1; n++ {
+			for n, to := atoi(first), atoi(cmp.Or(last, first)); n <= to && len(todo) <= maxHosts+1; n++ {
 				todo = append(todo, fmt.Sprintf("%s%0*d%s", m[1], len(first), n, rest))
 			}
 		}

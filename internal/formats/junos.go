@@ -35,7 +35,7 @@ func (j *junosReader) add(direction, queue, name, as, cell string) {
 }
 
 func (j *junosReader) read(text string) bool {
-	text = strings.Join(strings.Fields(text), " ")
+	text = squeezed(text)
 	if rest, ok := strings.CutPrefix(text, "Physical interface: "); ok {
 		j.port, _, _ = strings.Cut(rest, ",")
 		j.section, j.cleared = "", ""

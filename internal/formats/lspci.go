@@ -48,7 +48,7 @@ func (p *parser) lspci() reader {
 		}
 		gigatransfers, _ := strconv.ParseFloat(m[2], 64)
 		speed := int(min(gigatransfers, 1e3) * 1000)
-		width, _ := strconv.Atoi(m[3])
+		width := atoi(m[3])
 		if m[1] == "Cap" {
 			canWidth, canSpeed = width, speed
 			return true

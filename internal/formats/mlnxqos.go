@@ -10,10 +10,8 @@ import (
 // mlnxQoS is "mlnx_qos -i NETDEV". Its buffer and tc rows look like the row of PFC, and are not.
 var mlnxQoS = &Format{
 	Name: "mlnx_qos", Kind: Settings,
-	Detect: func(_ *parser, text string) bool {
-		return opensWith(text, "DCBX mode:", "Priority trust state:", "PFC configuration:", "dscp2prio mapping:")
-	},
-	Parse: (*parser).mlnxQoS,
+	Detect: opening("DCBX mode:", "Priority trust state:", "PFC configuration:", "dscp2prio mapping:"),
+	Parse:  (*parser).mlnxQoS,
 }
 
 var (
@@ -33,7 +31,7 @@ func (p *parser) mlnxQoS() reader {
 		if m := mlnxDSCPRow.FindStringSubmatch(text); m != nil {
 			dscps, ok := numbersBelow(64, m[2])
 			if ok {
-				o.set(settings.Setting{Name: settings.DSCPMap, Key: int(m[1][0] - '0'), Values: dscps})
+				o.set(settings.Setting{Name: settings.DSCPMap, Key: atoi(m[1]), Values: dscps})
 			}
 			return ok
 		}
@@ -42,14 +40,8 @@ func (p *parser) mlnxQoS() reader {
 			if !ok || len(bits) != 8 {
 				return false
 			}
-			var on []int
-			for priority, bit := range bits {
-				if bit == 1 {
-					on = append(on, priority)
-				}
-			}
 			o.once("pfc")
-			o.set(settings.Setting{Name: settings.PFC, Values: on})
+			o.set(settings.Setting{Name: settings.PFC, Values: prioritiesWhere(func(priority int) bool { return bits[priority] == 1 })})
 			return true
 		}
 		return mlnxOther.MatchString(text)

@@ -31,38 +31,31 @@ func (p *parser) mlxconfig() reader {
 		if m == nil {
 			return opensWith(text, "Device type:", "Device #", "Configurations:")
 		}
-		port, _ := strconv.Atoi(m[2])
+		set := func(name settings.Name, values []int, text string) {
+			p.setting(settings.Setting{Device: device, Port: atoi(m[2]), Name: name, Values: values, Text: text})
+		}
+		setMask := func(cell, when string) {
+			if mask, err := strconv.ParseUint(cell, 0, 8); err == nil {
+				set(settings.Firmware, prioritiesWhere(func(priority int) bool { return mask>>priority&1 == 1 }), when)
+			}
+		}
 		cells := strings.Fields(m[3])
 		now := cells[len(cells)/2] // Current, where it is shown
 		switch m[1] {
 		case "LINK_TYPE":
 			if strings.HasPrefix(now, "IB(") {
-				p.setting(settings.Setting{Device: device, Port: port, Name: settings.LinkLayer, Text: "InfiniBand"})
+				set(settings.LinkLayer, nil, "InfiniBand")
 			}
 		case "CNP_DSCP":
 			if dscp, ok := numberBelow(64, now); ok && len(cells) == 3 {
-				p.setting(settings.Setting{Device: device, Port: port, Name: settings.CNPDSCP, Values: []int{dscp}})
+				set(settings.CNPDSCP, []int{dscp}, "")
 			}
 		case "ROCE_CC_PRIO_MASK":
 			if len(cells) == 3 {
-				p.priorityMask(device, port, now, settings.Current)
+				setMask(now, settings.Current)
 			}
-			p.priorityMask(device, port, cells[len(cells)-1], settings.NextBoot)
+			setMask(cells[len(cells)-1], settings.NextBoot)
 		}
 		return true
 	}
-}
-
-func (p *parser) priorityMask(device string, port int, cell, when string) {
-	mask, err := strconv.ParseUint(cell, 0, 8)
-	if err != nil {
-		return
-	}
-	var on []int
-	for priority := range 8 {
-		if mask>>priority&1 == 1 {
-			on = append(on, priority)
-		}
-	}
-	p.setting(settings.Setting{Device: device, Port: port, Name: settings.Firmware, Values: on, Text: when})
 }

@@ -30,7 +30,7 @@ func (p *parser) mlxlinkFields() reader {
 	bit := map[bool]string{false: "0", true: "1"}
 	return func(text string) bool {
 		name, value, ok := strings.Cut(text, " : ")
-		name, value = strings.Join(strings.Fields(name), " "), strings.TrimSpace(value)
+		name, value = squeezed(name), strings.TrimSpace(value)
 		switch {
 		case name == "State" && ok:
 			add(counters.Key{Name: name}, "link is down", bit[value != "Active"], true)

@@ -9,7 +9,7 @@ import (
 // niccliQoS is Broadcom's "niccli getqos" and "niccli qos --ets --show".
 var niccliQoS = &Format{
 	Name: "niccli", Kind: Settings,
-	Detect: func(_ *parser, text string) bool { return opensWith(text, "IEEE 8021QAZ ") },
+	Detect: opening("IEEE 8021QAZ "),
 	Parse:  (*parser).niccli,
 }
 

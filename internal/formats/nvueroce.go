@@ -10,10 +10,8 @@ import (
 // nvueRoCESettings is Cumulus Linux's "nv show qos roce". The first value of a row is the operational one.
 var nvueRoCESettings = &Format{
 	Name: "NVUE RoCE settings", Kind: Settings,
-	Detect: func(_ *parser, text string) bool {
-		return opensWith(text, "mode lossless", "mode lossy", "congestion-mode ", "pfc-priority ", "RoCE PCP/DSCP->SP", "RoCE SP->TC")
-	},
-	Parse: (*parser).nvueSettings,
+	Detect: opening("mode lossless", "mode lossy", "congestion-mode ", "pfc-priority ", "RoCE PCP/DSCP->SP", "RoCE SP->TC"),
+	Parse:  (*parser).nvueSettings,
 }
 
 var (
@@ -36,11 +34,11 @@ func (p *parser) nvueSettings() reader {
 		}
 		if m := nvueDSCPRow.FindStringSubmatch(text); m != nil && strings.Contains(title, "DSCP->SP") {
 			dscps, _ := numbersBelow(64, m[1])
-			set(settings.Setting{Name: settings.DSCPMap, Key: int(m[2][0] - '0'), Values: dscps})
+			set(settings.Setting{Name: settings.DSCPMap, Key: atoi(m[2]), Values: dscps})
 			return true
 		}
 		if m := nvueClassRow.FindStringSubmatch(text); m != nil && strings.Contains(title, "SP->TC") {
-			set(settings.Setting{Name: settings.ClassMap, Key: int(m[1][0] - '0'), Values: []int{int(m[2][0] - '0')}})
+			set(settings.Setting{Name: settings.ClassMap, Key: atoi(m[1]), Values: []int{atoi(m[2])}})
 			return true
 		}
 		words := append(strings.Fields(text), "")

@@ -67,7 +67,7 @@ func (p *parser) nxosBoxes() reader {
 		}
 		cells := strings.Split(strings.Trim(text, "|"), "|")
 		for i := range cells {
-			cells[i] = strings.Join(strings.Fields(cells[i]), " ")
+			cells[i] = squeezed(cells[i])
 		}
 		switch {
 		case group == "" || len(cells) < 2:

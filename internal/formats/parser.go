@@ -219,8 +219,7 @@ func (p *parser) command(text string) {
 		p.device, p.home = p.netdevs[0], counters.NetdevHome
 	case len(p.netdevs) == 0 && len(named) == 1:
 		m := named[0]
-		p.device = m[1] + m[3] + m[4]
-		p.port, _ = strconv.Atoi(m[2])
+		p.device, p.port = m[1]+m[3]+m[4], atoi(m[2])
 		if m[4] == "" {
 			p.home = counters.RDMAHome
 		}

@@ -3,7 +3,6 @@ package formats
 import (
 	"cmp"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
@@ -12,15 +11,12 @@ import (
 // perfquery is InfiniBand's port counters, plain or extended.
 var perfquery = &Format{
 	Name: "perfquery", Kind: Counters,
-	Detect: func(_ *parser, text string) bool {
-		return strings.HasPrefix(text, "# Port") && perfqueryTitle.MatchString(text)
-	},
+	Detect: matching("# Port", perfqueryTitle),
 	Parse: func(p *parser) reader {
 		var key counters.Key
 		return func(text string) bool {
 			if m := perfqueryTitle.FindStringSubmatch(text); m != nil {
-				key = counters.Key{Device: cmp.Or(p.device, "Lid "+m[2]), Set: strings.TrimSpace(m[1])}
-				key.Port, _ = strconv.Atoi(m[3])
+				key = counters.Key{Device: cmp.Or(p.device, "Lid "+m[2]), Port: atoi(m[3]), Set: strings.TrimSpace(m[1])}
 				return true
 			}
 			m := perfqueryRow.FindStringSubmatch(text)

@@ -11,11 +11,9 @@ import (
 
 var rdmaStatistic = &Format{
 	Name: "rdma statistic", Kind: Counters,
-	Detect: func(_ *parser, text string) bool {
-		return strings.Contains(text, "link ") && rdmaLink.MatchString(text)
-	},
-	Parse: func(p *parser) reader { return func(string) bool { return p.rdmaRecord(p.line().text) } },
-	JSON:  (*parser).rdmaObject,
+	Detect: matching("link ", rdmaLink),
+	Parse:  func(p *parser) reader { return func(string) bool { return p.rdmaRecord(p.line().text) } },
+	JSON:   (*parser).rdmaObject,
 }
 
 var (

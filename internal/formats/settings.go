@@ -26,10 +26,28 @@ func (p *parser) setting(s settings.Setting) {
 		p.file.SettingsOmitted++
 		return
 	}
-	quote := strings.Join(strings.Fields(p.line().text), " ")
+	quote := squeezed(p.line().text)
 	s.Host, s.File, s.Line, s.Quote = p.out.Host, p.file.Name, p.line().number, strings.ToValidUTF8(quote[:min(len(quote), 200)], "")
 	s.Device = s.Device[:min(len(s.Device), 100)]
 	p.file.Settings = append(p.file.Settings, s)
+}
+
+// oneLiner makes the format of a setting that a line states all by itself. read reports whether the line is the format's own,
+// and gives no Name to a setting that is not judged.
+func oneLiner(name string, read func(p *parser, text string) (settings.Setting, bool)) *Format {
+	detect := func(p *parser, text string) bool {
+		_, ok := read(p, text)
+		return ok
+	}
+	return &Format{Name: name, Kind: Settings, Detect: detect, Parse: func(p *parser) reader {
+		return func(text string) bool {
+			s, ok := read(p, text)
+			if ok && s.Name != "" {
+				p.setting(s)
+			}
+			return ok
+		}
+	}}
 }
 
 // deviceFlag matches the device in "mlnx_qos -i eth2", "dcb pfc show dev eth2" and their like.
@@ -84,6 +102,15 @@ func numbersBelow(limit int, text string) ([]int, bool) {
 		}
 	}
 	return all, true
+}
+
+func prioritiesWhere(isOn func(priority int) bool) (on []int) {
+	for priority := range 8 {
+		if isOn(priority) {
+			on = append(on, priority)
+		}
+	}
+	return on
 }
 
 // numberBelow reads one number.

@@ -35,7 +35,7 @@ func (p *parser) sonicTables() reader {
 		if _, when, ok := strings.Cut(text, sonicCleared); ok {
 			p.cleared = strings.TrimSpace(when)
 		} else if isGridTitle(text) {
-			title = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ":")
+			title = strings.TrimSuffix(squeezed(text), ":")
 		} else if pool := poolRow.FindStringSubmatch(text); pool != nil && title != "" {
 			p.emitLike(counters.Reading{Key: counters.Key{Device: pool[1], Name: title}, Home: counters.SwitchHome, Gauge: true}, pool[2])
 		} else {

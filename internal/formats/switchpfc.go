@@ -10,14 +10,14 @@ import (
 // eosPFCStatus is EOS's "show priority-flow-control". "Global PFC : Enabled" says nothing of a port.
 var eosPFCStatus = &Format{
 	Name: "EOS PFC status", Kind: Settings,
-	Detect: func(_ *parser, text string) bool { return opensWith(text, "Global PFC", "Port Status Priorities") },
+	Detect: opening("Global PFC", "Port Status Priorities"),
 	Parse:  (*parser).eosPFCStatus,
 }
 
 // sonicPFCPriority is SONiC's "show pfc priority".
 var sonicPFCPriority = &Format{
 	Name: "SONiC PFC priorities", Kind: Settings,
-	Detect: func(_ *parser, text string) bool { return opensWith(text, "Interface Lossless priorities") },
+	Detect: opening("Interface Lossless priorities"),
 	Parse:  func(p *parser) reader { return p.sonicLossless },
 }
 

@@ -2,29 +2,13 @@ package formats
 
 import (
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/settings"
 )
 
 // trafficClass is the ways to give RoCE its ToS byte: OFED's traffic_class file, cma_roce_tos, and programs' variables.
-var trafficClass = &Format{
-	Name: "traffic class", Kind: Settings,
-	Detect: func(p *parser, text string) bool {
-		_, ok := p.classSetting(text)
-		return ok
-	},
-	Parse: func(p *parser) reader {
-		return func(text string) bool {
-			s, ok := p.classSetting(text)
-			if ok {
-				p.setting(s)
-			}
-			return ok
-		}
-	},
-}
+var trafficClass = oneLiner("traffic class", (*parser).classSetting)
 
 var (
 	globalClass  = regexp.MustCompile(`Global +tclass=(\d+)$`)
@@ -39,22 +23,17 @@ func (p *parser) classSetting(text string) (s settings.Setting, ok bool) {
 	var value string
 	switch {
 	case strings.Contains(text, "tclass="):
-		m := globalClass.FindStringSubmatch(text)
-		if m == nil {
-			return s, false
+		if m := globalClass.FindStringSubmatch(text); m != nil {
+			s.Name, s.Device, value = settings.TrafficClass, p.device, m[1]
 		}
-		s.Name, value, s.Device = settings.TrafficClass, m[1], p.device
 		if path := classPath.FindStringSubmatch(text + " " + p.typed); path != nil {
-			s.Device = path[1]
-			s.Port, _ = strconv.Atoi(path[2])
+			s.Device, s.Port = path[1], atoi(path[2])
 		}
 	case strings.Contains(text, "_IB_"):
-		m := classProgram.FindStringSubmatch(text)
-		if m == nil {
-			return s, false
+		if m := classProgram.FindStringSubmatch(text); m != nil {
+			s.Name, s.Text, value = settings.ProgramToS, m[1], m[2]
 		}
-		s.Name, s.Text, value = settings.ProgramToS, m[1], m[2]
-		if strings.HasSuffix(m[1], "GID_INDEX") {
+		if strings.HasSuffix(s.Text, "GID_INDEX") {
 			s.Name = settings.GIDIndex
 		}
 	case strings.Contains(text, "default_roce_tos"), len(text) < 4 && strings.Contains(p.typed, "default_roce_tos"):
@@ -62,17 +41,16 @@ func (p *parser) classSetting(text string) (s settings.Setting, ok bool) {
 		if m == nil {
 			m = cmPath.FindStringSubmatch(strings.TrimSpace(p.typed) + ":" + text)
 		}
-		if m == nil {
-			return s, false
+		if m != nil {
+			s.Name, s.Device, s.Port, value = settings.CMToS, m[1], atoi(m[2]), m[3]
 		}
-		s.Name, s.Device, value = settings.CMToS, m[1], m[3]
-		s.Port, _ = strconv.Atoi(m[2])
 	case len(text) < 4 && strings.Contains(p.typed, "cma_roce_tos"): // it prints a bare number
 		s.Name, s.Device, value = settings.CMToS, p.outputs().device, text
 		if m := cmPort.FindStringSubmatch(p.typed); m != nil {
-			s.Port, _ = strconv.Atoi(m[1])
+			s.Port = atoi(m[1])
 		}
-	default:
+	}
+	if value == "" {
 		return s, false
 	}
 	n, ok := numberBelow(256, value)

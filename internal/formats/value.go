@@ -56,6 +56,12 @@ func parseValue(text string) (uint64, counters.Quality, bool) {
 	return uint64(min(size, math.MaxInt64)), counters.Rounded, true
 }
 
+// atoi reads digits that a pattern matched. None are 0.
+func atoi(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
+}
+
 var epochSeconds = regexp.MustCompile(`^(1[5-9]\d{8}|2[01]\d{8})(?:\.(\d{1,9}))?$`)
 
 // parseTime reads a line that date printed. A zone's abbreviation may be taken

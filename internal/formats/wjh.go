@@ -35,7 +35,7 @@ func (p *parser) wjhRows() reader {
 	window := ""
 	wrapped := false // whether the last row's reason may go on
 	return func(text string) bool {
-		text = strings.Join(strings.Fields(text), " ")
+		text = squeezed(text)
 		goesOn := wrapped
 		wrapped = false
 		if rest, ok := strings.CutPrefix(text, "Sample Window"); ok {
