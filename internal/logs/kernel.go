@@ -91,5 +91,3 @@ func dumpedCompletion(lines [][]byte) (Status, stats.Maybe[uint32]) {
 	}
 	return statusOfSyndrome(uint32(tail[7])), stats.Some(uint32(tail[9])<<16 | uint32(tail[10])<<8 | uint32(tail[11]))
 }
-
-func (*kernelParser) end() {}

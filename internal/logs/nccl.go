@@ -154,8 +154,6 @@ func (p *ncclParser) setting(l *line, host string, name settings.Name, variable 
 	}
 }
 
-func (*ncclParser) end() {}
-
 // IsNCCL reports whether NCCL wrote a line.
 func IsNCCL(line []byte) bool {
 	_, rest, _ := bytes.Cut(line, []byte("NCCL "))

@@ -134,5 +134,3 @@ func perftestGID(text string) netip.Addr {
 	}
 	return address(netip.AddrFrom16(gid).String())
 }
-
-func (*perftestParser) end() {}

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -176,10 +177,8 @@ func (f *file) skip(text []byte) {
 			if bytes.IndexByte(l[:min(len(l), 48)], '@') < 0 {
 				continue
 			}
-			if m := prompt.FindSubmatch(l); m != nil && len(m[2]) > 0 {
-				f.prompt = string(m[2])
-			} else if m != nil {
-				f.prompt = string(m[1])
+			if m := prompt.FindSubmatch(l); m != nil {
+				f.prompt = cmp.Or(string(m[2]), string(m[1]))
 			}
 		}
 	}
@@ -191,9 +190,7 @@ func (f *file) deliver() {
 	if l.text == "" {
 		return
 	}
-	if strings.IndexByte(l.text, '\t') >= 0 {
-		l.text = strings.ReplaceAll(l.text, "\t", " ")
-	}
+	l.text = strings.ReplaceAll(l.text, "\t", " ")
 	took := f.parsers[f.heldFormat].parse(l)
 	f.found[f.heldFormat] = f.found[f.heldFormat] || took
 	for i := 0; !took && i < len(f.parsers); i++ {
@@ -224,12 +221,10 @@ func (l *line) joined() string {
 }
 
 // host returns who printed a line that does not say so itself.
-func (f *file) host(l *line) string {
-	if host := prefixHost(l.text); host != "" {
-		return host
-	}
-	return f.prompt
-}
+func (f *file) host(l *line) string { return cmp.Or(prefixHost(l.text), f.prompt) }
+
+// end serves the parsers that hold nothing back.
+func (*file) end() {}
 
 // add counts a line as an event, which it returns; nil if there is no room for it.
 func (f *file) add(l *line, e *Event) *Event {

@@ -34,5 +34,3 @@ func (p spdkParser) parse(l *line) bool {
 	p.add(l, &e)
 	return true
 }
-
-func (spdkParser) end() {}

@@ -3,6 +3,7 @@ package logs
 import (
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,10 +14,7 @@ import (
 // after returns what follows the first key in text, less leading spaces; "" if there is no key.
 func after(text, key string) string {
 	_, rest, _ := strings.Cut(text, key)
-	for rest != "" && rest[0] == ' ' {
-		rest = rest[1:]
-	}
-	return rest
+	return strings.TrimLeft(rest, " ")
 }
 
 // until returns text up to the first of the stop bytes.
@@ -28,12 +26,7 @@ func until(text, stops string) string {
 }
 
 func containsAny(text string, phrases ...string) bool {
-	for _, phrase := range phrases {
-		if strings.Contains(text, phrase) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
