@@ -5,6 +5,8 @@ import (
 	"archive/zip"
 	"bufio"
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +30,8 @@ type source struct {
 	path  string   // as in [Entry]
 	file  *os.File // if the stream is a whole file as it is stored
 	depth int
+	// passed, if set, is told of the bytes that are read. Its error ends the stream.
+	passed func(n int) error
 }
 
 // open takes one layer off a stream, or visits it if it has none.
@@ -40,7 +44,7 @@ func (w *Walker) open(s source, r io.Reader) {
 		w.buffers = append(w.buffers, bufio.NewReaderSize(nil, 32<<10))
 	}
 	in := w.buffers[s.depth]
-	in.Reset(&sticky{Reader: r})
+	in.Reset(&guarded{Reader: r, ctx: w.ctx, passed: s.passed})
 	head, err := in.Peek(headSize)
 	if len(head) == 0 {
 		if errors.Is(err, io.EOF) {
@@ -54,11 +58,11 @@ func (w *Walker) open(s source, r io.Reader) {
 		w.fail(s.name, err)
 		return
 	} else if compression != "" {
-		inner := source{name: s.name, depth: s.depth + 1}
+		inner := source{name: s.name, depth: s.depth + 1, passed: w.unpacked}
 		if s.file != nil && (compression == "gzip" || compression == "zstd") {
 			inner.path = s.path
 		}
-		w.open(inner, counted{interruptible{w.ctx, unpacked}, w.unpacked})
+		w.open(inner, unpacked)
 		return
 	}
 	switch {
@@ -71,15 +75,23 @@ func (w *Walker) open(s source, r io.Reader) {
 	}
 }
 
-// sticky repeats a reader's error, which a look at the head would otherwise use up.
-type sticky struct {
+// guarded reads a source until the context ends. It repeats an error, which a look at the head would otherwise use up.
+type guarded struct {
 	io.Reader
-	err error
+	ctx    context.Context
+	passed func(n int) error // as in [source]
+	err    error
 }
 
-func (r *sticky) Read(p []byte) (n int, err error) {
-	if r.err == nil {
-		n, r.err = r.Reader.Read(p)
+func (r *guarded) Read(p []byte) (n int, err error) {
+	if r.err = cmp.Or(r.err, r.ctx.Err()); r.err != nil {
+		return 0, r.err
+	}
+	n, r.err = r.Reader.Read(p)
+	if r.passed != nil {
+		if refusal := r.passed(n); refusal != nil {
+			n, r.err = 0, refusal
+		}
 	}
 	return n, r.err
 }
@@ -122,7 +134,7 @@ func (w *Walker) tar(s source, in io.Reader) error {
 		case !mode.IsRegular() || header.Typeflag == tar.TypeLink:
 			w.fail(s.member(header.Name).name, errLink)
 		default:
-			w.open(s.member(header.Name), interruptible{w.ctx, archive})
+			w.open(s.member(header.Name), archive)
 		}
 	}
 	return nil
@@ -170,7 +182,7 @@ func (w *Walker) zip(s source, in io.Reader) error {
 				w.fail(inner.name, err)
 				continue
 			}
-			w.open(inner, interruptible{w.ctx, content})
+			w.open(inner, content)
 			_ = content.Close() // it was only read
 		}
 	}

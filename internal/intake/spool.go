@@ -1,11 +1,14 @@
 package intake
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/roce-pcap/roce-pcap/internal/safefile"
 )
 
 // ErrSpool is wrapped by the errors of a [Spool] that come from the disk and not from what is being saved.
@@ -20,27 +23,20 @@ type Spool struct {
 func (s *Spool) Save(r io.Reader) (path string, err error) {
 	if s.folder == "" {
 		if s.folder, err = os.MkdirTemp("", "roce-pcap-"); err != nil {
-			return "", fmt.Errorf("%w: %w", ErrSpool, bare(err))
+			return "", fmt.Errorf("%w: %w", ErrSpool, safefile.Cause(err))
 		}
 	}
 	file, err := os.CreateTemp(s.folder, "")
 	if err != nil {
-		return "", fmt.Errorf("%w: %w", ErrSpool, bare(err))
+		return "", fmt.Errorf("%w: %w", ErrSpool, safefile.Cause(err))
 	}
 	_, err = io.Copy(file, r)
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
-	}
+	err = cmp.Or(err, file.Close())
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == file.Name() {
 		err = fmt.Errorf("%w: %w", ErrSpool, pathErr.Err)
 	}
 	return file.Name(), err
 }
 
-// Close removes the copies.
-func (s *Spool) Close() error {
-	if s.folder == "" {
-		return nil
-	}
-	return os.RemoveAll(s.folder)
-}
+// Close removes the copies, if there are any.
+func (s *Spool) Close() error { return os.RemoveAll(s.folder) }

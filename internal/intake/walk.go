@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/safefile"
 )
 
 // Entry is one file, wherever it was found.
@@ -65,7 +66,7 @@ func (w *Walker) Walk(ctx context.Context, names []string) error {
 	w.ctx, w.names, w.opened = ctx, map[string]int{}, map[fileLook][]fs.FileInfo{}
 	for _, name := range names {
 		if _, err := os.Stat(name); err != nil && name != "-" {
-			return fmt.Errorf("%s: %w", name, bare(err))
+			return fmt.Errorf("%s: %w", name, safefile.Cause(err))
 		}
 	}
 	for i, name := range names {
@@ -88,14 +89,6 @@ func (w *Walker) Walk(ctx context.Context, names []string) error {
 		return ctx.Err()
 	}
 	return w.stop
-}
-
-// bare drops the path from an error, for where the file is named beside it.
-func bare(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
 
 // isLitter reports whether a name is one of those that file managers and version control leave about.
@@ -154,7 +147,7 @@ func (w *Walker) file(name string, info fs.FileInfo) {
 	defer file.Close()
 	w.Files = append(w.Files, name)
 	w.outer = &outerFile{name: name, stored: info.Size(), sized: true}
-	w.open(source{name: name, path: name, file: file}, interruptible{w.ctx, file})
+	w.open(source{name: name, path: name, file: file}, file)
 }
 
 // maxLookalikes bounds the files of one size and time that each further one is compared with.
@@ -177,7 +170,7 @@ func (w *Walker) pipe(name string, open func() (io.ReadCloser, error)) {
 		to.CloseWithError(err)
 	}()
 	w.outer = &outerFile{name: name}
-	w.open(source{name: name}, counted{from, func(n int) error { w.outer.stored += int64(n); return nil }})
+	w.open(source{name: name, passed: func(n int) error { w.outer.stored += int64(n); return nil }}, from)
 }
 
 func (w *Walker) stopped() bool { return w.stop != nil || w.ctx.Err() != nil }
@@ -211,31 +204,5 @@ func Explain(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("it is cut short")
 	}
-	return bare(err)
-}
-
-type interruptible struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r interruptible) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(p)
-}
-
-// counted tells of the bytes that pass, and stops at the first error that it is given for them.
-type counted struct {
-	io.Reader
-	passed func(n int) error
-}
-
-func (r counted) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if refusal := r.passed(n); refusal != nil {
-		return 0, refusal
-	}
-	return n, err
+	return safefile.Cause(err)
 }
