@@ -100,7 +100,7 @@ func (p *Port) Bind(qp uint32) (uint32, error) {
 // fields are a request's attributes.
 type fields map[uint16]uint32
 
-func (p *Port) ask(command netlink.HeaderType, flags netlink.HeaderFlags, asked fields) ([]attributes, error) {
+func (p *Port) ask(command netlink.HeaderType, flags netlink.HeaderFlags, asked fields) ([]Attributes, error) {
 	const patience = 5 * time.Second // for a driver whose firmware has stopped answering
 	request := netlink.NewAttributeEncoder()
 	maps.Copy(asked, p.name)
@@ -113,17 +113,18 @@ func (p *Port) ask(command netlink.HeaderType, flags netlink.HeaderFlags, asked 
 	}
 	_ = p.conn.SetDeadline(time.Now().Add(patience)) // fails only once closed, as does the rest
 	messages, err := p.conn.Execute(netlink.Message{Header: netlink.Header{Type: command, Flags: netlink.Request | flags}, Data: data})
-	answers := make([]attributes, len(messages))
+	answers := make([]Attributes, len(messages))
 	for i, message := range messages {
 		answers[i] = message.Data
 	}
 	return answers, err
 }
 
-// attributes are netlink's, still encoded. One that is missing or damaged reads as empty.
-type attributes []byte
+// Attributes are netlink's, still encoded. One that is missing or damaged reads as empty.
+type Attributes []byte
 
-func (a attributes) all(kind uint16) (found []attributes) {
+// All returns the values of one type.
+func (a Attributes) All(kind uint16) (found []Attributes) {
 	decoder, err := netlink.NewAttributeDecoder(a)
 	for err == nil && decoder.Next() {
 		if decoder.Type() == kind {
@@ -133,31 +134,32 @@ func (a attributes) all(kind uint16) (found []attributes) {
 	return found
 }
 
-func (a attributes) first(kind uint16) attributes { return append(a.all(kind), nil)[0] }
+// First returns the first of them, or nil.
+func (a Attributes) First(kind uint16) Attributes { return append(a.All(kind), nil)[0] }
 
-func (a attributes) table(kind, entry uint16) []attributes { return a.first(kind).all(entry) }
+func (a Attributes) table(kind, entry uint16) []Attributes { return a.First(kind).All(entry) }
 
-func (a attributes) text(kind uint16) string { return unix.ByteSliceToString(a.first(kind)) }
+func (a Attributes) text(kind uint16) string { return unix.ByteSliceToString(a.First(kind)) }
 
-func (a attributes) number(kind uint16) uint64 {
+func (a Attributes) number(kind uint16) uint64 {
 	var wide [8]byte
-	if copy(wide[:], a.first(kind)) == 4 {
+	if copy(wide[:], a.First(kind)) == 4 {
 		return uint64(binary.NativeEndian.Uint32(wide[:]))
 	}
 	return binary.NativeEndian.Uint64(wide[:])
 }
 
-func (a attributes) values() map[string]uint64 {
+func (a Attributes) values() map[string]uint64 {
 	values := map[string]uint64{}
 	for _, entry := range a.table(attrValues, attrValueEntry) {
-		if name := entry.text(attrValueName); name != "" && entry.first(attrValue) != nil {
+		if name := entry.text(attrValueName); name != "" && entry.First(attrValue) != nil {
 			values[name] = entry.number(attrValue)
 		}
 	}
 	return values
 }
 
-func (a attributes) sets() (sets []Set) {
+func (a Attributes) sets() (sets []Set) {
 	for _, entry := range a.table(attrSets, attrSetEntry) {
 		set := Set{ID: uint32(entry.number(attrSetID)), Values: entry.values()}
 		for _, qp := range entry.table(attrQP, attrQPEntry) {

@@ -49,7 +49,7 @@ func setsAnswer(outOfBuffer uint64) []byte {
 // kernel answers as Linux's RDMA netlink does, for QP 0x99 on port 2 of its device 4.
 func kernel(t *testing.T, refusal unix.Errno) *netlink.Conn {
 	conn := nltest.Dial(func(requests []netlink.Message) ([]netlink.Message, error) {
-		answer, asked := requests[0], attributes(requests[0].Data)
+		answer, asked := requests[0], Attributes(requests[0].Data)
 		switch {
 		case answer.Header.Type == cmdGet:
 			answer.Data = encode(func(e encoder) { e.Uint32(attrDevIndex, 4); e.String(attrDevName, "mlx5_0") })
@@ -123,7 +123,7 @@ func TestConstantsMatchTheKernelsHeader(t *testing.T) {
 func FuzzSets(f *testing.F) {
 	f.Add(setsAnswer(3))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, set := range attributes(data).sets() {
+		for _, set := range Attributes(data).sets() {
 			if len(set.Values) == 0 || len(set.Values)+len(set.QueuePairs) > len(data) {
 				t.Errorf("%x gave %+v", data, set)
 			}

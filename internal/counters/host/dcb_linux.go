@@ -7,6 +7,7 @@ import (
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/roce-pcap/roce-pcap/internal/nldev"
 	"github.com/roce-pcap/roce-pcap/internal/settings"
 )
 
@@ -51,50 +52,32 @@ func dcbSettings(netdev string, mlx5 bool) []settings.Setting {
 
 // decodeDCB reads the answer to dcbIEEEGet. mlx5 trusts DSCP exactly when its table has a DSCP entry.
 func decodeDCB(data []byte, mlx5 bool) (found []settings.Setting) {
-	attrs, err := netlink.NewAttributeDecoder(data[min(len(data), dcbHeaderSize):])
-	if err != nil {
+	ieee := nldev.Attributes(data[min(len(data), dcbHeaderSize):]).First(dcbIEEE)
+	table := ieee.First(dcbAppTable)
+	if _, err := netlink.UnmarshalAttributes(table); err != nil {
 		return nil
+	}
+	if pfc := ieee.First(dcbPFC); len(pfc) >= 2 { // capability, then a bit for each priority
+		found = append(found, settings.Setting{Name: settings.PFC, Values: setBits(pfc[1])})
 	}
 	var dscps [8][]int
-	trust := ""
-	readApps := func(apps *netlink.AttributeDecoder) error {
-		for trust = "pcp"; apps.Next(); {
-			app := apps.Bytes() // selector, priority and protocol
-			if apps.Type() != dcbApp || len(app) < 4 || app[1] >= 8 {
-				continue
-			}
-			if protocol := int(binary.NativeEndian.Uint16(app[2:])); app[0] == selectDSCP && protocol < 64 {
-				trust, dscps[app[1]] = "dscp", append(dscps[app[1]], protocol)
-			} else if app[0] == selectUDP && protocol == 4791 {
-				found = append(found, settings.Setting{Name: settings.RoCEPriority, Values: []int{int(app[1])}})
-			}
-		}
-		return apps.Err()
-	}
-	for attrs.Next() {
-		if attrs.Type() != dcbIEEE {
+	trust := "pcp"
+	for _, app := range table.All(dcbApp) { // selector, priority and protocol
+		if len(app) < 4 || app[1] >= 8 {
 			continue
 		}
-		attrs.Nested(func(ieee *netlink.AttributeDecoder) error {
-			for ieee.Next() {
-				if pfc := ieee.Bytes(); ieee.Type() == dcbPFC && len(pfc) >= 2 { // capability, then a bit for each priority
-					found = append(found, settings.Setting{Name: settings.PFC, Values: setBits(pfc[1])})
-				} else if ieee.Type() == dcbAppTable {
-					ieee.Nested(readApps)
-				}
-			}
-			return nil
-		})
-	}
-	if attrs.Err() != nil {
-		return nil
+		if protocol := int(binary.NativeEndian.Uint16(app[2:])); app[0] == selectDSCP && protocol < 64 {
+			trust, dscps[app[1]] = "dscp", append(dscps[app[1]], protocol)
+		} else if app[0] == selectUDP && protocol == 4791 {
+			found = append(found, settings.Setting{Name: settings.RoCEPriority, Values: []int{int(app[1])}})
+		}
 	}
 	for priority, values := range dscps {
 		if values != nil {
 			found = append(found, settings.Setting{Name: settings.DSCPMap, Key: priority, Values: values})
 		}
 	}
-	if mlx5 && trust != "" {
+	if mlx5 && table != nil {
 		found = append(found, settings.Setting{Name: settings.Trust, Text: trust})
 	}
 	return found

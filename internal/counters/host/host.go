@@ -2,6 +2,7 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -126,41 +127,40 @@ type snapshot struct {
 
 var errStandIn = errors.New("not asked, since sysfs is not the running kernel's")
 
+// skip notes why a source could not be read, unless err is nil.
 func (s snapshot) skip(place, source string, err error) {
-	var pathErr *fs.PathError
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("the driver has none")
-	} else if errors.As(err, &pathErr) {
+	} else if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	s.Skipped = append(s.Skipped, fmt.Sprintf("%s %s: %v", place, source, err))
+	if err != nil {
+		s.Skipped = append(s.Skipped, fmt.Sprintf("%s %s: %v", place, source, err))
+	}
 }
 
 func (s snapshot) readPort(t target, firstOfDevice bool) {
 	name, number := t.device.Name, t.port.Number
 	place := name + "/" + strconv.Itoa(number)
-	if err := s.readFolder(t.port.Dir, counters.Set{Source: counters.SourceCounters, Device: name, Port: number}); err != nil {
-		s.skip(place, counters.SourceCounters, err)
+	read := func(source string) {
+		s.skip(place, source, s.readFolder(t.port.Dir, counters.Set{Source: source, Device: name, Port: number}))
 	}
+	read(counters.SourceCounters)
 	if firstOfDevice {
 		// Most drivers keep nothing at this level, so its absence is not worth a note.
 		err := s.readFolder(t.device.Dir, counters.Set{Source: counters.SourceHWCounters, Device: name})
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if !errors.Is(err, fs.ErrNotExist) {
 			s.skip(name, counters.SourceHWCounters, err)
 		}
 	}
-	if err := s.readFolder(t.port.Dir, counters.Set{Source: counters.SourceHWCounters, Device: name, Port: number}); err != nil {
-		s.skip(place, counters.SourceHWCounters, err)
-	}
+	read(counters.SourceHWCounters)
 	if s.root != sysfs.Root {
 		s.skip(place, counters.SourceNetlink, errStandIn)
 		return
 	}
 	sets, err := netlinkSets(name, number)
 	s.Sets = append(s.Sets, sets...)
-	if err != nil {
-		s.skip(place, counters.SourceNetlink, err)
-	}
+	s.skip(place, counters.SourceNetlink, err)
 }
 
 // readFolder adds the set whose source names a folder under dir.
@@ -213,9 +213,7 @@ func (s snapshot) readNetdev(t target) {
 			port.Driver, port.Firmware = ethtoolDriver(port.Netdev)
 		}
 	}
-	if port.Device == "" {
-		port.Device = port.Netdev
-	}
+	port.Device = cmp.Or(port.Device, port.Netdev)
 	s.Ports = append(s.Ports, port)
 }
 

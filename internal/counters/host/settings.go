@@ -102,19 +102,17 @@ func (p portSettings) readBus() {
 }
 
 func (p portSettings) readNetdev(netdev string) {
-	ecn := filepath.Join(p.root, "class/net", netdev, "ecn")
-	var n int
+	read := func(name settings.Name, priority int, file string) {
+		var n int
+		if from, ok := scan(&n, "%d", p.root, "class/net", netdev, "ecn", file); ok {
+			p.add(settings.Setting{Device: netdev, Name: name, Key: priority, Values: []int{n}}, from)
+		}
+	}
 	for priority := range 8 {
-		if from, ok := scan(&n, "%d", ecn, "roce_np/enable", strconv.Itoa(priority)); ok {
-			p.add(settings.Setting{Device: netdev, Name: settings.Notify, Key: priority, Values: []int{n}}, from)
-		}
-		if from, ok := scan(&n, "%d", ecn, "roce_rp/enable", strconv.Itoa(priority)); ok {
-			p.add(settings.Setting{Device: netdev, Name: settings.React, Key: priority, Values: []int{n}}, from)
-		}
+		read(settings.Notify, priority, "roce_np/enable/"+strconv.Itoa(priority))
+		read(settings.React, priority, "roce_rp/enable/"+strconv.Itoa(priority))
 	}
-	if from, ok := scan(&n, "%d", ecn, "roce_np/cnp_dscp"); ok {
-		p.add(settings.Setting{Device: netdev, Name: settings.CNPDSCP, Values: []int{n}}, from)
-	}
+	read(settings.CNPDSCP, 0, "roce_np/cnp_dscp")
 	if p.root != sysfs.Root {
 		return
 	}
