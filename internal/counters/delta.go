@@ -46,7 +46,7 @@ func (p pair) row(kind deviceKind) Row {
 	if home == AnyHome && kind.rdma {
 		home = RDMAHome
 	}
-	latest := cmp.Or(p.after, p.before)
+	latest := p.last()
 	row.As, row.Line = strings.ToLower(cmp.Or(latest.As, row.Name)), latest.Line
 	s, known := lookup(row.Key, latest.As, home)
 	if known {
@@ -57,7 +57,7 @@ func (p pair) row(kind deviceKind) Row {
 		}
 	}
 	row.State, row.Delta = p.change(row.As, s.narrow && !kind.wide)
-	if p.before != nil && p.after != nil && p.elapsed() > 0 {
+	if !p.lone() && p.elapsed() > 0 {
 		row.Interval = stats.Some(p.elapsed())
 		if row.Delta.Known {
 			row.PerSecond = stats.Some(float64(row.Delta.Value) * 1e9 / float64(p.elapsed()))

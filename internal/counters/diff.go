@@ -3,6 +3,7 @@ package counters
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -20,9 +21,7 @@ func Diff(name string, before, after []Dump) ([]*Party, error) {
 		if err != nil {
 			return nil, err
 		}
-		if name != "" {
-			p.Rename(name)
-		}
+		p.Rename(cmp.Or(name, p.Host))
 		return []*Party{p}, nil
 	}
 	later := map[string]Dump{}
@@ -50,9 +49,7 @@ func Diff(name string, before, after []Dump) ([]*Party, error) {
 	if len(parties) == 0 {
 		return nil, fmt.Errorf("%s and %s have no host in common", b.File, a.File)
 	}
-	for host := range later {
-		alone = append(alone, host)
-	}
+	alone = slices.AppendSeq(alone, maps.Keys(later))
 	if slices.Sort(alone); len(alone) > 0 {
 		parties[0].Missing = append(parties[0].Missing, alone...)
 		parties[0].Notes = append(parties[0].Notes, fmt.Sprintf("left out, since only one of %s and %s holds them: %s", b.File, a.File, human.List(alone, 5)))
@@ -106,7 +103,7 @@ func (p *Party) addRows(pairs []pair, earlier, later string) {
 		if row.Interval.Value > p.Interval.Value {
 			p.Interval = row.Interval
 		}
-		p.Swapped = p.Swapped || pair.before != nil && pair.after != nil && pair.elapsed() < 0
+		p.Swapped = p.Swapped || !pair.lone() && pair.elapsed() < 0
 	}
 	discountSwitchdev(p.Rows)
 	p.Rename(p.Host)
@@ -149,19 +146,16 @@ func diffHost(before, after Dump) (*Party, error) {
 			before.File, after.File))
 	}
 	p.addRows(pairs, before.File, after.File)
-	shared := 0
-	for _, pair := range pairs {
-		if pair.before != nil && pair.after != nil {
-			if shared++; before.Recorded {
-				p.Start = pair.before.Time
-			}
-		}
+	all := len(pairs)
+	shared := slices.DeleteFunc(pairs, pair.lone)
+	if len(shared) > 0 && before.Recorded {
+		p.Start = shared[len(shared)-1].before.Time
 	}
-	if shared == 0 && len(pairs) > 0 && len(p.Drops) == 0 {
+	if len(shared) == 0 && all > 0 && len(p.Drops) == 0 {
 		return nil, fmt.Errorf("%s and %s have no counter in common (the first starts with %s, the second with %s); save the same command for the same device in both",
 			before.File, after.File, sample(before), sample(after))
 	}
-	if lone := len(pairs) - shared; lone > 0 {
+	if lone := all - len(shared); lone > 0 {
 		p.Notes = append(p.Notes, fmt.Sprintf("no delta for %s that only one of %s and %s holds", human.Count(lone, "counter"), before.File, after.File))
 	}
 	return p, nil
@@ -173,7 +167,7 @@ func replaced(d Dump) (n int) {
 		return 0
 	}
 	for _, p := range pairReadings(d.Earlier, d.Readings) {
-		if p.before != nil && p.after != nil && p.before.Value != p.after.Value && (p.after.Home != SwitchHome || p.elapsed() == 0) {
+		if !p.lone() && p.before.Value != p.after.Value && (p.after.Home != SwitchHome || p.elapsed() == 0) {
 			n++
 		}
 	}
@@ -237,7 +231,7 @@ func unpair(pairs []pair, shifted bool) bool {
 	for _, p := range pairs {
 		if p.key().Repeat > 0 {
 			repeated[base(p)] = true
-			uneven[base(p)] = uneven[base(p)] || p.before == nil || p.after == nil
+			uneven[base(p)] = uneven[base(p)] || p.lone()
 		}
 	}
 	found := false
@@ -303,27 +297,21 @@ func mayBeSame(a, b Key) bool {
 	return (a.Device == b.Device || a.Device == "" || b.Device == "") && (a.Port == b.Port || a.Port == 0 || b.Port == 0)
 }
 
+// lone reports whether one of the readings is missing.
+func (p pair) lone() bool { return p.before == nil || p.after == nil }
+
+// first and last return the earliest and the latest reading that there is.
+func (p pair) first() *Reading { return cmp.Or(p.before, p.after) }
+func (p pair) last() *Reading  { return cmp.Or(p.after, p.before) }
+
 // key returns the fuller of the two keys.
 func (p pair) key() Key {
-	if p.before == nil {
-		return p.after.Key
-	}
-	key := p.before.Key
-	if p.after != nil {
-		key.Device, key.Port = max(key.Device, p.after.Device), max(key.Port, p.after.Port)
-	}
+	key := p.first().Key
+	key.Device, key.Port = max(key.Device, p.last().Device), max(key.Port, p.last().Port)
 	return key
 }
 
-func (p pair) home() Home {
-	home := AnyHome
-	for _, r := range []*Reading{p.before, p.after} {
-		if r != nil {
-			home = max(home, r.Home)
-		}
-	}
-	return home
-}
+func (p pair) home() Home { return max(p.first().Home, p.last().Home) }
 
 // elapsed returns the nanoseconds between the readings; 0 if unknown.
 func (p pair) elapsed() int64 {

@@ -290,13 +290,8 @@ func (d *namedDump) overlaps(other *namedDump) bool {
 	if slices.ContainsFunc(d.Sparse, func(table string) bool { return table != LinkStates && slices.Contains(other.Sparse, table) }) {
 		return true
 	}
-	shared := 0
-	for _, p := range pairReadings(d.Readings, other.Readings) {
-		if p.before != nil && p.after != nil {
-			shared++
-		}
-	}
-	return 2*shared > min(len(d.Readings), len(other.Readings))
+	shared := slices.DeleteFunc(pairReadings(d.Readings, other.Readings), pair.lone)
+	return 2*len(shared) > min(len(d.Readings), len(other.Readings))
 }
 
 func (d *namedDump) namesDevices() bool {
@@ -332,7 +327,7 @@ func compareReadings(before, after []Reading) (rose, fell, kept int) {
 		return 0, 0, 0
 	}
 	for _, p := range pairReadings(before, after) {
-		if p.before == nil || p.after == nil || p.after.Relative {
+		if p.lone() || p.after.Relative {
 			continue
 		}
 		if p.before.Value == p.after.Value && p.after.Value < largeCount {
