@@ -52,10 +52,13 @@ func dcbSettings(netdev string, mlx5 bool) []settings.Setting {
 
 // decodeDCB reads the answer to dcbIEEEGet. mlx5 trusts DSCP exactly when its table has a DSCP entry.
 func decodeDCB(data []byte, mlx5 bool) (found []settings.Setting) {
-	ieee := nldev.Attributes(data[min(len(data), dcbHeaderSize):]).First(dcbIEEE)
+	answer := nldev.Attributes(data[min(len(data), dcbHeaderSize):])
+	ieee := answer.First(dcbIEEE)
 	table := ieee.First(dcbAppTable)
-	if _, err := netlink.UnmarshalAttributes(table); err != nil {
-		return nil
+	for _, level := range []nldev.Attributes{answer, ieee, table} {
+		if _, err := netlink.UnmarshalAttributes(level); err != nil {
+			return nil
+		}
 	}
 	if pfc := ieee.First(dcbPFC); len(pfc) >= 2 { // capability, then a bit for each priority
 		found = append(found, settings.Setting{Name: settings.PFC, Values: setBits(pfc[1])})
