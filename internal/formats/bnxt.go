@@ -23,11 +23,12 @@ var bnxtDebugfs = &Format{
 			if _, _, isValue := parseValue(cell); !isValue || strings.Contains(name, "/") {
 				return name == "link state"
 			}
-			r := counters.Reading{Key: counters.Key{Device: device, Name: name}, Home: counters.RDMAHome, Gauge: bnxtGauge.MatchString(name)}
+			r := counters.Reading{Key: counters.Key{Device: device, Name: name}, Home: counters.RDMAHome}
 			if m := bnxtPort.FindStringSubmatchIndex(name); m != nil {
 				r.Port, r.As = int(name[m[2]]-'0')+1, name[:m[0]]+name[m[3]:]
 				p.bondMember(device, "", r.Place())
 			}
+			r.Gauge = bnxtGauge.MatchString(name)
 			p.emitLike(r, cell)
 			return true
 		}

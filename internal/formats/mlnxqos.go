@@ -40,8 +40,9 @@ func (p *parser) mlnxQoS() reader {
 			if !ok || len(bits) != 8 {
 				return false
 			}
+			on := prioritiesWhere(func(priority int) bool { return bits[priority] == 1 })
 			o.once("pfc")
-			o.set(settings.Setting{Name: settings.PFC, Values: prioritiesWhere(func(priority int) bool { return bits[priority] == 1 })})
+			o.set(settings.Setting{Name: settings.PFC, Values: on})
 			return true
 		}
 		return mlnxOther.MatchString(text)

@@ -82,7 +82,8 @@ func (p *parser) nxosBoxes() reader {
 				if column != "Unicast" {
 					key.Queue = column + " " + group
 				}
-				p.emitLike(counters.Reading{Key: key, Home: counters.SwitchHome, Gauge: strings.HasPrefix(key.Name, "Q Depth")}, cells[1+i])
+				isGauge := strings.HasPrefix(key.Name, "Q Depth")
+				p.emitLike(counters.Reading{Key: key, Home: counters.SwitchHome, Gauge: isGauge}, cells[1+i])
 			}
 		}
 		return true

@@ -37,7 +37,8 @@ func (p *parser) sonicTables() reader {
 		} else if isGridTitle(text) {
 			title = strings.TrimSuffix(squeezed(text), ":")
 		} else if pool := poolRow.FindStringSubmatch(text); pool != nil && title != "" {
-			p.emitLike(counters.Reading{Key: counters.Key{Device: pool[1], Name: title}, Home: counters.SwitchHome, Gauge: true}, pool[2])
+			key := counters.Key{Device: pool[1], Name: title}
+			p.emitLike(counters.Reading{Key: key, Home: counters.SwitchHome, Gauge: true}, pool[2])
 		} else {
 			if state := stateRow.FindStringSubmatch(text); state != nil {
 				p.linkState(state[1], state[2] == "D")
