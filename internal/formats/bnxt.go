@@ -10,9 +10,7 @@ import (
 // bnxtDebugfs is /sys/kernel/debug/bnxt_re/DEVICE/info. On a bond, P0 and P1 in a name are its two ports.
 var bnxtDebugfs = &Format{
 	Name: "bnxt_re debugfs", Kind: Counters,
-	Detect: func(_ *parser, text string) bool {
-		return strings.Contains(text, "IBDEV") && bnxtTitle.MatchString(text)
-	},
+	Detect: matching("IBDEV", bnxtTitle),
 	Parse: func(p *parser) reader {
 		device := ""
 		return func(text string) bool {
@@ -21,17 +19,17 @@ var bnxtDebugfs = &Format{
 				return true
 			}
 			name, cell, _ := strings.Cut(text, ":")
-			name, cell = strings.Join(strings.Fields(name), " "), strings.TrimSpace(cell)
+			name, cell = squeezed(name), strings.TrimSpace(cell)
 			if _, _, isValue := parseValue(cell); !isValue || strings.Contains(name, "/") {
 				return name == "link state"
 			}
-			r := p.reading(counters.Key{Device: device, Name: name}, counters.RDMAHome, cell)
+			r := counters.Reading{Key: counters.Key{Device: device, Name: name}, Home: counters.RDMAHome}
 			if m := bnxtPort.FindStringSubmatchIndex(name); m != nil {
 				r.Port, r.As = int(name[m[2]]-'0')+1, name[:m[0]]+name[m[3]:]
 				p.bondMember(device, "", r.Place())
 			}
 			r.Gauge = bnxtGauge.MatchString(name)
-			p.keep(r)
+			p.emitLike(r, cell)
 			return true
 		}
 	},

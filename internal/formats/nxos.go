@@ -67,7 +67,7 @@ func (p *parser) nxosBoxes() reader {
 		}
 		cells := strings.Split(strings.Trim(text, "|"), "|")
 		for i := range cells {
-			cells[i] = strings.Join(strings.Fields(cells[i]), " ")
+			cells[i] = squeezed(cells[i])
 		}
 		switch {
 		case group == "" || len(cells) < 2:
@@ -82,9 +82,8 @@ func (p *parser) nxosBoxes() reader {
 				if column != "Unicast" {
 					key.Queue = column + " " + group
 				}
-				r := p.reading(key, counters.SwitchHome, cells[1+i])
-				r.Gauge = strings.HasPrefix(key.Name, "Q Depth")
-				p.keep(r)
+				isGauge := strings.HasPrefix(key.Name, "Q Depth")
+				p.emitLike(counters.Reading{Key: key, Home: counters.SwitchHome, Gauge: isGauge}, cells[1+i])
 			}
 		}
 		return true

@@ -3,7 +3,6 @@ package formats
 import (
 	"cmp"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
@@ -12,21 +11,18 @@ import (
 // perfquery is InfiniBand's port counters, plain or extended.
 var perfquery = &Format{
 	Name: "perfquery", Kind: Counters,
-	Detect: func(_ *parser, text string) bool {
-		return strings.HasPrefix(text, "# Port") && perfqueryTitle.MatchString(text)
-	},
+	Detect: matching("# Port", perfqueryTitle),
 	Parse: func(p *parser) reader {
 		var key counters.Key
 		return func(text string) bool {
 			if m := perfqueryTitle.FindStringSubmatch(text); m != nil {
-				key = counters.Key{Device: cmp.Or(p.device, "Lid "+m[2]), Set: strings.TrimSpace(m[1])}
-				key.Port, _ = strconv.Atoi(m[3])
+				key = counters.Key{Device: cmp.Or(p.device, "Lid "+m[2]), Port: atoi(m[3]), Set: strings.TrimSpace(m[1])}
 				return true
 			}
 			m := perfqueryRow.FindStringSubmatch(text)
 			if m != nil && !strings.Contains(m[1], "Select") {
 				key.Name = m[1]
-				p.emitAs(key, perfqueryNames[m[1]], counters.RDMAHome, m[2])
+				p.emitLike(counters.Reading{Key: key, As: perfqueryNames[m[1]], Home: counters.RDMAHome}, m[2])
 			}
 			return m != nil
 		}

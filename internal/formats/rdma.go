@@ -11,11 +11,9 @@ import (
 
 var rdmaStatistic = &Format{
 	Name: "rdma statistic", Kind: Counters,
-	Detect: func(_ *parser, text string) bool {
-		return strings.Contains(text, "link ") && rdmaLink.MatchString(text)
-	},
-	Parse: func(p *parser) reader { return func(string) bool { return p.rdmaRecord(p.line().text) } },
-	JSON:  (*parser).rdmaObject,
+	Detect: matching("link ", rdmaLink),
+	Parse:  func(p *parser) reader { return func(string) bool { return p.rdmaRecord(p.line().text) } },
+	JSON:   (*parser).rdmaObject,
 }
 
 var (
@@ -107,9 +105,9 @@ func (p *parser) rdmaCounters(key counters.Key, words []string, numbers []int) {
 	var name []string
 	emit := func(cell string, line int) {
 		key.Name, name = counterName(name), nil
-		r := p.reading(key, counters.RDMAHome, cell)
+		r := p.reading(counters.Reading{Key: key, Home: counters.RDMAHome}, cell)
 		r.Line = line
-		p.keep(r)
+		p.out.keep(r)
 	}
 	for i := 0; i < len(words); i++ {
 		word := words[i]

@@ -35,11 +35,10 @@ func (p *parser) sonicTables() reader {
 		if _, when, ok := strings.Cut(text, sonicCleared); ok {
 			p.cleared = strings.TrimSpace(when)
 		} else if isGridTitle(text) {
-			title = strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ":")
+			title = strings.TrimSuffix(squeezed(text), ":")
 		} else if pool := poolRow.FindStringSubmatch(text); pool != nil && title != "" {
-			r := p.reading(counters.Key{Device: pool[1], Name: title}, counters.SwitchHome, pool[2])
-			r.Gauge = true
-			p.keep(r)
+			key := counters.Key{Device: pool[1], Name: title}
+			p.emitLike(counters.Reading{Key: key, Home: counters.SwitchHome, Gauge: true}, pool[2])
 		} else {
 			if state := stateRow.FindStringSubmatch(text); state != nil {
 				p.linkState(state[1], state[2] == "D")
