@@ -24,7 +24,7 @@ Or an ICMP "too big", a counter of oversized frames, or a drop log says so.`,
 		Live:     true,
 		Explains: []string{RetransmitTimeout, NoResponse},
 		Checks: []Check{
-			perHop((*pathJudge).hopBlackHole), perEvent(analyze.BlackHole, (*judge).blackHole),
+			perHop(crossing.oversized, (*pathJudge).hopBlackHole), perEvent(analyze.BlackHole, (*judge).blackHole),
 			fromICMP(icmpTooBig), fromCounters(countedOversize), loggedDrops(MTUBlackHole), sinceBoot(MTUBlackHole, counters.TooLong),
 		},
 	}

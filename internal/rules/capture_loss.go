@@ -2,8 +2,10 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -89,6 +91,18 @@ func (j *judge) captureLoss() []finding.Finding {
 	}
 	if flow, tally := j.firstIncident(analyze.CaptureMiss, nil); tally != nil {
 		f.Evidence = j.tallyEvidence(flow, tally)
+	}
+	for _, d := range j.path.directions {
+		if hit := d.affected(func(c crossing) uint64 { return c.flow.CaptureMissed }); d.down == j.self && hit != nil && len(f.Evidence.Frames) == 0 {
+			f.Evidence = hit.finding(CaptureLoss, compare.Missed).Evidence
+		}
+	}
+	between := func(flow analyze.Flow) bool {
+		trip := j.path.journey(flow.Route)
+		return !trip.isFirst(j.self) && !trip.isLast(j.self)
+	}
+	if f.Severity == finding.Warning && slices.ContainsFunc(j.Flows, between) {
+		f.Details = append(f.Details, "Or they took another path around "+j.name+", as adaptive routing makes them.")
 	}
 	return []finding.Finding{f}
 }

@@ -2,8 +2,10 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -26,8 +28,9 @@ in sysfs), and compare np_ecn_marked_roce_packets with np_cnp_sent.`,
 }
 
 func (j *judge) ceWithoutCNP(flow *analyze.Flow) *finding.Finding {
-	l := flow.Loop
-	if l == nil || l.Marked == 0 || l.CNPs > 0 {
+	l, trip := flow.Loop, j.path.journey(flow.Route)
+	sawCNPs := func(p *pathPoint) bool { return trip.loopAt(p).CNPs > 0 }
+	if l == nil || l.Marked == 0 || l.CNPs > 0 || trip.isAside(j.self) || slices.ContainsFunc(trip.points, sawCNPs) {
 		return nil
 	}
 	f := &finding.Finding{
@@ -42,6 +45,12 @@ func (j *judge) ceWithoutCNP(flow *analyze.Flow) *finding.Finding {
 		f.Summary = fmt.Sprintf("%s %s carried CE, and this capture cannot show whether CNPs came back: %s.",
 			human.Count(l.Marked, "packet"), fromTo(flow.Route), leg.Why)
 		f.Next = "Capture both directions for longer, or read np_cnp_sent on the receiver."
+	}
+	for _, c := range j.witnesses {
+		if sent := counters.Sum(c.Rows, counters.CNPSent); c.is(flow.Dst) && sent.Count > 0 && j.Totals.Hosts <= 2 {
+			settledByCounters(f, finding.Info, sent,
+				fmt.Sprintf("%s did send %s, so they took a way that this capture does not see.", c.Name(), human.Count(sent.Count, "CNP")))
+		}
 	}
 	return f
 }

@@ -25,7 +25,7 @@ func clockStepRule() Rule {
 
 func (j *judge) clockSteps() []finding.Finding {
 	steps := j.Capture.ClockSteps
-	if steps == 0 || j.Totals.RoCEFrames == 0 {
+	if steps == 0 || j.Totals.RoCEFrames == 0 || len(j.path.stepsAt(j.self)) > 0 { // clockJumps tells those
 		return nil
 	}
 	return []finding.Finding{{

@@ -35,8 +35,16 @@ func (j *judge) cnpIgnored(flow *analyze.Flow) *finding.Finding {
 	if l == nil || rateLeg(l).State != Broken {
 		return nil
 	}
+	// The point nearest the sender knows best, and a sender cannot obey CNPs that are lost on their way.
+	trip := j.path.journey(flow.Route)
+	lost := j.path.journey(flow.Reverse()).sum(func(c crossing) uint64 {
+		return lostOf(c.flow, analyze.RoleCNP) * one(trip.depths[c.up] <= trip.depths[j.self])
+	})
+	if trip.isAside(j.self) || 2*lost > l.CNPs || len(trip.crossings) > 0 && j.self != trip.points[0] && trip.loopAt(trip.points[0]).Slowed > 0 {
+		return nil
+	}
 	e := firstEpisode(l, analyze.Unchanged)
-	return &finding.Finding{
+	f := &finding.Finding{
 		ID: CNPIgnored, Severity: finding.Warning, Count: l.CNPs,
 		Summary: fmt.Sprintf("%s got %s from %s and did not slow down.", flow.Src, human.Count(l.CNPs, "CNP"), flow.Dst),
 		Details: []string{
@@ -45,4 +53,11 @@ func (j *judge) cnpIgnored(flow *analyze.Flow) *finding.Finding {
 		},
 		Evidence: j.evidence(flow, cnpFilter(flow.Route), noted{e.FirstCNP, "the first CNP"}, noted{e.LastCNP, "the last, at the same rate"}),
 	}
+	for _, c := range j.witnesses {
+		if handled := counters.Sum(c.Rows, counters.CNPHandled); c.is(flow.Src) && handled.Count > 0 && counters.Sum(c.Rows, counters.CNPIgnored).Flat() {
+			quoteCounters(f, handled.Rows)
+			f.Details = append(f.Details, "The sender's counters say that it handled its CNPs, so look at its rate-reduction settings, not at whether DCQCN is on.")
+		}
+	}
+	return f
 }

@@ -25,6 +25,8 @@ func fromTo(r analyze.Route) string {
 	return s
 }
 
+func hostsOf(r analyze.Route) []string { return []string{r.Src.String(), r.Dst.String()} }
+
 func onConnections(t *analyze.Tally) string {
 	return "on " + human.Count(max(t.Connections, 1), "connection")
 }

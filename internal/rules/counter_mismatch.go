@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
+	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 )
@@ -27,29 +28,22 @@ func counterMismatchRule() Rule {
 }
 
 func counterMismatches(facts *Facts) []finding.Finding {
-	var found []finding.Finding
-	for _, c := range facts.Placed {
-		if f, ok := mismatchOf(c.Party); ok {
-			found = append(found, f)
-		}
-	}
-	return from(finding.Counters, found)
+	return from(finding.Counters, checkEach(facts.Placed, mismatchOf))
 }
 
-func mismatchOf(party *counters.Party) (finding.Finding, bool) {
-	f := finding.Finding{ID: CounterMismatch, Severity: finding.Warning, Point: party.Point, Hosts: partyHosts(party), Alone: true}
-	for _, row := range party.Rows {
-		if row.Verdict != counters.Disagrees {
-			continue
-		}
-		if f.Count++; f.Count == 1 {
-			f.Summary = fmt.Sprintf("The counters of %s do not fit the capture: %s rose by %s where the packets show %s.",
-				party.Name(), row.Name, human.Number(row.Delta.Value), human.Number(row.Observed.Value))
-		}
-		if f.Count <= maxCountersQuoted {
-			f.Evidence.Counters = append(f.Evidence.Counters, row.Evidence()+", "+human.Number(row.Observed.Value)+" in the capture")
-		}
+func mismatchOf(c *reconcile.Placed) *finding.Finding {
+	rows := where(c.Rows, func(row counters.Row) bool { return row.Verdict == counters.Disagrees })
+	if len(rows) == 0 {
+		return nil
 	}
-	f.Details = []string{"So they were not used to settle anything that the packets leave open."}
-	return f, f.Count > 0
+	quote := func(row counters.Row) string {
+		return row.Evidence() + ", " + human.Number(row.Observed.Value) + " in the capture"
+	}
+	return &finding.Finding{
+		ID: CounterMismatch, Severity: finding.Warning, Point: c.Point, Hosts: partyHosts(c.Party), Alone: true, Count: uint64(len(rows)),
+		Summary: fmt.Sprintf("The counters of %s do not fit the capture: %s rose by %s where the packets show %s.",
+			c.Name(), rows[0].Name, human.Number(rows[0].Delta.Value), human.Number(rows[0].Observed.Value)),
+		Details:  []string{"So they were not used to settle anything that the packets leave open."},
+		Evidence: finding.Evidence{Counters: each(rows[:min(len(rows), maxCountersQuoted)], quote)},
+	}
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -14,6 +15,12 @@ import (
 // counterWitness is a party whose counters may settle findings.
 type counterWitness struct{ reconcile.Placed }
 
+// witnessesAmong returns the parties whose counters fit their capture, and so may answer what its packets leave open.
+func witnessesAmong(placed []reconcile.Placed) []counterWitness {
+	all := each(placed, func(p reconcile.Placed) counterWitness { return counterWitness{p} })
+	return where(all, func(c counterWitness) bool { return mismatchOf(&c.Placed) == nil })
+}
+
 // fromCounters runs a check on the counters, if there are any. Those that do not fit the capture bear nothing in it out.
 func fromCounters(check func(*Facts) []finding.Finding) Check {
 	return func(facts *Facts) []finding.Finding {
@@ -23,7 +30,7 @@ func fromCounters(check func(*Facts) []finding.Finding) Check {
 		found := check(facts)
 		for i := range found {
 			if f := &found[i]; len(facts.Captures) > 0 && !f.Alone {
-				f.Alone = len(counterMismatches(facts)) > 0
+				f.Alone = len(facts.witnesses) < len(facts.Placed)
 				f.Details = append(f.Details, "This rests on the counters alone, which may cover more traffic and more time than the capture.")
 			}
 		}
@@ -36,61 +43,17 @@ func (f *Facts) anyCapture(test func(*analyze.Totals) bool) bool {
 	return slices.ContainsFunc(f.Captures, func(p Point) bool { return test(&p.Totals) })
 }
 
-// settleByCounters lets the counters that fit the capture answer what the packets leave open.
-func settleByCounters(facts *Facts, found []finding.Finding) []finding.Finding {
-	for _, c := range facts.Placed {
-		if _, mismatch := mismatchOf(c.Party); mismatch {
-			continue
-		}
-		for i := range found {
-			if found[i].Source == finding.Packets {
-				counterWitness{c}.settle(&found[i])
-			}
-		}
-	}
-	return found
-}
-
-// settle lets one party's counters answer what a finding of the packets leaves open.
-func (c counterWitness) settle(f *finding.Finding) {
-	if f.Point != "" && f.Point != c.Capture {
-		return
-	}
-	switch f.ID {
-	case UnexplainedGap:
-		c.settleGap(f)
-	case NoRoCE:
-		c.settleEmptyCapture(f)
-	case CEWithoutCNP:
-		if sent := counters.Sum(c.Rows, counters.CNPSent); c.is(f, 1) && sent.Count > 0 && c.Result.Totals.Hosts <= 2 {
-			settledByCounters(f, finding.Info, sent, fmt.Sprintf("%s did send %s, so they took a way that this capture does not see.", c.Name(), human.Count(sent.Count, "CNP")))
-		}
-	case CNPIgnored:
-		if handled := counters.Sum(c.Rows, counters.CNPHandled); c.is(f, 0) && handled.Count > 0 && counters.Sum(c.Rows, counters.CNPIgnored).Flat() {
-			quoteCounters(f, handled.Rows)
-			f.Details = append(f.Details, "The sender's counters say that it handled its CNPs, so look at its rate-reduction settings, not at whether DCQCN is on.")
-		}
-	case PFCWithoutECN:
-		if ecn := counters.Sum(c.Rows, counters.CEReceived, counters.CNPSent, counters.CNPHandled); c.Witness && ecn.Count > 0 {
-			settledByCounters(f, finding.Info, ecn, c.Name()+" did count marks or CNPs, so ECN is acting where this capture does not see it.")
-		}
-	}
-}
-
 func settledByCounters(f *finding.Finding, severity finding.Severity, proof counters.Total, how string) {
 	f.Severity, f.Details = severity, append(f.Details, "Settled by the counters: "+how)
 	quoteCounters(f, proof.Rows)
 }
 
-// is reports whether the party is a finding's sender (0) or receiver (1).
-func (c counterWitness) is(f *finding.Finding, end int) bool {
-	return len(f.Hosts) == 2 && slices.Contains(partyHosts(c.Party), f.Hosts[end])
+// is reports whether the party has an address.
+func (c counterWitness) is(host netip.Addr) bool {
+	return slices.Contains(partyHosts(c.Party), host.String())
 }
 
 func (c counterWitness) settleEmptyCapture(f *finding.Finding) {
-	if c.Result.Totals.RoCEFrames > 0 {
-		return
-	}
 	traffic := counters.Sum(c.Rows, counters.PacketsSent, counters.PacketsReceived)
 	if vport := counters.Sum(c.Rows, counters.VportSent, counters.VportReceived); vport.Count > traffic.Count || !traffic.Known() {
 		traffic = vport
@@ -113,29 +76,35 @@ func (c counterWitness) settleEmptyCapture(f *finding.Finding) {
 	}
 }
 
-// settleGap decides whether a hole in the capture was also one at the hosts.
-func (c counterWitness) settleGap(f *finding.Finding) {
+// settleGap asks the witnesses, until one can tell, whether a gap in the capture between two hosts was also one at the hosts.
+func settleGap(f *finding.Finding, hosts []string, witnesses []counterWitness) *finding.Finding {
 	kind := analyze.UnexplainedGap
 	if f.Severity == finding.Info {
 		kind = analyze.OpenGap
 	}
-	i := slices.IndexFunc(c.Result.Flows, func(flow analyze.Flow) bool {
-		return slices.Equal(f.Hosts, []string{flow.Src.String(), flow.Dst.String()}) && flow.Incidents[kind] != nil
-	})
-	if i < 0 || !c.Witness {
-		return
+	hasGap := func(flow analyze.Flow) bool {
+		return flow.Incidents[kind] != nil && slices.Equal(hosts, hostsOf(flow.Route))
 	}
-	gaps := c.Result.Flows[i].Incidents[kind]
-	way := fmt.Sprintf("%s from %s to %s", human.Count(gaps.Packets, "packet"), f.Hosts[0], f.Hosts[1])
+	for _, c := range witnesses {
+		if i := slices.IndexFunc(c.Result.Flows, hasGap); i >= 0 && c.Witness && f.ID == UnexplainedGap {
+			c.judgeGap(f, &c.Result.Flows[i], kind)
+		}
+	}
+	return f
+}
+
+func (c counterWitness) judgeGap(f *finding.Finding, flow *analyze.Flow, kind analyze.EventKind) {
+	gaps, isSender, isReceiver := flow.Incidents[kind], c.is(flow.Src), c.is(flow.Dst)
+	way := fmt.Sprintf("%s from %s to %s", human.Count(gaps.Packets, "packet"), flow.Src, flow.Dst)
 	// Between two hosts alone, counters that fit either are those of one end or the other.
 	eitherEnd := len(c.Addresses) == 0 && c.Result.Totals.Hosts == 2
 	errors := counters.Sum(c.Rows, counters.OutOfSequence, counters.NAKReceived, counters.ImpliedNAK, counters.Timeout, counters.RetryRound, counters.AdaptiveResend)
 	asResponder := counters.Sum(c.Rows, counters.OutOfSequence)
 	asRequester := counters.Sum(c.Rows, counters.NAKReceived, counters.RetryRound)
 	// READ data is asked for again by its receiver, and its sender counts no error.
-	wouldKnow := (c.is(f, 1) || eitherEnd) && asResponder.Known() && (gaps.Response == 0 && !eitherEnd || asRequester.Known()) ||
-		c.is(f, 0) && asRequester.Known()
-	wouldKnow = wouldKnow && (gaps.Response == 0 || c.is(f, 1))
+	wouldKnow := (isReceiver || eitherEnd) && asResponder.Known() && (gaps.Response == 0 && !eitherEnd || asRequester.Known()) ||
+		isSender && asRequester.Known()
+	wouldKnow = wouldKnow && (gaps.Response == 0 || isReceiver)
 	received := counters.Sum(c.Rows, counters.PacketsReceived)
 	var seen uint64
 	if received.Known() {
@@ -155,11 +124,11 @@ func (c counterWitness) settleGap(f *finding.Finding) {
 	case gaps.Unreliable == 0 && wouldKnow && errors.Flat():
 		missed(errors, c.Name()+" counted no sequence error, timeout or resend.")
 	case kind == analyze.OpenGap: // counts of packets say little of a gap at the capture's very end
-	case c.is(f, 1) && received.Known() && received.Count == seen:
+	case isReceiver && received.Known() && received.Count == seen:
 		lost(received, c.Name()+" received no more packets than the capture holds, so it did not get these either.")
-	case c.is(f, 1) && received.Known() && received.Count == seen+gaps.Packets:
+	case isReceiver && received.Known() && received.Count == seen+gaps.Packets:
 		missed(received, c.Name()+" received just that many more packets than the capture holds.")
-	case (c.is(f, 0) || c.is(f, 1)) && errors.Count > 0:
+	case (isSender || isReceiver) && errors.Count > 0:
 		quoteCounters(f, errors.Rows[:1])
 		f.Details = append(f.Details, "The error counters of "+c.Name()+" moved too, so some of these holes may be real losses.")
 	}

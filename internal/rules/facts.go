@@ -19,6 +19,8 @@ type Facts struct {
 	// points and path are the captures and their comparison as the checks take them.
 	points []*judge
 	path   *pathJudge
+	// witnesses are the parties whose counters fit their capture.
+	witnesses []counterWitness
 }
 
 // Stage is one part of the facts. It must account for its input, and a test holds every part to that.
@@ -45,13 +47,15 @@ func (f *Facts) prepare() {
 	if f.points != nil {
 		return
 	}
+	f.witnesses = witnessesAmong(f.Placed)
 	if f.Path != nil {
 		f.path = newPathJudge(f.Path, f.Expect)
-		f.points = f.path.unsettledPoints()
-		return
+		f.points = each(f.path.points, f.path.unsettledPoint)
+	} else {
+		f.points = each(f.Captures, func(c Point) *judge { return newJudge(c.Name, c.Result, f.Expect) })
 	}
-	for _, c := range f.Captures {
-		f.points = append(f.points, newJudge(c.Name, c.Result, f.Expect))
+	for _, j := range f.points {
+		j.witnesses = where(f.witnesses, func(c counterWitness) bool { return c.Capture == j.name })
 	}
 }
 

@@ -102,15 +102,6 @@ func fleetCNPLost(r *fleet.Result) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func appendAbsent(list []string, items ...string) []string {
-	for _, item := range items {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
-}
-
 // causeFinding stands for every report's finding of one ID, and quotes the worst.
 func causeFinding(c fleet.Cause) finding.Finding {
 	title := c.Worst.ID

@@ -54,20 +54,6 @@ func linesOf(events []*logs.Event) (n uint64) {
 	return n
 }
 
-// groupBy gathers items by a key, in the order of each key's first.
-func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	var groups [][]T
-	at := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		if _, seen := at[k]; !seen {
-			at[k], groups = len(groups), append(groups, nil)
-		}
-		groups[at[k]] = append(groups[at[k]], item)
-	}
-	return groups
-}
-
 // pairCheck finds, in the logs, one kind of failure between two hosts.
 type pairCheck struct {
 	id       string

@@ -28,7 +28,7 @@ Counters, a drop log or ICMP can show it too; a total from one dump is info.`,
 		Live:     true,
 		Explains: []string{RetransmitTimeout, NoResponse, Stalled},
 		Checks: []Check{
-			perHop((*pathJudge).hopLoss), perEvent(analyze.Loss, (*judge).loss), fromCounters(countedLoss),
+			perHop(crossing.dropped, (*pathJudge).hopLoss), perEvent(analyze.Loss, (*judge).loss), fromCounters(countedLoss),
 			fromICMP(icmpRefusal(PacketLoss)), loggedDrops(PacketLoss),
 			sinceBoot(PacketLoss, append(dropEvents(), counters.OutOfSequence, counters.NAKReceived, counters.ImpliedNAK, counters.RetryRound)...),
 		},
@@ -64,9 +64,20 @@ func (j *judge) loss(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 	if 2*t.Details[analyze.Selective] > t.Count {
 		f.Details = append(f.Details, "Only the missing packets were resent: these cards use selective repeat.")
 	}
+	f.Details = append(f.Details, j.offTheHops(flow.Route)...)
 	f.Next = fmt.Sprintf("Read the discard and CRC counters of each port %s, and check that PFC covers this class there.", stretch)
 	if j.name == "" {
 		f.Next += " To name the hop, capture at both ends and run compare."
 	}
 	return f
+}
+
+// offTheHops says why a loss that is left to a point falls on none of the hops that the flow crosses, if it crosses any.
+func (j *judge) offTheHops(route analyze.Route) []string {
+	trip := j.path.journey(route)
+	if len(trip.points) == 0 || len(trip.crossings) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("No hop is blamed for this: it lay outside the stretch from %s to %s, or outside what both captures cover.",
+		trip.crossings[0].Upstream, trip.crossings[len(trip.crossings)-1].Downstream)}
 }

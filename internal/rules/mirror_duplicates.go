@@ -25,7 +25,7 @@ interface), or one in a flow whose packets have all come twice. Equal bytes alon
 
 func (j *judge) mirrorDuplicates() []finding.Finding {
 	copies := j.Totals.MirrorDuplicates
-	if copies == 0 {
+	if copies <= sumOver(j.path.directions, func(d *direction) uint64 { return d.Duplicated }) { // a hop made those
 		return nil
 	}
 	return []finding.Finding{{

@@ -2,8 +2,10 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -52,6 +54,7 @@ func (j *judge) noResponse(flow *analyze.Flow, t *analyze.Tally) *finding.Findin
 	if e.Size > ethernetMTU && flow.Payload-flow.ResentBytes <= 2*stuck {
 		f.Details = append(f.Details, fmt.Sprintf("The unanswered packet is %s bytes long, so a hop with a smaller MTU would explain it.", human.Number(e.Size)))
 	}
+	j.placeSilence(f, flow.Route)
 	return f
 }
 
@@ -67,5 +70,30 @@ func explainSilence(f *finding.Finding, flow *analyze.Flow, ttl uint8) {
 	case flow.V1:
 		f.Details = append(f.Details, "They use a RoCEv1 GID, which no router forwards and a RoCEv2 peer ignores. That is the likely cause.")
 		f.Next = wrongGID
+	}
+}
+
+// placeSilence says how far unanswered requests, or their answers, got.
+func (j *judge) placeSilence(f *finding.Finding, route analyze.Route) {
+	p, trip := j.self, j.path.journey(route)
+	f.Vantage = trip.depths[p] // a peer that does not answer is best seen from nearest to it
+	for _, c := range slices.Concat(trip.crossings, j.path.journey(route.Reverse()).crossings) {
+		if c.flow.Stranded == 0 {
+			continue
+		}
+		f.Hop, f.Next = []string{c.Upstream, c.Downstream}, fmt.Sprintf("Check the state of the links, the routes and the PFC watchdog's log %s.", c.name())
+		f.Details = append(f.Details, fmt.Sprintf("The path died on the hop %s: the last %s %s never reached %s, whose capture went on.",
+			c.name(), human.Count(c.flow.Stranded, "packet"), fromTo(c.flow.Route), c.Downstream))
+		f.Evidence.Frames = append(f.Evidence.Frames, c.examples(c.flow, compare.Stranded, func(analyze.Role) bool { return true }).Frames[:1]...)
+		return
+	}
+	if f.ID != NoResponse {
+		return
+	}
+	if i := slices.IndexFunc(trip.crossings, func(c crossing) bool { return c.up == p }); i >= 0 {
+		f.Details = append(f.Details, fmt.Sprintf("%s does not show these resends: either the path died on the hop %s, or that capture had ended.",
+			trip.crossings[i].Downstream, trip.crossings[i].name()))
+	} else if len(trip.crossings) > 0 {
+		f.Details = append(f.Details, fmt.Sprintf("The resends get as far as %s, so the fault lies beyond it.", p.name))
 	}
 }

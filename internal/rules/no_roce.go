@@ -76,5 +76,8 @@ func (j *judge) noRoCE() []finding.Finding {
 			"A filter such as 'udp port 4791' misses tagged and mirrored frames. Or the link was idle.",
 		)
 	}
+	for _, c := range j.witnesses {
+		c.settleEmptyCapture(&f)
+	}
 	return []finding.Finding{f}
 }

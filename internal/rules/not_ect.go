@@ -31,12 +31,12 @@ func (j *judge) underPressure(flow *analyze.Flow) bool {
 }
 
 func (j *judge) notECT(flow *analyze.Flow) *finding.Finding {
-	l := flow.Loop
-	if l == nil || l.NotECT == 0 || flow.V1 {
+	l, trip := flow.Loop, j.path.journey(flow.Route)
+	if l == nil || l.NotECT == 0 || flow.V1 || trip.sum(crossing.ecnCleared) > 0 && !trip.isFirst(j.self) {
 		return nil
 	}
 	f := &finding.Finding{
-		ID: NotECT, Severity: severityIf(j.expect.ECT || j.underPressure(flow), finding.Warning, finding.Info), Count: l.NotECT,
+		ID: NotECT, Severity: severityIf(j.expect.ECT || j.underPressure(flow) || trip.lostData() > 0, finding.Warning, finding.Info), Count: l.NotECT,
 		Summary: fmt.Sprintf("%s of the data %s is not ECN-capable, so a congested switch can only pause or drop it.",
 			human.Percent(l.NotECT, l.Data), fromTo(flow.Route)),
 	}

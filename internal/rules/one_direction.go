@@ -48,6 +48,9 @@ func (j *judge) oneDirection() []finding.Finding {
 		return nil
 	}
 	first := flows[0]
+	if trip := j.path.journey(first.Route); trip.isAside(j.self) && trip.isFirst(j.self) == trip.isLast(j.self) {
+		return nil // where paths fork, the answers may well take another
+	}
 	f := finding.Finding{
 		ID: OneDirection, Severity: finding.Info, Count: uint64(len(flows)), Hosts: []string{first.Src.String(), first.Dst.String()},
 		Summary:  fmt.Sprintf("%s holds the traffic %s and nothing the other way.", j.theCapture(), fromTo(first.Route)),

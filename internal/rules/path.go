@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -41,6 +42,14 @@ type crossing struct {
 	*direction
 	flow *compare.Flow
 }
+
+// What befell the flow's packets there.
+func (c crossing) reordered() uint64  { return c.flow.Reordered }
+func (c crossing) duplicated() uint64 { return c.flow.Duplicated }
+func (c crossing) trimmed() uint64    { return c.flow.Trimmed }
+func (c crossing) oversized() uint64  { return oversized(c.flow) }
+func (c crossing) ecnCleared() uint64 { return c.flow.ECNCleared }
+func (c crossing) remarked() uint64   { return c.flow.Remarked() }
 
 // journey is what the path shows of one flow.
 type journey struct {
@@ -137,6 +146,11 @@ func (t *journey) isAside(p *pathPoint) bool {
 	return p.byHosts[t.route] != nil && !slices.Contains(t.points, p)
 }
 
+// loopAt returns the flow's congestion loop as one of its points saw it, which may be empty.
+func (t *journey) loopAt(p *pathPoint) *analyze.Loop {
+	return cmp.Or(p.byHosts[t.route].Loop, &analyze.Loop{})
+}
+
 // missedAt counts the flow's packets that the hops show to have passed a point unrecorded. Those on both its sides show the same ones.
 func (t *journey) missedAt(p *pathPoint) uint64 {
 	return max(t.sum(func(c crossing) uint64 { return c.flow.CaptureMissed * one(c.down == p) }),
@@ -144,12 +158,7 @@ func (t *journey) missedAt(p *pathPoint) uint64 {
 }
 
 // sum adds up a count over the hops that the flow crosses.
-func (t *journey) sum(count func(crossing) uint64) (n uint64) {
-	for _, c := range t.crossings {
-		n += count(c)
-	}
-	return n
-}
+func (t *journey) sum(count func(crossing) uint64) uint64 { return sumOver(t.crossings, count) }
 
 // costliest returns the point's flow whose events of a kind cost most, and their tally. Both may be nil.
 func (t *journey) costliest(kind analyze.EventKind) (flow *analyze.Flow, tally *analyze.Tally) {
@@ -201,19 +210,23 @@ func ofPath(check func(*pathJudge) []finding.Finding) Check {
 	}
 }
 
-// perHop runs a check on each direction of each hop, and blames the hop for what it proves.
-func perHop(check func(*pathJudge, *direction) *finding.Finding) Check {
+// eachHop has a finding written for each direction of a hop in which some flow has a count.
+func (j *pathJudge) eachHop(count func(crossing) uint64, write func(*pathJudge, *affected) *finding.Finding) (found []finding.Finding) {
+	for _, d := range j.directions {
+		if hit := d.affected(count); hit != nil {
+			found = append(found, *write(j, hit))
+		}
+	}
+	return found
+}
+
+// perHop is eachHop as a check, which blames the hop for what it proves.
+func perHop(count func(crossing) uint64, write func(*pathJudge, *affected) *finding.Finding) Check {
 	return ofPath(func(j *pathJudge) []finding.Finding {
-		var found []finding.Finding
-		for _, d := range j.directions {
-			if f := check(j, d); f != nil {
-				if f.Hop == nil {
-					f.Hop = []string{d.Upstream, d.Downstream}
-				}
-				if f.Severity != finding.Info && f.ID != UnexplainedGap {
-					f.Culprit = f.Hop[0] + " -> " + f.Hop[1]
-				}
-				found = append(found, *f)
+		found := j.eachHop(count, write)
+		for i := range found {
+			if f := &found[i]; f.Severity != finding.Info {
+				f.Culprit = f.Hop[0] + " -> " + f.Hop[1]
 			}
 		}
 		return found

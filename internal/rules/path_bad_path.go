@@ -30,7 +30,7 @@ ports' usual delay is three times that of two or more others; from one point, th
 others' mean and three times their quickest, over 16 ACKs and with no READs. The difference must be 5 us, and the hosts' data all in one class.`,
 		Next:   `Find the link that the bad ports hash to and the healthy ones do not, and read its CRC, FEC and discard counters.`,
 		Live:   true,
-		Checks: []Check{ofPath((*pathJudge).badPaths), badPathsAtOnePoint},
+		Checks: []Check{ofPath((*pathJudge).badPaths), perPoint((*judge).badPathsAtOnePoint)},
 	}
 }
 
@@ -244,60 +244,49 @@ func (t *journey) worstFor(bad []*portLoad) crossing {
 }
 
 // badPathsAtOnePoint goes by each connection's losses and ACKs. In a comparison it takes only the losses that no hop has settled.
-func badPathsAtOnePoint(facts *Facts) []finding.Finding {
-	return perPoint(func(j *judge) (found []finding.Finding) {
-		type routePort struct {
-			analyze.Route
-			port uint16
+func (j *judge) badPathsAtOnePoint() []finding.Finding {
+	type routePort struct {
+		analyze.Route
+		port uint16
+	}
+	byRoute, began := map[analyze.Route]portLoads{}, map[routePort]int64{}
+	reads := map[analyze.Route]bool{} // an answer then waits behind its own connection's READ data
+	for i := range j.Connections {
+		if c := &j.Connections[i]; c.Reads > 0 {
+			reads[c.Route] = true
 		}
-		byRoute, began := map[analyze.Route]portLoads{}, map[routePort]int64{}
-		reads := map[analyze.Route]bool{} // an answer then waits behind its own connection's READ data
-		for i := range j.Connections {
-			if c := &j.Connections[i]; c.Reads > 0 {
-				reads[c.Route] = true
-			}
+	}
+	for _, e := range slices.Backward(j.Events) {
+		if e.Kind == analyze.Loss {
+			began[routePort{e.Route, e.SrcPort}] = e.Time
 		}
-		for _, e := range slices.Backward(j.Events) {
-			if e.Kind == analyze.Loss {
-				began[routePort{e.Route, e.SrcPort}] = e.Time
-			}
+	}
+	for i := range j.Connections {
+		c := &j.Connections[i]
+		flow, trip := j.flows[c.Route], j.path.journey(c.Route)
+		if flow == nil || c.SrcPort == 0 || j.Capture.Excerpt || trip.explained() || trip.isAside(j.self) {
+			continue
 		}
-		for i := range j.Connections {
-			c := &j.Connections[i]
-			flow := j.flows[c.Route]
-			if flow == nil || c.SrcPort == 0 || j.Capture.Excerpt || facts.path != nil && facts.path.judgesPorts(j.name, flow) {
-				continue
-			}
-			if byRoute[c.Route] == nil {
-				byRoute[c.Route] = portLoads{}
-			}
-			p := byRoute[c.Route].of(c.SrcPort, c.Start, c.Start+c.Duration)
-			p.packets += c.Frames - min(c.ResentRequests+c.ResentResponses, c.Frames)
-			// What passes for loss on one connection may show as a timeout or a late packet on another.
-			troubles := c.Incidents[analyze.Loss] + c.Incidents[analyze.Timeout] + c.Incidents[analyze.Reordering]
-			if tally := flow.Incidents[analyze.Loss]; tally != nil && troubles > 0 {
-				p.lost += c.Incidents[analyze.Loss]
-				p.events, p.firstLoss = p.events+troubles, cmp.Or(began[routePort{c.Route, c.SrcPort}], tally.First.Time)
-			}
-			if wait := c.ACKLatency; wait.Count >= leastTimed && !reads[c.Route] && facts.path == nil && (p.delay == 0 || wait.Min < p.delay) {
-				p.delay, p.least, p.most = wait.Min, wait.Min, wait.Mean()
-			}
+		if byRoute[c.Route] == nil {
+			byRoute[c.Route] = portLoads{}
 		}
-		for i := range j.Flows {
-			flow := &j.Flows[i]
-			if f, _ := badPath(flow, byRoute[flow.Route], "quickest ACK"); f != nil {
-				if tally := flow.Incidents[analyze.Loss]; tally != nil {
-					f.Evidence.Frames = j.tallyEvidence(flow, tally).Frames
-				}
-				found = append(found, *f)
-			}
+		p := byRoute[c.Route].of(c.SrcPort, c.Start, c.Start+c.Duration)
+		p.packets += c.Frames - min(c.ResentRequests+c.ResentResponses, c.Frames)
+		// What passes for loss on one connection may show as a timeout or a late packet on another.
+		troubles := c.Incidents[analyze.Loss] + c.Incidents[analyze.Timeout] + c.Incidents[analyze.Reordering]
+		if tally := flow.Incidents[analyze.Loss]; tally != nil && troubles > 0 {
+			p.lost += c.Incidents[analyze.Loss]
+			p.events, p.firstLoss = p.events+troubles, cmp.Or(began[routePort{c.Route, c.SrcPort}], tally.First.Time)
 		}
-		return found
-	})(facts)
-}
-
-// judgesPorts reports whether the hops know better than a point which of a flow's ports lose packets.
-func (j *pathJudge) judgesPorts(point string, flow *analyze.Flow) bool {
-	trip := j.journey(flow.Route)
-	return trip.explained() || trip.isAside(j.point(point))
+		if wait := c.ACKLatency; wait.Count >= leastTimed && !reads[c.Route] && len(j.path.points) == 0 && (p.delay == 0 || wait.Min < p.delay) {
+			p.delay, p.least, p.most = wait.Min, wait.Min, wait.Mean()
+		}
+	}
+	return checkEach(j.Flows, func(flow *analyze.Flow) *finding.Finding {
+		f, _ := badPath(flow, byRoute[flow.Route], "quickest ACK")
+		if tally := flow.Incidents[analyze.Loss]; f != nil && tally != nil {
+			f.Evidence.Frames = j.tallyEvidence(flow, tally).Frames
+		}
+		return f
+	})
 }

@@ -22,26 +22,22 @@ func cnpLostRule() Rule {
 			"same direction before and after it. Counters show it as more CNPs sent than handled.",
 		Next: "Check that the CNP class (often DSCP 48, priority 6) has a queue on the way back, " +
 			"and that no ACL or policer drops it. CNPs may carry UDP source port 0.",
-		Checks: []Check{perHop((*pathJudge).cnpLost), fromCounters(countedLostCNPs), fromFleet(fleetCNPLost)},
+		Checks: []Check{perHop(crossing.droppedCNPs, (*pathJudge).cnpLost), fromCounters(countedLostCNPs), fromFleet(fleetCNPLost)},
 	}
 }
 
-func (j *pathJudge) cnpLost(d *direction) *finding.Finding {
-	hit := d.affected(func(f *compare.Flow) uint64 { return d.absences[f].droppedCNPs })
-	if hit == nil {
-		return nil
-	}
+func (j *pathJudge) cnpLost(hit *affected) *finding.Finding {
 	var sent uint64
 	for _, flow := range hit.flows {
 		sent += flow.Kind(analyze.RoleCNP).Matched + lostOf(flow, analyze.RoleCNP)
 	}
 	hit.role = analyze.RoleCNP
 	f := hit.finding(CNPLost, compare.Lost)
-	f.Summary = fmt.Sprintf("The hop %s dropped %s of %s %s.", d.name(), human.Number(hit.count), human.Count(sent, "CNP"), hit.whose())
+	f.Summary = fmt.Sprintf("The hop %s dropped %s of %s %s.", hit.name(), human.Number(hit.count), human.Count(sent, "CNP"), hit.whose())
 	if hit.count == sent {
 		f.Details = append(f.Details, "None got through, so the sender is never told to slow down.")
 	}
-	if d.Lost == hit.count {
+	if hit.Lost == hit.count {
 		f.Details = append(f.Details, "Nothing else was lost in that direction, which points to a rule or a queue for the CNPs' class.")
 	}
 	return f

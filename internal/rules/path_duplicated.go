@@ -20,17 +20,13 @@ func duplicationRule() Rule {
 		Test: "A packet passes one point once and the next point twice. " +
 			"Copies that the point itself shows to be a mirror's are left out first.",
 		Next:   "Check the mirror session first, then the bond mode and MAC learning on this hop.",
-		Checks: []Check{perHop((*pathJudge).hopDuplicates)},
+		Checks: []Check{perHop(crossing.duplicated, (*pathJudge).hopDuplicates)},
 	}
 }
 
-func (j *pathJudge) hopDuplicates(d *direction) *finding.Finding {
-	hit := d.affected(func(f *compare.Flow) uint64 { return f.Duplicated })
-	if hit == nil {
-		return nil
-	}
+func (j *pathJudge) hopDuplicates(hit *affected) *finding.Finding {
 	f := hit.finding(Duplication, compare.Duplicated)
 	f.Severity = finding.Info
-	f.Summary = fmt.Sprintf("%s %s passed %s once and %s twice.", human.Count(hit.count, hit.noun()), hit.whose(), d.Upstream, d.Downstream)
+	f.Summary = fmt.Sprintf("%s %s passed %s once and %s twice.", human.Count(hit.count, hit.noun()), hit.whose(), hit.Upstream, hit.Downstream)
 	return f
 }

@@ -26,26 +26,27 @@ func (d *direction) name() string { return "from " + d.Upstream + " to " + d.Dow
 type affected struct {
 	*direction
 	flows []*compare.Flow
-	each  func(*compare.Flow) uint64
-	// count is how often it happened, among the sent packets of those flows.
+	// of says how often it happened to one flow, and count to all, among the sent packets of those flows.
+	of          func(*compare.Flow) uint64
 	count, sent uint64
 	// role, if set, is the only kind of packet that it befell.
 	role analyze.Role
 }
 
 // affected returns nil if the count is 0 for every flow.
-func (d *direction) affected(each func(*compare.Flow) uint64) *affected {
-	hit := &affected{direction: d, each: each}
+func (d *direction) affected(count func(crossing) uint64) *affected {
+	of := func(flow *compare.Flow) uint64 { return count(crossing{d, flow}) }
+	hit := &affected{direction: d, of: of}
 	for i := range d.Flows {
-		if flow := &d.Flows[i]; each(flow) > 0 {
+		if flow := &d.Flows[i]; of(flow) > 0 {
 			hit.flows = append(hit.flows, flow)
-			hit.count, hit.sent = hit.count+each(flow), hit.sent+flow.Matched+flow.Lost+flow.Unplaced+flow.CaptureMissed
+			hit.count, hit.sent = hit.count+of(flow), hit.sent+flow.Matched+flow.Lost+flow.Unplaced+flow.CaptureMissed
 		}
 	}
 	if hit.count == 0 {
 		return nil
 	}
-	slices.SortStableFunc(hit.flows, func(a, b *compare.Flow) int { return cmp.Compare(each(b), each(a)) })
+	slices.SortStableFunc(hit.flows, func(a, b *compare.Flow) int { return cmp.Compare(of(b), of(a)) })
 	return hit
 }
 
@@ -77,7 +78,7 @@ func (a *affected) names(count func(compare.Connection) uint64) []string {
 	var names []string
 	if len(a.flows) > 1 {
 		for _, f := range a.flows {
-			names = append(names, fmt.Sprintf("%s (%s)", f.Name(), human.Number(a.each(f))))
+			names = append(names, fmt.Sprintf("%s (%s)", f.Name(), human.Number(a.of(f))))
 		}
 		return []string{"Host pairs: " + human.List(names, namedOnHop) + "."}
 	}
@@ -98,16 +99,15 @@ func (a *affected) names(count func(compare.Connection) uint64) []string {
 
 // finding starts a warning, with the worst flow's examples of a fate as its evidence.
 func (a *affected) finding(id string, fate compare.Fate) *finding.Finding {
-	f := &finding.Finding{ID: id, Severity: finding.Warning, Count: a.count}
+	f := &finding.Finding{ID: id, Severity: finding.Warning, Count: a.count, Hop: []string{a.Upstream, a.Downstream}}
 	for _, flow := range a.flows {
 		pair := []string{flow.Src.String(), flow.Dst.String()}
 		if a.answersOnly() {
 			slices.Reverse(pair)
 		}
-		for _, host := range pair {
-			if len(f.Hosts) < hostsOnHop && !slices.Contains(f.Hosts, host) {
-				f.Hosts = append(f.Hosts, host)
-			}
+		if f.Hosts = appendAbsent(f.Hosts, pair...); len(f.Hosts) >= hostsOnHop {
+			f.Hosts = f.Hosts[:hostsOnHop]
+			break
 		}
 	}
 	f.Evidence = a.examples(a.flows[0], fate, func(role analyze.Role) bool {
@@ -160,13 +160,9 @@ func (d *direction) cite(flow *compare.Flow, filter string, up, down []noted) fi
 	return e
 }
 
-func (j *pathJudge) hopReordering(d *direction) *finding.Finding {
-	hit := d.affected(func(f *compare.Flow) uint64 { return f.Reordered })
-	if hit == nil {
-		return nil
-	}
+func (j *pathJudge) hopReordering(hit *affected) *finding.Finding {
 	f := hit.finding(Reordering, compare.Reordered)
-	f.Summary = fmt.Sprintf("The hop %s delivered %s of %s %s out of order", d.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose())
+	f.Summary = fmt.Sprintf("The hop %s delivered %s of %s %s out of order", hit.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose())
 	f.Details = hit.names(func(c compare.Connection) uint64 { return c.Reordered })
 	if j.charge(f, hit, analyze.Reordering) {
 		f.Summary += ". They were late, not lost."
@@ -176,36 +172,28 @@ func (j *pathJudge) hopReordering(d *direction) *finding.Finding {
 	return f
 }
 
-// corruptedBy counts what a hop corrupted of a flow. Where every frame fails and the traffic goes on, the capture path did it.
-func (d *direction) corruptedBy(f *compare.Flow) uint64 {
-	if seen := d.down.byHosts[f.Route]; f.Corrupted > 0 && seen != nil && seen.ICRCErrors == seen.ICRCChecked && d.down.wasRewritten(seen) {
+// corrupted counts what the hop corrupted of the flow. Where every frame fails and the traffic goes on, the capture path did it.
+func (c crossing) corrupted() uint64 {
+	if seen := c.down.byHosts[c.flow.Route]; c.flow.Corrupted > 0 && seen != nil && seen.ICRCErrors == seen.ICRCChecked && c.down.wasRewritten(seen) {
 		return 0
 	}
-	return f.Corrupted
+	return c.flow.Corrupted
 }
 
-func (j *pathJudge) hopCorruption(d *direction) *finding.Finding {
-	hit := d.affected(d.corruptedBy)
-	if hit == nil {
-		return nil
-	}
+func (j *pathJudge) hopCorruption(hit *affected) *finding.Finding {
 	f := hit.finding(ICRCError, compare.Corrupted)
 	f.Summary = fmt.Sprintf("The hop %s corrupted %s of %s %s: their ICRC is right at %s and wrong at %s.",
-		d.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose(), d.Upstream, d.Downstream)
+		hit.name(), human.Number(hit.count), human.Count(hit.sent, hit.noun()), hit.whose(), hit.Upstream, hit.Downstream)
 	f.Details = hit.names(func(c compare.Connection) uint64 { return c.Corrupted })
 	j.charge(f, hit, analyze.Corrupted)
-	f.Next = fmt.Sprintf("Read the CRC and FEC counters of the links %s. If they are clean, suspect a switch's memory, since each link renews the FCS.", d.name())
+	f.Next = fmt.Sprintf("Read the CRC and FEC counters of the links %s. If they are clean, suspect a switch's memory, since each link renews the FCS.", hit.name())
 	return f
 }
 
-func (j *pathJudge) hopTrimming(d *direction) *finding.Finding {
-	hit := d.affected(func(f *compare.Flow) uint64 { return f.Trimmed })
-	if hit == nil {
-		return nil
-	}
+func (j *pathJudge) hopTrimming(hit *affected) *finding.Finding {
 	f := hit.finding(PacketTrimmed, compare.Trimmed)
 	f.Summary = fmt.Sprintf("The hop %s cut the payload off %s of %s %s, in place of dropping them.",
-		d.name(), human.Number(hit.count), human.Count(hit.sent, "packet"), hit.whose())
+		hit.name(), human.Number(hit.count), human.Count(hit.sent, "packet"), hit.whose())
 	j.charge(f, hit, analyze.Trimmed)
 	return f
 }

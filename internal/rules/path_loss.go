@@ -30,6 +30,9 @@ func (c crossing) dropped() uint64 { return c.absences[c.flow].dropped }
 // droppedCNPs counts the CNPs that the hop is blamed for.
 func (c crossing) droppedCNPs() uint64 { return c.absences[c.flow].droppedCNPs }
 
+// doubted counts the absent packets that it is not blamed for.
+func (c crossing) doubted() uint64 { return c.absences[c.flow].doubted }
+
 // droppedData counts the data packets that the hop is blamed for, the oversized ones too.
 func (c crossing) droppedData() uint64 {
 	return (lostOf(c.flow, analyze.RoleData) + c.flow.Unplaced) * one(c.dropped()+oversized(c.flow) > 0)
@@ -42,40 +45,36 @@ func one(condition bool) uint64 {
 	return 0
 }
 
-func (j *pathJudge) hopLoss(d *direction) *finding.Finding {
-	hit := d.affected(func(f *compare.Flow) uint64 { return d.absences[f].dropped })
-	if hit == nil {
-		return nil
-	}
+func (j *pathJudge) hopLoss(hit *affected) *finding.Finding {
 	var unsure, unplaced uint64
 	before := ""
 	for _, flow := range hit.flows {
-		unsure, unplaced, before = unsure+d.absences[flow].unsure, unplaced+flow.Unplaced, cmp.Or(before, flow.UnplacedAfter)
+		unsure, unplaced, before = unsure+hit.absences[flow].unsure, unplaced+flow.Unplaced, cmp.Or(before, flow.UnplacedAfter)
 	}
 	f, count := hit.finding(PacketLoss, compare.Lost), human.Number(hit.count)
 	if unsure > 0 {
 		count = "at least " + count
 	}
 	what := fmt.Sprintf("%s of %s %s (%s)", count, human.Count(hit.sent, hit.noun()), hit.whose(), human.Percent(hit.count, hit.sent))
-	f.Summary = fmt.Sprintf("The hop %s dropped %s.", d.name(), what)
+	f.Summary = fmt.Sprintf("The hop %s dropped %s.", hit.name(), what)
 	f.Details = hit.names(func(c compare.Connection) uint64 { return c.Lost })
 	j.charge(f, hit, analyze.Loss)
-	pattern, next := d.pattern()
+	pattern, next := hit.pattern()
 	f.Details, f.Next = append(f.Details, pattern...), next
 	switch {
 	case unplaced == hit.count:
-		stretch := direction{Direction: &compare.Direction{Upstream: before, Downstream: d.Downstream}, up: j.point(before), down: d.down}
-		f.Hop, f.Summary = []string{before, d.Downstream}, fmt.Sprintf("The path %s dropped %s.", stretch.name(), what)
-		f.Details = append(f.Details, fmt.Sprintf("%s did not record them, but its capture misses too much for that to say on which side of it they were lost.", d.Upstream))
+		stretch := direction{Direction: &compare.Direction{Upstream: before, Downstream: hit.Downstream}, up: j.point(before), down: hit.down}
+		f.Hop, f.Summary = []string{before, hit.Downstream}, fmt.Sprintf("The path %s dropped %s.", stretch.name(), what)
+		f.Details = append(f.Details, fmt.Sprintf("%s did not record them, but its capture misses too much for that to say on which side of it they were lost.", hit.Upstream))
 		f.Evidence = stretch.examples(hit.flows[0], compare.Unplaced, func(analyze.Role) bool { return true })
 		_, f.Next = stretch.pattern()
 	case unplaced > 0:
 		f.Details = append(f.Details, fmt.Sprintf("%s of them were last seen at %s. %s's capture misses about as many, so the hop before it is not blamed.",
-			human.Number(unplaced), before, d.Upstream))
+			human.Number(unplaced), before, hit.Upstream))
 	}
 	if unsure > 0 {
 		f.Details = append(f.Details, fmt.Sprintf("%s more are absent at %s, whose capture misses packets. No endpoint asked for them again, so they are not counted.",
-			human.Number(unsure), d.Downstream))
+			human.Number(unsure), hit.Downstream))
 	}
 	return f
 }
@@ -101,35 +100,34 @@ func (d *direction) pattern() (details []string, next string) {
 	return details, next
 }
 
-func (j *pathJudge) doubtfulLoss(d *direction) *finding.Finding {
-	hit := d.affected(func(f *compare.Flow) uint64 { return d.absences[f].doubted })
-	if hit == nil {
-		return nil
-	}
+// doubtfulLosses tells of the absent packets that no hop is blamed for.
+func doubtfulLosses(facts *Facts) []finding.Finding {
+	return ofPath(func(j *pathJudge) []finding.Finding {
+		return j.eachHop(crossing.doubted, func(_ *pathJudge, hit *affected) *finding.Finding { return doubtfulLoss(hit, facts.witnesses) })
+	})(facts)
+}
+
+func doubtfulLoss(hit *affected, witnesses []counterWitness) *finding.Finding {
 	f := hit.finding(UnexplainedGap, compare.Lost)
 	// A reliable connection would have complained.
 	unreliable := slices.ContainsFunc(hit.flows, func(flow *compare.Flow) bool {
-		seen := d.up.byHosts[flow.Route]
+		seen := hit.up.byHosts[flow.Route]
 		return lostOf(flow, analyze.RoleData) > 0 && seen != nil && !seen.Reliable && seen.ReturnFrames == 0
 	})
-	f.Severity = severityIf(unreliable && !d.down.Capture.Excerpt, finding.Warning, finding.Info)
+	f.Severity = severityIf(unreliable && !hit.down.Capture.Excerpt, finding.Warning, finding.Info)
 	f.Summary = fmt.Sprintf("%s %s passed %s and not %s. The capture may have missed them, so the hop is not blamed.",
-		human.Count(hit.count, hit.noun()), hit.whose(), d.Upstream, d.Downstream)
-	f.Details = []string{d.absences[hit.flows[0]].why}
-	f.Next = fmt.Sprintf("Read the discard counters of the ports %s, or capture again at %s with no drops and both directions.", d.name(), d.Downstream)
-	return f
+		human.Count(hit.count, hit.noun()), hit.whose(), hit.Upstream, hit.Downstream)
+	f.Details = []string{hit.absences[hit.flows[0]].why}
+	f.Next = fmt.Sprintf("Read the discard counters of the ports %s, or capture again at %s with no drops and both directions.", hit.name(), hit.Downstream)
+	return settleGap(f, f.Hosts, witnesses)
 }
 
-func (j *pathJudge) hopBlackHole(d *direction) *finding.Finding {
-	hit := d.affected(oversized)
-	if hit == nil {
-		return nil
-	}
+func (j *pathJudge) hopBlackHole(hit *affected) *finding.Finding {
 	worst := hit.flows[0]
 	f := hit.finding(MTUBlackHole, compare.Lost)
 	f.Severity = finding.Critical
 	f.Summary = fmt.Sprintf("The hop %s drops every large packet %s: %s of %s bytes or more",
-		d.name(), hit.whose(), human.Count(hit.count, "packet"), human.Number(worst.Oversize.SmallestLost))
+		hit.name(), hit.whose(), human.Count(hit.count, "packet"), human.Number(worst.Oversize.SmallestLost))
 	if passed := worst.Oversize.LargestPassed; passed > 0 {
 		f.Summary += fmt.Sprintf(", while those of up to %s bytes arrive", human.Number(passed))
 	}
@@ -140,7 +138,7 @@ func (j *pathJudge) hopBlackHole(d *direction) *finding.Finding {
 		size = max(size, e.Size)
 	}
 	f.Next = fmt.Sprintf("Every port %s needs an IP MTU of at least %d. From %s, try: ping -M do -s %d %s",
-		d.name(), size, worst.Src, size-pingHeaders(worst.Route), worst.Dst)
+		hit.name(), size, worst.Src, size-pingHeaders(worst.Route), worst.Dst)
 	return f
 }
 

@@ -23,13 +23,8 @@ func dscpRemarkedRule() Rule {
 		Test: "The same packet carries one DSCP at one point and another at the next. " +
 			"A packet that the hop trimmed is not counted.",
 		Next:   "Check the trust mode (it should be DSCP, or L3) and the rewrite policy of the ports on this hop.",
-		Checks: []Check{perHop((*pathJudge).dscpRemarked)},
+		Checks: []Check{remarked(DSCPRemarked, "rewrote the DSCP of", compare.DSCP, func(c compare.Counts) uint64 { return c.DSCPChanged })},
 	}
-}
-
-func (j *pathJudge) dscpRemarked(d *direction) *finding.Finding {
-	return j.remarked(d, DSCPRemarked, "rewrote the DSCP of",
-		func(c compare.Counts) uint64 { return c.DSCPChanged }, func(c compare.Change) bool { return c.Field == compare.DSCP })
 }
 
 // PCPRemarked is the ID of this finding.
@@ -44,13 +39,8 @@ func pcpRemarkedRule() Rule {
 		Test: "The same packet is tagged at both points, with different priorities. " +
 			"A tag that is added or removed is not a change, and a packet that the hop trimmed is not counted.",
 		Next:   "Check the priority maps and the egress rewrite policy of the ports on this hop.",
-		Checks: []Check{perHop((*pathJudge).pcpRemarked)},
+		Checks: []Check{remarked(PCPRemarked, "rewrote the VLAN priority of", compare.PCP, func(c compare.Counts) uint64 { return c.PCPChanged })},
 	}
-}
-
-func (j *pathJudge) pcpRemarked(d *direction) *finding.Finding {
-	return j.remarked(d, PCPRemarked, "rewrote the VLAN priority of",
-		func(c compare.Counts) uint64 { return c.PCPChanged }, func(c compare.Change) bool { return c.Field == compare.PCP })
 }
 
 // ECNCleared is the ID of this finding.
@@ -65,47 +55,40 @@ func ecnClearedRule() Rule {
 		Test: "The same packet is ECT or CE at one point and Not-ECT at the next, or CE and then ECT.",
 		Next: "Look on this hop for a policy that rewrites the whole ToS byte, " +
 			"or a tunnel end that does not copy ECN.",
-		Checks: []Check{perHop((*pathJudge).ecnCleared)},
+		Checks: []Check{remarked(ECNCleared, "cleared the ECN bits of", compare.ECN, func(c compare.Counts) uint64 { return c.ECNCleared })},
 	}
 }
 
-func (j *pathJudge) ecnCleared(d *direction) *finding.Finding {
-	return j.remarked(d, ECNCleared, "cleared the ECN bits of", func(c compare.Counts) uint64 { return c.ECNCleared }, compare.Change.Clears)
-}
-
-func (j *pathJudge) remarked(d *direction, id, verb string, count func(compare.Counts) uint64, is func(compare.Change) bool) *finding.Finding {
-	hit := d.affected(func(f *compare.Flow) uint64 { return count(f.Counts) })
-	if hit == nil {
-		return nil
-	}
-	changes := slices.DeleteFunc(slices.Clone(d.Changes), func(c compare.Change) bool { return !is(c) })
-	slices.SortStableFunc(changes, func(a, b compare.Change) int { return cmp.Compare(b.Packets, a.Packets) })
-	var texts []string
-	for _, c := range changes {
-		texts = append(texts, fmt.Sprintf("%s on %s", c.Text(), CountRole(c.Packets, c.Role)))
-	}
-	onlyCNPs := len(changes) > 0 && !slices.ContainsFunc(changes, func(c compare.Change) bool { return c.Role != analyze.RoleCNP })
-	if onlyCNPs {
-		hit.role = analyze.RoleCNP
-	}
-	f := hit.finding(id, "")
-	f.Summary = fmt.Sprintf("The hop %s %s packets %s: %s.", d.name(), verb, hit.whose(), human.List(texts, namedOnHop))
-	if len(hit.flows) > 1 {
-		f.Details = hit.names(nil)
-	}
-	if onlyCNPs && id != ECNCleared {
-		f.Details = append(f.Details, "Only CNPs are changed. In a lower class they wait behind the very congestion that they report.")
-	}
-	if back := d.opposite(); back.Matched > 0 && count(back.Counts) == 0 {
-		f.Details = append(f.Details, "The other direction keeps its marking.")
-	}
-	if i := slices.IndexFunc(hit.flows[0].Changes, is); i >= 0 {
-		flow := hit.flows[0]
-		c := flow.Changes[i]
-		before, after := c.Values()
-		f.Evidence = d.cite(flow, changeFilter(flow.Route, c), []noted{{c.First.Upstream, before}}, []noted{{c.First.Downstream, "the same packet, now " + after}})
-	}
-	return f
+// remarked makes a check for the hops that rewrite a field. To set a CE mark is no rewrite.
+func remarked(id, verb string, field compare.Field, count func(compare.Counts) uint64) Check {
+	is := func(c compare.Change) bool { return c.Field == field && (field != compare.ECN || c.Clears()) }
+	return perHop(func(c crossing) uint64 { return count(c.flow.Counts) }, func(_ *pathJudge, hit *affected) *finding.Finding {
+		changes := where(hit.Changes, is)
+		slices.SortStableFunc(changes, func(a, b compare.Change) int { return cmp.Compare(b.Packets, a.Packets) })
+		texts := each(changes, func(c compare.Change) string { return c.Text() + " on " + CountRole(c.Packets, c.Role) })
+		onlyCNPs := len(changes) > 0 && !slices.ContainsFunc(changes, func(c compare.Change) bool { return c.Role != analyze.RoleCNP })
+		if onlyCNPs {
+			hit.role = analyze.RoleCNP
+		}
+		f := hit.finding(id, "")
+		f.Summary = fmt.Sprintf("The hop %s %s packets %s: %s.", hit.name(), verb, hit.whose(), human.List(texts, namedOnHop))
+		if len(hit.flows) > 1 {
+			f.Details = hit.names(nil)
+		}
+		if onlyCNPs && id != ECNCleared {
+			f.Details = append(f.Details, "Only CNPs are changed. In a lower class they wait behind the very congestion that they report.")
+		}
+		if back := hit.opposite(); back.Matched > 0 && count(back.Counts) == 0 {
+			f.Details = append(f.Details, "The other direction keeps its marking.")
+		}
+		if i := slices.IndexFunc(hit.flows[0].Changes, is); i >= 0 {
+			flow := hit.flows[0]
+			c := flow.Changes[i]
+			before, after := c.Values()
+			f.Evidence = hit.cite(flow, changeFilter(flow.Route, c), []noted{{c.First.Upstream, before}}, []noted{{c.First.Downstream, "the same packet, now " + after}})
+		}
+		return f
+	})
 }
 
 // changeFilter selects the packets that had a change's marking, before it or after.

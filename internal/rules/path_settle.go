@@ -1,53 +1,14 @@
 package rules
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/finding"
-	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
-// unsettledPoints returns what each point shows, without what the hops have settled.
-func (j *pathJudge) unsettledPoints() []*judge {
-	points := make([]*judge, len(j.points))
-	for i, p := range j.points {
-		points[i] = newJudge(p.name, j.unsettled(p), p.expect)
-		points[i].atSender = func(route analyze.Route) *analyze.Flow {
-			if trip := j.journey(route); len(trip.crossings) > 0 && len(trip.points) > 0 {
-				return trip.points[0].byHosts[trip.route]
-			}
-			return p.byHosts[hostsOnly(route)]
-		}
-	}
-	return points
-}
-
-// admits reports whether a point's finding stands, and if so adds what the hops know.
-func (j *pathJudge) admits(point string, f *finding.Finding) bool {
-	p := j.point(point)
-	if !j.stands(p, f) {
-		return false
-	}
-	j.place(p, f)
-	j.timeFrames(f)
-	return true
-}
-
-func (j *pathJudge) journeyOf(f *finding.Finding) *journey {
-	var route analyze.Route
-	if len(f.Hosts) == 2 {
-		// A MAC address does not parse, and leaves a route that no point saw.
-		_, _ = route.Src.UnmarshalText([]byte(f.Hosts[0])), route.Dst.UnmarshalText([]byte(f.Hosts[1]))
-	}
-	return j.journey(route)
-}
-
-// unsettled returns a copy of a point's result without the events that the hops, or other points, explain.
-func (j *pathJudge) unsettled(p *pathPoint) *analyze.Result {
+// unsettledPoint returns what a point shows, without the events that the hops, or other points, explain.
+func (j *pathJudge) unsettledPoint(p *pathPoint) *judge {
 	r := *p.Result
 	r.Capture.Interrupted = false // said once, for the whole comparison
 	r.Flows = slices.Clone(r.Flows)
@@ -64,7 +25,9 @@ func (j *pathJudge) unsettled(p *pathPoint) *analyze.Result {
 		missed += trip.missedAt(p) * one(p.byHosts[trip.route] == &p.Flows[i])
 	}
 	r.Totals.CaptureMissed = max(r.Totals.CaptureMissed, missed)
-	return &r
+	point := newJudge(p.name, &r, p.expect)
+	point.path, point.self = j, p
+	return point
 }
 
 // plainToSee lists the events that one packet shows, so that a point need not see the rest of its connection.
@@ -93,7 +56,7 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 			strike(true, analyze.Loss)
 		}
 	}
-	holed := trip.sum(func(c crossing) uint64 { return oversized(c.flow) }) > 0
+	holed := trip.sum(crossing.oversized) > 0
 	strike(holed, analyze.BlackHole, analyze.NoResponse, analyze.Timeout)
 	strike(j.timeoutCause(trip) != nil, analyze.Timeout)
 	// A queue can hold packets back so long that the point behind it takes a round of resends for a timeout.
@@ -107,7 +70,7 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 
 	// Answers that passed another point, and that this capture may have missed, are no silence.
 	back := j.journey(flow.Reverse())
-	unseen := back.missedAt(p) + back.sum(func(c crossing) uint64 { return c.absences[c.flow].doubted * one(c.down == p) })
+	unseen := back.missedAt(p) + back.sum(func(c crossing) uint64 { return c.doubted() * one(c.down == p) })
 	// Behind a hop that drops, a message stands still while its sender waits to resend.
 	strike(!first && trip.lostData() > 0 && trip.points[0].byHosts[trip.route].Incidents[analyze.Stall] == nil, analyze.Stall)
 	for _, kind := range []analyze.EventKind{analyze.Stall, analyze.Unanswered} {
@@ -118,20 +81,20 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 		strike(holed || trip.had(analyze.NoResponse, analyze.BlackHole) || answered && (unseen > 0 || kind == analyze.Unanswered), kind)
 	}
 
-	if late := flow.Incidents[analyze.Reordering]; late != nil && trip.sum(func(c crossing) uint64 { return c.flow.Reordered }) > 0 {
+	if late := flow.Incidents[analyze.Reordering]; late != nil && trip.sum(crossing.reordered) > 0 {
 		strike(!first || late.Before == 0, analyze.Reordering)
 	} else if late != nil && trip.lostData()+trip.missedAt(p) > 0 {
 		// To a capture that missed a NAK or a first copy, a resend looks like a late packet. The hops saw
 		// none, and a packet that was late before or after them would show at every point.
 		strike(slices.ContainsFunc(trip.points, func(q *pathPoint) bool { return q.byHosts[trip.route].Incidents[analyze.Reordering] == nil }), analyze.Reordering)
 	}
-	if !first && trip.sum(func(c crossing) uint64 { return c.corruptedBy(c.flow) }) > 0 {
+	if !first && trip.sum(crossing.corrupted) > 0 {
 		flow.ICRCErrors = 0
 	}
-	strike(!first && trip.sum(func(c crossing) uint64 { return c.flow.Trimmed }) > 0, analyze.Trimmed)
+	strike(!first && trip.sum(crossing.trimmed) > 0, analyze.Trimmed)
 
 	lostACKs := back.sum(crossing.dropped)
-	doubled := !first && trip.sum(func(c crossing) uint64 { return c.flow.Duplicated }) > 0
+	doubled := !first && trip.sum(crossing.duplicated) > 0
 	strike(trip.explained() || lostACKs > 0 || doubled || trip.had(analyze.Loss, analyze.NotReady, analyze.Timeout), analyze.UnexplainedResend)
 
 	absent := trip.sum(func(c crossing) uint64 {
@@ -144,7 +107,7 @@ func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 
 // explained reports whether the path shows something that makes a sender's NAKs look like loss.
 func (t *journey) explained() bool {
-	harmed := t.sum(func(c crossing) uint64 { return c.flow.Reordered + c.corruptedBy(c.flow) + c.flow.Trimmed })
+	harmed := t.sum(func(c crossing) uint64 { return c.flow.Reordered + c.corrupted() + c.flow.Trimmed })
 	return t.lostData()+harmed > 0 || t.had(analyze.Corrupted, analyze.Trimmed)
 }
 
@@ -249,100 +212,4 @@ func (d *direction) isOutside(p *pathPoint, time int64) bool {
 		}
 	}
 	return time < start || time > start+d.Window.Value+margin
-}
-
-// stands reports whether a point's finding survives what the path shows of markings and congestion.
-func (j *pathJudge) stands(p *pathPoint, f *finding.Finding) bool {
-	trip := j.journeyOf(f)
-	back := j.journey(trip.route.Reverse())
-	loopAt := func(p *pathPoint) analyze.Loop {
-		if loop := p.byHosts[trip.route].Loop; loop != nil {
-			return *loop
-		}
-		return analyze.Loop{}
-	}
-	switch f.ID {
-	case OneDirection:
-		// Where paths fork, the answers may well take another.
-		return !trip.isAside(p) || trip.isFirst(p) != trip.isLast(p)
-	case CEWithoutCNP:
-		return !trip.isAside(p) && !slices.ContainsFunc(trip.points, func(p *pathPoint) bool { return loopAt(p).CNPs > 0 })
-	case CNPIgnored:
-		// The point nearest the sender knows best, and a sender cannot obey CNPs that are lost on their way.
-		lost := back.sum(func(c crossing) uint64 {
-			return lostOf(c.flow, analyze.RoleCNP) * one(trip.depths[c.up] <= trip.depths[p])
-		})
-		return !trip.isAside(p) && 2*lost <= f.Count && (len(trip.crossings) == 0 || p == trip.points[0] || loopAt(trip.points[0]).Slowed == 0)
-	case NotECT:
-		return trip.sum(func(c crossing) uint64 { return c.flow.ECNCleared }) == 0 || trip.isFirst(p)
-	case QoSInconsistent:
-		remarked := func(c crossing) uint64 { return c.flow.Remarked() }
-		return trip.sum(remarked)+back.sum(remarked) == 0
-	case MirrorDuplicates:
-		var duplicated uint64
-		for _, d := range j.directions {
-			duplicated += d.Duplicated
-		}
-		return duplicated < f.Count
-	case ClockStep:
-		return len(j.stepsAt(p)) == 0
-	}
-	return true
-}
-
-// place adds what the hops know to a point's finding.
-func (j *pathJudge) place(p *pathPoint, f *finding.Finding) {
-	trip := j.journeyOf(f)
-	switch {
-	case f.ID == CaptureLoss:
-		j.placeMisses(p, f)
-	case len(trip.points) == 0:
-	case f.ID == PacketLoss && len(trip.crossings) > 0:
-		f.Details = append(f.Details, fmt.Sprintf("No hop is blamed for this: it lay outside the stretch from %s to %s, or outside what both captures cover.",
-			trip.crossings[0].Upstream, trip.crossings[len(trip.crossings)-1].Downstream))
-	case f.ID == NotECT && trip.lostData() > 0:
-		f.Severity = finding.Warning
-	case f.ID == NoResponse || f.ID == Stalled && f.Severity != finding.Info:
-		f.Vantage = trip.depths[p] // a peer that does not answer is best seen from nearest to it
-		j.placeSilence(p, trip, f)
-	}
-}
-
-func (j *pathJudge) placeMisses(p *pathPoint, f *finding.Finding) {
-	for _, d := range j.directions {
-		hit := d.affected(func(flow *compare.Flow) uint64 { return flow.CaptureMissed })
-		if d.down == p && hit != nil && len(f.Evidence.Frames) == 0 {
-			f.Evidence = hit.finding(CaptureLoss, compare.Missed).Evidence
-		}
-	}
-	between := slices.ContainsFunc(p.Flows, func(flow analyze.Flow) bool {
-		trip := j.journey(flow.Route)
-		return !trip.isFirst(p) && !trip.isLast(p)
-	})
-	if between && f.Severity != finding.Info {
-		f.Details = append(f.Details, "Or they took another path around "+p.name+", as adaptive routing makes them.")
-	}
-}
-
-// placeSilence says how far unanswered requests, or their answers, got.
-func (j *pathJudge) placeSilence(p *pathPoint, trip *journey, f *finding.Finding) {
-	for _, c := range slices.Concat(trip.crossings, j.journey(trip.route.Reverse()).crossings) {
-		if c.flow.Stranded == 0 {
-			continue
-		}
-		f.Hop, f.Next = []string{c.Upstream, c.Downstream}, fmt.Sprintf("Check the state of the links, the routes and the PFC watchdog's log %s.", c.name())
-		f.Details = append(f.Details, fmt.Sprintf("The path died on the hop %s: the last %s %s never reached %s, whose capture went on.",
-			c.name(), human.Count(c.flow.Stranded, "packet"), fromTo(c.flow.Route), c.Downstream))
-		f.Evidence.Frames = append(f.Evidence.Frames, c.examples(c.flow, compare.Stranded, func(analyze.Role) bool { return true }).Frames[:1]...)
-		return
-	}
-	if f.ID != NoResponse {
-		return
-	}
-	if i := slices.IndexFunc(trip.crossings, func(c crossing) bool { return c.up == p }); i >= 0 {
-		f.Details = append(f.Details, fmt.Sprintf("%s does not show these resends: either the path died on the hop %s, or that capture had ended.",
-			trip.crossings[i].Downstream, trip.crossings[i].name()))
-	} else if len(trip.crossings) > 0 {
-		f.Details = append(f.Details, fmt.Sprintf("The resends get as far as %s, so the fault lies beyond it.", p.name))
-	}
 }

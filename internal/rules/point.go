@@ -25,12 +25,16 @@ type judge struct {
 	flows  map[analyze.Route]*analyze.Flow
 	// compared says that the point is one of several.
 	compared bool
-	// atSender returns a flow as the point nearest its sender saw it. It is nil for a single point.
-	atSender func(analyze.Route) *analyze.Flow
+	// path is the comparison, and self the point in it. Both are empty if there is none.
+	path *pathJudge
+	self *pathPoint
+	// witnesses are the parties whose counters fit this capture.
+	witnesses []counterWitness
 }
 
 func newJudge(name string, r *analyze.Result, expect Expect) *judge {
 	j := &judge{Result: r, name: name, compared: name != "", expect: expect, flows: make(map[analyze.Route]*analyze.Flow, len(r.Flows))}
+	j.path, j.self = &pathJudge{}, &pathPoint{}
 	for i := range r.Flows {
 		j.flows[r.Flows[i].Route] = &r.Flows[i]
 	}
@@ -48,19 +52,18 @@ func (j *judge) theCapture() string {
 	return j.name + "'s capture"
 }
 
-// perPoint runs a check on each capture point, and keeps what the path does not refute.
+// perPoint runs a check on each capture point.
 func perPoint(check func(*judge) []finding.Finding) Check {
-	return func(facts *Facts) []finding.Finding {
-		var all []finding.Finding
+	return func(facts *Facts) (all []finding.Finding) {
 		for _, j := range facts.points {
 			found := check(j)
 			slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Compare(b.Count, a.Count) })
-			all = slices.Grow(all, len(found))
 			for i := range found {
-				if found[i].Point = j.name; facts.path == nil || facts.path.admits(j.name, &found[i]) {
-					all = append(all, found[i])
+				if found[i].Point = j.name; facts.path != nil {
+					facts.path.timeFrames(&found[i])
 				}
 			}
+			all = append(all, found...)
 		}
 		return from(finding.Packets, all)
 	}
@@ -80,19 +83,17 @@ func ofInput(check func(*judge) []finding.Finding) Check {
 // perFlow runs a check on each flow of each point. One that finds nothing returns nil.
 func perFlow(check func(*judge, *analyze.Flow) *finding.Finding) Check {
 	return perPoint(func(j *judge) []finding.Finding {
-		var found []finding.Finding
-		for i := range j.Flows {
-			flow := &j.Flows[i]
-			if f := check(j, flow); f != nil {
-				f.Hosts = []string{flow.Src.String(), flow.Dst.String()}
-				found = append(found, *f)
+		return checkEach(j.Flows, func(flow *analyze.Flow) *finding.Finding {
+			f := check(j, flow)
+			if f != nil {
+				f.Hosts = hostsOf(flow.Route)
 			}
-		}
-		return found
+			return f
+		})
 	})
 }
 
-// perEvent runs a check on each flow that had events of one kind, and gives its finding their count and evidence.
+// perEvent has a finding written for each flow that had events of one kind, and gives it their count and frames.
 func perEvent(kind analyze.EventKind, check func(*judge, *analyze.Flow, *analyze.Tally) *finding.Finding) Check {
 	return perFlow(func(j *judge, flow *analyze.Flow) *finding.Finding {
 		tally := flow.Incidents[kind]
@@ -104,10 +105,9 @@ func perEvent(kind analyze.EventKind, check func(*judge, *analyze.Flow, *analyze
 			cut := *flow
 			cut.Frames, flow = 0, &cut
 		}
-		f := check(j, flow, tally)
-		if f != nil {
-			f.Count, f.Evidence = max(f.Count, tally.Count), j.tallyEvidence(flow, tally)
-		}
+		f, shown := check(j, flow, tally), j.tallyEvidence(flow, tally)
+		f.Count, f.Evidence.Filter = max(f.Count, tally.Count), shown.Filter
+		f.Evidence.Frames = append(shown.Frames, f.Evidence.Frames...)
 		return f
 	})
 }
@@ -115,16 +115,6 @@ func perEvent(kind analyze.EventKind, check func(*judge, *analyze.Flow, *analyze
 // perPause runs a check on each pause sender and priority of each point.
 func perPause(check func(*judge, *analyze.Pause) *finding.Finding) Check {
 	return perPoint(func(j *judge) []finding.Finding {
-		return j.eachPause(func(p *analyze.Pause) *finding.Finding { return check(j, p) })
+		return checkEach(slices.Concat(j.PFC, j.GlobalPause), func(p *analyze.Pause) *finding.Finding { return check(j, p) })
 	})
-}
-
-func (j *judge) eachPause(check func(*analyze.Pause) *finding.Finding) []finding.Finding {
-	var found []finding.Finding
-	for _, row := range slices.Concat(j.PFC, j.GlobalPause) {
-		if f := check(&row); f != nil {
-			found = append(found, *f)
-		}
-	}
-	return found
 }

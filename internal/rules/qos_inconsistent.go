@@ -48,7 +48,8 @@ func (j *judge) classDifference(a, b *analyze.Class) (first, second string, unma
 func (j *judge) qosInconsistent(flow *analyze.Flow) *finding.Finding {
 	reverse := j.flows[flow.Reverse()]
 	own, back := usualClass(flow), usualClass(reverse)
-	if own == nil || flow.V1 || j.mayBeMRC(flow) {
+	remarked := j.path.journey(flow.Route).sum(crossing.remarked) + j.path.journey(flow.Reverse()).sum(crossing.remarked)
+	if own == nil || flow.V1 || j.mayBeMRC(flow) || remarked > 0 {
 		return nil
 	}
 	f := finding.Finding{ID: QoSInconsistent, Severity: finding.Info, Count: own.Frames}

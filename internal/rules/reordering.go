@@ -23,7 +23,7 @@ It is a warning only if it cost NAKs or resends.`,
 		Next: `Look for per-packet load balancing or adaptive routing on the path, a bond in round-robin mode,
 or a flapping ECMP member. If spraying is intended, turn on out-of-order placement on both cards.`,
 		Live:   true,
-		Checks: []Check{perHop((*pathJudge).hopReordering), perEvent(analyze.Reordering, (*judge).reordering)},
+		Checks: []Check{perHop(crossing.reordered, (*pathJudge).hopReordering), perEvent(analyze.Reordering, (*judge).reordering)},
 	}
 }
 

@@ -59,13 +59,23 @@ func Judge(facts *Facts) []finding.Finding {
 			found = append(found, check(facts)...)
 		}
 	}
-	found = append(settleByCounters(facts, found), fromFleet(reportedCauses)(facts)...)
+	found = append(found, fromFleet(reportedCauses)(facts)...)
 	for i := range found {
 		if found[i].Next == "" {
 			found[i].Next = oneLine(byID[found[i].ID].Next)
 		}
 	}
 	return finding.Merge(found, func(cause, symptom string) bool { return slices.Contains(byID[cause].Explains, symptom) })
+}
+
+// checkEach runs a check on each item. One that finds nothing returns nil.
+func checkEach[T any](items []T, check func(*T) *finding.Finding) (found []finding.Finding) {
+	for i := range items {
+		if f := check(&items[i]); f != nil {
+			found = append(found, *f)
+		}
+	}
+	return found
 }
 
 // from marks findings with their source.

@@ -45,6 +45,7 @@ func (j *judge) stalled(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
 	} else {
 		f.Details = []string{fmt.Sprintf("%s lasted to the end of the capture: the packets were never acknowledged, and never resent.", human.Count(t.Count-ended, "such wait"))}
 	}
+	j.placeSilence(f, flow.Route)
 	return f
 }
 

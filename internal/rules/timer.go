@@ -37,9 +37,9 @@ func nearestTimeout(wait int64) string {
 // senderWait returns how long a flow's sender waited before it resent. Further along the path some tries may be
 // missing, which lengthens the waits, so only the point nearest the sender counts.
 func (j *judge) senderWait(flow *analyze.Flow, t *analyze.Tally) (wait int64, known bool) {
-	if j.atSender != nil {
-		if flow = j.atSender(flow.Route); flow == nil {
-			return 0, false
+	if trip := j.path.journey(flow.Route); len(trip.points) > 0 {
+		if flow = j.self.byHosts[trip.route]; len(trip.crossings) > 0 {
+			flow = trip.points[0].byHosts[trip.route]
 		}
 		t = cmp.Or(flow.Incidents[t.First.Kind], flow.Incidents[analyze.Timeout], flow.Incidents[analyze.NoResponse])
 	}

@@ -20,7 +20,7 @@ func packetTrimmedRule() Rule {
 or MIDDLE packet below the path MTU with another DSCP. Frames that a mirror cut do not count.`,
 		Next:   `Read the trim counters of the switches before this point to find the queue, and check that ECN marks well before it fills.`,
 		Live:   true,
-		Checks: []Check{perHop((*pathJudge).hopTrimming), perEvent(analyze.Trimmed, (*judge).trimmed)},
+		Checks: []Check{perHop(crossing.trimmed, (*pathJudge).hopTrimming), perEvent(analyze.Trimmed, (*judge).trimmed)},
 	}
 }
 

@@ -19,7 +19,7 @@ func unexplainedGapRule() Rule {
 		Test:    `A gap on UC, or where only one direction was captured. It is a note if the capture merely ends before the answer.`,
 		Next:    `Capture both directions, or at both ends and run compare. With --counters, the receiver's own counts can settle it.`,
 		Live:    true,
-		Checks:  []Check{perHop((*pathJudge).doubtfulLoss), perEvent(analyze.UnexplainedGap, (*judge).unexplainedGaps), perEvent(analyze.OpenGap, (*judge).openGaps)},
+		Checks:  []Check{doubtfulLosses, perEvent(analyze.UnexplainedGap, (*judge).unexplainedGaps), perEvent(analyze.OpenGap, (*judge).openGaps)},
 	}
 }
 
@@ -36,7 +36,7 @@ func (j *judge) unexplainedGaps(flow *analyze.Flow, t *analyze.Tally) *finding.F
 	if dropped := j.knownDrops(); dropped > 0 {
 		f.Details = append(f.Details, fmt.Sprintf("%s is known to have dropped %s, which may be these.", j.theCapture(), human.Count(dropped, "frame")))
 	}
-	return f
+	return settleGap(f, hostsOf(flow.Route), j.witnesses)
 }
 
 func (j *judge) openGaps(flow *analyze.Flow, t *analyze.Tally) *finding.Finding {
@@ -52,5 +52,5 @@ func (j *judge) openGaps(flow *analyze.Flow, t *analyze.Tally) *finding.Finding 
 	if t.NAKs > 0 {
 		f.Details = append(f.Details, "The receiver did ask for them again, so they were lost or late.")
 	}
-	return f
+	return settleGap(f, hostsOf(flow.Route), j.witnesses)
 }
