@@ -25,7 +25,7 @@ Or an ICMP "too big", a counter of oversized frames, or a drop log says so.`,
 		Explains: []string{RetransmitTimeout, NoResponse},
 		Checks: []Check{
 			perHop(crossing.oversized, (*pathJudge).hopBlackHole), perEvent(analyze.BlackHole, (*judge).blackHole),
-			fromICMP(icmpTooBig), fromCounters(countedOversize), loggedDrops(MTUBlackHole), sinceBoot(MTUBlackHole, counters.TooLong),
+			fromICMP(icmpTooBig), onRise(counters.TooLong, countedOversize), loggedDrops(MTUBlackHole), sinceBoot(MTUBlackHole, counters.TooLong),
 		},
 	}
 }

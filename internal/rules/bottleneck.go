@@ -128,7 +128,7 @@ func bottleneck(facts *Facts) []finding.Finding {
 	}
 	f := finding.Finding{
 		ID: Bottleneck, Severity: finding.Info, Source: finding.Packets, Alone: true, Point: c.Point.Name, Count: uint64(len(busy)),
-		Hosts: []string{c.Src.String(), c.Dst.String()}, Summary: fmt.Sprintf("%s %s: %s.", subject, cause, setting),
+		Hosts: hostsOf(c.Route), Summary: fmt.Sprintf("%s %s: %s.", subject, cause, setting),
 		Evidence: finding.Evidence{Filter: PairFilter(c.Route)},
 		Next:     "Look at one of them packet by packet.", Command: ladderCommand(c),
 	}

@@ -17,11 +17,7 @@ type CaptureFacts struct {
 }
 
 func (CaptureFacts) accounts(facts *Facts) []finding.Account {
-	var accounts []finding.Account
-	for _, j := range facts.points {
-		accounts = append(accounts, j.account())
-	}
-	return accounts
+	return each(facts.points, (*judge).account)
 }
 
 // account says which of a point's frames were judged, and what else keeps it from an all-clear.

@@ -2,19 +2,18 @@ package rules
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 // anyOf writes numbers as "24 or 26".
-func anyOf(values []int) string {
-	texts := make([]string, len(values))
-	for i, v := range values {
-		texts[i] = fmt.Sprint(v)
-	}
-	return strings.Join(texts, " or ")
-}
+func anyOf(values []int) string { return strings.Join(each(values, strconv.Itoa), " or ") }
+
+// allOf writes them as "3 and 4".
+func allOf(values []int) string { return human.List(each(values, strconv.Itoa), len(values)) }
 
 // isTraffic reports whether a class is data or ACKs as their sender marked them.
 func isTraffic(c analyze.Class) bool {

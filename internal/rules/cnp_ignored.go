@@ -24,7 +24,7 @@ half of the direction's CNPs, and be over twice as many as those in which it doe
 sysfs), and compare rp_cnp_handled with rp_cnp_ignored.`,
 		Live: true,
 		Checks: []Check{
-			perFlow((*judge).cnpIgnored), fromCounters(countedIgnoredCNPs),
+			perFlow((*judge).cnpIgnored), onRise(counters.CNPIgnored, countedIgnoredCNPs),
 			sinceBoot(CNPIgnored, counters.CNPIgnored),
 		},
 	}

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
@@ -38,7 +37,7 @@ func countedIdleMembers(facts *Facts) (found []finding.Finding) {
 		for _, bond := range party.Bonds {
 			var members partyTotals
 			for _, member := range bond.Members {
-				rows := slices.DeleteFunc(slices.Clone(party.Rows), func(row counters.Row) bool { return row.Place() != member })
+				rows := where(party.Rows, func(row counters.Row) bool { return row.Place() == member })
 				for _, event := range []counters.Event{counters.PortSent, counters.PrioritySent} {
 					if sent := counters.Sum(rows, event); sent.Known() {
 						members = append(members, partyTotal{party, sent})

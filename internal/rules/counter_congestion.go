@@ -87,15 +87,10 @@ func isShortOfCNPs(sent, received uint64) bool {
 	return float64(received) < countedCNPShare*float64(sent) && sent-received >= countedCNPFloor
 }
 
-func countedIgnoredCNPs(facts *Facts) []finding.Finding {
-	parties := facts.Parties
-	ignoring := movedAt(parties, counters.CNPIgnored)
-	if len(ignoring) == 0 {
-		return nil
-	}
+func countedIgnoredCNPs(ignoring partyTotals) finding.Finding {
 	f := counterFinding(CNPIgnored, finding.Warning, ignoring)
 	f.Culprit = ignoring.onlyPlace()
 	f.Summary = "Senders did not slow down: " + ignoring.did("received %s and ignored them", "CNP") + "."
 	f.Next = "On " + ignoring.names() + ", turn on the reaction point for the RoCE priority (mlx5: /sys/class/net/NETDEV/ecn/roce_rp/enable/PRIORITY)."
-	return []finding.Finding{f}
+	return f
 }

@@ -35,22 +35,17 @@ func dropCause(d counters.Drop) (id string, sure bool) {
 func loggedDrops(id string) Check {
 	type flow struct {
 		src, dst netip.Addr
+		cause    string
 		sure     bool
+	}
+	flowOf := func(d counters.Drop) flow {
+		cause, sure := dropCause(d)
+		return flow{d.Src.Addr(), d.Dst.Addr(), cause, sure}
 	}
 	return func(facts *Facts) (found []finding.Finding) {
 		for _, party := range facts.Parties {
-			var order []flow
-			rows := map[flow][]counters.Drop{}
-			for _, d := range party.Drops {
-				cause, sure := dropCause(d)
-				if key := (flow{d.Src.Addr(), d.Dst.Addr(), sure}); cause == id {
-					if rows[key] = append(rows[key], d); len(rows[key]) == 1 {
-						order = append(order, key)
-					}
-				}
-			}
-			for _, key := range order {
-				found = append(found, dropLogFinding(facts, id, party, rows[key], key.sure))
+			for _, rows := range groupBy(where(party.Drops, func(d counters.Drop) bool { return flowOf(d).cause == id }), flowOf) {
+				found = append(found, dropLogFinding(facts, id, party, rows, flowOf(rows[0]).sure))
 			}
 		}
 		slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Compare(b.Count, a.Count) })

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -31,6 +32,16 @@ func movedAt(parties []*counters.Party, events ...counters.Event) partyTotals {
 	return movedBy(parties, func(rows []counters.Row) counters.Total { return counters.Sum(rows, events...) })
 }
 
+// onRise makes a check that has one finding written for all the parties whose counters of an event rose.
+func onRise(event counters.Event, write func(partyTotals) finding.Finding) Check {
+	return fromCounters(func(facts *Facts) []finding.Finding {
+		if moved := movedAt(facts.Parties, event); len(moved) > 0 {
+			return []finding.Finding{write(moved)}
+		}
+		return nil
+	})
+}
+
 // movedBy is movedAt for a total that takes more than a sum.
 func movedBy(parties []*counters.Party, total func([]counters.Row) counters.Total) partyTotals {
 	var moved partyTotals
@@ -48,19 +59,20 @@ func (ts partyTotals) sorted() partyTotals {
 }
 
 func hostsAmong(parties []*counters.Party) []*counters.Party {
-	return slices.DeleteFunc(slices.Clone(parties), func(p *counters.Party) bool { return p.Switch })
+	return where(parties, func(p *counters.Party) bool { return !p.Switch })
+}
+
+// rowsAt is movedAt for states: it counts the rows that pass a test.
+func rowsAt(parties []*counters.Party, test func(counters.Row) bool) partyTotals {
+	return movedBy(parties, func(rows []counters.Row) counters.Total {
+		rows = where(rows, test)
+		return counters.Total{Count: uint64(len(rows)), Rows: rows}
+	})
 }
 
 // raisedAt returns the parties that have a gauge of the event at 1: a state that holds now.
 func raisedAt(parties []*counters.Party, event counters.Event) partyTotals {
-	return movedBy(parties, func(rows []counters.Row) (t counters.Total) {
-		for _, row := range rows {
-			if row.Event == event && row.After.Value == 1 {
-				t.Count, t.Rows = t.Count+1, append(t.Rows, row)
-			}
-		}
-		return t
-	})
+	return rowsAt(parties, func(row counters.Row) bool { return row.Event == event && row.After.Value == 1 })
 }
 
 // beyond totals the largest of some events on each device, less another event that they take in.
@@ -105,19 +117,16 @@ func sumAcross(parties []*counters.Party, events ...counters.Event) counters.Tot
 	return sum
 }
 
-func (ts partyTotals) count() (n uint64) {
-	for _, t := range ts {
-		n += t.Count
-	}
-	return n
+func (ts partyTotals) index(party *counters.Party) int {
+	return slices.IndexFunc(ts, func(t partyTotal) bool { return t.party == party })
+}
+
+func (ts partyTotals) count() uint64 {
+	return sumOver(ts, func(t partyTotal) uint64 { return t.Count })
 }
 
 func (ts partyTotals) names() string {
-	names := make([]string, len(ts))
-	for i, t := range ts {
-		names[i] = t.party.Name()
-	}
-	return human.List(names, maxPartiesNamed)
+	return human.List(each(ts, func(t partyTotal) string { return t.party.Name() }), maxPartiesNamed)
 }
 
 // did writes a clause such as "a and b received 18 sequence NAKs", or "" if nothing moved. format takes the count.
@@ -150,7 +159,7 @@ func joinClauses(clauses ...string) string {
 func counterFinding(id string, severity finding.Severity, totals ...partyTotals) finding.Finding {
 	f := finding.Finding{ID: id, Severity: severity}
 	named := map[*counters.Party]bool{}
-	totals = slices.DeleteFunc(slices.Clone(totals), func(ts partyTotals) bool { return len(ts) == 0 })
+	totals = where(totals, func(ts partyTotals) bool { return len(ts) > 0 })
 	for _, ts := range totals {
 		f.Count = cmp.Or(f.Count, ts.count())
 		quoted := 0
@@ -176,14 +185,10 @@ func counterFinding(id string, severity finding.Severity, totals ...partyTotals)
 
 // partyHosts returns a party's addresses if they are known, and else its name if it has one.
 func partyHosts(party *counters.Party) []string {
-	var hosts []string
-	for _, address := range party.Addresses {
-		hosts = append(hosts, address.String())
-	}
-	if name := cmp.Or(party.Point, party.Host); len(hosts) == 0 && name != "" {
+	if name := cmp.Or(party.Point, party.Host); len(party.Addresses) == 0 && name != "" {
 		return []string{name}
 	}
-	return hosts
+	return each(party.Addresses, netip.Addr.String)
 }
 
 // quoteCounters adds rows to a finding's evidence, moved or not.

@@ -34,7 +34,7 @@ func countedLinkFaults(facts *Facts) (found []finding.Finding) {
 	for party := range slices.Chunk(facts.Parties, 1) {
 		flaps, fcs, symbols := movedAt(party, counters.LinkDown), movedAt(party, counters.BadFCS), movedAt(party, counters.SymbolError)
 		down, weak := raisedAt(party, counters.LinkIsDown), raisedAt(party, counters.BadSignal)
-		down = append(down, movedBy(party, wentDown)...)
+		down = append(down, rowsAt(party, wentDown)...)
 		var others partyTotals
 		if len(fcs)+len(symbols) == 0 {
 			others = movedBy(party, beyond(counters.TooLong, counters.ReceiveError))
@@ -59,14 +59,9 @@ func countedLinkFaults(facts *Facts) (found []finding.Finding) {
 	return found
 }
 
-// wentDown counts the switch ports that had a link and lost it. One that is down in both dumps may be unused.
-func wentDown(rows []counters.Row) (t counters.Total) {
-	for _, row := range rows {
-		if row.Event == counters.PortIsDown && row.Before.Known && row.After.Value > row.Before.Value {
-			t.Count, t.Rows = t.Count+1, append(t.Rows, row)
-		}
-	}
-	return t
+// wentDown is true of a switch port that had a link and lost it. One that is down in both dumps may be unused.
+func wentDown(row counters.Row) bool {
+	return row.Event == counters.PortIsDown && row.Before.Known && row.After.Value > row.Before.Value
 }
 
 // noPortUp notes a host whose settings show only ports that are down. It may have others, so that is no proof.

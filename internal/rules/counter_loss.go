@@ -31,7 +31,7 @@ func countedGaps(parties []*counters.Party) (sure, doubtful partyTotals) {
 		return gaps
 	}))
 	for i, t := range sure {
-		if j := slices.IndexFunc(doubtful, func(d partyTotal) bool { return d.party == t.party }); j >= 0 {
+		if j := doubtful.index(t.party); j >= 0 {
 			sure[i].Count = max(t.Count, doubtful[j].Count)
 		}
 	}
@@ -163,7 +163,7 @@ func describeDrops(f *finding.Finding, facts *Facts, drops partyTotals, symptoms
 	} else if sumAcross(facts.Parties, counters.OutOfSequence, counters.NAKReceived, counters.Timeout).Flat() {
 		f.Details = append(f.Details, "The hosts given counted no sequence error or timeout, so they may have been another host's.")
 	}
-	pausing := pausesWhere(counters.Pauses([]*counters.Party{drops[0].party}), func(p counters.Pausing) bool {
+	pausing := where(counters.Pauses([]*counters.Party{drops[0].party}), func(p counters.Pausing) bool {
 		return p.Sent && !p.Global && p.Rows[0].Device == worst.Device
 	})
 	switch {
@@ -218,15 +218,11 @@ func countedShortfall(facts *Facts) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedOversize(facts *Facts) []finding.Finding {
-	long := movedAt(facts.Parties, counters.TooLong)
-	if len(long) == 0 {
-		return nil
-	}
+func countedOversize(long partyTotals) finding.Finding {
 	f := counterFinding(MTUBlackHole, finding.Warning, long)
 	f.Headline, f.Culprit = "Frames were longer than a port's MTU", long.onlyPlace()
 	f.Summary = fmt.Sprintf("Frames were too long for the port: %s, most at %s.", long.did("dropped %s", "frame"), long.worstPlace())
 	f.Details = []string{"The counter takes in all of the port's traffic, RoCE or not."}
 	f.Next = "Give " + long.worstPlace() + " the same MTU as the other end of its link and the senders."
-	return []finding.Finding{f}
+	return f
 }

@@ -55,10 +55,6 @@ func pauseTotals(pauses []counters.Pausing) partyTotals {
 	return totals
 }
 
-func pausesWhere(pauses []counters.Pausing, test func(counters.Pausing) bool) []counters.Pausing {
-	return slices.DeleteFunc(slices.Clone(pauses), func(p counters.Pausing) bool { return !test(p) })
-}
-
 func isCountedStorm(p counters.Pausing, expect Expect) bool {
 	limit := int64(cmp.Or(expect.StormAfter, DefaultStormAfter))
 	// If the mean pause is that long, then so was one of them. One more may be still running.
@@ -67,7 +63,7 @@ func isCountedStorm(p counters.Pausing, expect Expect) bool {
 }
 
 func countedExcess(facts *Facts) []finding.Finding {
-	much := pausesWhere(counters.Pauses(facts.Parties), func(p counters.Pausing) bool {
+	much := where(counters.Pauses(facts.Parties), func(p counters.Pausing) bool {
 		return !p.Global && p.Share.Value >= excessDuty && !isCountedStorm(p, facts.Expect)
 	})
 	if len(much) == 0 {
@@ -80,7 +76,7 @@ func countedExcess(facts *Facts) []finding.Finding {
 
 func countedStorms(facts *Facts) []finding.Finding {
 	parties, pauses, expect := facts.Parties, counters.Pauses(facts.Parties), facts.Expect
-	stopped := pausesWhere(pauses, func(p counters.Pausing) bool { return isCountedStorm(p, expect) })
+	stopped := where(pauses, func(p counters.Pausing) bool { return isCountedStorm(p, expect) })
 	caught, stalled, dropped := movedAt(parties, counters.StormDetected), movedAt(parties, counters.NICStall), movedAt(parties, counters.StormDrop)
 	active := raisedAt(parties, counters.StormActive)
 	clauses := []string{caught.did("had %s caught by the watchdog", "storm"), dropped.did("dropped %s on stormed queues", "packet"),
@@ -115,7 +111,7 @@ func countedStorms(facts *Facts) []finding.Finding {
 
 func countedGlobalPause(facts *Facts) []finding.Finding {
 	pauses := counters.Pauses(facts.Parties)
-	global := pausesWhere(pauses, func(p counters.Pausing) bool { return p.Global })
+	global := where(pauses, func(p counters.Pausing) bool { return p.Global })
 	if len(global) == 0 {
 		return nil
 	}
@@ -128,12 +124,9 @@ func countedGlobalPause(facts *Facts) []finding.Finding {
 
 func countedPauseWithoutECN(facts *Facts) []finding.Finding {
 	parties, pauses := facts.Parties, counters.Pauses(facts.Parties)
-	stalled := map[*counters.Party]bool{}
-	for _, t := range movedAt(parties, counters.BusStall) {
-		stalled[t.party] = true
-	}
-	much := pausesWhere(pauses, func(p counters.Pausing) bool {
-		if p.Sent && stalled[p.Party] {
+	stalled := movedAt(parties, counters.BusStall)
+	much := where(pauses, func(p counters.Pausing) bool {
+		if p.Sent && stalled.index(p.Party) >= 0 {
 			return false // the bus is the cause, and no switch could have marked for it
 		}
 		if p.Share.Known {
@@ -155,7 +148,7 @@ func countedPauseWithoutECN(facts *Facts) []finding.Finding {
 
 func countedWrongPriority(facts *Facts) []finding.Finding {
 	pauses, expect := counters.Pauses(facts.Parties), facts.Expect
-	wrong := pausesWhere(pauses, func(p counters.Pausing) bool {
+	wrong := where(pauses, func(p counters.Pausing) bool {
 		return len(expect.PCP) > 0 && p.Priority.Known && !slices.Contains(expect.PCP, int(p.Priority.Value))
 	})
 	if len(wrong) == 0 {

@@ -35,7 +35,7 @@ func countedBusFaults(facts *Facts) (found []finding.Finding) {
 		if len(stalls)+len(errors) == 0 {
 			continue
 		}
-		sent := pausesWhere(pauses, func(p counters.Pausing) bool { return p.Party == party[0] && p.Sent })
+		sent := where(pauses, func(p counters.Pausing) bool { return p.Party == party[0] && p.Sent })
 		f := counterFinding(PCIeFault, finding.Warning, stalls, errors, pauseTotals(sent))
 		f.Culprit = slices.Concat(stalls, errors).onlyPlace()
 		f.Summary = "The PCIe bus is at fault: " + party[0].Name() + " counted " +

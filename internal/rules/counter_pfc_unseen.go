@@ -31,7 +31,7 @@ func unseenPauses(facts *Facts) []finding.Finding {
 	}
 	unseen := func(row counters.Row) bool { return row.Group == counters.Pause && row.Moved() && row.Observed.Known }
 	moved := movedBy(parties, func(rows []counters.Row) counters.Total {
-		rows = slices.DeleteFunc(slices.Clone(rows), func(row counters.Row) bool { return !unseen(row) })
+		rows = where(rows, unseen)
 		if t := counters.Sum(rows, counters.PFCReceived, counters.PFCSent, counters.GlobalReceived, counters.GlobalSent); t.Count > 0 {
 			return t
 		}
@@ -42,7 +42,7 @@ func unseenPauses(facts *Facts) []finding.Finding {
 	}
 	f := counterFinding(PFCUnseen, finding.Warning, moved)
 	f.Summary = "The link was paused, and the capture does not show it: " + moved.did("counted %s", "pause frame") + "."
-	if pauses := pausesWhere(counters.Pauses(parties), func(p counters.Pausing) bool { return slices.ContainsFunc(p.Rows, unseen) }); len(pauses) > 0 {
+	if pauses := where(counters.Pauses(parties), func(p counters.Pausing) bool { return slices.ContainsFunc(p.Rows, unseen) }); len(pauses) > 0 {
 		f.Details = []string{"By the counters, " + PauseSentence(pauses[0]) + "."}
 	}
 	f.Details = append(f.Details, "A port's MAC consumes pause frames, so a host capture or a SPAN seldom gets them.")

@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -31,14 +30,6 @@ func lossyPriorityRule() Rule {
 	}
 }
 
-// lanesAt returns, for every host, the priorities that carry most of its ports' frames.
-func lanesAt(parties []*counters.Party) (lanes []counters.Lane) {
-	for _, party := range parties {
-		lanes = append(lanes, party.Lanes()...)
-	}
-	return lanes
-}
-
 func laneFinding(id string, severity finding.Severity, lanes ...counters.Lane) finding.Finding {
 	var totals []partyTotals
 	for _, lane := range lanes {
@@ -59,7 +50,7 @@ func laneSentence(lane counters.Lane) string {
 // strayLanes makes a finding for each host that has a lane of RoCE that fails a test. It blames the host only for what it sent.
 func strayLanes(facts *Facts, id string, stray func(counters.Lane) bool, summary func(counters.Lane) string) (found []finding.Finding) {
 	for _, party := range facts.Parties {
-		lanes := slices.DeleteFunc(party.Lanes(), func(lane counters.Lane) bool { return !lane.RoCE || !stray(lane) })
+		lanes := where(party.Lanes(), func(lane counters.Lane) bool { return lane.RoCE && stray(lane) })
 		if len(lanes) == 0 {
 			continue
 		}
@@ -74,33 +65,25 @@ func strayLanes(facts *Facts, id string, stray func(counters.Lane) bool, summary
 
 func countedLossyPriority(facts *Facts) []finding.Finding {
 	expect := facts.Expect
-	if expect.ECT && len(expect.PCP)+len(expect.DSCP) == 0 {
-		return nil // a lossy design
+	if expect.lossy() {
+		return nil
 	}
 	return strayLanes(facts, LossyPriority, func(lane counters.Lane) bool {
 		return !slices.Contains(lane.PFC, lane.Priority) && (len(lane.PFC) > 0 || lane.NoPFC && len(expect.PCP) > 0)
 	}, func(lane counters.Lane) string {
 		where := "no priority has PFC"
 		if len(lane.PFC) > 0 {
-			where = "PFC is on for priority " + priorityList(lane.PFC) + " only"
+			where = "PFC is on for priority " + allOf(lane.PFC) + " only"
 		}
 		return "RoCE travels without PFC: " + laneSentence(lane) + ", most of them RDMA, and " + where + "."
 	})
-}
-
-func priorityList(priorities []int) string {
-	words := make([]string, len(priorities))
-	for i, priority := range priorities {
-		words[i] = strconv.Itoa(priority)
-	}
-	return human.List(words, len(words))
 }
 
 func countedUnexpectedPriority(facts *Facts) []finding.Finding {
 	want := facts.Expect.PCP
 	return strayLanes(facts, QoSMismatch, func(lane counters.Lane) bool { return len(want) > 0 && !slices.Contains(want, lane.Priority) },
 		func(lane counters.Lane) string {
-			return "RoCE is not on priority " + priorityList(want) + ": " + laneSentence(lane) + ", most of them RDMA."
+			return "RoCE is not on priority " + allOf(want) + ": " + laneSentence(lane) + ", most of them RDMA."
 		})
 }
 
@@ -114,7 +97,7 @@ func countedMixedPriorities(facts *Facts) []finding.Finding {
 	var roce []counters.Lane
 	var crossed [][2]counters.Lane // sent, received
 	sent := map[port]counters.Lane{}
-	for _, lane := range lanesAt(facts.Parties) {
+	for _, lane := range slices.Concat(each(facts.Parties, (*counters.Party).Lanes)...) {
 		at := port{lane.Party, lane.Row.Place()}
 		if out, ok := sent[at]; lane.RoCE {
 			roce = append(roce, lane)

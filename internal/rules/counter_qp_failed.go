@@ -43,13 +43,9 @@ func countedFailedWork(facts *Facts) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedLocalErrors(facts *Facts) []finding.Finding {
-	failed := movedAt(facts.Parties, counters.LocalError)
-	if len(failed) == 0 {
-		return nil
-	}
+func countedLocalErrors(failed partyTotals) finding.Finding {
 	f := counterFinding(HostError, finding.Warning, failed)
 	f.Culprit = failed.onlyPlace()
 	f.Summary = "Work failed within the host: " + failed.did("counted %s of keys, bounds or access", "local error") + "."
-	return []finding.Finding{f}
+	return f
 }

@@ -27,26 +27,19 @@ func counterResetRule() Rule {
 }
 
 func countedResets(facts *Facts) []finding.Finding {
-	parties := facts.Parties
 	var findings []finding.Finding
-	for _, party := range parties {
+	for _, party := range facts.Parties {
 		if party.Reordered {
 			findings = append(findings, finding.Finding{ID: CounterReset, Severity: finding.Info, Point: party.Point, Hosts: partyHosts(party), Count: 1, Alone: true,
 				Summary: fmt.Sprintf("The dumps of %s were taken in the order in which their counters rise, which is against their names.", party.Name()),
 				Details: []string{"If the names are right, the counters were reset in between, and these deltas mean nothing."}})
 		}
-		fell := counters.Total{}
-		rose, known := 0, false
-		for _, row := range party.Rows {
-			if row.State == counters.Reset {
-				fell.Count, fell.Rows, known = fell.Count+1, append(fell.Rows, row), known || row.Event != ""
-			} else if row.Moved() {
-				rose++
-			}
-		}
-		if fell.Count == 0 {
+		fell := counters.Total{Rows: where(party.Rows, func(row counters.Row) bool { return row.State == counters.Reset })}
+		if fell.Count = uint64(len(fell.Rows)); fell.Count == 0 {
 			continue
 		}
+		rose := sumOver(party.Rows, func(row counters.Row) uint64 { return one(row.State != counters.Reset && row.Moved()) })
+		known := slices.ContainsFunc(fell.Rows, func(row counters.Row) bool { return row.Event != "" })
 		f := counterFinding(CounterReset, finding.Warning, partyTotals{{party, fell}})
 		f.Summary = fmt.Sprintf("%s of %s fell or got cleared between the two dumps, so there is no delta to show.", human.Count(fell.Count, "counter"), party.Name())
 		f.Alone = true
@@ -58,7 +51,7 @@ func countedResets(facts *Facts) []finding.Finding {
 		case !slices.ContainsFunc(fell.Rows, func(row counters.Row) bool { return row.Device != counters.Kernel }):
 			f.Severity, f.Details = finding.Info, []string{"Only nstat's fell, and without -a it prints the change since it last ran."}
 			f.Next = "Take both again with nstat -az, or keep the command line in the files."
-		case !known && int(fell.Count) < rose:
+		case !known && fell.Count < rose:
 			f.Severity, f.Details = finding.Info, []string{"Their meaning is not known and most others rose, so they may be gauges."}
 		default:
 			f.Details = []string{"After a reset, the counters that rose may show too little."}

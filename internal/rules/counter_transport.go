@@ -31,16 +31,11 @@ func countedTimeouts(facts *Facts) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedGivingUp(facts *Facts) []finding.Finding {
-	parties := facts.Parties
-	failed := movedAt(parties, counters.RetriesExceeded)
-	if len(failed) == 0 {
-		return nil
-	}
+func countedGivingUp(failed partyTotals) finding.Finding {
 	f := counterFinding(NoResponse, finding.Critical, failed)
 	f.Summary = "A peer stopped answering: " + failed.did("ran out of retries on %s", "connection") + "."
 	f.Next = "Find the peer in the application's log (completion status 12). Check that its process and link are up, then the route and the MTU both ways."
-	return []finding.Finding{f}
+	return f
 }
 
 func countedStarvation(facts *Facts) []finding.Finding {
@@ -106,14 +101,9 @@ func countedRefusals(facts *Facts) []finding.Finding {
 	return []finding.Finding{f}
 }
 
-func countedCorruption(facts *Facts) []finding.Finding {
-	parties := facts.Parties
-	icrc := movedAt(parties, counters.BadICRC)
-	if len(icrc) == 0 {
-		return nil
-	}
+func countedCorruption(icrc partyTotals) finding.Finding {
 	f := counterFinding(ICRCError, finding.Warning, icrc)
 	f.Summary = "Packets arrived corrupted: " + icrc.did("received %s with a wrong ICRC", "packet") + "."
 	f.Next = "A wrong ICRC under a good FCS means that a device on the path changed the packet. Capture on both sides of each switch, and compare."
-	return []finding.Finding{f}
+	return f
 }

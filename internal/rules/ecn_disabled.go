@@ -25,17 +25,14 @@ for the priority that RoCE has there. Where that priority is not known, only a s
 	}
 }
 
-// allPriorities are those of 802.1Q.
-func allPriorities() []int { return []int{0, 1, 2, 3, 4, 5, 6, 7} }
-
 // offFor returns the priorities of RoCE for which a setting is off. Where they are not known, it is sure only if all are.
 func (s *setup) offFor(port *settings.Port, isOff func(priority int) bool) (off []int, severity finding.Severity) {
 	priorities := s.priorities(port)
 	isKnown := len(priorities) > 0
 	if !isKnown {
-		priorities = allPriorities()
+		priorities = []int{0, 1, 2, 3, 4, 5, 6, 7} // those of 802.1Q
 	}
-	off = slices.DeleteFunc(slices.Clone(priorities), func(p int) bool { return !isOff(p) })
+	off = where(priorities, isOff)
 	return off, severityIf(isKnown || len(off) == len(priorities), finding.Warning, finding.Info)
 }
 

@@ -41,12 +41,8 @@ func (j *judge) evidence(flow *analyze.Flow, filter string, frames ...noted) fin
 		}
 	}
 	if len(e.Frames) > 0 && (filter == "" || j.isOpaque() || flow != nil && flow.V1) {
-		var numbers []string
-		for _, frame := range e.Frames {
-			if frame.File == e.Frames[0].File {
-				numbers = append(numbers, fmt.Sprint(frame.Number))
-			}
-		}
+		inFirst := where(e.Frames, func(frame finding.Frame) bool { return frame.File == e.Frames[0].File })
+		numbers := each(inFirst, func(frame finding.Frame) string { return fmt.Sprint(frame.Number) })
 		e.Filter = "frame.number in {" + strings.Join(numbers, ", ") + "}"
 	}
 	return e
@@ -87,25 +83,23 @@ func trafficClassField(r analyze.Route, part string) string {
 	return "ipv6.tclass." + part
 }
 
+// qpFilter narrows a filter to some queue pairs.
+func qpFilter(qps ...uint32) string {
+	return " && infiniband.bth.destqp in {" + strings.Join(each(qps, func(qp uint32) string { return fmt.Sprintf("%#x", qp) }), ", ") + "}"
+}
+
 func eventFilter(e *analyze.Event) string {
-	var qps []string
-	if e.DestQP != 0 {
-		qps = append(qps, fmt.Sprintf("%#x", e.DestQP))
-	}
-	if e.PeerQP.Known && e.PeerQP.Value != e.DestQP {
-		qps = append(qps, fmt.Sprintf("%#x", e.PeerQP.Value))
-	}
-	filter := PairFilter(e.Route) + " && infiniband.bth.destqp in {" + strings.Join(qps, ", ") + "}"
-	if isManagement(e) || len(qps) == 0 {
-		return PairFilter(e.Route) + " && infiniband.bth.destqp==1"
+	filter := PairFilter(e.Route)
+	switch {
+	case isManagement(e) || e.DestQP == 0 && (!e.PeerQP.Known || e.PeerQP.Value == 0):
+		return filter + " && infiniband.bth.destqp==1"
+	case e.DestQP != 0 && e.PeerQP.Known: // both the packets' queue pair and that of their NAK are known
+		filter += qpFilter(slices.Compact([]uint32{e.DestQP, e.PeerQP.Value})...)
 	}
 	from, to := e.PSN.Add(-psnsBefore), e.PSN.Add(int(min(e.Packets, 1<<16))+psnsAfter)
 	psns := fmt.Sprintf("%d..%d", from, to)
 	if to < from {
 		psns = fmt.Sprintf("%d..%d, 0..%d", from, bth.PSN(0).Add(-1), to)
-	}
-	if e.DestQP == 0 || !e.PeerQP.Known {
-		filter = PairFilter(e.Route) // the packets' queue pair or that of their NAK is not known
 	}
 	return fmt.Sprintf("%s && infiniband.bth.psn in {%s}", filter, psns)
 }

@@ -12,3 +12,6 @@ type Expect struct {
 	// StormAfter is the unbroken pause that makes a storm; 0 means DefaultStormAfter.
 	StormAfter time.Duration
 }
+
+// lossy reports whether the design is stated, and has no lossless class.
+func (x Expect) lossy() bool { return x.ECT && len(x.PCP)+len(x.DSCP) == 0 }

@@ -1,8 +1,8 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
@@ -58,20 +58,11 @@ func fromFleet(check func(*fleet.Result) []finding.Finding) Check {
 	}
 }
 
-// findingsOf makes a finding of each item.
-func findingsOf[T any](items []T, write func(T) finding.Finding) []finding.Finding {
-	found := make([]finding.Finding, len(items))
-	for i, item := range items {
-		found[i] = write(item)
-	}
-	return found
-}
-
 // reportedCauses passes on what the reports themselves found, whatever the rule.
 // One host's view of who waits for whom is partial, so that is judged anew.
 func reportedCauses(r *fleet.Result) []finding.Finding {
-	partial := func(c fleet.Cause) bool { return c.Worst.ID == Straggler || c.Worst.ID == Bottleneck }
-	return findingsOf(slices.DeleteFunc(slices.Clone(r.Causes), partial), causeFinding)
+	whole := func(c fleet.Cause) bool { return c.Worst.ID != Straggler && c.Worst.ID != Bottleneck }
+	return each(where(r.Causes, whole), causeFinding)
 }
 
 func withDevice(host, device string) string {
@@ -104,10 +95,8 @@ func fleetCNPLost(r *fleet.Result) []finding.Finding {
 
 // causeFinding stands for every report's finding of one ID, and quotes the worst.
 func causeFinding(c fleet.Cause) finding.Finding {
-	title := c.Worst.ID
-	if rule, ok := Lookup(c.Worst.ID); ok {
-		title = rule.Title
-	}
+	rule, _ := Lookup(c.Worst.ID) // a newer release may have rules that this one lacks
+	title := cmp.Or(rule.Title, c.Worst.ID)
 	return finding.Finding{
 		ID: c.Worst.ID, Alone: true, Severity: c.Worst.Severity, Hosts: c.Hosts, Count: c.Count, Next: c.Worst.Next,
 		Summary:  fmt.Sprintf("%s, at %s (%s in %s).", title, human.List(c.Hosts, fleetNames), human.Count(c.Cases, "case"), human.Count(len(c.Reports), "report")),

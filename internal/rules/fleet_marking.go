@@ -40,5 +40,5 @@ func outlierFinding(odd fleet.OddMarking) finding.Finding {
 }
 
 func outlierFindings(r *fleet.Result) []finding.Finding {
-	return findingsOf(r.Markings, outlierFinding)
+	return each(r.Markings, outlierFinding)
 }

@@ -1,9 +1,6 @@
 package rules
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/fleet"
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -27,10 +24,7 @@ func nodeMissingRule() Rule {
 }
 
 func missingNodes(facts *Facts) []finding.Finding {
-	var missing []fleet.Source
-	for _, origin := range facts.Absent {
-		missing = append(missing, fleet.Source{Origin: origin})
-	}
+	missing := each(facts.Absent, func(origin fleet.Origin) fleet.Source { return fleet.Source{Origin: origin} })
 	if facts.Fleet != nil {
 		missing = append(missing, facts.Fleet.Missing...)
 	}
@@ -38,20 +32,15 @@ func missingNodes(facts *Facts) []finding.Finding {
 		return nil
 	}
 	f := finding.Finding{ID: NodeMissing, Source: finding.Reports, Alone: true, Severity: finding.Warning, Count: uint64(len(missing))}
-	var names []string
-	byReason := map[string][]string{}
 	for _, s := range missing {
-		names, byReason[s.Failure] = append(names, s.Name()), append(byReason[s.Failure], s.Name())
 		if f.Hosts = appendAbsent(f.Hosts, s.Host); s.File != "" {
 			f.Evidence.Reports = append(f.Evidence.Reports, s.File)
 		}
 	}
-	f.Summary = "There is no report from " + human.List(names, fleetNames) + ", which cannot be taken as healthy."
-	reasons := slices.SortedFunc(maps.Keys(byReason), func(a, b string) int {
-		return slices.Index(names, byReason[a][0]) - slices.Index(names, byReason[b][0])
-	})
-	for _, reason := range reasons {
-		f.Details = append(f.Details, human.List(byReason[reason], fleetNames)+": "+reason+".")
+	names := func(sources []fleet.Source) string { return human.List(each(sources, fleet.Source.Name), fleetNames) }
+	f.Summary = "There is no report from " + names(missing) + ", which cannot be taken as healthy."
+	for _, alike := range groupBy(missing, func(s fleet.Source) string { return s.Failure }) {
+		f.Details = append(f.Details, names(alike)+": "+alike[0].Failure+".")
 	}
 	f.Details = firstDetails(f.Details, "reason")
 	return []finding.Finding{f}

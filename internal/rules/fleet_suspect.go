@@ -46,7 +46,7 @@ func suspectFinding(s fleet.Suspect, causes []fleet.Cause) finding.Finding {
 	// It explains the faults, so it ranks with the worst of them.
 	if slices.ContainsFunc(causes, func(c fleet.Cause) bool {
 		return c.Worst.Severity == finding.Critical && slices.Contains(c.Hosts, s.Host) &&
-			slices.Contains([]string{PacketLoss, RetransmitTimeout, NoResponse, MTUBlackHole, ICRCError}, c.Worst.ID)
+			slices.Contains(suspectHostRule().Explains, c.Worst.ID)
 	}) {
 		f.Severity = finding.Critical
 	}
@@ -63,5 +63,5 @@ func suspectFinding(s fleet.Suspect, causes []fleet.Cause) finding.Finding {
 }
 
 func suspectFindings(r *fleet.Result) []finding.Finding {
-	return findingsOf(r.Suspects, func(s fleet.Suspect) finding.Finding { return suspectFinding(s, r.Causes) })
+	return each(r.Suspects, func(s fleet.Suspect) finding.Finding { return suspectFinding(s, r.Causes) })
 }

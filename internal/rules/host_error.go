@@ -17,6 +17,6 @@ Or a counter of local errors rose, or a storage server completes three or more r
 		Next:     `Read the program's first completion error, and the kernel log of that host.`,
 		Explains: []string{NoResponse, FatalNAK},
 		Checks: append(loggedHostErrors(),
-			fromCounters(countedLocalErrors), sinceBoot(HostError, counters.LocalError), perPoint((*judge).failingServers)),
+			onRise(counters.LocalError, countedLocalErrors), sinceBoot(HostError, counters.LocalError), perPoint((*judge).failingServers)),
 	}
 }

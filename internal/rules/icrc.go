@@ -22,7 +22,7 @@ Where every frame of a direction fails and traffic goes on regardless, the captu
 		Next: `Read the FCS and FEC counters of each port before this point. If they are clean, suspect a switch's memory, or a device that rewrites headers.`,
 		Live: true,
 		Checks: []Check{
-			perHop(crossing.corrupted, (*pathJudge).hopCorruption), perFlow((*judge).icrcErrors), fromCounters(countedCorruption),
+			perHop(crossing.corrupted, (*pathJudge).hopCorruption), perFlow((*judge).icrcErrors), onRise(counters.BadICRC, countedCorruption),
 			sinceBoot(ICRCError, counters.BadICRC),
 		},
 	}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"net/netip"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -57,22 +58,15 @@ func incastFinding(in fleet.Incast) finding.Finding {
 	return f
 }
 
-func incastFindings(r *fleet.Result) []finding.Finding { return findingsOf(r.Incast, incastFinding) }
+func incastFindings(r *fleet.Result) []finding.Finding { return each(r.Incast, incastFinding) }
 
-func (j *judge) incasts() (found []finding.Finding) {
-	for _, r := range j.Receivers {
-		if r.Widest.SenderCount >= incastSenders && !j.Capture.Excerpt {
-			if f := j.incast(r); f != nil {
-				found = append(found, *f)
-			}
-		}
+func (j *judge) incasts() []finding.Finding { return checkEach(j.Receivers, j.incast) }
+
+func (j *judge) incast(r *analyze.Receiver) *finding.Finding {
+	if r.Widest.SenderCount < incastSenders || j.Capture.Excerpt {
+		return nil
 	}
-	return found
-}
-
-func (j *judge) incast(r analyze.Receiver) *finding.Finding {
 	var marks, resends uint64
-	var senders []string
 	for i := range j.Flows {
 		if flow := &j.Flows[i]; flow.Dst == r.Host {
 			marks, resends = marks+flow.CE, resends+flow.ResentRequests+flow.ResentResponses
@@ -82,9 +76,7 @@ func (j *judge) incast(r analyze.Receiver) *finding.Finding {
 	if speed.Known && burst.Rate < incastShare*float64(speed.Value) || !speed.Known && (burst.Rate < incastRate || marks+resends == 0) {
 		return nil
 	}
-	for _, sender := range burst.Senders {
-		senders = append(senders, sender.String())
-	}
+	senders := each(burst.Senders, netip.Addr.String)
 	f := &finding.Finding{
 		ID: Incast, Severity: finding.Info, Hosts: []string{r.Host.String()}, Count: uint64(burst.SenderCount),
 		Summary: fmt.Sprintf("%s send to %s at once, %s together in the 100 us from %s, with %s and %s on the way in.",

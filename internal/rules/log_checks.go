@@ -11,12 +11,15 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/logs"
 )
 
+// withStatus words a failed completion. The format takes the peer.
+func withStatus(format string) func(*logs.Event, string) string {
+	return func(e *logs.Event, peer string) string { return fmt.Sprintf(format, peer) + ": " + e.Status.String() }
+}
+
 func loggedNoResponse(facts *Facts) []finding.Finding {
 	return pairCheck{
 		id: NoResponse, severity: finding.Critical, fits: blaming(logs.NoAnswer),
-		says: func(e *logs.Event, peer string) string {
-			return fmt.Sprintf("ran out of retries with no answer from %s: %s", peer, e.Status)
-		},
+		says: withStatus("ran out of retries with no answer from %s"),
 		advise: func(e *logs.Event) ([]string, string) {
 			details := []string{"That alone does not say why: a broken path, a wrong GID, heavy loss and a peer that had already failed all look the same."}
 			if e.NeverWorked {
@@ -33,9 +36,7 @@ func loggedNoResponse(facts *Facts) []finding.Finding {
 func loggedNotReady(facts *Facts) []finding.Finding {
 	return pairCheck{
 		id: ReceiverNotReady, severity: finding.Critical, headline: "A sender gave up on a receiver that had no buffer posted", fits: blaming(logs.PeerNotReady), blamesPeer: true,
-		says: func(e *logs.Event, peer string) string {
-			return fmt.Sprintf("gave up on %s, which had no receive posted: %s", peer, e.Status)
-		},
+		says: withStatus("gave up on %s, which had no receive posted"),
 		advise: func(*logs.Event) ([]string, string) {
 			return []string{"The peer answered each time, so the network works: its program is stalled or too slow."}, ""
 		},
@@ -45,9 +46,7 @@ func loggedNotReady(facts *Facts) []finding.Finding {
 func loggedRefusals(facts *Facts) []finding.Finding {
 	return pairCheck{
 		id: FatalNAK, severity: finding.Critical, fits: blaming(logs.Refused),
-		says: func(e *logs.Event, peer string) string {
-			return fmt.Sprintf("had a request refused by %s: %s", peer, e.Status)
-		},
+		says: withStatus("had a request refused by %s"),
 		advise: func(*logs.Event) ([]string, string) {
 			return []string{"The fault is in the request or in the peer's memory, not in the network."}, ""
 		},
@@ -57,9 +56,7 @@ func loggedRefusals(facts *Facts) []finding.Finding {
 func loggedPeerFailures(facts *Facts) []finding.Finding {
 	return pairCheck{
 		id: HostError, severity: finding.Critical, headline: "A peer answered wrongly or gave up", fits: blaming(logs.PeerFailed), blamesPeer: true,
-		says: func(e *logs.Event, peer string) string {
-			return fmt.Sprintf("got a wrong or aborted answer from %s: %s", peer, e.Status)
-		},
+		says: withStatus("got a wrong or aborted answer from %s"),
 		advise: func(*logs.Event) ([]string, string) {
 			return nil, "Read the peer's own log and kernel log, and compare the two ends' firmware."
 		},
@@ -69,7 +66,7 @@ func loggedPeerFailures(facts *Facts) []finding.Finding {
 func loggedConnectFailures(facts *Facts) []finding.Finding {
 	return pairCheck{
 		id: ConnectFailed, severity: finding.Critical, headline: "A connection could not be set up",
-		fits: func(e *logs.Event) bool { return e.Kind == logs.Connect },
+		fits: ofKind(logs.Connect),
 		says: func(e *logs.Event, peer string) string {
 			return fmt.Sprintf("could not connect to %s (%s)", peer, e.Reason)
 		},
@@ -131,10 +128,6 @@ func (c hostCheck) check(facts *Facts) []finding.Finding {
 		found = append(found, f)
 	}
 	return found
-}
-
-func ofKind(kind logs.Kind) func(*logs.Event) bool {
-	return func(e *logs.Event) bool { return e.Kind == kind }
 }
 
 // reports words an event that has the log's own reason.

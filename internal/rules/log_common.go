@@ -17,7 +17,7 @@ func (c pairCheck) commonHost(facts *Facts, events []*logs.Event) *finding.Findi
 	wave := events
 	common, partners := d.inCommon(facts, wave)
 	if common == nil && areTimed(events) {
-		wave = slices.DeleteFunc(slices.Clone(events), func(e *logs.Event) bool { return e.Time.Sub(events[0].Time) > firstWave })
+		wave = where(events, func(e *logs.Event) bool { return e.Time.Sub(events[0].Time) <= firstWave })
 		common, partners = d.inCommon(facts, wave)
 	}
 	if common == nil {
@@ -25,12 +25,13 @@ func (c pairCheck) commonHost(facts *Facts, events []*logs.Event) *finding.Findi
 	}
 	f := c.finding(facts, wave)
 	f.Details = append([]string{"First: " + f.Summary}, f.Details...)
-	f.Summary = fmt.Sprintf("%s is at one end of every failure, and the other ends are %s: %s.", common.subject(), human.Count(len(partners), "different host"), human.List(partners, maxNamed))
+	when := ""
 	if later := len(events) - len(wave); later > 0 {
-		f.Summary = fmt.Sprintf("%s is at one end of every failure in the first %s, and the other ends are %s: %s.",
-			common.subject(), human.Duration(int64(firstWave)), human.Count(len(partners), "different host"), human.List(partners, maxNamed))
+		when = " in the first " + human.Duration(int64(firstWave))
 		f.Details = append(f.Details, fmt.Sprintf("%s came later, as the job fell apart. That order rests on the hosts' clocks.", human.Count(later, "other failure")))
 	}
+	f.Summary = fmt.Sprintf("%s is at one end of every failure%s, and the other ends are %s: %s.",
+		common.subject(), when, human.Count(len(partners), "different host"), human.List(partners, maxNamed))
 	f.Count, f.Culprit = linesOf(events), cmp.Or(common.host(), common.id())
 	f.Hosts, f.Also = []string{f.Culprit}, d.otherNames(*common)
 	f.Alone = !facts.mayKnow(slices.Concat(f.Hosts, f.Also))

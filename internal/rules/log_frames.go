@@ -58,9 +58,8 @@ func (j *judge) lastEventOn(isEnd func(netip.Addr, stats.Maybe[uint32]) bool) *a
 }
 
 func connectionFilter(c *analyze.Connection) string {
-	qps := fmt.Sprintf("%#x", c.DstQP)
 	if c.SrcQP.Known {
-		qps += fmt.Sprintf(", %#x", c.SrcQP.Value)
+		return PairFilter(c.Route) + qpFilter(c.DstQP, c.SrcQP.Value)
 	}
-	return PairFilter(c.Route) + " && infiniband.bth.destqp in {" + qps + "}"
+	return PairFilter(c.Route) + qpFilter(c.DstQP)
 }

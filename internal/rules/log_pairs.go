@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/logs"
@@ -28,15 +29,15 @@ func eventsWhere(d *logs.Digest, fits func(*logs.Event) bool) []*logs.Event {
 	if d == nil {
 		return nil
 	}
-	events := slices.DeleteFunc(slices.Clone(d.Events), func(e *logs.Event) bool { return !fits(e) })
+	events := where(d.Events, fits)
 	if areTimed(events) {
 		slices.SortStableFunc(events, func(a, b *logs.Event) int { return a.Time.Compare(b.Time) })
 	}
 	return events
 }
 
-func eventsOfKind(d *logs.Digest, kind logs.Kind) []*logs.Event {
-	return eventsWhere(d, func(e *logs.Event) bool { return e.Kind == kind })
+func ofKind(kind logs.Kind) func(*logs.Event) bool {
+	return func(e *logs.Event) bool { return e.Kind == kind }
 }
 
 func areTimed(events []*logs.Event) bool {
@@ -47,11 +48,8 @@ func blaming(blame logs.Blame) func(*logs.Event) bool {
 	return func(e *logs.Event) bool { return e.Kind == logs.Completion && e.Status.Blame() == blame }
 }
 
-func linesOf(events []*logs.Event) (n uint64) {
-	for _, e := range events {
-		n += e.Count
-	}
-	return n
+func linesOf(events []*logs.Event) uint64 {
+	return sumOver(events, func(e *logs.Event) uint64 { return e.Count })
 }
 
 // pairCheck finds, in the logs, one kind of failure between two hosts.
@@ -94,11 +92,7 @@ func (c pairCheck) check(facts *Facts) []finding.Finding {
 		f.Hosts, f.Also, f.Culprit, f.Alone = nil, nil, "", true
 		return []finding.Finding{f}
 	}
-	var found []finding.Finding
-	for _, pair := range pairs {
-		found = append(found, c.finding(facts, pair))
-	}
-	return found
+	return each(pairs, func(pair []*logs.Event) finding.Finding { return c.finding(facts, pair) })
 }
 
 // finding tells of the first of the events, and cites the rest.
@@ -161,10 +155,5 @@ func (f *Facts) mayKnow(hosts []string) bool {
 	if len(f.Captures) > 0 || f.Fleet != nil {
 		return true // they name hosts by address, and the merge compares those
 	}
-	for _, party := range f.Parties {
-		if party.Point == "" || party.Switch || slices.Contains(hosts, party.Point) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(f.Parties, func(p *counters.Party) bool { return p.Point == "" || p.Switch || slices.Contains(hosts, p.Point) })
 }

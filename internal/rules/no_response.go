@@ -26,7 +26,7 @@ Or ICMP refuses the requests, or a log has status 12. One host is blamed only if
 A capture at the peer shows whether the requests arrive.`,
 		Live: true,
 		Checks: []Check{
-			perEvent(analyze.NoResponse, (*judge).noResponse), fromCounters(countedGivingUp),
+			perEvent(analyze.NoResponse, (*judge).noResponse), onRise(counters.RetriesExceeded, countedGivingUp),
 			fromICMP(icmpRefusal(NoResponse)), loggedNoResponse, sinceBoot(NoResponse, counters.RetriesExceeded),
 		},
 	}

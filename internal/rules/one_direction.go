@@ -52,7 +52,7 @@ func (j *judge) oneDirection() []finding.Finding {
 		return nil // where paths fork, the answers may well take another
 	}
 	f := finding.Finding{
-		ID: OneDirection, Severity: finding.Info, Count: uint64(len(flows)), Hosts: []string{first.Src.String(), first.Dst.String()},
+		ID: OneDirection, Severity: finding.Info, Count: uint64(len(flows)), Hosts: hostsOf(first.Route),
 		Summary:  fmt.Sprintf("%s holds the traffic %s and nothing the other way.", j.theCapture(), fromTo(first.Route)),
 		Details:  []string{"Without the ACKs and NAKs, a gap cannot be put down to the network or the capture."},
 		Evidence: j.evidence(first, PairFilter(first.Route), noted{first.First, "the flow starts"}),

@@ -103,17 +103,14 @@ func newPathJudge(r *compare.Result, expect Expect) *pathJudge {
 
 // arrange puts a journey in order, and drops the points that see only a part of it, unless all do.
 func (j *pathJudge) arrange(t *journey) {
-	var hops []compare.Hop
-	for _, c := range t.crossings {
-		hops = append(hops, compare.Hop{From: c.Upstream, To: c.Downstream})
-	}
+	hops := each(t.crossings, func(c crossing) compare.Hop { return compare.Hop{From: c.Upstream, To: c.Downstream} })
 	t.depths = map[*pathPoint]int{}
 	for depth, layer := range compare.Layers(hops) {
 		for _, name := range layer {
 			t.depths[j.point(name)] = depth
 		}
 	}
-	if whole := slices.DeleteFunc(slices.Clone(t.points), func(p *pathPoint) bool { return p.place.Aside[t.route] }); len(whole) > 0 {
+	if whole := where(t.points, func(p *pathPoint) bool { return !p.place.Aside[t.route] }); len(whole) > 0 {
 		t.points = whole
 	}
 	slices.SortStableFunc(t.points, func(a, b *pathPoint) int { return t.depths[a] - t.depths[b] })
@@ -181,7 +178,7 @@ func (t *journey) had(kinds ...analyze.EventKind) bool {
 func (j *pathJudge) stepsAt(p *pathPoint) []compare.ClockStep {
 	for _, d := range j.directions {
 		if d.up == p {
-			return slices.DeleteFunc(slices.Clone(d.hop.ClockSteps), func(s compare.ClockStep) bool { return s.Point != p.name })
+			return where(d.hop.ClockSteps, func(s compare.ClockStep) bool { return s.Point == p.name })
 		}
 	}
 	return nil

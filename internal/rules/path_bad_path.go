@@ -104,7 +104,7 @@ func (loads portLoads) lossy() (bad, healthy []*portLoad) {
 	// A port whose losses all came with another's is no healthier for that.
 	sum := sumOf(bad)
 	alike := func(p *portLoad) bool { return p.lost > 0 && lossRatio*p.lost*sum.packets > sum.lost*p.packets }
-	bad = slices.Concat(bad, slices.DeleteFunc(slices.Clone(healthy), func(p *portLoad) bool { return !alike(p) }))
+	bad = slices.Concat(bad, where(healthy, alike))
 	if healthy = slices.DeleteFunc(healthy, alike); len(healthy) == 0 {
 		return nil, nil
 	}
@@ -120,8 +120,8 @@ func (loads portLoads) slow() (bad, healthy []*portLoad) {
 			continue
 		}
 		bad = ports[n:]
-		healthy = slices.DeleteFunc(slices.Clone(ports[:n]), func(q *portLoad) bool {
-			return !slices.ContainsFunc(bad, func(p *portLoad) bool { return 2*(min(p.to, q.to)-max(p.from, q.from)) >= q.to-q.from })
+		healthy = where(ports[:n], func(q *portLoad) bool {
+			return slices.ContainsFunc(bad, func(p *portLoad) bool { return 2*(min(p.to, q.to)-max(p.from, q.from)) >= q.to-q.from })
 		})
 		quickest := slices.MinFunc(bad, func(a, b *portLoad) int { return cmp.Compare(a.least, b.least) })
 		if len(healthy) >= 2 && !slices.ContainsFunc(healthy, func(q *portLoad) bool { return 2*quickest.least < 3*q.most }) {
@@ -148,7 +148,7 @@ func portNumbers(ports []*portLoad) (numbers []string) {
 
 // badPath judges one host pair's ports, and returns the bad ones too. what names the delay that they hold.
 func badPath(flow *analyze.Flow, loads portLoads, what string) (*finding.Finding, []*portLoad) {
-	f := finding.Finding{ID: BadPath, Severity: finding.Warning, Hosts: []string{flow.Src.String(), flow.Dst.String()}}
+	f := finding.Finding{ID: BadPath, Severity: finding.Warning, Hosts: hostsOf(flow.Route)}
 	named := func(ports []*portLoad) string {
 		if len(ports) == 1 {
 			return "port " + portNumbers(ports)[0]
@@ -175,13 +175,8 @@ func badPath(flow *analyze.Flow, loads portLoads, what string) (*finding.Finding
 
 // hasOneDataClass is false where connections may differ in their queue, and not in their path.
 func hasOneDataClass(flow *analyze.Flow) bool {
-	dscps := map[uint8]bool{}
-	for _, class := range flow.Classes {
-		if class.Role == analyze.RoleData {
-			dscps[class.DSCP] = true
-		}
-	}
-	return len(dscps) <= 1
+	data := where(flow.Classes, func(c analyze.Class) bool { return c.Role == analyze.RoleData })
+	return !slices.ContainsFunc(data, func(c analyze.Class) bool { return c.DSCP != data[0].DSCP })
 }
 
 // badPaths follows each port along its whole path, and names the hop if the trouble keeps to one.

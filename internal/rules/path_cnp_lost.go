@@ -27,10 +27,7 @@ func cnpLostRule() Rule {
 }
 
 func (j *pathJudge) cnpLost(hit *affected) *finding.Finding {
-	var sent uint64
-	for _, flow := range hit.flows {
-		sent += flow.Kind(analyze.RoleCNP).Matched + lostOf(flow, analyze.RoleCNP)
-	}
+	sent := sumOver(hit.flows, func(f *compare.Flow) uint64 { return f.Kind(analyze.RoleCNP).Matched + lostOf(f, analyze.RoleCNP) })
 	hit.role = analyze.RoleCNP
 	f := hit.finding(CNPLost, compare.Lost)
 	f.Summary = fmt.Sprintf("The hop %s dropped %s of %s %s.", hit.name(), human.Number(hit.count), human.Count(sent, "CNP"), hit.whose())

@@ -75,13 +75,11 @@ func (a *affected) whose() string {
 
 // names lists the host pairs, or the connections of the only one.
 func (a *affected) names(count func(compare.Connection) uint64) []string {
-	var names []string
 	if len(a.flows) > 1 {
-		for _, f := range a.flows {
-			names = append(names, fmt.Sprintf("%s (%s)", f.Name(), human.Number(a.of(f))))
-		}
-		return []string{"Host pairs: " + human.List(names, namedOnHop) + "."}
+		pairs := each(a.flows, func(f *compare.Flow) string { return fmt.Sprintf("%s (%s)", f.Name(), human.Number(a.of(f))) })
+		return []string{"Host pairs: " + human.List(pairs, namedOnHop) + "."}
 	}
+	var names []string
 	flow := a.flows[0]
 	for _, c := range flow.Connections {
 		if count(c) > 0 && len(names) < namedOnHop {
@@ -101,7 +99,7 @@ func (a *affected) names(count func(compare.Connection) uint64) []string {
 func (a *affected) finding(id string, fate compare.Fate) *finding.Finding {
 	f := &finding.Finding{ID: id, Severity: finding.Warning, Count: a.count, Hop: []string{a.Upstream, a.Downstream}}
 	for _, flow := range a.flows {
-		pair := []string{flow.Src.String(), flow.Dst.String()}
+		pair := hostsOf(flow.Route)
 		if a.answersOnly() {
 			slices.Reverse(pair)
 		}
@@ -129,7 +127,7 @@ func (d *direction) examples(flow *compare.Flow, fate compare.Fate, wanted func(
 			what = fmt.Sprintf("a CNP to QP %#x", e.DestQP)
 		}
 		up = append(up, noted{e.Upstream, what + " passes"})
-		down = append(down, noted{e.Downstream, what + " " + arrivalOf(fate)})
+		down = append(down, noted{e.Downstream, what + " " + cmp.Or(arrivals[fate], "is missing")})
 		if filter == "" && e.Role == analyze.RoleCNP {
 			filter = fmt.Sprintf("%s && infiniband.bth.opcode==%d", RouteFilter(flow.Route), uint8(bth.CNP))
 		} else if filter == "" {
@@ -139,18 +137,9 @@ func (d *direction) examples(flow *compare.Flow, fate compare.Fate, wanted func(
 	return d.cite(flow, filter, up, down)
 }
 
-func arrivalOf(fate compare.Fate) string {
-	switch fate {
-	case compare.Reordered:
-		return "comes late"
-	case compare.Duplicated:
-		return "comes again"
-	case compare.Corrupted:
-		return "has a wrong ICRC"
-	case compare.Trimmed:
-		return "is trimmed"
-	}
-	return "is missing"
+// arrivals words a fate as the downstream point sees it. Packets of any other are missing there. It is never written.
+var arrivals = map[compare.Fate]string{
+	compare.Reordered: "comes late", compare.Duplicated: "comes again", compare.Corrupted: "has a wrong ICRC", compare.Trimmed: "is trimmed",
 }
 
 // cite is evidence at both points. Its filter suits the upstream one, if not both.

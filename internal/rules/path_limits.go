@@ -51,10 +51,7 @@ func (j *pathJudge) pointOrder() []finding.Finding {
 	if !j.Reordered {
 		return nil
 	}
-	var names []string
-	for _, p := range j.points {
-		names = append(names, p.name)
-	}
+	names := each(j.Points, func(p compare.Place) string { return p.Name })
 	return []finding.Finding{pathNote(PointOrder, 1, nil, "The traffic passes the points in the order %s, so they were compared in that order.", human.List(names, compare.MaxPoints))}
 }
 

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
@@ -27,7 +26,7 @@ func PathLoop(r *compare.Result) []Legs {
 }
 
 func (j *pathJudge) legsOf(trip *journey) Legs {
-	points := slices.DeleteFunc(slices.Clone(trip.points), func(p *pathPoint) bool { return p.byHosts[trip.route].Loop == nil })
+	points := where(trip.points, func(p *pathPoint) bool { return p.byHosts[trip.route].Loop != nil })
 	first, last := points[0], points[len(points)-1]
 	sender, receiver := first.byHosts[trip.route], last.byHosts[trip.route]
 	legs := Legs{Route: trip.route, ECT: ectLeg(sender.Loop), Mark: markLeg(receiver), CNP: cnpLeg(receiver), Rate: rateLeg(sender.Loop)}

@@ -157,9 +157,7 @@ func (j *pathJudge) charge(f *finding.Finding, hit *affected, kind analyze.Event
 		if tally != nil && (kind != analyze.Loss || lostOf(crossed, analyze.RoleData)+crossed.Unplaced > 0) {
 			frames += flow.Frames
 			addTally(&total, tally)
-			if costSeverity(flow, tally) == finding.Critical {
-				f.Severity = finding.Critical
-			}
+			f.Severity = severityIf(costSeverity(flow, tally) == finding.Critical, finding.Critical, f.Severity)
 		}
 		for _, waiting := range []*journey{trip, j.journey(crossed.Reverse())} {
 			if flow, tally := waiting.costliest(analyze.Timeout); j.timeoutCause(waiting) == crossed && f.ID == timeoutID(crossing{hit.direction, crossed}) {
@@ -167,9 +165,7 @@ func (j *pathJudge) charge(f *finding.Finding, hit *affected, kind analyze.Event
 				if own := waiting.points[0].byHosts[waiting.route].Incidents[analyze.Timeout]; own != nil {
 					atSender.Merge(own.Wait) // further on some tries are missing, which lengthens the waits
 				}
-				if costSeverity(flow, tally) == finding.Critical {
-					f.Severity = finding.Critical
-				}
+				f.Severity = severityIf(costSeverity(flow, tally) == finding.Critical, finding.Critical, f.Severity)
 			}
 		}
 	}

@@ -44,17 +44,12 @@ func packetsOf(t *analyze.Tally) uint64 {
 
 func (j *pathJudge) settle(p *pathPoint, trip *journey, flow *analyze.Flow) {
 	strike := func(settled bool, kinds ...analyze.EventKind) {
-		for _, kind := range kinds {
-			if settled {
-				delete(flow.Incidents, kind)
-			}
-		}
+		maps.DeleteFunc(flow.Incidents, func(kind analyze.EventKind, _ *analyze.Tally) bool { return settled && slices.Contains(kinds, kind) })
 	}
 	first := trip.isFirst(p)
 	if flow.Incidents[analyze.Loss] != nil {
-		if flow.Incidents[analyze.Loss] = trip.unsettledLoss(p, flow); flow.Incidents[analyze.Loss] == nil {
-			strike(true, analyze.Loss)
-		}
+		flow.Incidents[analyze.Loss] = trip.unsettledLoss(p, flow)
+		strike(flow.Incidents[analyze.Loss] == nil, analyze.Loss)
 	}
 	holed := trip.sum(crossing.oversized) > 0
 	strike(holed, analyze.BlackHole, analyze.NoResponse, analyze.Timeout)
@@ -180,8 +175,7 @@ func (t *journey) unjudgedLoss(p *pathPoint) []analyze.Event {
 	if p.byHosts[t.route].Incidents[analyze.Loss] == nil {
 		return nil
 	}
-	var events []analyze.Event
-	for _, e := range p.losses[t.route] {
+	return where(p.losses[t.route], func(e analyze.Event) bool {
 		faces := func(c crossing) bool {
 			return e.Side == analyze.After && c.up == p || e.Side == analyze.Before && c.down == p
 		}
@@ -190,11 +184,8 @@ func (t *journey) unjudgedLoss(p *pathPoint) []analyze.Event {
 			time = e.Frames.Packet.Time
 		}
 		judged := func(c crossing) bool { return faces(c) && !c.isOutside(p, time) }
-		if slices.ContainsFunc(t.crossings, faces) && !slices.ContainsFunc(t.crossings, judged) {
-			events = append(events, e)
-		}
-	}
-	return events
+		return slices.ContainsFunc(t.crossings, faces) && !slices.ContainsFunc(t.crossings, judged)
+	})
 }
 
 // isOutside reports whether a time on one of the hop's clocks is surely outside its window.

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/human"
@@ -33,21 +32,16 @@ func (j *pathJudge) severalPoints() (found []finding.Finding) {
 	}
 	for given := range len(j.points) {
 		var names, files, by []string
-		add := func(list *[]string, item string) {
-			if !slices.Contains(*list, item) {
-				*list = append(*list, item)
-			}
-		}
 		for _, p := range j.points {
 			if p.place.Given != given {
 				continue
 			}
 			names = append(names, p.name)
 			for _, input := range p.Capture.Inputs {
-				add(&files, input.Name)
+				files = appendAbsent(files, input.Name)
 			}
 			for _, trait := range p.place.By {
-				add(&by, words[trait])
+				by = appendAbsent(by, words[trait])
 			}
 		}
 		verb := "holds"

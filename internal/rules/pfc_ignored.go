@@ -30,7 +30,7 @@ func (j *judge) pfcIgnored(p *analyze.Pause) *finding.Finding {
 		return nil
 	}
 	f := &finding.Finding{
-		ID: PFCIgnored, Severity: finding.Warning, Count: p.Ignored.Value, Hosts: []string{p.Offender.Src.String(), p.Offender.Dst.String()},
+		ID: PFCIgnored, Severity: finding.Warning, Count: p.Ignored.Value, Hosts: hostsOf(p.Offender),
 		Summary: fmt.Sprintf("Data %s kept coming while %s had paused %s: %s past the grace.",
 			fromTo(p.Offender), p.Sender(), laneName(p), human.Count(p.Ignored.Value, "frame")),
 		Evidence: j.evidence(nil, fmt.Sprintf("(%s) || eth.dst==%s", pauseFilter(p), p.Source), noted{p.IgnoredPause, "XOFF"}, noted{p.FirstIgnored, "data goes on"}),

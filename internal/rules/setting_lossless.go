@@ -9,21 +9,15 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/settings"
 )
 
-// meantLossy reports whether the design is stated, and has no lossless class.
-func (s *setup) meantLossy() bool {
-	x := s.facts.Expect
-	return x.ECT && len(x.PCP)+len(x.DSCP) == 0
-}
-
 // meantLossless reports whether the profile or any input shows that the fabric is to have PFC.
 func (s *setup) meantLossless() bool {
-	return !s.meantLossy() && (len(s.facts.Expect.PCP) > 0 || s.pausing != nil || s.paused)
+	return !s.facts.Expect.lossy() && (len(s.facts.Expect.PCP) > 0 || s.pausing != nil || s.paused)
 }
 
 // setLossy follows RoCE's DSCP to its priority, and that to PFC.
 func setLossy(s *setup, port *settings.Port) []misset {
 	pfc := port.Own(settings.PFC, 0)
-	if pfc == nil && (port.Own(settings.Trust, 0) == nil || port.Get(settings.PFC, 0) != nil) || s.meantLossy() {
+	if pfc == nil && (port.Own(settings.Trust, 0) == nil || port.Get(settings.PFC, 0) != nil) || s.facts.Expect.lossy() {
 		return nil
 	}
 	if pfc != nil && len(pfc.Values) == 0 {
@@ -96,7 +90,7 @@ func withoutPFC(s *setup, port *settings.Port, pfc *settings.Setting) misset {
 // setApart finds a host and a switch that both have PFC, but not for the same traffic.
 func setApart(s *setup, port *settings.Port) []misset {
 	pfc := port.Own(settings.PFC, 0)
-	if pfc == nil || len(pfc.Values) == 0 || port.Host.Switch || len(s.switchPorts) == 0 || s.meantLossy() {
+	if pfc == nil || len(pfc.Values) == 0 || port.Host.Switch || len(s.switchPorts) == 0 || s.facts.Expect.lossy() {
 		return nil
 	}
 	far := s.switchPorts[0]

@@ -157,13 +157,10 @@ func (s *setup) seenAt(port *settings.Port) (seen []marking) {
 // markings returns those of the RoCE at a port, from the best source that has any:
 // the packets, the port's own settings, its host's, the profile, and then other hosts'.
 func (s *setup) markings(port *settings.Port) []marking {
-	var expected []marking
-	for _, dscp := range s.facts.Expect.DSCP {
-		expected = append(expected, marking{dscp: dscp, by: "which is expected of RoCE", pcp: -1})
-	}
+	expected := each(s.facts.Expect.DSCP, func(dscp int) marking { return marking{dscp: dscp, by: "which is expected of RoCE", pcp: -1} })
 	ofHost := s.set[port.Host]
 	if port.Netdev != "" { // then its RDMA device is known, and another's class is not its own
-		ofHost = slices.DeleteFunc(slices.Clone(ofHost), func(m marking) bool { return m.proof.Device != "" })
+		ofHost = where(ofHost, func(m marking) bool { return m.proof.Device == "" })
 	}
 	for _, source := range [][]marking{s.seenAt(port), ownMarkings(port), ofHost, expected} {
 		if len(source) > 0 {
@@ -212,15 +209,11 @@ func (s *setup) mayBeIdle(port *settings.Port, listed *settings.Setting) bool {
 
 // prioritiesText writes "priority 3" or "priorities 3 and 4".
 func prioritiesText(priorities []int) string {
-	words := make([]string, len(priorities))
-	for i, p := range priorities {
-		words[i] = strconv.Itoa(p)
-	}
-	switch len(words) {
+	switch len(priorities) {
 	case 0:
 		return "no priority"
 	case 1:
-		return "priority " + words[0]
+		return "priority " + allOf(priorities)
 	}
-	return "priorities " + human.List(words, 8)
+	return "priorities " + human.List(each(priorities, strconv.Itoa), 8)
 }

@@ -78,11 +78,8 @@ func (s *setup) finding(id string, group []misset) finding.Finding {
 
 func citeSettings(lines []finding.Line, proof ...*settings.Setting) []finding.Line {
 	for _, s := range proof {
-		if s == nil {
-			continue
-		}
-		if line := (finding.Line{File: s.File, Number: s.Line, Text: s.Quote}); !slices.Contains(lines, line) {
-			lines = append(lines, line)
+		if s != nil {
+			lines = appendAbsent(lines, finding.Line{File: s.File, Number: s.Line, Text: s.Quote})
 		}
 	}
 	return lines

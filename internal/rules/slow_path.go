@@ -130,7 +130,7 @@ func slowFindings(slow []slowFlow, describe func(slowFlow, *finding.Finding)) (f
 	}
 	told := map[netip.Addr]bool{}
 	for _, s := range slow {
-		f := finding.Finding{ID: SlowPath, Severity: finding.Info, Hosts: []string{s.Src.String(), s.Dst.String()}, Count: uint64(s.standing.Times)}
+		f := finding.Finding{ID: SlowPath, Severity: finding.Info, Hosts: hostsOf(s.Route), Count: uint64(s.standing.Times)}
 		describe(s, &f)
 		host := s.Dst
 		if len(parties[s.Src]) > len(parties[s.Dst]) {
@@ -141,10 +141,7 @@ func slowFindings(slow []slowFlow, describe func(slowFlow, *finding.Finding)) (f
 		case told[host]:
 			continue
 		case isCommonCause(host, parties[host]):
-			var names []string
-			for _, other := range parties[host][1:] {
-				names = append(names, other.Name())
-			}
+			names := each(parties[host][1:], func(other slowFlow) string { return other.Name() })
 			f.Details = append(f.Details, fmt.Sprintf("%s is also party to %s: %s.", host, human.Count(len(names), "other slow pair"), human.List(names, maxNamed)))
 			f.Severity, f.Culprit, told[host] = finding.Warning, host.String(), true
 		default:

@@ -40,24 +40,16 @@ func slowServerRule() Rule {
 	}
 }
 
-func (j *judge) slowServers() (found []finding.Finding) {
-	for i := range j.Services {
-		if f := j.hungServer(&j.Services[i]); f != nil {
-			found = append(found, *f)
-			continue
+func (j *judge) slowServers() []finding.Finding {
+	return checkEach(j.Services, func(s *analyze.Service) *finding.Finding {
+		slow := checkEach(s.Kinds, func(kind *analyze.CommandKind) *finding.Finding { return j.slowKind(s, *kind) })
+		if hung := j.hungServer(s); hung != nil || len(slow) == 0 {
+			return hung
 		}
-		var worst *finding.Finding
-		for _, kind := range j.Services[i].Kinds {
-			f := j.slowKind(&j.Services[i], kind)
-			if f != nil && (worst == nil || cmp.Or(f.Severity.Rank()-worst.Severity.Rank(), cmp.Compare(f.Count, worst.Count)) > 0) {
-				worst = f
-			}
-		}
-		if worst != nil {
-			found = append(found, *worst)
-		}
-	}
-	return found
+		return new(slices.MaxFunc(slow, func(a, b finding.Finding) int {
+			return cmp.Or(a.Severity.Rank()-b.Severity.Rank(), cmp.Compare(a.Count, b.Count))
+		}))
+	})
 }
 
 func (j *judge) hungServer(s *analyze.Service) *finding.Finding {

@@ -80,10 +80,7 @@ func Stragglers(c *analyze.Collective) (late []*analyze.Member) {
 	if c == nil || len(c.Hosts) < 2 {
 		return nil
 	}
-	shares := make([]float64, len(c.Hosts))
-	for i := range c.Hosts {
-		shares[i] = ownShare(&c.Hosts[i])
-	}
+	shares := each(c.Hosts, func(m analyze.Member) float64 { return ownShare(&m) })
 	slices.Sort(shares)
 	// A host that passes lies above both marks, so they are those of the others.
 	median, high := shares[(len(shares)-2)/2], shares[(len(shares)-2)*3/4]

@@ -68,7 +68,7 @@ func (t TicketFacts) accounts(facts *Facts) []finding.Account {
 	if len(facts.Captures)+len(facts.Parties) == 0 && facts.Fleet == nil {
 		a.Block("no-traffic", "logs and settings cannot show loss, pauses or slowness: add counters or a capture")
 	}
-	failed := slices.DeleteFunc(slices.Clone(t.Inputs), func(in Input) bool { return in.Problem == "" })
+	failed := where(t.Inputs, func(in Input) bool { return in.Problem != "" })
 	if a.Judged = a.Read - uint64(len(failed)); len(failed) > 0 {
 		why := fmt.Sprintf("%s could not be read in full (%s)", failed[0].Name, failed[0].Problem)
 		if len(failed) > 1 {
@@ -99,7 +99,7 @@ func logAccount(d *logs.Digest) finding.Account {
 		{logs.LinkDown, "link-down", "a link that went down"},
 		{logs.Unknown, "unknown-warning", "a warning of no known meaning"},
 	} {
-		if events := eventsOfKind(d, doubt.kind); len(events) > 0 && (!hasCause || doubt.kind == logs.Unknown) {
+		if events := eventsWhere(d, ofKind(doubt.kind)); len(events) > 0 && (!hasCause || doubt.kind == logs.Unknown) {
 			omit(doubt.reason, linesOf(events), fmt.Sprintf("line %d of %s shows %s", events[0].Line, events[0].File, doubt.what))
 		}
 	}

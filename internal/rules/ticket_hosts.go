@@ -33,10 +33,7 @@ func (f *Facts) directory() *directory {
 			d.tie(host.Name, port.Addresses()...)
 		}
 	}
-	for _, party := range f.Parties {
-		if party.Switch {
-			continue
-		}
+	for _, party := range hostsAmong(f.Parties) {
 		d.tie(party.Point, party.Addresses...)
 		for _, port := range party.Ports {
 			d.tie(party.Point, port.Addresses...)
@@ -127,9 +124,7 @@ func (e endpoint) subject() string {
 func (d *directory) otherNames(e endpoint) []string {
 	names := []string{e.name}
 	if !e.gid.IsValid() {
-		for _, a := range d.addresses[e.name] {
-			names = append(names, a.String())
-		}
+		names = append(names, each(d.addresses[e.name], netip.Addr.String)...)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" || name == e.host() })
 }

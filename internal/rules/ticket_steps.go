@@ -38,16 +38,13 @@ func NextSteps(facts *Facts, found []finding.Finding) []Step {
 		return nil // the merge has chosen the next command
 	}
 	// open is the first fault that has neither a place nor a cause.
-	var open *finding.Finding
-	for i, f := range found {
-		if f.Severity != finding.Info && f.ExplainedBy == "" && f.Hop == nil && slices.Contains([]string{NoResponse, ConnectFailed, PacketLoss, RetransmitTimeout}, f.ID) {
-			open = &found[i]
-			break
-		}
-	}
+	open := slices.IndexFunc(found, func(f finding.Finding) bool {
+		return f.Severity != finding.Info && f.ExplainedBy == "" && f.Hop == nil &&
+			slices.Contains([]string{NoResponse, ConnectFailed, PacketLoss, RetransmitTimeout}, f.ID)
+	})
 	isQuiet := !finding.Reaches(found, finding.Warning)
 	var steps []Step
-	if isQuiet && facts.Logs != nil && len(eventsOfKind(facts.Logs, logs.Consequence)) > 0 {
+	if isQuiet && len(eventsWhere(facts.Logs, ofKind(logs.Consequence))) > 0 {
 		steps = append(steps, Step{
 			On: "the host that keeps the job's output", Why: "The first error is in another rank's log; read them all, from their folder",
 			Commands: []string{"roce-pcap triage ."},
@@ -55,8 +52,8 @@ func NextSteps(facts *Facts, found []finding.Finding) []Step {
 	}
 	hasDeltas := slices.ContainsFunc(facts.Parties, func(p *counters.Party) bool { return !p.Switch && len(p.Files) > 1 })
 	switch {
-	case open != nil:
-		steps = append(steps, stepsFor(facts, open, hasDeltas)...)
+	case open >= 0:
+		steps = append(steps, stepsFor(facts, &found[open], hasDeltas)...)
 	case isQuiet && len(facts.Captures) == 0 && !hasDeltas && facts.Fleet == nil:
 		steps = append(steps, counterStep(hostsGiven(facts)))
 	}
@@ -172,11 +169,7 @@ func hostsGiven(facts *Facts) string {
 func triageAgain(facts *Facts) string {
 	words, names := []string{"roce-pcap", "triage"}, facts.Named
 	if len(facts.Named) > maxRepeated {
-		names = nil
-		for _, name := range facts.Named {
-			names = append(names, filepath.Dir(name))
-		}
-		names = slices.Compact(names)
+		names = slices.Compact(each(names, filepath.Dir))
 	}
 	for _, name := range names {
 		if name == "-" {
@@ -187,9 +180,5 @@ func triageAgain(facts *Facts) string {
 		}
 		words = append(words, human.ShellWord(name))
 	}
-	words = append(words, "new/")
-	for _, flag := range facts.Flags {
-		words = append(words, human.ShellWord(flag))
-	}
-	return strings.Join(words, " ")
+	return strings.Join(slices.Concat(words, []string{"new/"}, each(facts.Flags, human.ShellWord)), " ")
 }
