@@ -3,6 +3,8 @@ package triage
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/roce-pcap/roce-pcap/capture"
@@ -71,14 +73,9 @@ func (c *captureFiles) holdOn() bool {
 func (c *captureFiles) beginComparison(ctx context.Context) error {
 	c.passes, c.sized, c.done, c.total = 2, map[string]bool{}, 0, 0
 	var copies sync.WaitGroup
-	var errs []error
-	for _, s := range c.streams {
-		copies.Go(func() { // side by side, as they may be live
-			err := s.save(ctx)
-			c.mutex.Lock()
-			defer c.mutex.Unlock()
-			errs = append(errs, err)
-		})
+	errs := make([]error, len(c.streams))
+	for i, s := range slices.Collect(maps.Values(c.streams)) {
+		copies.Go(func() { errs[i] = s.save(ctx) }) // side by side, as they may be live
 	}
 	copies.Wait()
 	return errors.Join(errs...)

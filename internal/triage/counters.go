@@ -12,11 +12,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
-// Dumps are a job's counters.
-type Dumps struct {
-	Given []reconcile.Given
-}
-
 // readCounters reconciles the dumps, and the snapshots stored in the captures, with the packets.
 func readCounters(_ context.Context, job *Job, facts *rules.Facts) error {
 	var points []reconcile.Point

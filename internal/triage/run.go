@@ -8,6 +8,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/anonymize"
+	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
@@ -22,9 +23,10 @@ type Job struct {
 	// Warn tells of something that does not stop the job.
 	Warn func(format string, args ...any)
 
-	Ticket
+	// Sorted holds the inputs whose kind was not given, and Given the counters.
+	Sorted *Sorted
+	Given  []reconcile.Given
 	Captures
-	Dumps
 	Reports
 	Runs
 }

@@ -20,11 +20,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/settings"
 )
 
-// Ticket is a job's inputs of unknown kind.
-type Ticket struct {
-	Sorted *Sorted
-}
-
 // Sorted is a ticket whose files have been told apart. Its texts have been read, and its captures and reports not yet.
 type Sorted struct {
 	// Files are those on disk that it was read from.

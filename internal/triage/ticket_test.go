@@ -26,7 +26,7 @@ func triageOf(t *testing.T, in Inputs, expect rules.Expect) *report.Report {
 		t.Fatal(err)
 	}
 	defer sorted.Close()
-	r, err := Run(context.Background(), Job{Command: "triage", Expect: expect, Warn: t.Errorf, Ticket: Ticket{Sorted: sorted}})
+	r, err := Run(context.Background(), Job{Command: "triage", Expect: expect, Warn: t.Errorf, Sorted: sorted})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -315,7 +315,7 @@ func FuzzTriage(f *testing.F) {
 			return
 		}
 		defer sorted.Close()
-		r, err := Run(context.Background(), Job{Expect: rules.Expect{DSCP: []int{26}, PCP: []int{3}}, Warn: t.Logf, Ticket: Ticket{Sorted: sorted}})
+		r, err := Run(context.Background(), Job{Expect: rules.Expect{DSCP: []int{26}, PCP: []int{3}}, Warn: t.Logf, Sorted: sorted})
 		if err == nil && r.Verdict.Level == "clean" && r.Result == nil {
 			t.Error("one text earned an all-clear")
 		}
