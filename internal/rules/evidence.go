@@ -30,7 +30,7 @@ func (j *judge) evidence(flow *analyze.Flow, filter string, frames ...noted) fin
 	for _, f := range frames {
 		frame := finding.Frame{Point: j.name, Number: f.ref.Number, Note: f.note}
 		if f.ref.Time != 0 {
-			frame.Time, frame.Offset = new(f.ref.Time), new(f.ref.Time-j.Capture.Start.Value)
+			frame.Time, frame.Offset = new(f.ref.Time), new(f.ref.Time-j.origin)
 		}
 		if f.ref.Input < len(j.Capture.Inputs) {
 			frame.File = j.Capture.Inputs[f.ref.Input].Name

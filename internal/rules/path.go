@@ -68,6 +68,7 @@ func newPathJudge(r *compare.Result, expect Expect) *pathJudge {
 	for i := range r.Points {
 		place := &r.Points[i]
 		p := &pathPoint{judge: newJudge(place.Name, place.Result, expect), place: place, byHosts: map[analyze.Route]*analyze.Flow{}, losses: lossesOf(place.Result)}
+		p.origin = place.Origin
 		j.points = append(j.points, p)
 		for k := range p.Flows {
 			if route := hostsOnly(p.Flows[k].Route); p.byHosts[route] == nil {
@@ -184,26 +185,13 @@ func (j *pathJudge) stepsAt(p *pathPoint) []compare.ClockStep {
 	return nil
 }
 
-// timeFrames counts the time of a finding's frames from the start of their file, which may hold other points too.
-func (j *pathJudge) timeFrames(f *finding.Finding) {
-	for i := range f.Evidence.Frames {
-		if frame := &f.Evidence.Frames[i]; frame.Time != nil && frame.Point != "" {
-			frame.Offset = new(*frame.Time - j.point(frame.Point).place.Origin)
-		}
-	}
-}
-
 // ofPath runs a check on the comparison, if there is one.
 func ofPath(check func(*pathJudge) []finding.Finding) Check {
 	return func(facts *Facts) []finding.Finding {
 		if facts.path == nil {
 			return nil
 		}
-		found := check(facts.path)
-		for i := range found {
-			facts.path.timeFrames(&found[i])
-		}
-		return from(finding.Packets, found)
+		return from(finding.Packets, check(facts.path))
 	}
 }
 

@@ -26,7 +26,7 @@ func (j *pathJudge) unsettledPoint(p *pathPoint) *judge {
 	}
 	r.Totals.CaptureMissed = max(r.Totals.CaptureMissed, missed)
 	point := newJudge(p.name, &r, p.expect)
-	point.path, point.self = j, p
+	point.origin, point.path, point.self = p.origin, j, p
 	return point
 }
 

@@ -25,6 +25,8 @@ type judge struct {
 	flows  map[analyze.Route]*analyze.Flow
 	// compared says that the point is one of several.
 	compared bool
+	// origin is the stamp of the first frame in its files, which may hold other points too.
+	origin int64
 	// path is the comparison, and self the point in it. Both are empty if there is none.
 	path *pathJudge
 	self *pathPoint
@@ -34,7 +36,7 @@ type judge struct {
 
 func newJudge(name string, r *analyze.Result, expect Expect) *judge {
 	j := &judge{Result: r, name: name, compared: name != "", expect: expect, flows: make(map[analyze.Route]*analyze.Flow, len(r.Flows))}
-	j.path, j.self = &pathJudge{}, &pathPoint{}
+	j.origin, j.path, j.self = r.Capture.Start.Value, &pathJudge{}, &pathPoint{}
 	for i := range r.Flows {
 		j.flows[r.Flows[i].Route] = &r.Flows[i]
 	}
@@ -59,9 +61,7 @@ func perPoint(check func(*judge) []finding.Finding) Check {
 			found := check(j)
 			slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Compare(b.Count, a.Count) })
 			for i := range found {
-				if found[i].Point = j.name; facts.path != nil {
-					facts.path.timeFrames(&found[i])
-				}
+				found[i].Point = j.name
 			}
 			all = append(all, found...)
 		}

@@ -10,7 +10,9 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
+	"github.com/roce-pcap/roce-pcap/internal/settings"
 )
 
 // merged returns all the points' frames on one interface, in order of their stamps, as mergecap writes them.
@@ -113,6 +115,25 @@ func TestAMergedHopThatClearsMarksIsSeenUnlessItsCopiesMayHaveSwapped(t *testing
 		data, _ := merged(t, s, unmark)
 		if d := gatherFromStdin(t, data).Path.Hops[0].Forward; (d.ECNCleared > 0) != cleared || (d.CEMarked > 0) == cleared {
 			t.Errorf("with clocks %v apart: %+v", offset, d.Counts)
+		}
+	}
+}
+
+func TestEveryFrameOfAMergedCaptureIsTimedFromTheStartOfItsFile(t *testing.T) {
+	for _, offset := range []time.Duration{time.Millisecond, -time.Millisecond} {
+		data, _ := merged(t, twoEnds(scenario.Write, false, offset))
+		facts := gatherFromStdin(t, data)
+		facts.Settings = []settings.Setting{{Name: settings.Trust, Text: "dscp"}, {Name: settings.PFC, Values: []int{7}}}
+		var cited int
+		for _, f := range rules.Judge(facts) {
+			for _, frame := range f.Evidence.Frames {
+				if cited++; *frame.Time-*frame.Offset != facts.Path.Points[0].Origin {
+					t.Errorf("with clocks %v apart, %s puts frame %d at %d ns", offset, f.ID, frame.Number, *frame.Offset)
+				}
+			}
+		}
+		if cited == 0 {
+			t.Error("no finding cites a frame")
 		}
 	}
 }
