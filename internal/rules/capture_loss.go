@@ -93,7 +93,8 @@ func (j *judge) captureLoss() []finding.Finding {
 		f.Evidence = j.tallyEvidence(flow, tally)
 	}
 	for _, d := range j.path.directions {
-		if hit := d.affected(func(c crossing) uint64 { return c.flow.CaptureMissed }); d.down == j.self && hit != nil && len(f.Evidence.Frames) == 0 {
+		hit := d.affected(func(c crossing) uint64 { return c.flow.CaptureMissed })
+		if d.down == j.self && hit != nil && len(f.Evidence.Frames) == 0 {
 			f.Evidence = hit.finding(CaptureLoss, compare.Missed).Evidence
 		}
 	}

@@ -54,7 +54,8 @@ func (j *judge) cnpIgnored(flow *analyze.Flow) *finding.Finding {
 		Evidence: j.evidence(flow, cnpFilter(flow.Route), noted{e.FirstCNP, "the first CNP"}, noted{e.LastCNP, "the last, at the same rate"}),
 	}
 	for _, c := range j.witnesses {
-		if handled := counters.Sum(c.Rows, counters.CNPHandled); c.is(flow.Src) && handled.Count > 0 && counters.Sum(c.Rows, counters.CNPIgnored).Flat() {
+		handled, ignored := counters.Sum(c.Rows, counters.CNPHandled), counters.Sum(c.Rows, counters.CNPIgnored)
+		if c.is(flow.Src) && handled.Count > 0 && ignored.Flat() {
 			quoteCounters(f, handled.Rows)
 			f.Details = append(f.Details, "The sender's counters say that it handled its CNPs, so look at its rate-reduction settings, not at whether DCQCN is on.")
 		}

@@ -35,8 +35,9 @@ func (j *judge) notECT(flow *analyze.Flow) *finding.Finding {
 	if l == nil || l.NotECT == 0 || flow.V1 || trip.sum(crossing.ecnCleared) > 0 && !trip.isFirst(j.self) {
 		return nil
 	}
+	matters := j.expect.ECT || j.underPressure(flow) || trip.lostData() > 0
 	f := &finding.Finding{
-		ID: NotECT, Severity: severityIf(j.expect.ECT || j.underPressure(flow) || trip.lostData() > 0, finding.Warning, finding.Info), Count: l.NotECT,
+		ID: NotECT, Severity: severityIf(matters, finding.Warning, finding.Info), Count: l.NotECT,
 		Summary: fmt.Sprintf("%s of the data %s is not ECN-capable, so a congested switch can only pause or drop it.",
 			human.Percent(l.NotECT, l.Data), fromTo(flow.Route)),
 	}
