@@ -24,8 +24,8 @@ Or an ICMP "too big", a counter of oversized frames, or a drop log says so.`,
 		Live:     true,
 		Explains: []string{RetransmitTimeout, NoResponse},
 		Checks: []Check{
-			perHop((*pathJudge).hopBlackHole), perEvent(analyze.BlackHole, (*judge).blackHole),
-			fromICMP(icmpTooBig), fromCounters(countedOversize), loggedDrops(MTUBlackHole), sinceBoot(MTUBlackHole, counters.TooLong),
+			perHop(crossing.oversized, (*pathJudge).hopBlackHole), perEvent(analyze.BlackHole, (*judge).blackHole),
+			fromICMP(icmpTooBig), onRise(counters.TooLong, countedOversize), loggedDrops(MTUBlackHole), sinceBoot(MTUBlackHole, counters.TooLong),
 		},
 	}
 }

@@ -24,7 +24,7 @@ half of the direction's CNPs, and be over twice as many as those in which it doe
 sysfs), and compare rp_cnp_handled with rp_cnp_ignored.`,
 		Live: true,
 		Checks: []Check{
-			perFlow((*judge).cnpIgnored), fromCounters(countedIgnoredCNPs),
+			perFlow((*judge).cnpIgnored), onRise(counters.CNPIgnored, countedIgnoredCNPs),
 			sinceBoot(CNPIgnored, counters.CNPIgnored),
 		},
 	}
@@ -35,8 +35,16 @@ func (j *judge) cnpIgnored(flow *analyze.Flow) *finding.Finding {
 	if l == nil || rateLeg(l).State != Broken {
 		return nil
 	}
+	// The point nearest the sender knows best, and a sender cannot obey CNPs that are lost on their way.
+	trip := j.path.journey(flow.Route)
+	lost := j.path.journey(flow.Reverse()).sum(func(c crossing) uint64 {
+		return lostOf(c.flow, analyze.RoleCNP) * one(trip.depths[c.up] <= trip.depths[j.self])
+	})
+	if trip.isAside(j.self) || 2*lost > l.CNPs || len(trip.crossings) > 0 && j.self != trip.points[0] && trip.loopAt(trip.points[0]).Slowed > 0 {
+		return nil
+	}
 	e := firstEpisode(l, analyze.Unchanged)
-	return &finding.Finding{
+	f := &finding.Finding{
 		ID: CNPIgnored, Severity: finding.Warning, Count: l.CNPs,
 		Summary: fmt.Sprintf("%s got %s from %s and did not slow down.", flow.Src, human.Count(l.CNPs, "CNP"), flow.Dst),
 		Details: []string{
@@ -45,4 +53,12 @@ func (j *judge) cnpIgnored(flow *analyze.Flow) *finding.Finding {
 		},
 		Evidence: j.evidence(flow, cnpFilter(flow.Route), noted{e.FirstCNP, "the first CNP"}, noted{e.LastCNP, "the last, at the same rate"}),
 	}
+	for _, c := range j.witnesses {
+		handled, ignored := counters.Sum(c.Rows, counters.CNPHandled), counters.Sum(c.Rows, counters.CNPIgnored)
+		if c.is(flow.Src) && handled.Count > 0 && ignored.Flat() {
+			quoteCounters(f, handled.Rows)
+			f.Details = append(f.Details, "The sender's counters say that it handled its CNPs, so look at its rate-reduction settings, not at whether DCQCN is on.")
+		}
+	}
+	return f
 }

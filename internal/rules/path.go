@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -42,6 +43,14 @@ type crossing struct {
 	flow *compare.Flow
 }
 
+// What befell the flow's packets there.
+func (c crossing) reordered() uint64  { return c.flow.Reordered }
+func (c crossing) duplicated() uint64 { return c.flow.Duplicated }
+func (c crossing) trimmed() uint64    { return c.flow.Trimmed }
+func (c crossing) oversized() uint64  { return oversized(c.flow) }
+func (c crossing) ecnCleared() uint64 { return c.flow.ECNCleared }
+func (c crossing) remarked() uint64   { return c.flow.Remarked() }
+
 // journey is what the path shows of one flow.
 type journey struct {
 	route analyze.Route
@@ -59,6 +68,7 @@ func newPathJudge(r *compare.Result, expect Expect) *pathJudge {
 	for i := range r.Points {
 		place := &r.Points[i]
 		p := &pathPoint{judge: newJudge(place.Name, place.Result, expect), place: place, byHosts: map[analyze.Route]*analyze.Flow{}, losses: lossesOf(place.Result)}
+		p.origin = place.Origin
 		j.points = append(j.points, p)
 		for k := range p.Flows {
 			if route := hostsOnly(p.Flows[k].Route); p.byHosts[route] == nil {
@@ -94,17 +104,14 @@ func newPathJudge(r *compare.Result, expect Expect) *pathJudge {
 
 // arrange puts a journey in order, and drops the points that see only a part of it, unless all do.
 func (j *pathJudge) arrange(t *journey) {
-	var hops []compare.Hop
-	for _, c := range t.crossings {
-		hops = append(hops, compare.Hop{From: c.Upstream, To: c.Downstream})
-	}
+	hops := each(t.crossings, func(c crossing) compare.Hop { return compare.Hop{From: c.Upstream, To: c.Downstream} })
 	t.depths = map[*pathPoint]int{}
 	for depth, layer := range compare.Layers(hops) {
 		for _, name := range layer {
 			t.depths[j.point(name)] = depth
 		}
 	}
-	if whole := slices.DeleteFunc(slices.Clone(t.points), func(p *pathPoint) bool { return p.place.Aside[t.route] }); len(whole) > 0 {
+	if whole := where(t.points, func(p *pathPoint) bool { return !p.place.Aside[t.route] }); len(whole) > 0 {
 		t.points = whole
 	}
 	slices.SortStableFunc(t.points, func(a, b *pathPoint) int { return t.depths[a] - t.depths[b] })
@@ -137,6 +144,11 @@ func (t *journey) isAside(p *pathPoint) bool {
 	return p.byHosts[t.route] != nil && !slices.Contains(t.points, p)
 }
 
+// loopAt returns the flow's congestion loop as one of its points saw it, which may be empty.
+func (t *journey) loopAt(p *pathPoint) *analyze.Loop {
+	return cmp.Or(p.byHosts[t.route].Loop, &analyze.Loop{})
+}
+
 // missedAt counts the flow's packets that the hops show to have passed a point unrecorded. Those on both its sides show the same ones.
 func (t *journey) missedAt(p *pathPoint) uint64 {
 	return max(t.sum(func(c crossing) uint64 { return c.flow.CaptureMissed * one(c.down == p) }),
@@ -144,12 +156,7 @@ func (t *journey) missedAt(p *pathPoint) uint64 {
 }
 
 // sum adds up a count over the hops that the flow crosses.
-func (t *journey) sum(count func(crossing) uint64) (n uint64) {
-	for _, c := range t.crossings {
-		n += count(c)
-	}
-	return n
-}
+func (t *journey) sum(count func(crossing) uint64) uint64 { return sumOver(t.crossings, count) }
 
 // costliest returns the point's flow whose events of a kind cost most, and their tally. Both may be nil.
 func (t *journey) costliest(kind analyze.EventKind) (flow *analyze.Flow, tally *analyze.Tally) {
@@ -172,19 +179,10 @@ func (t *journey) had(kinds ...analyze.EventKind) bool {
 func (j *pathJudge) stepsAt(p *pathPoint) []compare.ClockStep {
 	for _, d := range j.directions {
 		if d.up == p {
-			return slices.DeleteFunc(slices.Clone(d.hop.ClockSteps), func(s compare.ClockStep) bool { return s.Point != p.name })
+			return where(d.hop.ClockSteps, func(s compare.ClockStep) bool { return s.Point == p.name })
 		}
 	}
 	return nil
-}
-
-// timeFrames counts the time of a finding's frames from the start of their file, which may hold other points too.
-func (j *pathJudge) timeFrames(f *finding.Finding) {
-	for i := range f.Evidence.Frames {
-		if frame := &f.Evidence.Frames[i]; frame.Time != nil && frame.Point != "" {
-			frame.Offset = new(*frame.Time - j.point(frame.Point).place.Origin)
-		}
-	}
 }
 
 // ofPath runs a check on the comparison, if there is one.
@@ -193,27 +191,27 @@ func ofPath(check func(*pathJudge) []finding.Finding) Check {
 		if facts.path == nil {
 			return nil
 		}
-		found := check(facts.path)
-		for i := range found {
-			facts.path.timeFrames(&found[i])
-		}
-		return from(finding.Packets, found)
+		return from(finding.Packets, check(facts.path))
 	}
 }
 
-// perHop runs a check on each direction of each hop, and blames the hop for what it proves.
-func perHop(check func(*pathJudge, *direction) *finding.Finding) Check {
+// eachHop has a finding written for each direction of a hop in which some flow has a count.
+func (j *pathJudge) eachHop(count func(crossing) uint64, write func(*pathJudge, *affected) *finding.Finding) (found []finding.Finding) {
+	for _, d := range j.directions {
+		if hit := d.affected(count); hit != nil {
+			found = append(found, *write(j, hit))
+		}
+	}
+	return found
+}
+
+// perHop is eachHop as a check, which blames the hop for what it proves.
+func perHop(count func(crossing) uint64, write func(*pathJudge, *affected) *finding.Finding) Check {
 	return ofPath(func(j *pathJudge) []finding.Finding {
-		var found []finding.Finding
-		for _, d := range j.directions {
-			if f := check(j, d); f != nil {
-				if f.Hop == nil {
-					f.Hop = []string{d.Upstream, d.Downstream}
-				}
-				if f.Severity != finding.Info && f.ID != UnexplainedGap {
-					f.Culprit = f.Hop[0] + " -> " + f.Hop[1]
-				}
-				found = append(found, *f)
+		found := j.eachHop(count, write)
+		for i := range found {
+			if f := &found[i]; f.Severity != finding.Info {
+				f.Culprit = f.Hop[0] + " -> " + f.Hop[1]
 			}
 		}
 		return found

@@ -30,7 +30,7 @@ ports' usual delay is three times that of two or more others; from one point, th
 others' mean and three times their quickest, over 16 ACKs and with no READs. The difference must be 5 us, and the hosts' data all in one class.`,
 		Next:   `Find the link that the bad ports hash to and the healthy ones do not, and read its CRC, FEC and discard counters.`,
 		Live:   true,
-		Checks: []Check{ofPath((*pathJudge).badPaths), badPathsAtOnePoint},
+		Checks: []Check{ofPath((*pathJudge).badPaths), perPoint((*judge).badPathsAtOnePoint)},
 	}
 }
 
@@ -104,7 +104,7 @@ func (loads portLoads) lossy() (bad, healthy []*portLoad) {
 	// A port whose losses all came with another's is no healthier for that.
 	sum := sumOf(bad)
 	alike := func(p *portLoad) bool { return p.lost > 0 && lossRatio*p.lost*sum.packets > sum.lost*p.packets }
-	bad = slices.Concat(bad, slices.DeleteFunc(slices.Clone(healthy), func(p *portLoad) bool { return !alike(p) }))
+	bad = slices.Concat(bad, where(healthy, alike))
 	if healthy = slices.DeleteFunc(healthy, alike); len(healthy) == 0 {
 		return nil, nil
 	}
@@ -120,8 +120,8 @@ func (loads portLoads) slow() (bad, healthy []*portLoad) {
 			continue
 		}
 		bad = ports[n:]
-		healthy = slices.DeleteFunc(slices.Clone(ports[:n]), func(q *portLoad) bool {
-			return !slices.ContainsFunc(bad, func(p *portLoad) bool { return 2*(min(p.to, q.to)-max(p.from, q.from)) >= q.to-q.from })
+		healthy = where(ports[:n], func(q *portLoad) bool {
+			return slices.ContainsFunc(bad, func(p *portLoad) bool { return 2*(min(p.to, q.to)-max(p.from, q.from)) >= q.to-q.from })
 		})
 		quickest := slices.MinFunc(bad, func(a, b *portLoad) int { return cmp.Compare(a.least, b.least) })
 		if len(healthy) >= 2 && !slices.ContainsFunc(healthy, func(q *portLoad) bool { return 2*quickest.least < 3*q.most }) {
@@ -148,7 +148,7 @@ func portNumbers(ports []*portLoad) (numbers []string) {
 
 // badPath judges one host pair's ports, and returns the bad ones too. what names the delay that they hold.
 func badPath(flow *analyze.Flow, loads portLoads, what string) (*finding.Finding, []*portLoad) {
-	f := finding.Finding{ID: BadPath, Severity: finding.Warning, Hosts: []string{flow.Src.String(), flow.Dst.String()}}
+	f := finding.Finding{ID: BadPath, Severity: finding.Warning, Hosts: hostsOf(flow.Route)}
 	named := func(ports []*portLoad) string {
 		if len(ports) == 1 {
 			return "port " + portNumbers(ports)[0]
@@ -175,13 +175,8 @@ func badPath(flow *analyze.Flow, loads portLoads, what string) (*finding.Finding
 
 // hasOneDataClass is false where connections may differ in their queue, and not in their path.
 func hasOneDataClass(flow *analyze.Flow) bool {
-	dscps := map[uint8]bool{}
-	for _, class := range flow.Classes {
-		if class.Role == analyze.RoleData {
-			dscps[class.DSCP] = true
-		}
-	}
-	return len(dscps) <= 1
+	data := where(flow.Classes, func(c analyze.Class) bool { return c.Role == analyze.RoleData })
+	return !slices.ContainsFunc(data, func(c analyze.Class) bool { return c.DSCP != data[0].DSCP })
 }
 
 // badPaths follows each port along its whole path, and names the hop if the trouble keeps to one.
@@ -244,60 +239,49 @@ func (t *journey) worstFor(bad []*portLoad) crossing {
 }
 
 // badPathsAtOnePoint goes by each connection's losses and ACKs. In a comparison it takes only the losses that no hop has settled.
-func badPathsAtOnePoint(facts *Facts) []finding.Finding {
-	return perPoint(func(j *judge) (found []finding.Finding) {
-		type routePort struct {
-			analyze.Route
-			port uint16
+func (j *judge) badPathsAtOnePoint() []finding.Finding {
+	type routePort struct {
+		analyze.Route
+		port uint16
+	}
+	byRoute, began := map[analyze.Route]portLoads{}, map[routePort]int64{}
+	reads := map[analyze.Route]bool{} // an answer then waits behind its own connection's READ data
+	for i := range j.Connections {
+		if c := &j.Connections[i]; c.Reads > 0 {
+			reads[c.Route] = true
 		}
-		byRoute, began := map[analyze.Route]portLoads{}, map[routePort]int64{}
-		reads := map[analyze.Route]bool{} // an answer then waits behind its own connection's READ data
-		for i := range j.Connections {
-			if c := &j.Connections[i]; c.Reads > 0 {
-				reads[c.Route] = true
-			}
+	}
+	for _, e := range slices.Backward(j.Events) {
+		if e.Kind == analyze.Loss {
+			began[routePort{e.Route, e.SrcPort}] = e.Time
 		}
-		for _, e := range slices.Backward(j.Events) {
-			if e.Kind == analyze.Loss {
-				began[routePort{e.Route, e.SrcPort}] = e.Time
-			}
+	}
+	for i := range j.Connections {
+		c := &j.Connections[i]
+		flow, trip := j.flows[c.Route], j.path.journey(c.Route)
+		if flow == nil || c.SrcPort == 0 || j.Capture.Excerpt || trip.explained() || trip.isAside(j.self) {
+			continue
 		}
-		for i := range j.Connections {
-			c := &j.Connections[i]
-			flow := j.flows[c.Route]
-			if flow == nil || c.SrcPort == 0 || j.Capture.Excerpt || facts.path != nil && facts.path.judgesPorts(j.name, flow) {
-				continue
-			}
-			if byRoute[c.Route] == nil {
-				byRoute[c.Route] = portLoads{}
-			}
-			p := byRoute[c.Route].of(c.SrcPort, c.Start, c.Start+c.Duration)
-			p.packets += c.Frames - min(c.ResentRequests+c.ResentResponses, c.Frames)
-			// What passes for loss on one connection may show as a timeout or a late packet on another.
-			troubles := c.Incidents[analyze.Loss] + c.Incidents[analyze.Timeout] + c.Incidents[analyze.Reordering]
-			if tally := flow.Incidents[analyze.Loss]; tally != nil && troubles > 0 {
-				p.lost += c.Incidents[analyze.Loss]
-				p.events, p.firstLoss = p.events+troubles, cmp.Or(began[routePort{c.Route, c.SrcPort}], tally.First.Time)
-			}
-			if wait := c.ACKLatency; wait.Count >= leastTimed && !reads[c.Route] && facts.path == nil && (p.delay == 0 || wait.Min < p.delay) {
-				p.delay, p.least, p.most = wait.Min, wait.Min, wait.Mean()
-			}
+		if byRoute[c.Route] == nil {
+			byRoute[c.Route] = portLoads{}
 		}
-		for i := range j.Flows {
-			flow := &j.Flows[i]
-			if f, _ := badPath(flow, byRoute[flow.Route], "quickest ACK"); f != nil {
-				if tally := flow.Incidents[analyze.Loss]; tally != nil {
-					f.Evidence.Frames = j.tallyEvidence(flow, tally).Frames
-				}
-				found = append(found, *f)
-			}
+		p := byRoute[c.Route].of(c.SrcPort, c.Start, c.Start+c.Duration)
+		p.packets += c.Frames - min(c.ResentRequests+c.ResentResponses, c.Frames)
+		// What passes for loss on one connection may show as a timeout or a late packet on another.
+		troubles := c.Incidents[analyze.Loss] + c.Incidents[analyze.Timeout] + c.Incidents[analyze.Reordering]
+		if tally := flow.Incidents[analyze.Loss]; tally != nil && troubles > 0 {
+			p.lost += c.Incidents[analyze.Loss]
+			p.events, p.firstLoss = p.events+troubles, cmp.Or(began[routePort{c.Route, c.SrcPort}], tally.First.Time)
 		}
-		return found
-	})(facts)
-}
-
-// judgesPorts reports whether the hops know better than a point which of a flow's ports lose packets.
-func (j *pathJudge) judgesPorts(point string, flow *analyze.Flow) bool {
-	trip := j.journey(flow.Route)
-	return trip.explained() || trip.isAside(j.point(point))
+		if wait := c.ACKLatency; wait.Count >= leastTimed && !reads[c.Route] && len(j.path.points) == 0 && (p.delay == 0 || wait.Min < p.delay) {
+			p.delay, p.least, p.most = wait.Min, wait.Min, wait.Mean()
+		}
+	}
+	return checkEach(j.Flows, func(flow *analyze.Flow) *finding.Finding {
+		f, _ := badPath(flow, byRoute[flow.Route], "quickest ACK")
+		if tally := flow.Incidents[analyze.Loss]; f != nil && tally != nil {
+			f.Evidence.Frames = j.tallyEvidence(flow, tally).Frames
+		}
+		return f
+	})
 }
