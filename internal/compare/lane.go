@@ -265,6 +265,7 @@ func (f *flow) remarked(up, down *sighting) {
 	}
 	if before == decode.CE && after != decode.NotECT && f.lane.mayHaveSwapped(up, down) {
 		before, after, up, down = after, before, down, up
+		f.lane.MarksInDoubt++
 	}
 	if after == decode.CE {
 		f.CEMarked++

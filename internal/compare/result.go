@@ -99,6 +99,9 @@ type Direction struct {
 	Unanswered uint64 `json:"unanswered"`
 	// OverLimit packets met one of the comparison's bounds, or a clock step.
 	OverLimit uint64 `json:"over_limit"`
+	// MarksInDoubt counts the CE marks that the hop either set or cleared, since only their order parted the packet's
+	// two copies. They are among those that it marked.
+	MarksInDoubt uint64 `json:"marks_in_doubt,omitempty"`
 	// Bytes sums the matched packets from their IP headers on. With the window it gives the load.
 	Bytes uint64 `json:"bytes"`
 

@@ -101,6 +101,9 @@ func (p PathFacts) accounts(facts *Facts) []finding.Account {
 		omit("other-path", other, effect, "belong to connections that only one of them saw")
 		omit("unanswered", unanswered, finding.Counts, "belong to connections that passed one of them, and were never answered")
 		omit("over-limit", over, finding.Counts, "lay at a clock step, or past the comparison's limits")
+		if marks := hop.Forward.MarksInDoubt + hop.Reverse.MarksInDoubt; marks > 0 {
+			a.Block("marks-in-doubt", "one merged file cannot show whether the hop set or cleared "+human.Count(marks, "CE mark")+"; give each end's own file")
+		}
 	}
 	for _, d := range facts.path.directions {
 		var doubted, data uint64

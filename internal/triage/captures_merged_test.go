@@ -10,6 +10,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 	"github.com/roce-pcap/roce-pcap/internal/settings"
@@ -113,10 +114,24 @@ func TestAMergedHopThatClearsMarksIsSeenUnlessItsCopiesMayHaveSwapped(t *testing
 		s := twoEnds(scenario.Write, false, offset)
 		s.Hops[0].Forward.Faults = []scenario.Fault{{Do: scenario.MarkCE, Kinds: scenario.Requests, OneIn: 100}}
 		data, _ := merged(t, s, unmark)
-		if d := gatherFromStdin(t, data).Path.Hops[0].Forward; (d.ECNCleared > 0) != cleared || (d.CEMarked > 0) == cleared {
-			t.Errorf("with clocks %v apart: %+v", offset, d.Counts)
+		facts := gatherFromStdin(t, data)
+		if d := facts.Path.Hops[0].Forward; (d.ECNCleared > 0) != cleared || (d.CEMarked > 0) == cleared || doubtsMarks(facts) == cleared {
+			t.Errorf("with clocks %v apart: %+v, and marks in doubt: %v", offset, d.Counts, doubtsMarks(facts))
 		}
 	}
+}
+
+func TestAMergedHopThatSetsMarksLeavesNoDoubt(t *testing.T) {
+	s := twoEnds(scenario.Write, false, time.Millisecond)
+	s.Hops[1].Forward.Faults = []scenario.Fault{{Do: scenario.MarkCE, Kinds: scenario.Requests, OneIn: 100}}
+	data, _ := merged(t, s)
+	if facts := gatherFromStdin(t, data); facts.Path.Hops[0].Forward.CEMarked == 0 || doubtsMarks(facts) {
+		t.Errorf("the hop is %+v", facts.Path.Hops[0].Forward)
+	}
+}
+
+func doubtsMarks(facts *rules.Facts) bool {
+	return slices.ContainsFunc(facts.Coverage().Gaps, func(o finding.Omission) bool { return o.Reason == "marks-in-doubt" })
 }
 
 func TestEveryFrameOfAMergedCaptureIsTimedFromTheStartOfItsFile(t *testing.T) {
