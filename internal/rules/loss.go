@@ -17,7 +17,7 @@ func packetLossRule() Rule {
 		ID:    PacketLoss,
 		Title: "The network lost packets",
 		Meaning: `A reliable connection mends a drop by sending everything again from the missing packet, so one
-drop can cost hundreds of packets, and a drop at the end of a burst costs a wgap ACK timeout.`,
+drop can cost hundreds of packets, and a drop at the end of a burst costs a whole ACK timeout.`,
 		Test: `Before the capture point: a gap in the PSNs that a resend fills. After it: a sequence NAK or READ
 retry for a packet that was seen to pass. Between two points: a packet seen at one and not at the
 next. A gap that is acknowledged with no resend is capture-loss, and one that a late packet fills
