@@ -3,7 +3,6 @@ package scenario
 import (
 	"encoding/binary"
 	"io"
-	"iter"
 	"slices"
 	"time"
 
@@ -75,15 +74,7 @@ func (w *world) accountEdges(p *packet) {
 		if w.edges[key] == nil {
 			w.edges[key] = &laneBook{truth: &LaneTruth{}}
 		}
-		switch up, down, book := p.seen[i], p.seen[i+1], w.edges[key]; {
-		case up.frame != 0 && down.frame != 0:
-			book.matched(up, down)
-		case down.frame != 0:
-			book.truth.OnlyDownstream++
-		case up.frame != 0:
-			lost := p.dropped && p.lostOn == i+1
-			book.absent(up, absences{lost: one(lost), missed: one(!lost)})
-		}
+		w.edges[key].enter(p, i)
 	}
 }
 
@@ -140,16 +131,14 @@ func (f Fabric) CollectorSource(name string) capture.Source {
 
 // source plays the fabric as it is read. keep may change a frame.
 func (f Fabric) source(name string, keep func(at int, r *capture.Record) bool) capture.Source {
-	src := &source{input: capture.Input{Name: name, Format: "pcapng", Interfaces: []capture.Interface{{LinkType: capture.LinkEthernet, Resolution: 1}}}}
-	src.next, src.stop = iter.Pull(func(yield func(*capture.Record) bool) {
+	return NewSource(name, capture.Interface{}, func(yield func(*capture.Record) bool) {
 		_, _ = f.Play(func(at int, r *capture.Record) error { // it fails only when the reader stops
-			if r.ID = capture.NewFrameID(0, src.input.Frames+1); keep(at, r) && !yield(r) {
+			if keep(at, r) && !yield(r) {
 				return io.EOF
 			}
 			return nil
 		})
 	})
-	return src
 }
 
 // Collector wraps frames in ERSPAN type II. Switch number n, from 0, sends from 10.255.0.(n+1) in session n+1.

@@ -1,47 +1,11 @@
 package scenario
 
-import (
-	"time"
-
-	"github.com/roce-pcap/roce-pcap/capture"
-)
-
-// FabricIncident is a named story whose captures come from several switches.
-type FabricIncident struct {
-	Name  string
-	Story string // one line, no full stop
-	// Finding is the alarm that it must raise, and Explains the others that its story accounts for.
-	Finding  string
-	Explains []string
-	// Collected says that the switches mirror to one collector, and have no files of their own.
-	Collected bool
-	Fabric    Fabric
-}
-
-// File is one capture of an incident.
-type File struct {
-	Point, File string
-	// Source gives its frames, anew at each call.
-	Source func() capture.Source
-}
-
-// Files returns the incident's captures.
-func (in FabricIncident) Files() (files []File) {
-	if in.Collected {
-		const name = "collector.pcapng"
-		return []File{{"collector", name, func() capture.Source { return in.Fabric.CollectorSource(name) }}}
-	}
-	for i, s := range in.Fabric.Switches() {
-		name := s.Name + ".pcapng"
-		files = append(files, File{s.Name, name, func() capture.Source { return in.Fabric.SwitchSource(name, i) }})
-	}
-	return files
-}
+import "time"
 
 // FabricIncidents returns the incidents that need more than a chain of files.
-func FabricIncidents() []FabricIncident {
+func FabricIncidents() []Incident {
 	traffic := training("leaf", "spine", "leaf").with(onePair).with(func(s *Scenario) { s.Isolated, s.Flows[0].Connections = true, 12 })
-	return []FabricIncident{{
+	return []Incident{{
 		Name: "bad-spine", Finding: "packet-loss", Explains: []string{"bad-path"},
 		Story: "one of two spines drops packets on its way to the far leaf; no two clocks agree",
 		Fabric: Fabric{traffic, [][]Switch{

@@ -1,8 +1,12 @@
 package scenario
 
 import (
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/human"
 )
 
 const (
@@ -22,10 +26,44 @@ type Incident struct {
 	// Finding is the alarm that it must raise, if any, and Explains the others that its story accounts for.
 	Finding  string
 	Explains []string
-	Scenario Scenario
+
+	// The traffic is one of these three. Collected says that a fabric's switches mirror
+	// to one collector, and have no files of their own.
+	Scenario  Scenario
+	Fabric    Fabric
+	Mirror    func(name string) capture.Source
+	Collected bool
 }
 
-// Incidents returns every incident, the default first.
+// Play returns the incident's captures. truth is a sentence from the simulator's ledger, or empty.
+func (in Incident) Play() (files []File, truth string) {
+	file := func(point string, source func(name string) capture.Source) File {
+		name := point + ".pcapng"
+		return File{point, name, func() capture.Source { return source(name) }}
+	}
+	switch {
+	case in.Mirror != nil:
+		return []File{file("mirror", in.Mirror)}, ""
+	case in.Collected:
+		return []File{file("collector", in.Fabric.CollectorSource)}, ""
+	case in.Fabric.Tiers != nil:
+		for i, s := range in.Fabric.Switches() {
+			files = append(files, file(s.Name, func(name string) capture.Source { return in.Fabric.SwitchSource(name, i) }))
+		}
+		return files, ""
+	}
+	ledger, missed := in.Scenario.Ledger(), uint64(0)
+	for i, point := range ledger.Points {
+		files, missed = append(files, in.Scenario.file(i)), missed+point.CaptureMissed.Most
+	}
+	if missed > 0 {
+		truth = fmt.Sprintf("In truth the network lost %s, and the capture missed %s.",
+			human.Count(ledger.Dropped, "packet"), human.Number(missed))
+	}
+	return files, truth
+}
+
+// Incidents returns the incidents that a [Scenario] tells, the default first.
 func Incidents() []Incident {
 	return slices.Concat(transportIncidents(), congestionIncidents(), pauseIncidents(), pathIncidents())
 }

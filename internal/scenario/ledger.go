@@ -122,22 +122,21 @@ type HopTruth struct {
 type LaneTruth struct {
 	Matched uint64
 	// Lost packets were dropped on the hop. CaptureMissed ones passed the
-	// downstream point unrecorded, whether or not the captures can prove that;
-	// SeenLater counts those of them that a later point recorded.
-	Lost, CaptureMissed, SeenLater uint64
-	Unjudged, OnlyDownstream       uint64
-	Reordered, Corrupted           uint64
-	DSCPChanged, PCPChanged        uint64
-	CEMarked, ECNCleared           uint64
-	MinDelay, MaxDelay             time.Duration
+	// downstream point unrecorded, whether or not the captures can prove that.
+	Lost, CaptureMissed      uint64
+	Unjudged, OnlyDownstream uint64
+	Reordered, Corrupted     uint64
+	DSCPChanged              uint64
+	CEMarked, ECNCleared     uint64
+	MinDelay, MaxDelay       time.Duration
 }
 
 // sighting is a packet as one point recorded it.
 type sighting struct {
-	frame    uint64 // its number there; 0 if the point did not record it
-	at       int64
-	tos, pcp uint8
-	icrc     icrcState
+	frame uint64 // its number there; 0 if the point did not record it
+	at    int64
+	tos   uint8
+	icrc  icrcState
 }
 
 type icrcState uint8
@@ -149,7 +148,7 @@ const (
 )
 
 // absences counts packets seen upstream only.
-type absences struct{ lost, missed, seenLater uint64 }
+type absences struct{ lost, missed uint64 }
 
 // laneBook keeps a LaneTruth. Dropped packets travel on unseen to the end of
 // the path, so that it learns of all packets in nearly the order they were sent.
@@ -157,6 +156,22 @@ type laneBook struct {
 	truth       *LaneTruth
 	first, last uint64   // the upstream frames that bound the judged window so far
 	pending     absences // beyond last: judged only if another match follows
+}
+
+// enter takes a packet that has come to the end of the path, as the step'th point on its way and the next saw it.
+func (b *laneBook) enter(p *packet, step int) {
+	switch up, down := p.seen[step], p.seen[step+1]; {
+	case up.frame != 0 && down.frame != 0:
+		b.matched(up, down)
+		latest := &p.from.latest[step]
+		b.truth.Reordered += one(up.frame < *latest)
+		*latest = max(*latest, up.frame)
+	case down.frame != 0:
+		b.truth.OnlyDownstream++
+	case up.frame != 0:
+		lost := p.dropped && p.lostOn == step+1
+		b.absent(up, absences{lost: one(lost), missed: one(!lost)})
+	}
 }
 
 func (b *laneBook) matched(up, down sighting) {
@@ -174,7 +189,6 @@ func (b *laneBook) matched(up, down sighting) {
 	before, after := up.tos&ecnMask, down.tos&ecnMask
 	t.Corrupted += one(up.icrc == icrcRight && down.icrc == icrcWrong)
 	t.DSCPChanged += one(up.tos>>2 != down.tos>>2)
-	t.PCPChanged += one(up.pcp != down.pcp)
 	t.CEMarked += one(before != ce && after == ce)
 	t.ECNCleared += one(before != after && (after == notECT || before == ce))
 }
@@ -186,14 +200,13 @@ func (b *laneBook) absent(up sighting, a absences) {
 	case up.frame < b.last:
 		b.judge(a)
 	default:
-		b.pending = absences{b.pending.lost + a.lost, b.pending.missed + a.missed, b.pending.seenLater + a.seenLater}
+		b.pending = absences{b.pending.lost + a.lost, b.pending.missed + a.missed}
 	}
 }
 
 func (b *laneBook) judge(a absences) {
 	b.truth.Lost += a.lost
 	b.truth.CaptureMissed += a.missed
-	b.truth.SeenLater += a.seenLater
 }
 
 func (b *laneBook) close() { b.truth.Unjudged += b.pending.lost + b.pending.missed }
@@ -203,21 +216,7 @@ func (w *world) account(p *packet) {
 	w.ledger.DroppedResends += one(p.dropped && p.again)
 	w.ledger.DroppedAnswers += one(p.dropped && (p.kind == ACKs || p.again && p.kind == Requests && p.message.fetches()))
 	for i := range len(p.seen) - 1 {
-		up, down, book := p.seen[i], p.seen[i+1], &w.books[p.from.side][i]
-		switch {
-		case up.frame != 0 && down.frame != 0:
-			book.matched(up, down)
-			latest := &p.from.latest[i]
-			book.truth.Reordered += one(up.frame < *latest)
-			*latest = max(*latest, up.frame)
-		case down.frame != 0:
-			book.truth.OnlyDownstream++
-		case up.frame != 0 && p.dropped && p.lostOn == i+1:
-			book.absent(up, absences{lost: 1})
-		case up.frame != 0:
-			later := slices.ContainsFunc(p.seen[i+2:], func(s sighting) bool { return s.frame != 0 })
-			book.absent(up, absences{missed: 1, seenLater: one(later)})
-		}
+		w.books[p.from.side][i].enter(p, i)
 	}
 }
 

@@ -75,7 +75,7 @@ func (c *point) observe(p *packet) {
 // enter puts a recorded packet in the ledger.
 func (c *point) enter(p *packet, whole bool) {
 	t, seen := c.truth, &p.seen[p.step-1]
-	*seen = sighting{frame: t.Frames + 1, at: c.now, tos: p.tos, pcp: p.pcp}
+	*seen = sighting{frame: t.Frames + 1, at: c.now, tos: p.tos}
 	if whole {
 		seen.icrc = icrcRight + icrcState(one(p.corrupt))
 	}

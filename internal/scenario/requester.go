@@ -126,12 +126,8 @@ func (r *requester) shape(p *packet) {
 		p.opcode, p.span = bth.ReadRequest, m.end-p.seq
 	case Atomic:
 		p.opcode = bth.FetchAdd
-	case Send:
-		p.opcode = opcodes{bth.SendFirst, bth.SendMiddle, bth.SendLast, bth.SendOnly}.pick(first, last)
-		p.payload = min(r.mtu, p.remaining())
-	case Write:
-		p.opcode = opcodes{bth.WriteFirst, bth.WriteMiddle, bth.WriteLast, bth.WriteOnly}.pick(first, last)
-		p.payload = min(r.mtu, p.remaining())
+	case Send, Write:
+		p.opcode, p.payload = m.op.Opcodes().Pick(first, last), min(r.mtu, p.remaining())
 	}
 }
 

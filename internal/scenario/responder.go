@@ -149,7 +149,7 @@ func (r *responder) response() *packet {
 		first := p.seq == p.message.first || p.seq == next.start && r.flow.Style == ConnectX
 		last := p.seq == p.message.end-1
 		p.kind, p.payload = ReadResponses, min(r.mtu, p.remaining())
-		p.opcode = opcodes{bth.ReadResponseFirst, bth.ReadResponseMiddle, bth.ReadResponseLast, bth.ReadResponseOnly}.pick(first, last)
+		p.opcode = Read.Opcodes().Pick(first, last)
 		if next.seq++; !last {
 			return p
 		}

@@ -2,8 +2,9 @@ package scenario
 
 import (
 	"bufio"
+	"cmp"
 	"io"
-	"iter"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 )
@@ -26,7 +27,10 @@ func (w *world) play(emit func(point int, r *capture.Record) error) (*Ledger, er
 		}
 	}
 	w.run()
-	return w.close(), err
+	for _, book := range slices.Concat(w.books[:]...) {
+		book.close()
+	}
+	return w.ledger, err
 }
 
 // Ledger plays the scenario for its truth alone.
@@ -39,62 +43,23 @@ func (s Scenario) Ledger() *Ledger {
 // plays the scenario afresh and gives the same frames.
 func (s Scenario) Source(point int) capture.Source {
 	w := newWorld(s)
-	src := &source{input: capture.Input{
-		Name: s.Points[point].FileName(), Format: "pcapng",
-		Interfaces: []capture.Interface{w.points[point].device()},
-	}}
-	src.next, src.stop = iter.Pull(func(yield func(*capture.Record) bool) {
-		w.points[point].emit = func(r *capture.Record) { w.stopped = w.stopped || !yield(r) }
+	p := &w.points[point]
+	device := capture.Interface{Name: p.Name, SnapLength: uint32(p.Snap), Speed: w.Speed}
+	return NewSource(p.FileName(), device, func(yield func(*capture.Record) bool) {
+		p.emit = func(r *capture.Record) { w.stopped = w.stopped || !yield(r) }
 		w.run()
 	})
-	return src
 }
 
 // FileName returns the name of the point's capture.
 func (p Point) FileName() string { return p.Name + ".pcapng" }
 
+func (s Scenario) file(point int) File {
+	return File{s.Points[point].Name, s.Points[point].FileName(), func() capture.Source { return s.Source(point) }}
+}
+
 // Save writes one point's capture as pcapng.
 func (s Scenario) Save(w io.Writer, point int, section capture.Section) error {
-	source, buffer := s.Source(point), bufio.NewWriter(w)
-	defer source.Close()
-	writer, err := capture.NewWriter(buffer, section)
-	if err != nil {
-		return err
-	}
-	if err := writer.AddInterface(source.Inputs()[0].Interfaces[0]); err != nil {
-		return err
-	}
-	// A simulated source fails only by ending.
-	for r, end := source.Next(); end == nil; r, end = source.Next() {
-		if err := writer.WritePacket(r, ""); err != nil {
-			return err
-		}
-	}
-	return buffer.Flush()
-}
-
-func (c *point) device() capture.Interface {
-	return capture.Interface{Name: c.Name, LinkType: capture.LinkEthernet, SnapLength: uint32(c.Snap), Resolution: 1, Speed: c.Speed}
-}
-
-type source struct {
-	input capture.Input
-	next  func() (*capture.Record, bool)
-	stop  func()
-}
-
-func (s *source) Next() (*capture.Record, error) {
-	r, ok := s.next()
-	if !ok {
-		return nil, io.EOF
-	}
-	s.input.Frames++
-	return r, nil
-}
-
-func (s *source) Inputs() []capture.Input { return []capture.Input{s.input} }
-
-func (s *source) Close() error {
-	s.stop()
-	return nil
+	buffer := bufio.NewWriter(w)
+	return cmp.Or(s.file(point).Write(buffer, section), buffer.Flush())
 }

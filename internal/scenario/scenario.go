@@ -9,11 +9,7 @@
 // packets. The package knows nothing of the analyzer that it is used to test.
 package scenario
 
-import (
-	"time"
-
-	"github.com/roce-pcap/roce-pcap/decode/bth"
-)
+import "time"
 
 // Gbps is the unit of rates, which are in bits per second.
 const Gbps = 1_000_000_000
@@ -259,19 +255,4 @@ func Path(n int) []Hop {
 	hops[0] = Hop{Delay: 300 * time.Nanosecond}
 	hops[n-1] = hops[0]
 	return hops
-}
-
-// opcodes lists an operation's first, middle, last and only packets.
-type opcodes [4]bth.Opcode
-
-func (o opcodes) pick(first, last bool) bth.Opcode {
-	switch {
-	case first && last:
-		return o[3]
-	case first:
-		return o[0]
-	case last:
-		return o[2]
-	}
-	return o[1]
 }

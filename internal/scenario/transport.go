@@ -17,6 +17,31 @@ const (
 	nobodyListening = 8
 )
 
+// Opcodes are those of an operation's packets.
+type Opcodes struct{ First, Middle, Last, Only bth.Opcode }
+
+// Opcodes returns those of the packets that carry the data of a WRITE, a SEND or a READ.
+func (op Op) Opcodes() Opcodes {
+	return [...]Opcodes{
+		Write: {bth.WriteFirst, bth.WriteMiddle, bth.WriteLast, bth.WriteOnly},
+		Send:  {bth.SendFirst, bth.SendMiddle, bth.SendLast, bth.SendOnly},
+		Read:  {bth.ReadResponseFirst, bth.ReadResponseMiddle, bth.ReadResponseLast, bth.ReadResponseOnly},
+	}[op]
+}
+
+// Pick returns the opcode for a packet's place in its message.
+func (o Opcodes) Pick(first, last bool) bth.Opcode {
+	switch {
+	case first && last:
+		return o.Only
+	case first:
+		return o.First
+	case last:
+		return o.Last
+	}
+	return o.Middle
+}
+
 // transportSize returns the bytes from the BTH to the end of the ICRC.
 func (p *packet) transportSize() int {
 	return bth.Size + p.opcode.Extensions().Size() + p.payload + p.padding() + bth.ICRCSize

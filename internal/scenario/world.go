@@ -141,13 +141,3 @@ func (w *world) firstPSN(choice FirstPSN) bth.PSN {
 	}
 	return bth.PSN(0).Add(int(w.random.Int32()))
 }
-
-// close completes the ledger once no event is left.
-func (w *world) close() *Ledger {
-	for _, books := range w.books {
-		for i := range books {
-			books[i].close()
-		}
-	}
-	return w.ledger
-}

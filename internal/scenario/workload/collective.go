@@ -3,6 +3,9 @@ package workload
 import (
 	"math/rand/v2"
 	"time"
+
+	"github.com/roce-pcap/roce-pcap/decode/bth"
+	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
 const (
@@ -48,9 +51,11 @@ type edge struct {
 }
 
 func (j Job) edge(t *Traffic, from, to int) *edge {
-	e := &edge{queuePair: t.connect(from, to), message: message{operation: writeWithImmediate(), size: j.Size, answer: nearby}}
+	opcodes := scenario.Write.Opcodes()
+	opcodes.Last, opcodes.Only = bth.WriteLastImmediate, bth.WriteOnlyImmediate
+	e := &edge{queuePair: t.connect(from, to), message: message{opcodes: opcodes, size: j.Size, answer: nearby}}
 	if from == j.SlowSender {
-		e.gap = wireTime(write().middle, mtu) * time.Duration(j.Slowdown-1)
+		e.gap = wireTime(bth.WriteMiddle, mtu) * time.Duration(j.Slowdown-1)
 	}
 	if from == j.FarSender {
 		e.distance, e.answer = j.Distance, nearby+2*j.Distance
@@ -61,7 +66,7 @@ func (j Job) edge(t *Traffic, from, to int) *edge {
 func (e *edge) grant(at time.Duration) {
 	e.issued = max(at+e.distance, e.issued+us/2)
 	slot := uint64(len(e.grants) % grantSlots)
-	e.peer.post(e.issued, message{operation: write(), size: 64, address: 0x7f00_0000_0100 + slot*slotSize, answer: nearby})
+	e.peer.post(e.issued, message{opcodes: scenario.Write.Opcodes(), size: 64, address: 0x7f00_0000_0100 + slot*slotSize, answer: nearby})
 	e.grants = append(e.grants, e.issued+nearby/2)
 }
 

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
 // Storage is host 1 reading from and writing to some servers, hosts 11 and up, with no CM exchange.
@@ -49,7 +51,7 @@ func (s Storage) Play() *Traffic {
 				if now = max(now, j.due); j.writes {
 					now = server.read(now, now+nearby, s.Size, 0)
 				} else {
-					now = server.post(now, message{operation: write(), size: s.Size, answer: nearby})
+					now = server.post(now, message{opcodes: scenario.Write.Opcodes(), size: s.Size, answer: nearby})
 				}
 				now = server.post(now, s.completion(j.id))
 			}
@@ -60,7 +62,7 @@ func (s Storage) Play() *Traffic {
 }
 
 func capsule(head []byte) message {
-	return message{operation: send(), size: len(head), head: head, answer: nearby}
+	return message{opcodes: scenario.Send.Opcodes(), size: len(head), head: head, answer: nearby}
 }
 
 func xdr(words ...uint32) (data []byte) {

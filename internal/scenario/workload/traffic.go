@@ -7,7 +7,6 @@ package workload
 import (
 	"cmp"
 	"encoding/binary"
-	"io"
 	"net/netip"
 	"slices"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/decode/pfc"
+	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
 const (
@@ -94,39 +94,11 @@ func (q *queuePair) acknowledge(at time.Duration, psn bth.PSN) {
 	q.emit(at, bth.Header{Opcode: bth.Acknowledge, PSN: psn, Syndrome: plainACK, MSN: q.msn}, 0, nil)
 }
 
-// operation holds the opcodes of a message's packets.
-type operation struct{ first, middle, last, only bth.Opcode }
-
-func send() operation { return operation{bth.SendFirst, bth.SendMiddle, bth.SendLast, bth.SendOnly} }
-func write() operation {
-	return operation{bth.WriteFirst, bth.WriteMiddle, bth.WriteLast, bth.WriteOnly}
-}
-
-func writeWithImmediate() operation {
-	return operation{bth.WriteFirst, bth.WriteMiddle, bth.WriteLastImmediate, bth.WriteOnlyImmediate}
-}
-
-func readResponse() operation {
-	return operation{bth.ReadResponseFirst, bth.ReadResponseMiddle, bth.ReadResponseLast, bth.ReadResponseOnly}
-}
-
-func (o operation) opcode(packet, packets int) bth.Opcode {
-	switch {
-	case packets == 1:
-		return o.only
-	case packet == 0:
-		return o.first
-	case packet == packets-1:
-		return o.last
-	}
-	return o.middle
-}
-
 func packetsOf(size int) int { return max((size+mtu-1)/mtu, 1) }
 
 // message is a request that nothing holds up.
 type message struct {
-	operation
+	opcodes scenario.Opcodes
 	size    int
 	address uint64
 	head    []byte
@@ -138,8 +110,9 @@ type message struct {
 func (q *queuePair) post(at time.Duration, m message) time.Duration {
 	packets, head := packetsOf(m.size), m.head
 	for i := range packets {
-		h := bth.Header{Opcode: m.opcode(i, packets), PSN: q.psn, AckRequest: i == packets-1, Address: m.address, RKey: 0x1234, DMALength: uint32(m.size)}
-		if h.AckRequest {
+		last := i == packets-1
+		h := bth.Header{Opcode: m.opcodes.Pick(i == 0, last), PSN: q.psn, AckRequest: last, Address: m.address, RKey: 0x1234, DMALength: uint32(m.size)}
+		if last {
 			q.peer.acknowledge(at+m.answer, q.psn)
 		}
 		at, head, q.psn = q.emit(at, h, min(m.size-i*mtu, mtu), head)+m.gap, nil, q.psn.Add(1)
@@ -152,7 +125,7 @@ func (q *queuePair) read(at, from time.Duration, size int, gap time.Duration) ti
 	q.emit(at, bth.Header{Opcode: bth.ReadRequest, PSN: q.psn, AckRequest: true, RKey: 0x1234, DMALength: uint32(size)}, 0, nil)
 	q.peer.msn++
 	for i, packets := 0, packetsOf(size); i < packets; i++ {
-		h := bth.Header{Opcode: readResponse().opcode(i, packets), PSN: q.psn, Syndrome: plainACK, MSN: q.peer.msn}
+		h := bth.Header{Opcode: scenario.Read.Opcodes().Pick(i == 0, i == packets-1), PSN: q.psn, Syndrome: plainACK, MSN: q.peer.msn}
 		from, q.psn = q.peer.emit(from, h, min(size-i*mtu, mtu), nil)+gap, q.psn.Add(1)
 	}
 	return from - gap
@@ -184,42 +157,32 @@ func (t *Traffic) Source(v View) capture.Source {
 		return f.at < v.From || v.Host != 0 && f.src != v.Host && f.dst != v.Host
 	})
 	slices.SortStableFunc(frames, func(x, y frame) int { return cmp.Compare(x.at, y.at) })
-	device := capture.Interface{Name: "mirror", LinkType: capture.LinkEthernet, SnapLength: snap, Resolution: 1, Speed: Speed}
-	input := capture.Input{Name: v.Name, Format: "pcapng", Interfaces: []capture.Interface{device}}
-	return &source{view: v, frames: frames, input: input, buffer: gopacket.NewSerializeBuffer()}
+	device := capture.Interface{Name: "mirror", SnapLength: snap, Speed: Speed}
+	return scenario.NewSource(v.Name, device, func(yield func(*capture.Record) bool) {
+		e, record := encoder{buffer: gopacket.NewSerializeBuffer()}, &capture.Record{}
+		for i := range frames {
+			data, length := e.encode(&frames[i])
+			at := epoch + int64((frames[i].at + v.Offset).Truncate(v.Resolution))
+			*record = capture.Record{Data: data, Length: uint32(length), LinkType: capture.LinkEthernet, Time: at}
+			if !yield(record) {
+				return
+			}
+		}
+	})
 }
 
-type source struct {
-	view   View
-	frames []frame
-	input  capture.Input
+type encoder struct {
 	buffer gopacket.SerializeBuffer
 	icrc   bth.ICRC
-	record capture.Record
-}
-
-func (s *source) Next() (*capture.Record, error) {
-	if s.input.Frames == uint64(len(s.frames)) {
-		return nil, io.EOF
-	}
-	f := &s.frames[s.input.Frames]
-	s.input.Frames++
-	data, length, err := s.encode(f)
-	s.record = capture.Record{
-		Data: data, Length: uint32(length), LinkType: capture.LinkEthernet,
-		Time: epoch + int64((f.at + s.view.Offset).Truncate(s.view.Resolution)), ID: capture.NewFrameID(0, s.input.Frames),
-	}
-	return &s.record, err
 }
 
 // encode returns the frame as far as it is captured, and its length.
-func (s *source) encode(f *frame) (data []byte, length int, err error) {
-	options := gopacket.SerializeOptions{ComputeChecksums: true}
+func (e *encoder) encode(f *frame) (data []byte, length int) {
 	ethernet := &layers.Ethernet{SrcMAC: macOf(f.src), DstMAC: macOf(f.dst), EthernetType: layers.EthernetTypeIPv4}
 	if f.pause != nil {
 		ethernet.DstMAC, ethernet.EthernetType = []byte{0x01, 0x80, 0xc2, 0, 0, 1}, pfc.EtherType
-		err = gopacket.SerializeLayers(s.buffer, options, ethernet, gopacket.Payload(f.pause.Append(nil)))
-		return s.buffer.Bytes(), len(s.buffer.Bytes()), err
+		data = e.serialize(ethernet, gopacket.Payload(f.pause.Append(nil)))
+		return data, len(data)
 	}
 	const ect0, ethernetSize, ipSize = 2, 14, 20
 	length = outerSize + bth.Size + f.header.Opcode.Extensions().Size() + f.payload + bth.ICRCSize
@@ -229,15 +192,16 @@ func (s *source) encode(f *frame) (data []byte, length int, err error) {
 	}
 	body := binary.BigEndian.AppendUint64(make([]byte, 0, 2*snap), uint64(f.port)<<48|bth.UDPPort<<32|uint64(length-ethernetSize-ipSize)<<16)
 	body = append(f.header.Append(body), f.head...)[:min(length, snap)-ethernetSize-ipSize]
-	if err = gopacket.SerializeLayers(s.buffer, options, ethernet, ip, gopacket.Payload(body)); err == nil && length <= snap {
-		s.icrc.Append(s.buffer.Bytes()[:length-bth.ICRCSize], ethernetSize, outerSize)
+	if data = e.serialize(ethernet, ip, gopacket.Payload(body)); length <= snap {
+		e.icrc.Append(data[:length-bth.ICRCSize], ethernetSize, outerSize)
 	}
-	return s.buffer.Bytes(), length, err
+	return data, length
+}
+
+func (e *encoder) serialize(all ...gopacket.SerializableLayer) []byte {
+	_ = gopacket.SerializeLayers(e.buffer, gopacket.SerializeOptions{ComputeChecksums: true}, all...) // it fails only on a bad address
+	return e.buffer.Bytes()
 }
 
 // id gives a frame the same IPv4 ID in every view, and a resend another.
 func (f *frame) id() uint16 { return uint16(f.at / 8) }
-
-func (s *source) Inputs() []capture.Input { return []capture.Input{s.input} }
-
-func (s *source) Close() error { return nil }

@@ -3,10 +3,12 @@ package workload
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/decode/pfc"
+	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
 const never = time.Duration(math.MaxInt64)
@@ -164,10 +166,7 @@ func (s *sender) held() (state string, until time.Duration) {
 }
 
 func (s *sender) push() {
-	s.packets = packetsOf(s.Size)
-	for range s.Messages {
-		s.answered = append(s.answered, never)
-	}
+	s.packets, s.answered = packetsOf(s.Size), slices.Repeat([]time.Duration{never}, s.Messages)
 	for {
 		state, until := s.held()
 		if until = max(until, s.now); until != never && s.next < s.Messages*s.packets {
@@ -212,7 +211,7 @@ func (s *sender) sendNext() {
 		s.answered[message] = s.now + s.RoundTrip
 		s.peer.acknowledge(s.answered[message], psn)
 	}
-	h := bth.Header{Opcode: send().opcode(packet, s.packets), PSN: psn, AckRequest: last}
+	h := bth.Header{Opcode: scenario.Send.Opcodes().Pick(packet == 0, last), PSN: psn, AckRequest: last}
 	s.spend(state, s.emit(s.now, h, min(s.Size-packet*mtu, mtu), nil))
 	for _, rival := range s.rivals {
 		s.spend(state, rival.post(s.now, message4K(s.RoundTrip)))
@@ -222,5 +221,5 @@ func (s *sender) sendNext() {
 }
 
 func message4K(answer time.Duration) message {
-	return message{operation: write(), size: mtu, answer: answer}
+	return message{opcodes: scenario.Write.Opcodes(), size: mtu, answer: answer}
 }
