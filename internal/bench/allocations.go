@@ -14,31 +14,20 @@ const mostAllocations = 0.01
 
 // allocations runs the checkout's analyzer in this process. The first half of
 // the file is taken off the whole, which leaves out what connections cost to set up.
-func (b *bench) allocations(in input) error {
-	half, err := b.countAllocations(in.Files[0], in.frames()/2)
-	if err != nil {
-		return err
-	}
-	whole, err := b.countAllocations(in.Files[0], in.frames())
-	if err != nil {
-		return err
-	}
+func (b *bench) allocations(in input) {
+	half, whole := b.countAllocations(in.Files[0], in.frames()/2), b.countAllocations(in.Files[0], in.frames())
 	each := max(whole-half, 0) / float64(in.frames()-in.frames()/2)
 	b.judge("allocations for each further frame", fmt.Sprintf("%.4f", each), fmt.Sprint("under ", mostAllocations), each < mostAllocations)
-	return nil
 }
 
-func (b *bench) countAllocations(file string, frames uint64) (float64, error) {
-	source, err := capture.Open(b.ctx, []string{file}, capture.Options{})
-	if err != nil {
-		return 0, err
-	}
+func (b *bench) countAllocations(file string, frames uint64) float64 {
+	source := b.open(file)
 	defer source.Close()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err = analyze.Run(b.ctx, &firstFrames{source, frames}, analyze.Options{LinkSpeed: linkSpeed})
+	must(analyze.Run(b.ctx, &firstFrames{source, frames}, analyze.Options{LinkSpeed: linkSpeed}))
 	runtime.ReadMemStats(&after)
-	return float64(after.Mallocs - before.Mallocs), err
+	return float64(after.Mallocs - before.Mallocs)
 }
 
 // firstFrames ends a source early.

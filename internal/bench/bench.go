@@ -22,21 +22,43 @@ type bench struct {
 	misses, slow int
 }
 
+// failure is an error that ends a part, as Fatal ends a test.
+type failure struct{ error }
+
+// check ends the part if err is not nil. Only the part's own goroutine may call it.
+func check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+// must is check for a call that also returns a value.
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
 // runPart gives the part a folder that goes when it ends, unless inputs are kept.
 func (b *bench) runPart(p part) (err error) {
-	if b.dir == "" {
-		if b.dir, err = os.MkdirTemp("", "roce-pcap-bench"); err != nil {
-			return err
+	defer func() {
+		switch caught := recover().(type) {
+		case nil:
+		case failure:
+			err = caught.error
+		default:
+			panic(caught)
 		}
+	}()
+	if b.dir == "" {
+		b.dir = must(os.MkdirTemp("", "roce-pcap-bench"))
 		defer func() {
 			_ = os.RemoveAll(b.dir)
 			b.dir = ""
 		}()
 	}
-	if err := os.MkdirAll(b.dir, 0o777); err != nil {
-		return err
-	}
-	return p.run(b)
+	check(os.MkdirAll(b.dir, 0o777))
+	p.run(b)
+	return nil
 }
 
 // scaled returns n at the scale of this run.

@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -42,10 +44,7 @@ func TestKeptInputIsReusedOnlyForTheSameScenario(t *testing.T) {
 	b := &bench{ctx: t.Context(), dir: t.TempDir()}
 	longAgo := time.Unix(1e9, 0)
 	write := func(s scenario.Scenario) (in input, reused bool) {
-		in, err := b.input("x", s)
-		if err != nil {
-			t.Fatal(err)
-		}
+		in = b.input("x", s)
 		info, err := os.Stat(in.Files[0])
 		if err == nil {
 			err = os.Chtimes(in.Files[0], longAgo, longAgo)
@@ -68,5 +67,17 @@ func TestClusterHoldsEveryKindOfTrouble(t *testing.T) {
 	got := cluster(100_000, 100).Ledger().Points[0]
 	if got.Frames < 100_000 || min(got.LossesBefore.Evident, got.CE, got.CNP, got.PFCFrames) == 0 {
 		t.Errorf("got %+v, want 100,000 frames with losses, marks, CNPs and pauses", got)
+	}
+}
+
+func TestAFailedPartReturnsItsErrorAndLeavesNoFolder(t *testing.T) {
+	b, dir := &bench{}, ""
+	err := b.runPart(part{run: func(b *bench) {
+		dir = b.dir
+		must(os.ReadFile(filepath.Join(dir, "absent")))
+		t.Error("the part went on")
+	}})
+	if _, left := os.Stat(dir); !errors.Is(err, os.ErrNotExist) || left == nil {
+		t.Errorf("got %v, and %v from its folder", err, left)
 	}
 }

@@ -10,61 +10,37 @@ import (
 )
 
 // comparePoints joins two captures of one link, taken 37 s and 50 ppm apart.
-func comparePoints(b *bench) error {
-	small, err := b.input("compare-small", twoPoints(b.scaled(baseFrames/4)))
-	if err != nil {
-		return err
-	}
-	shorter, err := b.race(b.compareCommand(small))
-	if err != nil {
-		return err
-	}
+func comparePoints(b *bench) {
+	small := b.input("compare-small", twoPoints(b.scaled(baseFrames/4)))
+	shorter := b.race(b.compareCommand(small.Files))
 	s := twoPoints(b.scaled(baseFrames))
-	in, err := b.input("compare", s)
-	if err != nil {
-		return err
-	}
+	in := b.input("compare", s)
 	b.heading("compare: two files of %s frames, %s", human.Number(in.frames()), human.Count(baseConnections, "QP"))
-	times, err := b.raceBaseline(b.compareCommand(in), tcpdump(in.Files[0]), tcpdump(in.Files[1]))
-	if err != nil {
-		return err
-	}
+	times := b.raceBaseline(b.compareCommand(in.Files), tcpdump(in.Files[0]), tcpdump(in.Files[1]))
 	b.ratio("time against tcpdump -r of both", times[0], usage{Wall: times[1].Wall + times[2].Wall}, 2)
 	b.resident(times[0], 256*megabyte)
 	b.flat("the same against a quarter as many", shorter[0], times[0])
-	return b.checkHop(in.Ledger.Hops[0], s.Points[1].Offset)
+	hops, offset := b.hops(), s.Points[1].Offset
+	wrong := checkHops(hops, in.Ledger.Hops)
+	if len(hops) > 0 && (hops[0].Offset-offset).Abs() > time.Microsecond {
+		wrong = append(wrong, fmt.Sprintf("clock offset is %v, want %v", hops[0].Offset, offset))
+	}
+	b.agrees(wrong)
 }
 
 // manyPoints compares a long path of points, each with more connections than a cache holds.
-func manyPoints(b *bench) error {
+func manyPoints(b *bench) {
 	const points, limit = 16, 3000 * megabyte
 	qps := b.scaled(100_000)
-	in, err := b.input("points", longPath(points, qps))
-	if err != nil {
-		return err
-	}
+	in := b.input("points", longPath(points, qps))
 	b.heading("compare: %d points of %s frames, %s", len(in.Files), human.Number(in.frames()), human.Count(qps, "QP"))
-	if finished, err := b.underCap(limit, b.compareCommand(in)); !finished {
-		return err
+	if b.underCap(limit, b.compareCommand(in.Files)) {
+		b.agrees(checkHops(b.hops(), in.Ledger.Hops))
 	}
-	var report struct{ Hops []hopCounts }
-	if err := readJSON(b.reportPath(), &report); err != nil {
-		return err
-	}
-	if len(report.Hops) != len(in.Ledger.Hops) {
-		b.agrees([]string{fmt.Sprintf("%d hops, want %d", len(report.Hops), len(in.Ledger.Hops))})
-		return nil
-	}
-	var wrong []string
-	for i, hop := range report.Hops {
-		wrong = append(wrong, hop.check(in.Ledger.Hops[i])...)
-	}
-	b.agrees(wrong)
-	return nil
 }
 
-func (b *bench) compareCommand(in input) []string {
-	return b.ours(slices.Concat([]string{"compare", "--link-speed", "400G"}, in.Files)...)
+func (b *bench) compareCommand(files []string) []string {
+	return b.ours(slices.Concat([]string{"compare", "--link-speed", "400G"}, files)...)
 }
 
 // laneCounts are the counts of one direction in compare's report.
@@ -81,27 +57,21 @@ type hopCounts struct {
 	Forward, Reverse laneCounts
 }
 
-func (h hopCounts) check(truth scenario.HopTruth) (wrong []string) {
-	check := func(name string, got laneCounts, t scenario.LaneTruth) {
+func (b *bench) hops() []hopCounts { return lastReport[struct{ Hops []hopCounts }](b).Hops }
+
+// checkHops returns a line for each direction that disagrees with the ledger.
+func checkHops(hops []hopCounts, truth []scenario.HopTruth) (wrong []string) {
+	if len(hops) != len(truth) {
+		return []string{fmt.Sprintf("%d hops, want %d", len(hops), len(truth))}
+	}
+	checkLane := func(name string, got laneCounts, t scenario.LaneTruth) {
 		if want := (laneCounts{t.Matched, t.Lost, t.CaptureMissed, t.Reordered, t.CEMarked}); got != want {
 			wrong = append(wrong, fmt.Sprintf("%s is %+v, want %+v", name, got, want))
 		}
 	}
-	check("forward", h.Forward, truth.Forward)
-	check("reverse", h.Reverse, truth.Reverse)
+	for i, hop := range hops {
+		checkLane("forward", hop.Forward, truth[i].Forward)
+		checkLane("reverse", hop.Reverse, truth[i].Reverse)
+	}
 	return wrong
-}
-
-func (b *bench) checkHop(truth scenario.HopTruth, offset time.Duration) error {
-	var report struct{ Hops [1]hopCounts }
-	if err := readJSON(b.reportPath(), &report); err != nil {
-		return err
-	}
-	hop := report.Hops[0]
-	wrong := hop.check(truth)
-	if (hop.Offset - offset).Abs() > time.Microsecond {
-		wrong = append(wrong, fmt.Sprintf("clock offset is %v, want %v", hop.Offset, offset))
-	}
-	b.agrees(wrong)
-	return nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // cores reports how well the analysis of a file spreads, from its times on one core and on two.
-func (b *bench) cores(file string, one, two usage) error {
+func (b *bench) cores(file string, one, two usage) {
 	if runtime.NumCPU() < 2 {
 		b.note("one core against two", "not measured: there is only one")
 	} else {
@@ -20,34 +20,24 @@ func (b *bench) cores(file string, one, two usage) error {
 	}
 	var runs []usage
 	for range b.runs {
-		took, err := b.readAlone(file)
-		if err != nil {
-			return err
-		}
-		runs = append(runs, usage{Wall: took})
+		runs = append(runs, usage{Wall: b.readAlone(file)})
 	}
 	b.ratio("reading, as a share of the CPU time", typical(runs), usage{Wall: one.CPU}, 0.25)
-	return nil
 }
 
 // readAlone times the stage that only one core can do, in this process: reading the file and finding its records.
-func (b *bench) readAlone(file string) (time.Duration, error) {
-	source, err := capture.Open(b.ctx, []string{file}, capture.Options{})
-	if err != nil {
-		return 0, err
-	}
+func (b *bench) readAlone(file string) time.Duration {
+	source := b.open(file)
 	defer source.Close()
 	blocks, ok := source.(pipeline.BlockSource)
 	if !ok {
-		return 0, fmt.Errorf("%s is not read in blocks", file)
+		check(fmt.Errorf("%s is not read in blocks", file))
 	}
 	const most = 4096
 	records, buffer, start := make([]capture.Record, 0, most), []byte(nil), time.Now()
-	for err == nil {
+	for err := error(nil); !errors.Is(err, io.EOF); {
+		check(err)
 		records, buffer, err = blocks.ReadBlock(records[:0], buffer, most)
 	}
-	if !errors.Is(err, io.EOF) {
-		return 0, err
-	}
-	return time.Since(start), nil
+	return time.Since(start)
 }

@@ -2,11 +2,11 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -29,84 +29,78 @@ type input struct {
 func (in input) frames() uint64 { return in.Ledger.Points[0].Frames }
 
 // input writes the scenario to NAME-POINT.pcap, unless an earlier run did.
-func (b *bench) input(name string, s scenario.Scenario) (input, error) {
-	recipe, err := json.Marshal(s)
-	if err != nil {
-		return input{}, err
-	}
-	in := input{Recipe: fmt.Sprintf("%x", sha256.Sum256(recipe))}
+func (b *bench) input(name string, s scenario.Scenario) input {
+	in := input{Recipe: fmt.Sprintf("%x", sha256.Sum256(must(json.Marshal(s))))}
 	index := filepath.Join(b.dir, name+".json")
 	if kept := (input{}); readJSON(index, &kept) == nil && kept.Recipe == in.Recipe {
-		return kept, nil
+		return kept
 	}
 	_ = os.Remove(index) // it must not vouch for files that are half rewritten
-	var writers []io.Writer
 	for _, point := range s.Points {
-		file, err := os.Create(filepath.Join(b.dir, name+"-"+point.Name+".pcap"))
-		if err != nil {
-			return input{}, err
-		}
-		defer file.Close()
-		in.Files, writers = append(in.Files, file.Name()), append(writers, file)
+		in.Files = append(in.Files, filepath.Join(b.dir, name+"-"+point.Name+".pcap"))
 	}
-	if in.Ledger, err = b.writePcap(s, writers...); err != nil {
-		return input{}, err
-	}
-	for _, w := range writers {
-		// Otherwise the kernel would write them back while the commands are timed.
-		if err := w.(*os.File).Sync(); err != nil {
-			return input{}, err
-		}
-	}
-	data, err := json.MarshalIndent(in, "", "  ")
-	if err != nil {
-		return input{}, err
-	}
-	return in, os.WriteFile(index, data, 0o666)
+	in.Ledger = b.writePcaps(s, in.Files, func(to []recordWriter, point int, r *capture.Record) error { return to[point](r) })
+	check(os.WriteFile(index, must(json.MarshalIndent(in, "", "  ")), 0o666))
+	return in
 }
 
-// writePcap writes classic pcap, which is what tcpdump reads fastest.
-func (b *bench) writePcap(s scenario.Scenario, points ...io.Writer) (*scenario.Ledger, error) {
-	const bufferSize, maxSnap = 1 << 20, 1 << 16
-	var buffers []*bufio.Writer
-	var writers []*pcapgo.Writer
-	for i, w := range points {
-		buffers = append(buffers, bufio.NewWriterSize(w, bufferSize))
-		writers = append(writers, pcapgo.NewWriterNanos(buffers[i]))
-		if err := writers[i].WriteFileHeader(maxSnap, layers.LinkTypeEthernet); err != nil {
-			return nil, err
-		}
+func (b *bench) open(file string) capture.Source {
+	return must(capture.Open(b.ctx, []string{file}, capture.Options{}))
+}
+
+const bufferSize = 1 << 20
+
+// create returns a new file. finish syncs it, or the kernel would write it back while the commands are timed.
+func create(name string) (w *bufio.Writer, finish func()) {
+	file := must(os.Create(name))
+	w = bufio.NewWriterSize(file, bufferSize)
+	return w, func() { check(errors.Join(w.Flush(), file.Sync(), file.Close())) }
+}
+
+type recordWriter func(*capture.Record) error
+
+// pcapWriter writes classic pcap, which is what tcpdump reads fastest.
+func pcapWriter(w *bufio.Writer) recordWriter {
+	const maxSnap = 1 << 16
+	out := pcapgo.NewWriterNanos(w)
+	_ = out.WriteFileHeader(maxSnap, layers.LinkTypeEthernet) // Flush repeats the error
+	return func(r *capture.Record) error {
+		return out.WritePacket(gopacket.CaptureInfo{Timestamp: time.Unix(0, r.Time), CaptureLength: len(r.Data), Length: int(r.Length)}, r.Data)
 	}
-	ledger, err := s.Run(func(point int, r *capture.Record) error {
-		if r.ID.Number()%4096 == 0 && b.ctx.Err() != nil {
-			return b.ctx.Err()
-		}
-		info := gopacket.CaptureInfo{Timestamp: time.Unix(0, r.Time), CaptureLength: len(r.Data), Length: int(r.Length)}
-		return writers[point].WritePacket(info, r.Data)
-	})
-	for _, buffer := range buffers {
-		err = errors.Join(err, buffer.Flush())
+}
+
+// writePcaps plays a scenario into new files. deal gives each frame to those that are to hold it.
+func (b *bench) writePcaps(s scenario.Scenario, names []string, deal func([]recordWriter, int, *capture.Record) error) *scenario.Ledger {
+	var files []recordWriter
+	for _, name := range names {
+		w, finish := create(name)
+		defer finish()
+		files = append(files, pcapWriter(w))
 	}
-	return ledger, err
+	return must(s.Run(func(point int, r *capture.Record) error {
+		if r.ID.Number()%4096 == 0 {
+			check(b.ctx.Err())
+		}
+		return deal(files, point, r)
+	}))
 }
 
 // piped runs a command with a one-point scenario on its standard input, which needs no disk.
-func (b *bench) piped(s scenario.Scenario, args []string) (usage, *scenario.Ledger, error) {
+func (b *bench) piped(s scenario.Scenario, args []string) (u usage, ledger *scenario.Ledger) {
 	reader, writer, err := os.Pipe()
-	if err != nil {
-		return usage{}, nil, err
-	}
-	var ledger *scenario.Ledger
+	check(err)
 	written := make(chan error)
 	go func() {
+		buffer := bufio.NewWriterSize(writer, bufferSize)
+		write := pcapWriter(buffer)
 		var err error
-		ledger, err = b.writePcap(s, writer)
-		written <- errors.Join(err, writer.Close())
+		ledger, err = s.Run(func(_ int, r *capture.Record) error { return cmp.Or(b.ctx.Err(), write(r)) })
+		written <- errors.Join(err, buffer.Flush(), writer.Close())
 	}()
-	u, err := b.measure(reader, args...)
+	u, err = b.measure(reader, args...)
 	_ = reader.Close() // ends the writer, if the command did not read it all
-	err = errors.Join(err, <-written)
-	return u, ledger, err
+	check(errors.Join(err, <-written))
+	return u, ledger
 }
 
 func readJSON(path string, into any) error {

@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/testkit/sample"
 	"github.com/roce-pcap/roce-pcap/internal/testkit/veth"
@@ -22,94 +21,58 @@ import (
 // tcpdumpTimeout is how long tcpdump leaves its last frames in the kernel's buffer, and a margin.
 const tcpdumpTimeout = 1200 * time.Millisecond
 
-// captureCost is CPU time, in nanoseconds.
-type captureCost struct {
-	fixed float64 // to start and to stop the capturing process
-	own   float64 // of that process while frames flow, for each frame in the file
-	// sender is the sending process's for each frame. On a veth pair it also pays for the
+// captureCosts are CPU times in nanoseconds, one for each run.
+type captureCosts struct {
+	fixed []float64 // to start and to stop the capturing process
+	own   []float64 // of that process while frames flow, for each frame in the file
+	// withSender adds the sending process's for each frame. On a veth pair that also pays for the
 	// kernel's side of the capture: the filter, and the copy into the ring.
-	sender float64
+	withSender []float64
 }
 
 // liveCapture holds the CPU that a captured frame costs against tcpdump's, with
 // the same size of buffer and a snap length that leaves tcpdump the same bytes.
-func liveCapture(b *bench) (err error) {
+func liveCapture(b *bench) {
 	count := b.scaled(2_000_000)
 	b.heading("Live capture: %s of 1 KiB over a veth pair, headers to a file", human.Count(count, "frame"))
 	if os.Geteuid() != 0 {
 		b.note("not measured", "it needs root")
-		return nil
+		return
 	}
-	link, err := veth.New("cap0")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, link.Close()) }()
-	file := filepath.Join(b.dir, "live.capture")
-	commands := [][]string{
-		{b.binary, "capture", "-i", "cap0", "-w", file},
-		{"tcpdump", "-i", "cap0", "-w", file, "-Z", "root", "-B", "65536", "-s", "70", "udp", "dst", "port", "4791"},
-	}
-	card, err := b.newFakeCard(count)
-	if err != nil {
-		return err
-	}
-	costs := make([][]captureCost, len(commands))
+	link := must(veth.New("cap0"))
+	defer func() { check(link.Close()) }()
+	file, card := filepath.Join(b.dir, "live.capture"), b.newFakeCard(count)
+	var ours, theirs captureCosts
 	var sniffing, withKernel []float64
-	for range b.runs {
-		for i, command := range commands {
-			cost, err := b.captureOnce(link, command, file, count)
-			if err != nil {
-				return fmt.Errorf("%s: %w", command[0], err)
-			}
-			costs[i] = append(costs[i], cost)
-		}
-		unseen, err := send(link, count)
-		if err != nil {
-			return err
-		}
-		sniffed, err := b.sniffOnce(card, file, count)
-		if err != nil {
-			return fmt.Errorf("the sniffer: %w", err)
-		}
-		tcpdump := costs[1][len(costs[1])-1]
-		sniffing, withKernel = append(sniffing, sniffed), append(withKernel, tcpdump.own+tcpdump.sender-float64(unseen)/float64(count))
+	for run := range b.runs {
+		b.captureOnce(&ours, link, file, count, b.binary, "capture", "-i", "cap0", "-w", file)
+		b.captureOnce(&theirs, link, file, count,
+			"tcpdump", "-i", "cap0", "-w", file, "-Z", "root", "-B", "65536", "-s", "70", "udp", "dst", "port", "4791")
+		unseen := must(send(link, count))
+		withKernel = append(withKernel, theirs.withSender[run]-float64(unseen)/float64(count))
+		sniffing = append(sniffing, b.sniffOnce(card, file, count))
 	}
-	each := func(runs []captureCost, of func(captureCost) float64) (values []float64) {
-		for _, cost := range runs {
-			values = append(values, of(cost))
-		}
-		return values
-	}
-	against := func(of func(captureCost) float64) (string, float64) {
-		return medianRatio(each(costs[0], of), each(costs[1], of))
-	}
-	own := func(c captureCost) float64 { return c.own }
-	text, ratio := against(own)
+	text, ratio := medianRatio(ours.own, theirs.own)
 	b.aim("CPU a frame, times tcpdump -w's", text, "at most 1", ratio <= 1)
-	text, _ = against(func(c captureCost) float64 { return c.own + c.sender })
+	text, _ = medianRatio(ours.withSender, theirs.withSender)
 	b.note("with the sender and the kernel", text)
-	text, _ = against(func(c captureCost) float64 { return c.fixed })
+	text, _ = medianRatio(ours.fixed, theirs.fixed)
 	b.note("CPU to start and stop", text)
 
 	b.heading("The verbs sniffer: %s of 4 KiB at 100 Gb/s from a fake card, headers to a file", human.Count(count, "frame"))
-	text, ratio = medianRatio(sniffing, each(costs[1], own))
+	text, ratio = medianRatio(sniffing, theirs.own)
 	b.aim("CPU a frame, times tcpdump -w's", text, "at most 0.5", ratio <= 0.5)
 	text, _ = medianRatio(sniffing, withKernel)
 	b.note("with the kernel's work for tcpdump", text)
-	return nil
 }
 
-func (b *bench) captureOnce(link *veth.Link, command []string, file string, count int) (captureCost, error) {
+// captureOnce adds one run of a command to its costs.
+func (b *bench) captureOnce(costs *captureCosts, link *veth.Link, file string, count int, command ...string) {
 	defer os.Remove(file)
 	cmd := link.Near.Command(command...)
-	stderr, err := cmd.StderrPipe()
-	if err != nil {
-		return captureCost{}, err
-	}
-	if err := cmd.Start(); err != nil {
-		return captureCost{}, err
-	}
+	stderr := must(cmd.StderrPipe())
+	check(cmd.Start())
+	var err error
 	var sending, capturing time.Duration
 	if line, _ := bufio.NewReader(stderr).ReadString('\n'); strings.Contains(line, "ing on cap0") { // capturing, or listening
 		capturing = cpuOf(cmd.Process.Pid)
@@ -121,11 +84,11 @@ func (b *bench) captureOnce(link *veth.Link, command []string, file string, coun
 	}
 	_ = cmd.Process.Signal(os.Interrupt) // Wait reports one that has already ended
 	if err := errors.Join(err, cmd.Wait()); err != nil {
-		return captureCost{}, err
+		check(fmt.Errorf("%s: %w", command[0], err))
 	}
-	frames, err := b.countFrames(file)
-	spent := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-	return captureCost{float64(spent - capturing), float64(capturing) / float64(frames), float64(sending) / float64(count)}, err
+	own := float64(capturing) / float64(b.countFrames(file))
+	costs.fixed = append(costs.fixed, float64(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()-capturing))
+	costs.own, costs.withSender = append(costs.own, own), append(costs.withSender, own+float64(sending)/float64(count))
 }
 
 // send returns the CPU time that sending the frames took.
@@ -148,17 +111,14 @@ func cpuOf(pid int) time.Duration {
 	return time.Duration(used.Nano())
 }
 
-func (b *bench) countFrames(file string) (int, error) {
-	source, err := capture.Open(b.ctx, []string{file}, capture.Options{})
-	if err != nil {
-		return 0, err
-	}
+func (b *bench) countFrames(file string) int {
+	source := b.open(file)
 	defer source.Close()
 	for frames := 0; ; frames++ {
 		if _, err := source.Next(); errors.Is(err, io.EOF) && frames > 0 {
-			return frames, nil
+			return frames
 		} else if err != nil {
-			return 0, fmt.Errorf("after %d frames: %w", frames, err)
+			check(fmt.Errorf("after %d frames: %w", frames, err))
 		}
 	}
 }

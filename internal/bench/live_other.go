@@ -2,8 +2,7 @@
 
 package main
 
-func liveCapture(b *bench) error {
+func liveCapture(b *bench) {
 	b.heading("Live capture")
 	b.note("not measured", "it needs Linux")
-	return nil
 }

@@ -25,38 +25,33 @@ type fakeCard struct {
 	env []string
 }
 
-func (b *bench) newFakeCard(count int) (fakeCard, error) {
+func (b *bench) newFakeCard(count int) fakeCard {
 	dir := filepath.Join(b.dir, "card")
 	port, frame := filepath.Join(dir, "class/infiniband/mlx5_0/ports/1"), sample.Write(0, 4096)
 	card := fakeCard{dir, append(os.Environ(), "LD_LIBRARY_PATH="+dir, "FAKE_FRAMES="+dir+"/frames",
 		"FAKE_REPEAT="+strconv.Itoa(count), "FAKE_PERIOD="+strconv.Itoa(int(framePeriod)))}
-	return card, errors.Join(
+	check(errors.Join(
 		os.RemoveAll(dir), os.MkdirAll(port+"/hw_counters", 0o777), fakeverbs.Build(dir),
 		os.WriteFile(port+"/link_layer", []byte("Ethernet"), 0o666),
 		os.WriteFile(port+"/hw_counters/out_of_buffer", []byte("0"), 0o666),
 		os.WriteFile(port+"/hw_counters/rcvd_pkts", []byte("0"), 0o666), // so that frames are counted for the coverage, as on a card
-		fakeverbs.WriteFrames(dir+"/frames", []capture.Record{{Data: frame, Length: uint32(len(frame))}}))
+		fakeverbs.WriteFrames(dir+"/frames", []capture.Record{{Data: frame, Length: uint32(len(frame))}})))
+	return card
 }
 
 // sniffOnce returns the nanoseconds of CPU that both programs, the fake's own work included, spend on each frame in the file.
-func (b *bench) sniffOnce(card fakeCard, file string, count int) (float64, error) {
+func (b *bench) sniffOnce(card fakeCard, file string, count int) float64 {
 	defer os.Remove(file)
 	// The start is put off, so that what it takes to open the device can be read first.
 	start := time.Now().Add(2 * time.Second)
 	cmd := exec.CommandContext(b.ctx, b.binary, "capture", "--sysfs", card.dir, "-i", "mlx5_0", "-w", file, "--start-at", start.Format(time.RFC3339Nano))
 	cmd.Env = card.env
-	stderr, err := cmd.StderrPipe()
-	if err != nil {
-		return 0, err
-	}
-	if err := cmd.Start(); err != nil {
-		return 0, err
-	}
-	lines := bufio.NewScanner(stderr)
+	lines := bufio.NewScanner(must(cmd.StderrPipe()))
+	check(cmd.Start())
 	for said := ""; !strings.Contains(said, "waiting"); said += lines.Text() {
 		if !lines.Scan() || strings.Contains(said, "starting now") {
 			_ = cmd.Process.Kill()
-			return 0, errors.Join(errors.New("it did not wait for the start: "+said), cmd.Wait())
+			check(errors.Join(errors.New("the sniffer did not wait for the start: "+said), cmd.Wait()))
 		}
 	}
 	family := append(childrenOf(cmd.Process.Pid), cmd.Process.Pid)
@@ -71,10 +66,9 @@ func (b *bench) sniffOnce(card fakeCard, file string, count int) (float64, error
 	spent := used() - before
 	_ = cmd.Process.Signal(os.Interrupt) // Wait reports one that has already ended
 	if err := cmd.Wait(); err != nil || len(family) != 2 {
-		return 0, errors.Join(err, fmt.Errorf("it ran as %d processes", len(family)))
+		check(errors.Join(err, fmt.Errorf("the sniffer ran as %d processes", len(family))))
 	}
-	frames, err := b.countFrames(file)
-	return float64(spent) / float64(frames), err
+	return float64(spent) / float64(b.countFrames(file))
 }
 
 func childrenOf(pid int) (children []int) {

@@ -20,7 +20,7 @@ const (
 )
 
 // triageLogs reads one job's log: as one file, as a file for each rank, and as a flood of flushes.
-func triageLogs(b *bench) error {
+func triageLogs(b *bench) {
 	for _, shape := range []struct {
 		name, title string
 		files       int
@@ -31,53 +31,36 @@ func triageLogs(b *bench) error {
 	} {
 		folder := filepath.Join(b.dir, fmt.Sprintf("logs-%s-%g", shape.name, b.scale))
 		if _, err := os.Stat(folder); err != nil {
-			if err := writeLogs(folder, shape.files, b.scaled(logBytes), shape.flushOneIn); err != nil {
-				return err
-			}
+			writeLogs(folder, shape.files, b.scaled(logBytes), shape.flushOneIn)
 		}
 		b.heading("logs: %s from %s, %s", human.Bytes(b.scaled(logBytes)), human.Count(logRanks, "rank"), shape.title)
 		// GNU grep stops at the first match if its output is thrown away.
 		grep := []string{"sh", "-c", `exec grep -rc 'NCCL WARN' "$0" > "$1"`, folder, filepath.Join(b.dir, "counts")}
-		times, err := b.race(b.ours("triage", folder), grep)
-		if err != nil {
-			return err
-		}
+		times := b.race(b.ours("triage", folder), grep)
 		b.ratio("time against grep -c", times[0], times[1], 3)
 		b.resident(times[0], 256*megabyte)
-		var report struct{ Findings []finding.Finding }
-		if err := readJSON(b.reportPath(), &report); err != nil {
-			return err
-		}
+		report := lastReport[struct{ Findings []finding.Finding }](b)
 		var wrong []string
 		if f := report.Findings; len(f) != 1 || f[0].Culprit != gidOf(deadHost) {
 			wrong = append(wrong, fmt.Sprintf("%d findings, want one that blames %s", len(f), gidOf(deadHost)))
 		}
 		b.agrees(wrong)
 	}
-	return nil
 }
 
 func gidOf(host int) string { return fmt.Sprintf("10.1.0.%d", host+1) }
 
-func writeLogs(folder string, files, size, flushOneIn int) error {
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return err
-	}
+func writeLogs(folder string, files, size, flushOneIn int) {
+	check(os.MkdirAll(folder, 0o777))
 	for i := range files {
-		file, err := os.Create(filepath.Join(folder, fmt.Sprintf("rank%d.log", i)))
-		if err != nil {
-			return err
-		}
+		file := must(os.Create(filepath.Join(folder, fmt.Sprintf("rank%d.log", i))))
 		w, ranks := bufio.NewWriter(file), logRanks/files
 		for n, written := 0, 0; written < size/files || n < 2*ranks; n++ {
 			length, _ := w.WriteString(logLine(i*ranks+n%ranks, n/ranks, flushOneIn)) // Flush repeats the error
 			written += length
 		}
-		if err := cmp.Or(w.Flush(), file.Close()); err != nil {
-			return err
-		}
+		check(cmp.Or(w.Flush(), file.Close()))
 	}
-	return nil
 }
 
 // logLine returns a rank's nth line. The second is its failure.

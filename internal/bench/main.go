@@ -23,7 +23,7 @@ import (
 // of its own, and list it in parts.
 type part struct {
 	name string
-	run  func(*bench) error
+	run  func(*bench)
 }
 
 func parts() []part {

@@ -43,15 +43,11 @@ func meter(args []string) int {
 
 // measure runs a command once. stdin may be nil.
 func (b *bench) measure(stdin io.Reader, args ...string) (usage, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return usage{}, err
-	}
 	if slices.Contains(args, b.reportPath()) {
 		_ = os.Remove(b.reportPath()) // so that no run pays for looking at the one before
 	}
 	var complaints bytes.Buffer
-	cmd := exec.CommandContext(b.ctx, self, append([]string{meterFlag}, args...)...)
+	cmd := exec.CommandContext(b.ctx, must(os.Executable()), append([]string{meterFlag}, args...)...)
 	cmd.Stdin, cmd.Stderr = stdin, &complaints
 	out, err := cmd.Output()
 	if err != nil {
@@ -63,38 +59,31 @@ func (b *bench) measure(stdin io.Reader, args ...string) (usage, error) {
 
 // race runs the commands in turn, so that a busy moment falls on all alike. The last of ours leaves its report.
 // A first round warms the cache. It returns the median times and the highest memory.
-func (b *bench) race(commands ...[]string) ([]usage, error) {
+func (b *bench) race(commands ...[]string) []usage {
 	runs := make([][]usage, len(commands))
 	for range 1 + b.runs {
 		for i, args := range commands {
-			u, err := b.measure(nil, args...)
-			if err != nil {
-				return nil, err
-			}
-			runs[i] = append(runs[i], u)
+			runs[i] = append(runs[i], must(b.measure(nil, args...)))
 		}
 	}
 	results := make([]usage, len(commands))
 	for i := range runs {
 		results[i] = typical(runs[i][1:])
 	}
-	return results, nil
+	return results
 }
 
 // mostOverBaseline is how much slower than an earlier build new features may leave a command.
 const mostOverBaseline = 1.2
 
 // raceBaseline is race, in which any baseline also runs the first command. It reports how the two compare.
-func (b *bench) raceBaseline(commands ...[]string) ([]usage, error) {
+func (b *bench) raceBaseline(commands ...[]string) []usage {
 	if b.baseline == "" {
 		return b.race(commands...)
 	}
-	times, err := b.race(slices.Concat([][]string{slices.Concat([]string{b.baseline}, commands[0][1:])}, commands)...)
-	if err != nil {
-		return nil, err
-	}
+	times := b.race(slices.Concat([][]string{slices.Concat([]string{b.baseline}, commands[0][1:])}, commands)...)
 	b.ratio("time against the baseline", times[1], times[0], mostOverBaseline)
-	return times[1:], nil
+	return times[1:]
 }
 
 func typical(runs []usage) usage {
@@ -110,6 +99,12 @@ func typical(runs []usage) usage {
 
 // reportPath is where the commands made by ours leave their report.
 func (b *bench) reportPath() string { return filepath.Join(b.dir, "report.json") }
+
+// lastReport reads what T asks for of the latest report.
+func lastReport[T any](b *bench) (report T) {
+	check(readJSON(b.reportPath(), &report))
+	return report
+}
 
 // ours returns a roce-pcap command that writes a JSON report.
 func (b *bench) ours(args ...string) []string {
