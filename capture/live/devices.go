@@ -37,17 +37,13 @@ func Devices(root string) ([]Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return h.devices(), nil
-}
-
-func (h *host) devices() []Device {
 	devices := []Device{}
 	for _, name := range h.names() {
 		if t, err := h.resolve(name); err == nil {
 			devices = append(devices, h.describe(t))
 		}
 	}
-	return devices
+	return devices, nil
 }
 
 func (h *host) describe(t target) Device {
@@ -81,15 +77,12 @@ func (h *host) describe(t target) Device {
 		blocked = h.verbsLacks(t)
 	}
 	if d.CanCapture = blocked == nil; !d.CanCapture {
-		d.Reason, d.Fix = blocked.reason, blocked.fix
+		d.Reason, d.Fix = blocked.Reason, blocked.Fix
 	}
 	return d
 }
 
-// obstacle is why RoCE cannot be captured somewhere.
-type obstacle struct{ reason, fix string }
-
-func (o *obstacle) Error() string { return o.reason + "; " + o.fix }
+func obstacle(reason, fix string) *sniffer.Fault { return &sniffer.Fault{Reason: reason, Fix: fix} }
 
 // snifferBackend returns the back end for hardware RDMA devices. libpcap stands in where our own cannot even start.
 func (h *host) snifferBackend() string {
@@ -103,25 +96,25 @@ func (h *host) snifferBackend() string {
 }
 
 // obstacle returns what is sure to keep t from opening. What no command can mend comes first.
-func (h *host) obstacle(t target) *obstacle {
+func (h *host) obstacle(t target) *sniffer.Fault {
 	switch {
 	case t.isRDMA && t.port.LinkLayer == "InfiniBand":
-		return &obstacle{"the port runs native InfiniBand, not RoCE", "use ibdump"}
+		return obstacle("the port runs native InfiniBand, not RoCE", "use ibdump")
 	case t.isRDMA && t.rdma.NodeType == "RNIC":
-		return &obstacle{"the port runs iWARP, not RoCE", "pick a RoCE device"}
+		return obstacle("the port runs iWARP, not RoCE", "pick a RoCE device")
 	case t.sniffed() && !hasSniffer(t.rdma.Driver):
-		return &obstacle{"the " + t.rdma.Driver + " driver has no RDMA sniffer", sniffer.UseMirror}
+		return obstacle("the "+t.rdma.Driver+" driver has no RDMA sniffer", sniffer.UseMirror)
 	case t.sniffed() && h.backend == LibpcapBackend && !h.libpcap:
-		return &obstacle{"this build has no libpcap", "leave --backend out, or use a build made with: go build -tags libpcap ./cmd/roce-pcap"}
+		return obstacle("this build has no libpcap", "leave --backend out, or use a build made with: go build -tags libpcap ./cmd/roce-pcap")
 	case !t.sniffed() && t.netdev.name == "":
-		return &obstacle{"its netdev is not in this network namespace", "run where the netdev is, such as on the host and not in a container"}
+		return obstacle("its netdev is not in this network namespace", "run where the netdev is, such as on the host and not in a container")
 	case !t.sniffed() && !t.netdev.ethernet:
-		return &obstacle{"it is not an Ethernet device", "capture on the Ethernet port that carries the traffic"}
+		return obstacle("it is not an Ethernet device", "capture on the Ethernet port that carries the traffic")
 	case t.netdev.name != "" && !t.netdev.enabled:
-		return &obstacle{t.netdev.name + " is down", "run: sudo ip link set " + human.ShellWord(t.netdev.name) + " up"}
+		return obstacle(t.netdev.name+" is down", "run: sudo ip link set "+human.ShellWord(t.netdev.name)+" up")
 	case t.sniffed() && h.snifferBackend() == VerbsBackend: // which has rights of its own
 	case !h.privileged:
-		return &obstacle{"this user lacks CAP_NET_RAW", "use sudo, or run once: sudo setcap cap_net_raw+ep " + human.ShellWord(h.executable)}
+		return obstacle("this user lacks CAP_NET_RAW", "use sudo, or run once: sudo setcap cap_net_raw+ep "+human.ShellWord(h.executable))
 	}
 	return nil
 }
@@ -133,35 +126,31 @@ func hasSniffer(driver string) bool {
 }
 
 // verbsLacks returns what would keep our own sniffer from opening the device.
-func (h *host) verbsLacks(t target) *obstacle {
+func (h *host) verbsLacks(t target) *sniffer.Fault {
 	found := h.verbs()
-	fault := found.Fault
-	if fault == nil && !slices.Contains(found.Devices, t.rdma.Name) {
-		fault = sniffer.NotListed(t.rdma.Name)
+	if !slices.Contains(found.Devices, t.rdma.Name) {
+		return cmp.Or(found.Fault, sniffer.NotListed(t.rdma.Name))
 	}
-	if fault = cmp.Or(fault, found.Refusal); fault == nil {
-		return nil
-	}
-	return &obstacle{fault.Reason, fault.Fix}
+	return cmp.Or(found.Fault, found.Refusal)
 }
 
 // libpcapLacks returns an obstacle if libpcap does not offer the device.
-func (h *host) libpcapLacks(t target) *obstacle {
+func (h *host) libpcapLacks(t target) *sniffer.Fault {
 	if slices.Contains(h.sniffers(), t.rdma.Name) {
 		return nil
 	}
-	return &obstacle{
+	return obstacle(
 		"this system's libpcap offers no RDMA sniffer for it (Debian 12's has none)",
 		"install rdma-core's providers and a libpcap built with --enable-rdma",
-	}
+	)
 }
 
 // bypass explains the empty capture on the netdev of a hardware RoCE port.
-func (t target) bypass() *obstacle {
+func (t target) bypass() *sniffer.Fault {
 	name := portName(t.rdma, t.port)
-	o := &obstacle{fmt.Sprintf("this host's own RoCE bypasses %s", t.name), "use -i " + human.ShellWord(name)}
+	o := obstacle(fmt.Sprintf("this host's own RoCE bypasses %s", t.name), "use -i "+human.ShellWord(name))
 	if !hasSniffer(t.rdma.Driver) {
-		o.fix = sniffer.UseMirror
+		o.Fix = sniffer.UseMirror
 	}
 	return o
 }

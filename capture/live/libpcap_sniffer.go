@@ -89,11 +89,11 @@ func explainSniffer(err error) error {
 	reason := "libpcap: " + err.Error()
 	switch {
 	case strings.Contains(reason, "Failed to open device"):
-		return &obstacle{reason, "check that this user may open /dev/infiniband/uverbs*"}
+		return obstacle(reason, "check that this user may open /dev/infiniband/uverbs*")
 	case strings.Contains(reason, "Failed to register MR"), strings.Contains(reason, "Failed to create CQ"):
-		return &obstacle{reason, "raise the limit on locked memory: ulimit -l unlimited"}
+		return obstacle(reason, "raise the limit on locked memory: ulimit -l unlimited")
 	case strings.Contains(reason, "Failed to create QP"), strings.Contains(reason, "Failed to create flow"):
-		return &obstacle{reason + ", so this card or function cannot sniff", sniffer.UseMirror}
+		return obstacle(reason+", so this card or function cannot sniff", sniffer.UseMirror)
 	}
 	return fmt.Errorf("libpcap: %w", err)
 }

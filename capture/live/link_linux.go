@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync"
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
@@ -19,10 +18,7 @@ type link struct {
 	loopback     bool
 	reportedDown bool
 	oldStamping  *unix.HwTstampConfig // to put back, if it was changed
-
-	mutex       sync.Mutex // the stop may come from another goroutine
-	first, last *linkCounts
-	frozen      bool
+	first, last  *linkCounts          // at the start; at the stop, or else when last asked
 }
 
 func findLink(name string) (*link, error) {
@@ -31,15 +27,6 @@ func findLink(name string) (*link, error) {
 		return nil, fmt.Errorf("%s is in sysfs, but not in this network namespace", name)
 	}
 	return &link{name: name, index: found.Index, loopback: found.Flags&net.FlagLoopback != 0}, nil
-}
-
-// isUp fails if the link is gone.
-func (l *link) isUp() (bool, error) {
-	found, err := net.InterfaceByIndex(l.index)
-	if err != nil {
-		return false, err
-	}
-	return found.Flags&net.FlagUp != 0, nil
 }
 
 // linkCounts is the start of struct rtnl_link_stats64.
@@ -73,33 +60,10 @@ func (l *link) askCounts() *linkCounts {
 	return nil
 }
 
-func (l *link) readCounters() {
-	if !l.frozen {
-		l.last = l.askCounts()
-	}
-}
-
-func (l *link) startCounting() {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.readCounters()
-	l.first = l.last
-}
-
-func (l *link) stopCounting() {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.readCounters()
-	l.frozen = true
-}
-
 // counts returns the packets that the netdev passed, and those that it had no
 // room for; nil if it has vanished or its counters were reset. rx_dropped is left
 // out, as it counts frames that were captured and that no protocol wanted.
 func (l *link) counts() (packets, missed *uint64) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.readCounters()
 	rise := func(of func(*linkCounts) uint64) *uint64 {
 		if l.first == nil || l.last == nil || of(l.last) < of(l.first) {
 			return nil

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -50,12 +51,12 @@ type ring struct {
 	delivered         uint64
 	abandoned         uint64
 	drainBy           time.Time
-	fault             error
+	fault             error // what ends the capture, once the frames already taken have been read
 	down              bool
 	wantHardwareTime  bool
 
 	stopped atomic.Bool
-	mutex   sync.Mutex // keeps stop from using a closed descriptor
+	mutex   sync.Mutex // keeps stop from using a closed descriptor, and guards link.last
 	fd      int
 	// socket has fd wait in Go's own poller. A blocking poll costs a hand-over between threads for each block.
 	socket *os.File
@@ -176,22 +177,17 @@ func (r *ring) wait() {
 
 // followLink rides out a link that is down, since the kernel resumes the capture when it is back.
 func (r *ring) followLink() {
-	switch up, err := r.link.isUp(); {
+	switch found, err := net.InterfaceByIndex(r.link.index); {
 	case err != nil:
-		r.fail(fmt.Errorf("the link %s has vanished", r.link.name))
-	case up:
+		r.fault = fmt.Errorf("the link %s has vanished", r.link.name)
+		r.stop()
+	case found.Flags&net.FlagUp != 0:
 		r.notices.add("%s was down and is up again", r.link.name)
 		r.down, r.link.reportedDown = false, false
 	case !r.link.reportedDown:
 		r.notices.add("%s went down; the capture goes on if it comes back", r.link.name)
 		r.link.reportedDown = true
 	}
-}
-
-// fail ends the capture with err, once the frames already taken have been read.
-func (r *ring) fail(err error) {
-	r.fault = err
-	r.stop()
 }
 
 // count adds up the kernel's statistics, which restart from zero at each reading.
@@ -203,6 +199,11 @@ func (r *ring) count() {
 }
 
 func (r *ring) stats() Stats {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if !r.stopped.Load() {
+		r.link.last = r.link.askCounts()
+	}
 	r.count()
 	s := Stats{KernelDropped: new(r.dropped), QueueDropped: r.abandoned}
 	s.NetdevPackets, s.InterfaceDropped = r.link.counts()

@@ -133,7 +133,7 @@ func (r *ring) mapRing(size int) (err error) {
 }
 
 func (r *ring) start() error {
-	r.link.startCounting()
+	r.link.first = r.link.askCounts()
 	everyProtocol := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
 	return unix.Bind(r.fd, &unix.SockaddrLinklayer{Protocol: everyProtocol, Ifindex: r.link.index})
 }
@@ -144,7 +144,7 @@ func (r *ring) stop() {
 	defer r.mutex.Unlock()
 	if !r.stopped.Load() {
 		_ = attach(r.fd, []bpf.Instruction{bpf.RetConstant{}}) // this small, it fails only with the socket
-		r.link.stopCounting()
+		r.link.last = r.link.askCounts()
 		r.stopped.Store(true)
 	}
 }

@@ -63,10 +63,8 @@ func FindSniffer() (string, error) {
 	}
 	path, err := exec.LookPath(sniffer.Program)
 	if err != nil {
-		return "", &sniffer.Fault{
-			Reason: sniffer.Program + ", the RDMA sniffer, is neither beside roce-pcap nor in the PATH",
-			Fix:    "copy it from the release files, or install both programs: go install ./cmd/...",
-		}
+		return "", obstacle(sniffer.Program+", the RDMA sniffer, is neither beside roce-pcap nor in the PATH",
+			"copy it from the release files, or install both programs: go install ./cmd/...")
 	}
 	return path, nil
 }

@@ -51,7 +51,7 @@ func startVerbs(path string, request sniffer.Request, queue *os.File) (p *verbsP
 	}
 	if err != nil {
 		_ = replies.Close()
-		return nil, &sniffer.Fault{Reason: "the sniffer does not start (" + err.Error() + ")", Fix: "it needs glibc, so run it on the host, or in a container that has glibc and libibverbs"}
+		return nil, obstacle("the sniffer does not start ("+err.Error()+")", "it needs glibc, so run it on the host, or in a container that has glibc and libibverbs")
 	}
 	go p.listen(replies, &complaints)
 	request.Protocol = sniffer.Protocol
@@ -82,7 +82,7 @@ func (p *verbsProcess) listen(replies *os.File, complaints *bytes.Buffer) {
 	}
 	if err := p.cmd.Wait(); !p.last.Ended {
 		said, _, _ := strings.Cut(strings.TrimSpace(complaints.String()), "\n")
-		p.last.Fault = &sniffer.Fault{Reason: strings.TrimSuffix(fmt.Sprintf("the sniffer died (%v): %s", err, said), ": "), Fix: "please report it, with what 'roce-pcap devices --test' says"}
+		p.last.Fault = obstacle(strings.TrimSuffix(fmt.Sprintf("the sniffer died (%v): %s", err, said), ": "), "please report it, with what 'roce-pcap devices --test' says")
 	}
 }
 
@@ -94,7 +94,7 @@ func (p *verbsProcess) answer() (sniffer.Reply, error) {
 		}
 		return reply, nil
 	case <-time.After(verbsPatience):
-		return sniffer.Reply{}, &sniffer.Fault{Reason: fmt.Sprint("the card has not answered for ", verbsPatience), Fix: "see what the driver says in dmesg"}
+		return sniffer.Reply{}, obstacle(fmt.Sprint("the card has not answered for ", verbsPatience), "see what the driver says in dmesg")
 	}
 }
 
@@ -130,7 +130,7 @@ func surveyVerbs(path string) (reply sniffer.Reply) {
 		reply, err = p.answer()
 	}
 	if err != nil && !errors.As(err, &reply.Fault) {
-		reply.Fault = &sniffer.Fault{Reason: err.Error(), Fix: "try again"}
+		reply.Fault = obstacle(err.Error(), "try again")
 	}
 	return reply
 }
