@@ -20,7 +20,7 @@ const (
 // child is the command that a capture runs around. A nil child does nothing.
 type child struct {
 	*exec.Cmd
-	ended chan struct{}
+	ended context.Context // is done once the command is
 }
 
 // findChild refuses a command that cannot run before anything is captured.
@@ -31,7 +31,7 @@ func findChild(argv []string, stdoutTaken bool) (*child, error) {
 	if _, err := exec.LookPath(argv[0]); err != nil {
 		return nil, fmt.Errorf("cannot run %s: %w", argv[0], errors.Unwrap(err))
 	}
-	c := &child{Cmd: exec.Command(argv[0], argv[1:]...), ended: make(chan struct{})}
+	c := &child{Cmd: exec.Command(argv[0], argv[1:]...)}
 	c.Stdin, c.Stdout, c.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if stdoutTaken {
 		c.Stdout = os.Stderr
@@ -45,14 +45,15 @@ func (c *child) start(stop context.CancelCauseFunc) error {
 		return nil
 	}
 	if err := c.Start(); err != nil {
-		close(c.ended)
 		err = fmt.Errorf("cannot run %s: %w", c.Args[0], err)
 		stop(err)
 		return err
 	}
+	ended, end := context.WithCancel(context.Background())
+	c.ended = ended
 	go func() {
 		_ = c.Wait() // finish reports how it ended
-		close(c.ended)
+		end()
 		time.Sleep(childLinger)
 		stop(errors.New(c.Args[0] + " ended"))
 	}()
@@ -65,11 +66,11 @@ func (c *child) finish(ctx context.Context, status *statusLine) {
 	if c == nil || c.Process == nil {
 		return
 	}
-	if !c.endsWithin(0) && ctx.Err() == nil {
+	if c.ended.Err() == nil && ctx.Err() == nil {
 		status.say("the capture is complete; waiting for %s to end", c.Args[0])
 	}
 	select {
-	case <-c.ended:
+	case <-c.ended.Done():
 	case <-ctx.Done():
 		// A terminal's Ctrl-C has reached it too, and a second signal might cut its clean-up short.
 		if !c.endsWithin(childGrace) {
@@ -87,13 +88,8 @@ func (c *child) finish(ctx context.Context, status *statusLine) {
 
 func (c *child) endsWithin(limit time.Duration) bool {
 	select {
-	case <-c.ended:
+	case <-c.ended.Done():
 	case <-time.After(limit):
 	}
-	select {
-	case <-c.ended:
-		return true
-	default:
-		return false
-	}
+	return c.ended.Err() != nil
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/safefile"
 )
 
 // Stdout is the path that stands for standard output.
@@ -82,16 +83,13 @@ func giveToSudoUser(f *os.File) {
 
 // describe names the file once, and the cause.
 func describe(path string, err error) error {
-	var pathErr *fs.PathError
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, fs.ErrExist):
 		return fmt.Errorf("%s already exists; --force overwrites it", path)
-	case errors.As(err, &pathErr):
-		err = pathErr.Err
 	}
-	return fmt.Errorf("cannot write %s: %w", path, err)
+	return fmt.Errorf("cannot write %s: %w", path, safefile.Cause(err))
 }
 
 // Write takes one whole block, as a [capture.Writer] gives them.

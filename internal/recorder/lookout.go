@@ -81,20 +81,14 @@ func (l *Lookout) own() (meter, bool) {
 
 // Run tells, once, of counters that move while no RoCE is captured. It returns when that is settled or ctx ends.
 func (l *Lookout) Run(ctx context.Context, tell func(string)) {
-	ticker := time.NewTicker(lookoutPeriod)
-	defer ticker.Stop()
-	suspicion := ""
 	for !l.quiet.Load() {
-		// What was counted a tick ago has had the time to be captured.
-		if suspicion != "" && !l.quiet.Swap(true) {
-			tell(suspicion)
+		suspicion := l.unseen()
+		if sleepUntil(ctx, time.Now().Add(lookoutPeriod)) != nil {
 			return
 		}
-		suspicion = l.unseen()
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
+		// What was counted before has now had the time to be captured.
+		if suspicion != "" && !l.quiet.Swap(true) {
+			tell(suspicion)
 		}
 	}
 }

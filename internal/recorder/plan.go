@@ -56,9 +56,12 @@ func (p Plan) Record(ctx context.Context, console Console) ([]Summary, error) {
 		recorders.Go(func() { summaries[i] = r.Run(running) })
 	}
 	childErr := child.start(stop)
-	endProgress := status.showProgress(func(elapsed time.Duration) string { return progressOf(recordings, elapsed) })
-	recorders.Wait()
-	endProgress()
+	done := make(chan struct{})
+	go func() {
+		recorders.Wait()
+		close(done)
+	}()
+	status.showProgress(done, func(elapsed time.Duration) string { return progressOf(recordings, elapsed) })
 
 	if !p.Quiet {
 		cause := ""
@@ -93,7 +96,7 @@ func (p Plan) open(status *statusLine, summaries []Summary) (map[int]*Recording,
 		}
 	}
 	for i, r := range recordings {
-		if err := r.Create(); err != nil {
+		if err := r.series.open(); err != nil {
 			r.Abandon()
 			delete(recordings, i)
 			if failed(i, err) {
@@ -135,7 +138,7 @@ func (p Plan) start(ctx context.Context, status *statusLine, recordings map[int]
 	var names []string
 	for i := range p.Devices {
 		if r := recordings[i]; r != nil {
-			names = append(names, Describe(r.Device()))
+			names = append(names, Describe(r.source.Device()))
 		}
 	}
 	status.say("capturing on %s, %s; %s", human.List(names, len(names)), snapText(p.Job.Live), p.ending())
@@ -183,8 +186,7 @@ func (p Plan) ending() string {
 func progressOf(recordings map[int]*Recording, elapsed time.Duration) string {
 	var frames, dropped uint64
 	for _, r := range recordings {
-		f, d := r.Progress()
-		frames, dropped = frames+f, dropped+d
+		frames, dropped = frames+r.progressFrames.Load(), dropped+r.progressDrops.Load()
 	}
 	line := fmt.Sprintf("%v  %s", elapsed.Round(time.Second), human.Count(frames, "frame"))
 	if dropped > 0 {

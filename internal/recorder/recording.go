@@ -91,7 +91,7 @@ type Summary struct {
 	Fault error
 }
 
-// Recording is a capture on one device. Call Create, Start and Run in turn, or Abandon before Run.
+// Recording is a capture on one device. Open its series, then call Start and Run in turn, or Abandon before Run.
 type Recording struct {
 	job     Job
 	source  *live.Source
@@ -111,6 +111,7 @@ type Recording struct {
 	selector   *analyze.Analyzer // nil if every frame is wanted
 	unselected uint64
 
+	// The frames taken and those known to be lost, as of a moment ago, for any goroutine.
 	progressFrames, progressDrops atomic.Uint64
 }
 
@@ -129,24 +130,16 @@ func Open(job Job) (*Recording, error) {
 	if s := job.Selection; len(s.Hosts)+len(s.QPs) > 0 {
 		r.selector = analyze.New(analyze.Options{Hosts: s.Hosts, QPs: s.QPs, Port: job.Live.Port, Rows: 1})
 	}
+	r.series = &series{Output: job.Output, source: source, stats: source.Stats, selection: job.Selection.String()}
 	r.lookout = NewLookout(job.Live.Sysfs, source.Device(), job.Siblings)
 	_, r.metered = r.lookout.own()
 	r.passOnNotices()
 	return r, nil
 }
 
-// Device describes what is being recorded.
-func (r *Recording) Device() live.Device { return r.source.Device() }
-
-// Create creates the first file.
-func (r *Recording) Create() (err error) {
-	r.series = &series{Output: r.job.Output, source: r.source, stats: r.source.Stats, selection: r.job.Selection.String()}
-	return r.series.open()
-}
-
 // Abandon closes a recording that never ran, and removes its empty file.
 func (r *Recording) Abandon() {
-	if r.series != nil && r.series.file != nil {
+	if r.series.file != nil {
 		r.series.file.discard()
 	}
 	_ = r.source.Close()
@@ -166,7 +159,7 @@ func (r *Recording) Start(ctx context.Context, at time.Time) error {
 	if err == nil {
 		err = r.series.storeBefore(before)
 	}
-	if r.counted = err == nil; !r.counted && r.Device().RDMA != "" { // a plain netdev often has no counters
+	if r.counted = err == nil; !r.counted && r.source.Device().RDMA != "" { // a plain netdev often has no counters
 		r.job.Tell("no counters are stored: " + err.Error())
 	}
 	if err := sleepUntil(ctx, at); err != nil {
@@ -179,7 +172,7 @@ func (r *Recording) Start(ctx context.Context, at time.Time) error {
 
 func (r *Recording) snapshot() ([]byte, error) {
 	name := r.job.Device
-	if port := r.Device().RDMA; port != "" {
+	if port := r.source.Device().RDMA; port != "" {
 		if name = port; !strings.Contains(port, ":") {
 			name += ":1" // the bare name would stand for all the device's ports
 		}
@@ -200,11 +193,6 @@ func sleepUntil(ctx context.Context, at time.Time) error {
 		}
 	}
 	return ctx.Err()
-}
-
-// Progress returns the frames taken and those known to be lost, as of a moment ago. Any goroutine may call it.
-func (r *Recording) Progress() (frames, dropped uint64) {
-	return r.progressFrames.Load(), r.progressDrops.Load()
 }
 
 // ending is what was read at the moment when the capture stopped.
@@ -234,7 +222,7 @@ func (r *Recording) Run(ctx context.Context) Summary {
 	r.passOnNotices()
 	r.lookout.Finish(r.job.Tell)
 
-	s := Summary{Device: r.Device(), Duration: end.at.Sub(r.began), Stats: r.source.Stats(), RoCEFrames: r.roce, PortPackets: end.portPackets}
+	s := Summary{Device: r.source.Device(), Duration: end.at.Sub(r.began), Stats: r.source.Stats(), RoCEFrames: r.roce, PortPackets: end.portPackets}
 	s.ReachedCount = r.job.Count > 0 && r.taken >= r.job.Count && fault == nil
 	s.Fault, s.Setup, s.Unselected = fault, r.source.Setup(), r.unselected
 	r.series.finish(end, r.taken, &s)

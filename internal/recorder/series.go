@@ -95,14 +95,11 @@ func (s *series) begin() error {
 	if err != nil {
 		return err
 	}
-	input := s.source.Inputs()[0]
-	note, noted := s.note()
-	writer, _ := capture.NewWriter(f, capture.Section{Application: s.Application, Comment: commentOn(input.Name, note)})
+	note, _ := s.note()
+	writer, _ := capture.NewWriter(f, capture.Section{Application: s.Application, Comment: commentOn(s.source.Inputs()[0].Name, note)})
 	s.interfaces = 0
 	s.addInterfaces(writer)
-	if noted {
-		_ = writer.Attach(provenance.Attachment, note.Encode()) // now, in case the end is never written
-	}
+	s.storeNote(writer) // now, in case the end is never written
 	f.flush()
 	if f.fault != nil {
 		f.discard()
@@ -133,9 +130,9 @@ func (s *series) noteRoom() int64 {
 	return noteRoom + int64(len(note.Selection))
 }
 
-func (s *series) storeNote() {
+func (s *series) storeNote(writer *capture.Writer) {
 	if note, found := s.note(); found {
-		_ = s.writer.Attach(provenance.Attachment, note.Encode())
+		_ = writer.Attach(provenance.Attachment, note.Encode())
 	}
 }
 
@@ -194,7 +191,7 @@ func (s *series) fault() error {
 func (s *series) rotate() error {
 	stats := s.stats()
 	s.recordDrops(stats, time.Now())
-	s.storeNote()
+	s.storeNote(s.writer)
 	s.flush()
 	full := s.file
 	if err := cmp.Or(full.fault, s.removeOldest(1)); err != nil {
@@ -246,7 +243,7 @@ func (s *series) finish(end ending, taken uint64, summary *Summary) {
 	summary.QueueDropped += taken - s.frames - s.file.frames
 	if s.file.mend() {
 		s.recordDrops(summary.Stats, end.at)
-		s.storeNote()
+		s.storeNote(s.writer)
 		stored := end.counters != nil && s.writer.Attach(counters.AttachmentAfter, end.counters) == nil
 		s.flush()
 		summary.Counters = stored && s.file.fault == nil && s.removed == 0

@@ -60,35 +60,27 @@ func (s *statusLine) say(format string, args ...any) {
 	}
 }
 
-// showProgress keeps showing line until the returned function is called.
-func (s *statusLine) showProgress(line func(elapsed time.Duration) string) (end func()) {
-	ticker, began, done := time.NewTicker(logPeriod), time.Now(), make(chan struct{})
+// showProgress keeps showing line until done is closed.
+func (s *statusLine) showProgress(done <-chan struct{}, line func(elapsed time.Duration) string) {
+	period, began := logPeriod, time.Now()
 	if s.Redraws {
-		ticker.Reset(redrawPeriod)
+		period = redrawPeriod
 	}
-	var drawer sync.WaitGroup
-	drawer.Go(func() {
-		for !s.quiet {
-			select {
-			case <-ticker.C:
-				s.draw(line(time.Since(began)))
-			case <-done:
-				return
-			}
+	for ticks := time.Tick(period); ; {
+		select {
+		case <-ticks:
+			s.draw(line(time.Since(began)))
+		case <-done:
+			s.mutex.Lock()
+			defer s.mutex.Unlock()
+			s.erase()
+			return
 		}
-	})
-	return func() {
-		ticker.Stop()
-		close(done)
-		drawer.Wait()
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		s.erase()
 	}
 }
 
 func (s *statusLine) draw(line string) {
-	if !s.Redraws {
+	if s.quiet || !s.Redraws {
 		s.say("%s", line)
 		return
 	}
