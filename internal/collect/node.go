@@ -79,12 +79,12 @@ func (w Work) RunOnNode(ctx context.Context, role string, in io.Reader, out io.W
 }
 
 // capturesOf finds or makes the node's captures. A device that failed has a Failure in their place.
-func (w Work) capturesOf(ctx context.Context, node Node) ([]fleet.Origin, error) {
-	find := w.captureHere
+func (w Work) capturesOf(ctx context.Context, node Node) (origins []fleet.Origin, err error) {
 	if w.OnNodes != "" {
-		find = func(_ context.Context, host string) ([]fleet.Origin, error) { return Match(w.OnNodes, host) }
+		origins, err = Match(w.OnNodes, node.Host)
+	} else {
+		origins, _, err = w.record(ctx, node.Host)
 	}
-	origins, err := find(ctx, node.Host)
 	if err != nil {
 		return nil, err
 	}
@@ -100,28 +100,21 @@ func (w Work) capturesOf(ctx context.Context, node Node) ([]fleet.Origin, error)
 	return origins, node.Announce(devices)
 }
 
-func (w Work) record(ctx context.Context) (devices []string, summaries []recorder.Summary, err error) {
-	if devices, err = w.devicesHere(); err != nil {
+// record captures on this host. It returns each device's files or failure, and how many frames it took.
+func (w Work) record(ctx context.Context, host string) (origins []fleet.Origin, frames []uint64, err error) {
+	if w.Plan.Devices, err = w.devicesHere(); err != nil {
 		return nil, nil, err
 	}
-	w.Plan.Devices, w.Plan.Quiet, w.Plan.Partial = devices, true, true
-	summaries, err = w.Plan.Record(ctx, w.Console)
-	return devices, summaries, err
-}
-
-func (w Work) captureHere(ctx context.Context, host string) ([]fleet.Origin, error) {
-	devices, summaries, err := w.record(ctx)
-	if err != nil {
-		return nil, err
-	}
-	origins := make([]fleet.Origin, len(summaries))
-	for i, s := range summaries {
-		origins[i] = fleet.Origin{Host: host, Device: devices[i], Captures: s.Files}
+	w.Plan.Quiet, w.Plan.Partial = true, true
+	summaries, err := w.Plan.Record(ctx, w.Console)
+	for _, s := range summaries {
+		origin := fleet.Origin{Host: host, Device: s.Device.Name, Captures: s.Files}
 		if s.Fault != nil {
-			origins[i].Failure = s.Fault.Error()
+			origin.Failure = s.Fault.Error()
 		}
+		origins, frames = append(origins, origin), append(frames, s.Frames)
 	}
-	return origins, nil
+	return origins, frames, err
 }
 
 // devicesHere returns the devices asked for, or else every RoCE port that is up.

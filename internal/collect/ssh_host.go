@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/roce-pcap/roce-pcap/capture/live"
-	"github.com/roce-pcap/roce-pcap/internal/recorder"
 )
 
 // Over ssh, the host writes sshMark on a line, past any chatter of its login shell. Then both ends speak gob:
@@ -111,32 +110,27 @@ func (w Work) serveSSH(ctx context.Context, in io.Reader, out io.Writer) error {
 }
 
 func (w Work) captureAndSend(ctx context.Context, send func(answer) error) error {
-	devices, summaries, err := w.record(ctx)
+	origins, frames, err := w.record(ctx, "")
 	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
 		return send(answer{Done: true, Failure: err.Error()})
 	}
-	for i, s := range summaries {
-		if err := sendFile(s, send); err != nil {
-			return err
+	for i, origin := range origins {
+		for _, path := range origin.Captures { // one at most, as they are not rotated
+			if err := sendFile(path, send); err != nil {
+				return err
+			}
 		}
-		end := answer{Device: devices[i], Frames: s.Frames}
-		if s.Fault != nil {
-			end.Failure = s.Fault.Error()
-		}
-		if err := send(end); err != nil {
+		if err := send(answer{Device: origin.Device, Frames: frames[i], Failure: origin.Failure}); err != nil {
 			return err
 		}
 	}
 	return send(answer{Done: true})
 }
 
-func sendFile(s recorder.Summary, send func(answer) error) error {
-	if len(s.Files) == 0 {
-		return nil
-	}
-	file, err := os.Open(s.Files[0])
+func sendFile(path string, send func(answer) error) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
