@@ -37,11 +37,7 @@ type Guest struct {
 func Start(t testing.TB) *Lab {
 	t.Helper()
 	l := &Lab{Share: t.TempDir()}
-	build := exec.Command("go", "build", "-o", l.Share+"/", "github.com/roce-pcap/roce-pcap/cmd/...")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building roce-pcap: %v\n%s", err, out)
-	}
+	output(t, ".", "env", "CGO_ENABLED=0", "go", "build", "-o", l.Share+"/", "github.com/roce-pcap/roce-pcap/cmd/...")
 	dir := image(t)
 	l.A, l.B = boot(t, dir, l.Share, "a", "192.0.2.1"), boot(t, dir, l.Share, "b", "192.0.2.2")
 	go l.forward(l.A, l.B)
