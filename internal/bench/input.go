@@ -65,7 +65,8 @@ func pcapWriter(w *bufio.Writer) recordWriter {
 	out := pcapgo.NewWriterNanos(w)
 	_ = out.WriteFileHeader(maxSnap, layers.LinkTypeEthernet) // Flush repeats the error
 	return func(r *capture.Record) error {
-		return out.WritePacket(gopacket.CaptureInfo{Timestamp: time.Unix(0, r.Time), CaptureLength: len(r.Data), Length: int(r.Length)}, r.Data)
+		info := gopacket.CaptureInfo{Timestamp: time.Unix(0, r.Time), CaptureLength: len(r.Data), Length: int(r.Length)}
+		return out.WritePacket(info, r.Data)
 	}
 }
 

@@ -222,7 +222,8 @@ func (r *Recording) Run(ctx context.Context) Summary {
 	r.passOnNotices()
 	r.lookout.Finish(r.job.Tell)
 
-	s := Summary{Device: r.source.Device(), Duration: end.at.Sub(r.began), Stats: r.source.Stats(), RoCEFrames: r.roce, PortPackets: end.portPackets}
+	s := Summary{Device: r.source.Device(), Duration: end.at.Sub(r.began), Stats: r.source.Stats()}
+	s.RoCEFrames, s.PortPackets = r.roce, end.portPackets
 	s.ReachedCount = r.job.Count > 0 && r.taken >= r.job.Count && fault == nil
 	s.Fault, s.Setup, s.Unselected = fault, r.source.Setup(), r.unselected
 	r.series.finish(end, r.taken, &s)
