@@ -84,6 +84,9 @@ func (o *outputFlags) writeEvidence(ctx context.Context, r *report.Report) error
 	if o.evidence == "" {
 		return nil
 	}
+	if len(r.Captures()) == 0 {
+		return fmt.Errorf("--evidence %s was not written: no capture was read", o.evidence)
+	}
 	exhibits, err := evidence.Gather(ctx, r, o.openPoint)
 	var excerpt *evidence.Excerpt
 	if err == nil {
