@@ -6,9 +6,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/report"
-	"github.com/roce-pcap/roce-pcap/internal/topology"
-	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
 func analyzeCommand() command {
@@ -32,55 +29,15 @@ named - is standard input. Ctrl-C reports what has been read.`,
 		},
 		setup: func(flags *pflag.FlagSet) action {
 			output, analysis := addOutputFlags(flags), addAnalyzeFlags(flags)
-			output.addEvidenceFlag(flags)
-			addPointsFlag(flags, &analysis.points)
-			output.trace = addTraceFlag(flags, analysis.input)
+			output.addEvidenceFlag()
+			analysis.addPointsFlag(flags)
+			output.addTraceFlag()
 			return func(ctx context.Context, names []string) error {
-				if err := output.check(names); err != nil {
+				if err := analysis.prepare(output, names); err != nil {
 					return err
 				}
-				if err := analysis.prepare(); err != nil {
-					return err
-				}
-				r, err := runOnCaptures(ctx, analysis.job("analyze"), []compare.Capture{{Files: names}}, output.run)
-				if err != nil {
-					return err
-				}
-				return output.write(ctx, r)
+				return output.report(ctx, analysis.job("analyze", compare.Capture{Files: names}))
 			}
 		},
 	}
-}
-
-// analyzeFlags are all that decide what an analysis finds.
-type analyzeFlags struct {
-	input    *inputFlags
-	expect   *expectFlags
-	counters *counterFlags
-	points   topology.Choice
-}
-
-func addAnalyzeFlags(flags *pflag.FlagSet) *analyzeFlags {
-	return &analyzeFlags{input: addAnalysisFlags(flags), expect: addExpectFlags(flags), counters: addCounterFlags(flags)}
-}
-
-// prepare refuses wrong flags and dumps before any capture is read.
-func (a *analyzeFlags) prepare() error {
-	if err := a.input.check(); err != nil {
-		return err
-	}
-	return a.counters.load()
-}
-
-// job returns what the flags ask for, with no capture yet. Call prepare first.
-func (a *analyzeFlags) job(command string) triage.Job {
-	job := newJob(command)
-	job.Analysis, job.Expect, job.Given = a.input.options, a.expect.expect(), a.counters.given
-	job.PointChoice = a.points
-	return job
-}
-
-// files analyses the parts of one capture point.
-func (a *analyzeFlags) files(ctx context.Context, names []string) (*report.Report, error) {
-	return runOnCaptures(ctx, a.job("analyze"), []compare.Capture{{Files: names}}, runJob)
 }

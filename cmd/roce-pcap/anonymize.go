@@ -26,16 +26,17 @@ For other dumps and for logs, send a report made with --anonymize.`,
 			{"with a key to use again next week", "roce-pcap anonymize a.pcap -o out --key ~/.roce-pcap.key"},
 		},
 		setup: func(flags *pflag.FlagSet) action {
-			job := anonymize.Job{Application: program + " " + version()}
+			job := anonymize.Job{Application: application()}
 			flags.StringVarP(&job.Folder, "output", "o", "", "write the copies to `FOLDER`")
-			key := addKeyFlag(flags)
+			var key string
+			addKeyFlag(flags, &key)
 			flags.Uint16Var(&job.Port, "port", 0, "also read UDP `PORT` as RoCEv2")
 			flags.BoolVar(&job.Force, "force", false, "replace the copies of an earlier run")
 			return func(ctx context.Context, names []string) (err error) {
 				if job.Files = names; len(names) == 0 || job.Folder == "" {
 					return usagef("give the files to copy, and -o FOLDER")
 				}
-				m, err := mapOf(*key)
+				m, err := mapOf(key)
 				if err != nil {
 					return err
 				}
@@ -45,8 +46,8 @@ For other dumps and for logs, send a report made with --anonymize.`,
 	}
 }
 
-func addKeyFlag(flags *pflag.FlagSet) *string {
-	return flags.String("key", "", "anonymise under the secret in `FILE`, which is made if it is not there (default: a new secret, not kept)")
+func addKeyFlag(flags *pflag.FlagSet, path *string) {
+	flags.StringVar(path, "key", "", "anonymise under the secret in `FILE`, which is made if it is not there (default: a new secret, not kept)")
 }
 
 func mapOf(keyFile string) (*anonymize.Map, error) {

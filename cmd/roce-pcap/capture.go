@@ -77,9 +77,7 @@ func addCaptureFlags(flags *pflag.FlagSet) *captureFlags {
 	flags.IntVarP(&c.given.Job.Files, "file-count", "W", 0, "with -C, keep only the last `COUNT` files")
 	flags.BoolVar(&c.given.Job.Force, "force", false, "replace an existing file, once the capture has succeeded")
 	flags.BoolVarP(&c.given.Quiet, "quiet", "q", false, "print only warnings and errors")
-	selection := &c.given.Job.Selection
-	flags.Var(listValue(&selection.Hosts, parseNetwork), "host", "keep traffic to or from `ADDRESS`, which may be a network; a list is allowed")
-	flags.Var(listValue(&selection.QPs, parseQP), "qp", "keep the connections with queue pair `N` (decimal or 0x hex) at either end")
+	addSelectionFlags(flags, &c.given.Job.Selection.Hosts, &c.given.Job.Selection.QPs)
 	flags.Uint16Var(&c.port, "port", 0, "take UDP `PORT` as RoCEv2 too")
 	c.device = addDeviceFlags(flags)
 	return c
@@ -88,7 +86,7 @@ func addCaptureFlags(flags *pflag.FlagSet) *captureFlags {
 // plan checks the command line. The arguments from dash on, if it is not -1, are a command to run.
 func (c *captureFlags) plan(args []string, dash int) (plan recorder.Plan, err error) {
 	plan = c.given
-	plan.Duration, plan.Job.Application = time.Duration(c.duration), program+" "+version()
+	plan.Duration, plan.Job.Application = time.Duration(c.duration), application()
 	if dash >= 0 {
 		if args, plan.Command = args[:dash], args[dash:]; len(plan.Command) == 0 {
 			return plan, usagef("no command follows --")

@@ -89,7 +89,7 @@ func addCollectFlags(flags *pflag.FlagSet) *collectFlags {
 	c.analysis = addAnalyzeFlags(flags)
 	flags.Lookup("rows").Usage = fmt.Sprintf("keep `N` connections and events in each report, or \"all\" (default %d)", collectRows)
 	c.output = addOutputFlags(pflag.NewFlagSet("report", pflag.ContinueOnError)) // apart, since its -o is not ours
-	flags.StringVar(&c.output.format, "format", "", "with --ssh, write the comparison as `FORMAT`: text, json, markdown or html")
+	flags.StringVar(&c.output.Format, "format", "", "with --ssh, write the comparison as `FORMAT`: text, json, markdown or html")
 	flags.StringVar(&c.output.failOn, "fail-on", "", "with --ssh, exit 1 if a finding reaches `SEVERITY`; else 3 if too little could be judged")
 	flags.StringVar(&c.role, "node-role", "", "")
 	for _, name := range []string{"node-role", "counters", "counted-host"} { // check refuses the last two
@@ -100,7 +100,7 @@ func addCollectFlags(flags *pflag.FlagSet) *collectFlags {
 
 func (c *collectFlags) run(ctx context.Context, args []string) error {
 	if c.hosts == nil {
-		c.analysis.input.options.Rows = cmp.Or(c.analysis.input.options.Rows, collectRows)
+		c.analysis.options.Rows = cmp.Or(c.analysis.options.Rows, collectRows)
 	}
 	work, err := c.work()
 	if err != nil {
@@ -161,7 +161,7 @@ func (c *collectFlags) check(local bool) error {
 	if c.write != "" && len(c.devices) != 1 && !strings.Contains(c.write, "{device}") {
 		return usagef("each device needs a file of its own: put {device} in -w")
 	}
-	return c.analysis.input.check()
+	return c.analysis.check()
 }
 
 func (c *collectFlags) firstGiven(names ...string) string {
@@ -192,14 +192,14 @@ func (c *collectFlags) work() (work collect.Work, err error) {
 	work = collect.Work{OnNodes: c.onNodes, Analyse: c.analysis.files, Console: console()}
 	plan := &work.Plan
 	plan.Devices, plan.Duration = c.devices, time.Duration(c.duration)
-	plan.Job.Path, plan.Job.Force, plan.Job.Count, plan.Job.Application = c.write, c.force, c.count, program+" "+version()
+	plan.Job.Path, plan.Job.Force, plan.Job.Count, plan.Job.Application = c.write, c.force, c.count, application()
 	if c.write == recorder.Stdout {
 		return work, usagef("-w -: each node needs a file to analyse")
 	}
 	if plan.Job.Live, err = c.device.options(nil); err != nil {
 		return work, err
 	}
-	plan.Job.Live.Port = c.analysis.input.options.Port
+	plan.Job.Live.Port = c.analysis.options.Port
 	if c.startAt != "" {
 		if plan.StartAt, err = parseInstant(c.startAt, time.Now()); err != nil {
 			return work, usagef("--start-at %q: %v", c.startAt, err)

@@ -24,9 +24,5 @@ func (c *collectFlags) overSSH(ctx context.Context, plan recorder.Plan, folder s
 	}
 	job := c.analysis.job("compare")
 	haul.Fill(&job)
-	r, err := c.output.run(ctx, job)
-	if err != nil {
-		return err
-	}
-	return c.output.write(ctx, r)
+	return c.output.report(ctx, job)
 }

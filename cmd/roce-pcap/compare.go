@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/internal/topology"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 func compareCommand() command {
@@ -30,18 +30,15 @@ has been read.`,
 		},
 		setup: func(flags *pflag.FlagSet) action {
 			output, analysis := addOutputFlags(flags), addAnalyzeFlags(flags)
-			output.addEvidenceFlag(flags)
-			output.trace = addTraceFlag(flags, analysis.input)
-			choice := &topology.Choice{}
-			addPointsFlag(flags, choice)
-			return func(ctx context.Context, args []string) error {
-				return runCompare(ctx, args, output, analysis, choice)
-			}
+			output.addEvidenceFlag()
+			output.addTraceFlag()
+			analysis.addPointsFlag(flags)
+			return func(ctx context.Context, args []string) error { return runCompare(ctx, args, output, analysis) }
 		},
 	}
 }
 
-func runCompare(ctx context.Context, args []string, output *outputFlags, analysis *analyzeFlags, choice *topology.Choice) error {
+func runCompare(ctx context.Context, args []string, output *outputFlags, analysis *analyzeFlags) error {
 	named, err := parsePoints(args)
 	if err != nil {
 		return err
@@ -50,20 +47,14 @@ func runCompare(ctx context.Context, args []string, output *outputFlags, analysi
 	for _, p := range named {
 		files = append(files, p.Files...)
 	}
-	if err := output.check(files); err != nil {
+	if err := analysis.prepare(output, files); err != nil {
 		return err
 	}
-	if err := analysis.prepare(); err != nil {
-		return err
+	output.refuse = func(r *report.Report) error {
+		if len(r.Points) < 2 {
+			return usagef("%s holds one capture point, and compare needs two or more; for one, use '%s analyze'", args[0], program)
+		}
+		return nil
 	}
-	job := analysis.job("compare")
-	job.PointChoice = *choice
-	r, err := runOnCaptures(ctx, job, named, output.run)
-	if err != nil {
-		return err
-	}
-	if len(r.Points) < 2 {
-		return usagef("%s holds one capture point, and compare needs two or more; for one, use '%s analyze'", args[0], program)
-	}
-	return output.write(ctx, r)
+	return output.report(ctx, analysis.job("compare", named...))
 }

@@ -1,49 +1,13 @@
 package main
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/roce-pcap/roce-pcap/internal/compare"
-	"github.com/roce-pcap/roce-pcap/internal/report"
-	"github.com/roce-pcap/roce-pcap/internal/topology"
-	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
-
-// addPointsFlag declares the flag that overrules the guess at a capture's points.
-func addPointsFlag(flags *pflag.FlagSet, choice *topology.Choice) {
-	flags.Var(choice, "points", "`HOW` to tell a capture's points apart: auto, one, or a list of file, interface, session, direction, mac and ttl")
-}
-
-// runOnCaptures runs a job on some captures, with a progress bar.
-func runOnCaptures(ctx context.Context, job triage.Job, captures []compare.Capture,
-	run func(context.Context, triage.Job) (*report.Report, error),
-) (*report.Report, error) {
-	var piped []string
-	for _, c := range captures {
-		if len(c.Files) == 0 {
-			return nil, usagef("no capture file given; - reads standard input")
-		}
-		for _, file := range slices.Compact(slices.Sorted(slices.Values(c.Files))) {
-			if info, err := os.Stat(file); file == "-" && isTerminal(os.Stdin) {
-				return nil, usagef("standard input is a terminal; pipe a capture into it")
-			} else if slices.Contains(piped, file) {
-				return nil, usagef("%s: a pipe can be read only once", file)
-			} else if file == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-				piped = append(piped, file)
-			}
-		}
-	}
-	bar := newProgress()
-	defer bar.clear()
-	job.CaptureSets, job.CaptureProgress = captures, bar.update
-	return run(ctx, job)
-}
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

@@ -41,10 +41,9 @@ The columns are ` + strings.Join(columnNames(), ", ") + ".",
 			flags.BoolVar(&c.reverse, "reverse", false, "turn the order round")
 			flags.UintVar(&c.top, "top", 0, "keep only the first `N` rows")
 			flags.StringSliceVar(&c.columns, "columns", nil, "show the `COLUMNS` in this list, or \"all\"")
-			input := addInputFlags(flags)
-			flags.Var(singleValue(&input.options.LinkSpeed, parseSpeed), "link-speed", "the link's `SPEED`, such as 100G, which tells a full link from pacing")
-			input.options.Rows = math.MaxInt32
-			c.analysis = &analyzeFlags{input: input, expect: addExpectFlags(pflag.NewFlagSet("", pflag.ContinueOnError)), counters: &counterFlags{}}
+			c.analysis = addInputFlags(flags)
+			flags.Var(singleValue(&c.analysis.options.LinkSpeed, parseSpeed), "link-speed", "the link's `SPEED`, such as 100G, which tells a full link from pacing")
+			c.analysis.options.Rows = math.MaxInt32
 			return c.run
 		},
 	}
@@ -86,7 +85,7 @@ func (f *connectionsFlags) check() error {
 			return usagef("no column %q; want one of %s", name, strings.Join(columnNames(), ", "))
 		}
 	}
-	return f.analysis.input.check()
+	return f.analysis.check()
 }
 
 func (f *connectionsFlags) run(ctx context.Context, names []string) error {
@@ -140,6 +139,5 @@ func (f *connectionsFlags) write(r *report.Report, columns []report.ConnectionCo
 	}
 	page := render.NewPage(style)
 	page.Add(report.ConnectionTable(r.Connections, columns))
-	_, err := os.Stdout.Write(page.Bytes())
-	return err
+	return page.Print(os.Stdout)
 }

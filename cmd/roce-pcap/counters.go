@@ -52,8 +52,9 @@ func diffCommand() command {
 
 func setupCountersDiff(flags *pflag.FlagSet) action {
 	output := addOutputFlags(flags)
-	expect := addExpectFlags(flags)
-	all := flags.Bool("all", false, "list every counter that moved, not just the first few of each group")
+	var expect expectFlags
+	expect.add(flags)
+	flags.BoolVar(&output.AllCounters, "all", false, "list every counter that moved, not just the first few of each group")
 	return func(ctx context.Context, args []string) error {
 		pairs, err := diffArguments(args)
 		if err != nil {
@@ -71,12 +72,7 @@ func setupCountersDiff(flags *pflag.FlagSet) action {
 		for _, party := range parties {
 			job.Given = append(job.Given, reconcile.Given{Party: party})
 		}
-		r, err := output.run(ctx, job)
-		if err != nil {
-			return err
-		}
-		r.AllCounters = *all
-		return output.write(ctx, r)
+		return output.report(ctx, job)
 	}
 }
 

@@ -15,13 +15,11 @@ type counterFlags struct {
 	given        []reconcile.Given
 }
 
-func addCounterFlags(flags *pflag.FlagSet) *counterFlags {
-	c := &counterFlags{}
+func (c *counterFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&c.specs, "counters", nil,
 		"set the counter dumps `[NAME=]BEFORE,AFTER` beside the packets; NAME is a capture point or another device (repeatable)")
 	flags.StringArrayVar(&c.hosts, "counted-host", nil,
 		"the counted host has `[NAME=]ADDRESS` in the capture, for when that cannot be worked out (repeatable)")
-	return c
 }
 
 // load reads the dumps, so that a wrong one is refused before the captures are read.

@@ -144,6 +144,5 @@ func (s *snapshotFlags) printMoves(now time.Time, rows []counters.Row) error {
 	}
 	page := render.NewPage(styleOf(os.Stdout))
 	report.WriteCounterMoves(page, now.Local().Format("15:04:05.0"), rows, s.all)
-	_, err := os.Stdout.Write(page.Bytes())
-	return err
+	return page.Print(os.Stdout)
 }

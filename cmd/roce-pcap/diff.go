@@ -27,17 +27,14 @@ frames apply to captures only.`,
 			{"fail a test after a firmware change", "roce-pcap diff baseline.json new.pcap --link-speed 400G --fail-on warning"},
 		},
 		setup: func(flags *pflag.FlagSet) action {
-			output, analysis := addOutputFlags(flags), &analyzeFlags{input: addAnalysisFlags(flags), expect: addExpectFlags(flags), counters: &counterFlags{}}
+			output, analysis := addOutputFlags(flags), addAnalysisFlags(flags)
 			return func(ctx context.Context, names []string) error {
 				if len(names) != 2 || slices.Contains(names, "") {
 					return usagef("diff takes two runs, the good one first, and got %d; for counter dumps, use 'counters diff'", len(names))
 				} else if names[0] == "-" && names[1] == "-" {
 					return usagef("only one of the runs can be standard input")
 				}
-				if err := output.check(names); err != nil {
-					return err
-				}
-				if err := analysis.input.check(); err != nil {
+				if err := analysis.prepare(output, names); err != nil {
 					return err
 				}
 				job := newJob("diff")
@@ -45,11 +42,7 @@ frames apply to captures only.`,
 				job.AnalyzeRun = func(ctx context.Context, name string) (*report.Report, error) {
 					return analysis.files(ctx, []string{name})
 				}
-				r, err := output.run(ctx, job)
-				if err != nil {
-					return err
-				}
-				return output.write(ctx, r)
+				return output.report(ctx, job)
 			}
 		},
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,19 +12,14 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/rules"
 )
 
-// profile is a usual design of a RoCE fabric's classes.
-type profile struct {
-	name   string
-	expect rules.Expect
-}
-
-// profiles are named for what they expect, since vendors' defaults differ between products and releases.
-func profiles() []profile {
-	return []profile{
-		{"dscp26", rules.Expect{DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}, ECT: true}},
-		{"dscp24", rules.Expect{DSCP: []int{24}, PCP: []int{3}, CNPDSCP: []int{48}, ECT: true}},
-		{"pcp3", rules.Expect{PCP: []int{3}, ECT: true}},
-		{"lossy", rules.Expect{ECT: true}},
+// profiles are the usual designs of a RoCE fabric's classes. They are named for what
+// they expect, since vendors' defaults differ between products and releases.
+func profiles() map[string]rules.Expect {
+	return map[string]rules.Expect{
+		"dscp26": {DSCP: []int{26}, PCP: []int{3}, CNPDSCP: []int{48}, ECT: true},
+		"dscp24": {DSCP: []int{24}, PCP: []int{3}, CNPDSCP: []int{48}, ECT: true},
+		"pcp3":   {PCP: []int{3}, ECT: true},
+		"lossy":  {ECT: true},
 	}
 }
 
@@ -32,8 +28,7 @@ type expectFlags struct {
 	given, profile rules.Expect
 }
 
-func addExpectFlags(flags *pflag.FlagSet) *expectFlags {
-	e := &expectFlags{}
+func (e *expectFlags) add(flags *pflag.FlagSet) {
 	flags.Var(listValue(&e.given.DSCP, parseDSCP), "expect-dscp", "data and ACKs should carry DSCP `N`; a list is allowed")
 	flags.Var(listValue(&e.given.PCP, parsePCP), "expect-pcp", "they should use priority `N`, and PFC pause no other; a list is allowed")
 	flags.Var(listValue(&e.given.CNPDSCP, parseDSCP), "expect-cnp-dscp", "CNPs should carry DSCP `N`")
@@ -42,7 +37,6 @@ func addExpectFlags(flags *pflag.FlagSet) *expectFlags {
 		"expect the design `NAME`: dscp26 or dscp24 (with priority 3, CNPs at 48, ECT), pcp3 (with ECT) or lossy (ECT alone)")
 	flags.Var(singleValue(&e.given.StormAfter, parsePositive), "storm-after",
 		fmt.Sprintf("an unbroken pause of `TIME` is a storm (default %v)", rules.DefaultStormAfter))
-	return e
 }
 
 // expect returns the profile, overridden by the single flags.
@@ -60,15 +54,11 @@ func (e *expectFlags) expect() rules.Expect {
 }
 
 func parseProfile(name string) (rules.Expect, error) {
-	var names []string
-	for _, p := range profiles() {
-		if p.name == name {
-			return p.expect, nil
-		}
-		names = append(names, p.name)
+	expect, known := profiles()[name]
+	if !known {
+		return expect, fmt.Errorf("want one of %s", strings.Join(slices.Sorted(maps.Keys(profiles())), ", "))
 	}
-	slices.Sort(names)
-	return rules.Expect{}, fmt.Errorf("want one of %s", strings.Join(names, ", "))
+	return expect, nil
 }
 
 func parseDSCP(s string) (int, error) {

@@ -46,8 +46,7 @@ func explain(_ context.Context, ids []string) error {
 		page.Heading("What to check")
 		page.Paragraph(render.Plain, "  ", strings.Join(strings.Fields(rule.Next), " "))
 	}
-	_, err := os.Stdout.Write(page.Bytes())
-	return err
+	return page.Print(os.Stdout)
 }
 
 // writeProse rewraps paragraphs that are set apart by blank lines.

@@ -52,9 +52,5 @@ func runFleet(ctx context.Context, paths []string, by fleet.Measure, output *out
 	}
 	job := newJob("fleet")
 	job.ReportFiles, job.RankBy = files, by
-	r, err := output.run(ctx, job)
-	if err != nil {
-		return err
-	}
-	return output.write(ctx, r)
+	return output.report(ctx, job)
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -12,42 +14,87 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/topology"
+	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
-// inputFlags say how to read captures, and which part of them.
-type inputFlags struct {
-	options analyze.Options
+// analyzeFlags are all that decide what an analysis finds. A command may declare only some of them.
+type analyzeFlags struct {
+	options  analyze.Options
+	expect   expectFlags
+	counters counterFlags
+	points   topology.Choice
 }
 
 // addInputFlags declares the flags that choose frames.
-func addInputFlags(flags *pflag.FlagSet) *inputFlags {
-	in := &inputFlags{}
-	o := &in.options
-	flags.Var(listValue(&o.Hosts, parseNetwork), "host", "keep traffic to or from `ADDRESS`, which may be a network; a list is allowed")
-	flags.Var(listValue(&o.QPs, parseQP), "qp", "keep the connections with queue pair `N` (decimal or 0x hex) at either end")
+func addInputFlags(flags *pflag.FlagSet) *analyzeFlags {
+	a := &analyzeFlags{}
+	o := &a.options
+	addSelectionFlags(flags, &o.Hosts, &o.QPs)
 	flags.Var(singleValue(&o.From, parseMoment), "from", "start at `TIME`: an offset from the first frame (1.5s) or a date (2026-01-31T02:00:00Z)")
 	flags.Var(singleValue(&o.To, parseMoment), "to", "stop at `TIME`")
 	flags.Uint16Var(&o.Port, "port", 0, "also read UDP `PORT` as RoCEv2")
-	return in
+	return a
 }
 
-// addAnalysisFlags declares the flags that choose frames, and those that steer their analysis.
-func addAnalysisFlags(flags *pflag.FlagSet) *inputFlags {
-	in := addInputFlags(flags)
-	o := &in.options
+func addSelectionFlags(flags *pflag.FlagSet, hosts *[]netip.Prefix, qps *[]uint32) {
+	flags.Var(listValue(hosts, parseNetwork), "host", "keep traffic to or from `ADDRESS`, which may be a network; a list is allowed")
+	flags.Var(listValue(qps, parseQP), "qp", "keep the connections with queue pair `N` (decimal or 0x hex) at either end")
+}
+
+// addAnalysisFlags declares those, and the flags that steer the frames' analysis.
+func addAnalysisFlags(flags *pflag.FlagSet) *analyzeFlags {
+	a := addInputFlags(flags)
+	o := &a.options
 	flags.Var(singleValue(&o.LinkSpeed, parseSpeed), "link-speed", "the link's `SPEED`, such as 100G, which turns pause quanta into time")
 	flags.Var(singleValue(&o.PauseGrace, parsePositive), "pause-grace", fmt.Sprintf("`TIME` that a sender may take to obey a pause (default %v)", asciiDuration(analyze.DefaultPauseGrace)))
 	flags.Var(singleValue(&o.Rows, parseRows), "rows", fmt.Sprintf("keep `N` connections and events in the report, or \"all\" (default %d)", analyze.DefaultRows))
-	return in
+	a.expect.add(flags)
+	return a
+}
+
+// addAnalyzeFlags declares those, and the flags that set counters beside the frames.
+func addAnalyzeFlags(flags *pflag.FlagSet) *analyzeFlags {
+	a := addAnalysisFlags(flags)
+	a.counters.add(flags)
+	return a
+}
+
+// addPointsFlag declares the flag that overrules the guess at a capture's points.
+func (a *analyzeFlags) addPointsFlag(flags *pflag.FlagSet) {
+	flags.Var(&a.points, "points", "`HOW` to tell a capture's points apart: auto, one, or a list of file, interface, session, direction, mac and ttl")
 }
 
 // check refuses a selection that can hold nothing.
-func (in *inputFlags) check() error {
-	from, to := in.options.From, in.options.To
+func (a *analyzeFlags) check() error {
+	from, to := a.options.From, a.options.To
 	if to.Offset != 0 && to.Offset <= from.Offset || !to.At.IsZero() && !from.At.IsZero() && !to.At.After(from.At) {
 		return usagef("--to must come after --from")
 	}
 	return nil
+}
+
+// prepare refuses wrong flags, outputs and dumps before any of the inputs is read.
+func (a *analyzeFlags) prepare(output *outputFlags, inputs []string) error {
+	if err := cmp.Or(output.check(inputs), a.check()); err != nil {
+		return err
+	}
+	return a.counters.load()
+}
+
+// job returns what the flags ask for. Call prepare first.
+func (a *analyzeFlags) job(command string, captures ...compare.Capture) triage.Job {
+	job := newJob(command)
+	job.Analysis, job.Expect, job.Given = a.options, a.expect.expect(), a.counters.given
+	job.CaptureSets, job.PointChoice = captures, a.points
+	return job
+}
+
+// files analyses the parts of one capture point.
+func (a *analyzeFlags) files(ctx context.Context, names []string) (*report.Report, error) {
+	return runJob(ctx, a.job("analyze", compare.Capture{Files: names}))
 }
 
 func parseNetwork(s string) (netip.Prefix, error) {

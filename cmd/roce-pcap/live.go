@@ -146,10 +146,9 @@ func parseInstant(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("want a time of day (14:30:00), RFC 3339 (%s) or Unix seconds (%d)", now.Format(time.RFC3339), now.Unix())
 }
 
-// liveContext also ends when the terminal hangs up, unless nohup says otherwise.
-// From here on a closed pipe is an error from Write, and no longer ends the process.
+// liveContext also ends when the terminal hangs up, unless nohup says otherwise. It catches a broken pipe too.
 func liveContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // not Ignore, which a child would inherit
+	catchBrokenPipe()
 	if signal.Ignored(syscall.SIGHUP) {
 		return context.WithCancel(ctx)
 	}

@@ -72,7 +72,7 @@ func extcapCommand() command {
 				case *capturing:
 					ctx, release := liveContext(ctx)
 					defer release()
-					e.Job.Application = program + " " + version()
+					e.Job.Application = application()
 					return e.Capture(ctx, console())
 				case flags.Changed("extcap-capture-filter"): // Wireshark shows any output as the filter's fault
 					if err := live.CheckFilter(*filter); err != nil {

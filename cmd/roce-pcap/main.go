@@ -41,8 +41,7 @@ func main() {
 		os.Exit(exitIncomplete)
 	}
 	warn("%v", err)
-	var usage *usageError
-	if errors.As(err, &usage) {
+	if usage, ok := errors.AsType[*usageError](err); ok {
 		fmt.Fprintf(os.Stderr, "Try '%s --help'.\n", usage.command)
 	}
 	os.Exit(exitRefused)
@@ -51,4 +50,9 @@ func main() {
 // warn writes one line to standard error.
 func warn(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, program+": "+human.Safe(fmt.Sprintf(format, args...)))
+}
+
+// catchBrokenPipe makes a closed pipe an error from Write, so that it no longer ends the process.
+func catchBrokenPipe() {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // not Ignore, which a child would inherit
 }

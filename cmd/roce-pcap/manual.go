@@ -61,5 +61,5 @@ func writeManual(w io.Writer) error {
 		fmt.Fprintf(&text, "**%s**: %s.\n\n", rule.ID, rule.Title)
 	}
 	page := &cobra.Command{Use: program + " COMMAND", Short: tagline, Long: text.String() + manualEnd, DisableAutoGenTag: true}
-	return doc.GenMan(page, &doc.GenManHeader{Source: program + " " + version(), Manual: "User Commands"}, w)
+	return doc.GenMan(page, &doc.GenManHeader{Source: application(), Manual: "User Commands"}, w)
 }

@@ -102,7 +102,7 @@ func TestInterruptedRunStillWritesItsReport(t *testing.T) {
 	dir, names := t.TempDir(), []string{committed + "softroce/write-loss/b.pcap.gz"}
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	output, analysis := addOutputFlags(flags), addAnalyzeFlags(flags)
-	output.path, output.evidence = filepath.Join(dir, "r.html"), filepath.Join(dir, "e.pcapng")
+	output.Path, output.Evidence, output.Warn = filepath.Join(dir, "r.html"), filepath.Join(dir, "e.pcapng"), t.Logf
 	if err := output.check(names); err != nil {
 		t.Fatal(err)
 	}
@@ -112,16 +112,16 @@ func TestInterruptedRunStillWritesItsReport(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := output.write(ctx, r); err != nil {
+	if err := output.Write(ctx, r); err != nil {
 		t.Fatal(err)
 	}
-	page, _ := os.ReadFile(output.path)
+	page, _ := os.ReadFile(output.Path)
 	for _, want := range []string{"packet-loss", "No connection is plotted: reading was interrupted", "not hashed: the run was interrupted"} {
 		if !bytes.Contains(page, []byte(want)) {
 			t.Errorf("the page lacks %q", want)
 		}
 	}
-	if _, err := os.Stat(output.evidence); err == nil {
+	if _, err := os.Stat(output.Evidence); err == nil {
 		t.Error("an evidence file was written")
 	}
 }

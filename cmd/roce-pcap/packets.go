@@ -63,7 +63,7 @@ type packetsFlags struct {
 	notable, ladder bool
 	frame           uint64
 	context         uint
-	input           *inputFlags
+	input           *analyzeFlags
 }
 
 // maxContext bounds the frames that --frame holds back.

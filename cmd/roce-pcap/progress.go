@@ -18,7 +18,7 @@ type progress struct {
 }
 
 func newProgress() *progress {
-	return &progress{enabled: isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb", start: time.Now()}
+	return &progress{enabled: redraws(os.Stderr), start: time.Now()}
 }
 
 // update takes the bytes read, and their total or 0. A bar that cannot be drawn is no reason to stop.

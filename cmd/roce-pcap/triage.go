@@ -1,19 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/report"
+	"github.com/roce-pcap/roce-pcap/internal/outputs"
 	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
@@ -36,10 +31,9 @@ Where the inputs cannot settle the matter, the report ends with the commands to 
 			{"an answer to paste into the ticket", "roce-pcap triage job.log dumps/ leaf1.txt tap.pcap --format markdown"},
 		},
 		setup: func(flags *pflag.FlagSet) action {
-			output := addOutputFlags(flags)
-			analysis := &analyzeFlags{input: addAnalysisFlags(flags), expect: addExpectFlags(flags), counters: &counterFlags{}}
-			output.addEvidenceFlag(flags)
-			output.trace = addTraceFlag(flags, analysis.input)
+			output, analysis := addOutputFlags(flags), addAnalysisFlags(flags)
+			output.addEvidenceFlag()
+			output.addTraceFlag()
 			return func(ctx context.Context, names []string) error {
 				switch {
 				case len(names) == 0:
@@ -61,55 +55,25 @@ Where the inputs cannot settle the matter, the report ends with the commands to 
 
 func runTriage(ctx context.Context, inputs triage.Inputs, analysis *analyzeFlags, output *outputFlags) error {
 	// Evidence is taken from the copies of what came through a pipe, so only real files count as inputs.
-	files := slices.DeleteFunc(slices.Clone(inputs.Names), func(name string) bool { return rereadable(name) != nil })
-	if err := cmp.Or(output.check(files), analysis.prepare()); err != nil {
+	files := slices.DeleteFunc(slices.Clone(inputs.Names), outputs.ReadsOnce)
+	if err := analysis.prepare(output, files); err != nil {
 		return err
 	}
 	// A report in a folder that is being read is no input: the shell has just emptied it, or it is the last run's.
-	if output.path == "" {
+	if output.Path == "" {
 		inputs.Output, _ = os.Stdout.Stat()
-	} else if isOldReport(output.path) {
-		inputs.Output, _ = os.Stat(output.path)
+	} else if outputs.IsOldReport(output.Path) {
+		inputs.Output, _ = os.Stat(output.Path)
 	}
 	ticket, err := triage.Sort(ctx, inputs)
-	if errors.Is(err, context.Canceled) {
-		return errInterrupted
-	} else if err != nil {
-		return err
+	if err != nil {
+		return inWords(err)
 	}
 	defer ticket.Close()
 	if err := output.check(ticket.Files); err != nil {
 		return err
 	}
-	bar, job := newProgress(), analysis.job("triage")
-	job.Sorted, job.CaptureProgress = ticket, bar.update
-	r, err := output.run(ctx, job)
-	bar.clear()
-	if err != nil {
-		return err
-	}
-	output.reopen = func(p report.Point) (capture.Source, error) {
-		var names []string
-		for _, input := range p.Capture.Inputs {
-			names = append(names, input.Name)
-		}
-		return ticket.OpenCaptures(ctx, names)
-	}
-	return output.write(ctx, r)
-}
-
-// reportStart matches how triage's reports begin, in each format.
-var reportStart = regexp.MustCompile(`(?i)^(?:## )?(?:critical|warning|clean|inconclusive): |^<!DOCTYPE html>|"command": "triage"|^# HELP roce_`)
-
-func isOldReport(path string) bool {
-	if rereadable(path) != nil {
-		return false
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	head, _ := io.ReadAll(io.LimitReader(file, 256)) // what cannot be read is no report
-	return reportStart.Match(head)
+	job := analysis.job("triage")
+	job.Sorted, output.Open = ticket, ticket.OpenCaptures
+	return output.report(ctx, job)
 }

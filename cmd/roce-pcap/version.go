@@ -27,6 +27,9 @@ func version() string {
 	return cmp.Or(release, "devel")
 }
 
+// application is how the program signs the files that it writes.
+func application() string { return program + " " + version() }
+
 // commit describes the revision that a build was made from.
 func commit(settings []debug.BuildSetting) string {
 	vcs := map[string]string{}

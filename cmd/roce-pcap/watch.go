@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/recorder"
 	"github.com/roce-pcap/roce-pcap/internal/render"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
@@ -65,13 +64,12 @@ type watchFlags struct {
 	name, listen              string
 	duration, interval, after span
 	count                     uint64
-	output                    outputFlags
+	format, failOn            string
 	triggers                  []string
 	file                      recorder.Output
 	ring                      string
 	device                    *deviceFlags
-	input                     *inputFlags
-	expect                    *expectFlags
+	analysis                  *analyzeFlags
 }
 
 func addWatchFlags(flags *pflag.FlagSet) *watchFlags {
@@ -80,15 +78,15 @@ func addWatchFlags(flags *pflag.FlagSet) *watchFlags {
 	flags.VarP(&w.duration, "duration", "d", "stop after `DURATION`")
 	flags.Uint64VarP(&w.count, "count", "c", 0, "stop after `COUNT` frames")
 	flags.Var(&w.interval, "interval", "report every `DURATION`")
-	flags.StringVar(&w.output.format, "format", "", "write `FORMAT`: text (on a terminal, the default) or json")
-	flags.StringVar(&w.output.failOn, "fail-on", "", "at the end, exit 1 if a finding reaches `SEVERITY`: warning or critical; else 3 if too little could be judged")
+	flags.StringVar(&w.format, "format", "", "write `FORMAT`: text (on a terminal, the default) or json")
+	flags.StringVar(&w.failOn, "fail-on", "", "at the end, exit 1 if a finding reaches `SEVERITY`: warning or critical; else 3 if too little could be judged")
 	flags.StringVar(&w.listen, "listen", "", "serve Prometheus metrics at `[HOST:]PORT`; on loopback unless HOST is given")
 	flags.Var(listValue(&w.triggers, parseTrigger), "trigger", "save the frames around the first `FINDING`, such as packet-loss; a list is allowed")
 	flags.StringVarP(&w.file.Path, "write", "w", "", "save them to `FILE` (default {host}-{device}-FINDING.pcapng)")
 	flags.BoolVar(&w.file.Force, "force", false, "replace an existing file, once there is something to save")
 	flags.Var(&w.after, "after", "go on for `DURATION` after the finding, or until that fills a third of the ring")
 	flags.StringVar(&w.ring, "ring", "64MB", "keep `SIZE` of frames in memory for the trigger; a bare number is MB")
-	w.device, w.input, w.expect = addDeviceFlags(flags), addAnalysisFlags(flags), addExpectFlags(flags)
+	w.device, w.analysis = addDeviceFlags(flags), addAnalysisFlags(flags)
 	return w
 }
 
@@ -118,15 +116,15 @@ func parseTrigger(id string) (string, error) {
 
 // config checks the flags.
 func (w *watchFlags) config() (watch.Config, error) {
-	config := watch.Config{Version: version(), Analysis: w.input.options, Expect: w.expect.expect(), Interval: time.Duration(w.interval), Count: w.count}
+	config := watch.Config{Version: version(), Analysis: w.analysis.options, Expect: w.analysis.expect.expect(), Interval: time.Duration(w.interval), Count: w.count}
 	size, sizeOK := parseSize(w.ring, 1e6)
-	switch failOn := finding.Severity(w.output.failOn); {
+	switch failOnErr := checkFailOn(w.failOn); {
 	case w.name == "":
 		return config, usagef("-i DEVICE is needed; '%s devices' lists them", program)
-	case !slices.Contains([]string{"", "text", "json"}, w.output.format):
-		return config, usagef("--format %q: want text or json", w.output.format)
-	case failOn != "" && failOn.Rank() < finding.Warning.Rank():
-		return config, usagef("--fail-on %q: want warning or critical", failOn)
+	case !slices.Contains([]string{"", "text", "json"}, w.format):
+		return config, usagef("--format %q: want text or json", w.format)
+	case failOnErr != nil:
+		return config, failOnErr
 	case w.file.Path == recorder.Stdout:
 		return config, usagef("-w -: standard output is taken by the report")
 	case !sizeOK || size < minRingSize || size > math.MaxInt:
@@ -135,7 +133,7 @@ func (w *watchFlags) config() (watch.Config, error) {
 	if w.triggers != nil {
 		config.Trigger = watch.NewTrigger(w.triggers, int(size), time.Duration(w.after))
 	}
-	return config, w.input.check()
+	return config, w.analysis.check()
 }
 
 func (w *watchFlags) run(ctx context.Context, filter []string) error {
@@ -148,19 +146,19 @@ func (w *watchFlags) run(ctx context.Context, filter []string) error {
 		return err
 	}
 	options.Port = config.Analysis.Port
-	w.file.Application = program + " " + version()
+	w.file.Application = application()
 	ctx, release := liveContext(ctx)
 	defer release()
 	r, err := watch.Job{Config: config, Device: w.name, Live: options, Duration: time.Duration(w.duration), File: w.file, Listen: w.listen, Display: w.display()}.Watch(ctx)
 	if err != nil {
 		return err
 	}
-	return w.output.status(r)
+	return status(r, w.failOn)
 }
 
 func (w *watchFlags) display() watch.Display {
 	return watch.Display{
-		Out: os.Stdout, JSON: w.output.format == "json" || w.output.format == "" && !isTerminal(os.Stdout), Redraws: redraws(os.Stdout), Warn: warn,
+		Out: os.Stdout, JSON: w.format == "json" || w.format == "" && !isTerminal(os.Stdout), Redraws: redraws(os.Stdout), Warn: warn,
 		Style: func() render.Style { return styleOf(os.Stdout) },
 		Height: func() int {
 			_, height, _ := term.GetSize(int(os.Stdout.Fd()))

@@ -67,9 +67,9 @@ func reportOn(t *testing.T, options analyze.Options, points ...opener) *report.R
 	return must(triage.Run(t.Context(), job))
 }
 
-func gather(t *testing.T, r *report.Report, points ...opener) *evidence.Exhibits {
+func cut(t *testing.T, r *report.Report, points ...opener) *evidence.Excerpt {
 	t.Helper()
-	return must(evidence.Gather(t.Context(), r, func(ctx context.Context, p report.Point) (capture.Source, error) {
+	return must(evidence.Cut(t.Context(), r, func(ctx context.Context, p report.Point) (capture.Source, error) {
 		index, _ := strconv.Atoi(p.Name) // the one point of an analysis has no name
 		return points[index](ctx)
 	}))
@@ -99,7 +99,7 @@ func alarms(r *report.Report) []string {
 func checkExcerpt(t *testing.T, options analyze.Options, points ...opener) (lost []string) {
 	t.Helper()
 	whole := reportOn(t, options, points...)
-	excerpt := must(gather(t, whole, points...).Excerpt(t.Context()))
+	excerpt := cut(t, whole, points...)
 	var files []opener
 	for i, point := range points {
 		var out bytes.Buffer
@@ -224,7 +224,7 @@ func TestLossAmongManyPairs(t *testing.T) {
 
 	// One point has a finding for each pair, which is more than an excerpt takes.
 	r := reportOn(t, analyze.Options{}, played(s)[1])
-	if excerpt := must(gather(t, r, played(s)[1]).Excerpt(t.Context())); len(excerpt.LeftOut) == 0 {
+	if excerpt := cut(t, r, played(s)[1]); len(excerpt.LeftOut) == 0 {
 		t.Errorf("of %d findings, the excerpt claims to leave out none", len(r.Findings))
 	}
 }
@@ -232,7 +232,7 @@ func TestLossAmongManyPairs(t *testing.T) {
 func TestExcerptIsSmall(t *testing.T) {
 	b := file(pcaps + "/softroce/write-loss/b.pcap.gz")
 	r := reportOn(t, analyze.Options{}, b)
-	if got := must(gather(t, r, b).Excerpt(t.Context())).Frames(0); got == 0 || uint64(got) > r.Totals.Frames/4 {
+	if got := cut(t, r, b).Frames(0); got == 0 || uint64(got) > r.Totals.Frames/4 {
 		t.Errorf("the excerpt has %d of %d frames", got, r.Totals.Frames)
 	}
 }
@@ -240,10 +240,10 @@ func TestExcerptIsSmall(t *testing.T) {
 func TestChangedInputIsRefused(t *testing.T) {
 	r := reportOn(t, analyze.Options{}, file(pcaps+"/softroce/write-loss/b.pcap.gz"))
 	for _, other := range []string{"ud-clean", "corruption"} {
-		_, err := evidence.Gather(t.Context(), r, func(ctx context.Context, _ report.Point) (capture.Source, error) {
+		_, err := evidence.Cut(t.Context(), r, func(ctx context.Context, _ report.Point) (capture.Source, error) {
 			return file(pcaps + "/softroce/" + other + "/b.pcap.gz")(ctx)
 		})
-		if !errors.Is(err, evidence.ErrChanged) {
+		if !errors.Is(err, report.ErrChanged) {
 			t.Errorf("with %s in its place: %v, want ErrChanged", other, err)
 		}
 	}

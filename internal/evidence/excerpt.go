@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 // patience is how many frames are analysed in search of the margins that show a
@@ -17,28 +18,31 @@ const patience = 1_000_000
 
 // Excerpt holds the frames that go into the evidence files, one file for each point.
 type Excerpt struct {
-	exhibits *Exhibits
-	frames   [][]*frame
-	shown    []subject
-	// LeftOut lists the findings that cite frames and have none here.
-	LeftOut []finding.Finding
+	*exhibits
+	frames [][]*frame
+	shown  []subject
+	// LeftOut has the ID of each finding that cites frames and has none here.
+	LeftOut []string
 }
 
-// Excerpt chooses the frames around each finding.
+// Cut reads the captures again, and chooses the frames around each finding.
 //
 // Any cut can mislead: begin between a NAK and its resends, and they look like
 // a timeout; end before the late packet, and reordering looks like loss. So
 // nothing is assumed. Each finding's margins grow until an analysis of the
 // whole excerpt shows that fault again, and no fault that the inputs lack.
-func (e *Exhibits) Excerpt(ctx context.Context) (*Excerpt, error) {
-	s := search{Exhibits: e, truth: e.truth(), chosen: selection{}}
+func Cut(ctx context.Context, r *report.Report, open report.Opener) (*Excerpt, error) {
+	e, err := gather(ctx, r, open)
+	if err != nil {
+		return nil, err
+	}
+	s := search{exhibits: e, truth: e.truth(), chosen: selection{}}
 	if len(e.points) > 1 {
 		s.twins = e.twins()
 	}
 	x := &Excerpt{exhibits: e}
 	for i, f := range e.report.Findings {
 		var added bool
-		var err error
 		if at := slices.IndexFunc(e.subjects, func(s subject) bool { return s.finding == i }); at >= 0 {
 			if added, err = s.add(ctx, e.subjects[at]); err != nil {
 				return nil, err
@@ -47,7 +51,7 @@ func (e *Exhibits) Excerpt(ctx context.Context) (*Excerpt, error) {
 			}
 		}
 		if !added && len(f.Evidence.Frames) > 0 {
-			x.LeftOut = append(x.LeftOut, f)
+			x.LeftOut = append(x.LeftOut, f.ID)
 		}
 	}
 	x.frames = s.chosen.byPoint(len(e.points))
@@ -59,7 +63,7 @@ func (x *Excerpt) Frames(point int) int { return len(x.frames[point]) }
 
 // search builds an excerpt one finding at a time. It is sound after each.
 type search struct {
-	*Exhibits
+	*exhibits
 	truth  *truth
 	twins  twins // nil with one point
 	chosen selection

@@ -4,7 +4,6 @@ package evidence
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -17,9 +16,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/stats"
 )
 
-// ErrChanged says that an input no longer holds a frame that the report cites.
-var ErrChanged = errors.New("the input has changed since it was analysed")
-
 const (
 	// nearPSN is how close to a landmark a packet must be to stand in for it where it never arrived.
 	nearPSN = 32
@@ -27,11 +23,8 @@ const (
 	maxRecovered = 1 << 16
 )
 
-// Opener reads a capture point again from its start.
-type Opener func(ctx context.Context, point report.Point) (capture.Source, error)
-
-// Exhibits are the frames around a report's findings.
-type Exhibits struct {
+// exhibits are the frames around a report's findings.
+type exhibits struct {
 	report    *report.Report
 	points    []report.Point
 	incidents []incident
@@ -65,10 +58,10 @@ type landmark struct {
 	time stats.Maybe[int64] // on the points' common clock
 }
 
-// Gather reads each point twice, as far as the last frame needed: once to learn
+// gather reads each point twice, as far as the last frame needed: once to learn
 // which conversations the key frames belong to, then to keep their neighbours.
-func Gather(ctx context.Context, r *report.Report, open Opener) (*Exhibits, error) {
-	e := &Exhibits{report: r, keys: anonymize.Random(), points: r.Captures(), strands: map[conversation][]*strand{}, places: map[spot]place{}}
+func gather(ctx context.Context, r *report.Report, open report.Opener) (*exhibits, error) {
+	e := &exhibits{report: r, keys: anonymize.Random(), points: r.Captures(), strands: map[conversation][]*strand{}, places: map[spot]place{}}
 	e.incidents = incidentsOf(e.points)
 	e.subjects = subjectsOf(r, e.incidents)
 	e.pairings = pairingsOf(e.points, e.incidents)
@@ -90,7 +83,7 @@ func Gather(ctx context.Context, r *report.Report, open Opener) (*Exhibits, erro
 	return e, nil
 }
 
-func (e *Exhibits) keysAt(point int) map[capture.FrameID]bool {
+func (e *exhibits) keysAt(point int) map[capture.FrameID]bool {
 	ids := map[capture.FrameID]bool{}
 	for _, s := range e.subjects {
 		for _, k := range s.keys {
@@ -103,7 +96,7 @@ func (e *Exhibits) keysAt(point int) map[capture.FrameID]bool {
 }
 
 // locate starts a strand at every point for each key frame of this one.
-func (e *Exhibits) locate(ctx context.Context, open Opener, point int) ([]landmark, error) {
+func (e *exhibits) locate(ctx context.Context, open report.Opener, point int) ([]landmark, error) {
 	wanted := e.keysAt(point)
 	if len(wanted) == 0 {
 		return nil, nil
@@ -131,19 +124,19 @@ func (e *Exhibits) locate(ctx context.Context, open Opener, point int) ([]landma
 		return len(wanted)+len(unmarked) > 0
 	})
 	if err == nil && len(wanted) > 0 {
-		err = ErrChanged
+		err = report.ErrChanged
 	}
 	return landmarks, err
 }
 
-func (e *Exhibits) follow(c conversation) {
+func (e *exhibits) follow(c conversation) {
 	for point := len(e.strands[c]); point < len(e.points); point++ {
 		e.strands[c] = append(e.strands[c], &strand{conversation: c, point: point, keys: e.keys})
 	}
 }
 
 // collect keeps the frames around this point's key frames, and around the other points' landmarks.
-func (e *Exhibits) collect(ctx context.Context, open Opener, point int, foreign []landmark) error {
+func (e *exhibits) collect(ctx context.Context, open report.Opener, point int, foreign []landmark) error {
 	wanted := e.keysAt(point)
 	if len(wanted)+len(foreign) == 0 {
 		return nil
@@ -182,7 +175,7 @@ func (e *Exhibits) collect(ctx context.Context, open Opener, point int, foreign 
 		e.recovered = append(e.recovered, incident{point, &event})
 	}
 	if err == nil && len(wanted) > 0 {
-		err = ErrChanged
+		err = report.ErrChanged
 	}
 	return err
 }
@@ -197,7 +190,7 @@ func (l landmark) marks(p *decode.Packet, at stats.Maybe[int64]) bool {
 }
 
 // commonTime moves a time to the clock of the first point's group, if the clocks could be tied.
-func (e *Exhibits) commonTime(point int, time int64) stats.Maybe[int64] {
+func (e *exhibits) commonTime(point int, time int64) stats.Maybe[int64] {
 	if places := e.report.Places; len(places) > 0 && places[point].Clock.Group == places[0].Clock.Group {
 		return stats.Some(places[point].Clock.Shared(time))
 	}
@@ -205,7 +198,7 @@ func (e *Exhibits) commonTime(point int, time int64) stats.Maybe[int64] {
 }
 
 // scan shows visit the frames that the analysis read, until it returns false.
-func (e *Exhibits) scan(ctx context.Context, open Opener, point int, visit func(*capture.Record, *decode.Decoder, *decode.Packet) bool) error {
+func (e *exhibits) scan(ctx context.Context, open report.Opener, point int, visit func(*capture.Record, *decode.Decoder, *decode.Packet) bool) error {
 	source, err := open(ctx, e.points[point])
 	if err != nil {
 		return err
@@ -215,7 +208,7 @@ func (e *Exhibits) scan(ctx context.Context, open Opener, point int, visit func(
 	var n uint64
 	return pipeline.Each(ctx, source, decoder, func(r *capture.Record, p *decode.Packet) error {
 		if n++; n == 1 && !sameStart(r, e.points[point].Capture) {
-			return ErrChanged
+			return report.ErrChanged
 		} else if !visit(r, decoder, p) || n >= e.points[point].Totals.Frames {
 			return pipeline.ErrStop
 		}
@@ -231,4 +224,4 @@ func sameStart(first *capture.Record, read analyze.Capture) bool {
 	return -mirrorSkew <= since && since <= read.Duration+mirrorSkew
 }
 
-func (e *Exhibits) placeOf(k key) place { return e.places[spot{k.point, k.id}] }
+func (e *exhibits) placeOf(k key) place { return e.places[spot{k.point, k.id}] }

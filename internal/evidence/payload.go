@@ -39,7 +39,7 @@ func (f *frame) blank() {
 // keepWitnesses lets some sound frames pass the ICRC check still: those that a
 // corruption finding cites, and the next after each corrupted one. Were those
 // all that could be checked, they would look like the work of a mirror that rewrites headers.
-func (e *Exhibits) keepWitnesses() {
+func (e *exhibits) keepWitnesses() {
 	for _, s := range e.subjects {
 		for _, k := range s.keys {
 			if e.report.Findings[s.finding].ID == rules.ICRCError {

@@ -13,7 +13,7 @@ import (
 )
 
 // analyse keeps every event, so that none goes unchecked.
-func (e *Exhibits) analyse(ctx context.Context, point int, frames []*frame) (*analyze.Result, error) {
+func (e *exhibits) analyse(ctx context.Context, point int, frames []*frame) (*analyze.Result, error) {
 	options := analyze.Options{Port: e.points[point].Capture.Port, Rows: len(frames) + 1}
 	result, err := analyze.Run(ctx, e.replay(point, frames), options)
 	return result, errors.Join(err, ctx.Err())
@@ -23,7 +23,7 @@ func diagnoseAlone(r *analyze.Result) []finding.Finding {
 	return rules.Judge(rules.OfCapture(r, rules.Expect{}))
 }
 
-func (e *Exhibits) compare(ctx context.Context, frames [][]*frame) ([]compare.Hop, []finding.Finding, error) {
+func (e *exhibits) compare(ctx context.Context, frames [][]*frame) ([]compare.Hop, []finding.Finding, error) {
 	var points []compare.Point
 	for i, point := range e.points {
 		points = append(points, compare.Point{Name: point.Name, Open: func(context.Context) (capture.Source, error) {
@@ -43,7 +43,7 @@ type replay struct {
 	records []capture.Record
 }
 
-func (e *Exhibits) replay(point int, frames []*frame) *replay {
+func (e *exhibits) replay(point int, frames []*frame) *replay {
 	interfaces, records := e.renumber(point, frames)
 	return &replay{records: records, input: capture.Input{
 		Name: e.points[point].Name, Format: "pcapng", Frames: uint64(len(records)), Interfaces: interfaces,

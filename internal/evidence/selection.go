@@ -21,7 +21,7 @@ type margins struct{ before, after int }
 func (p place) frame() *frame { return &p.frames[p.index] }
 
 // around selects the frames near the keys.
-func (e *Exhibits) around(keys []key, m margins) selection {
+func (e *exhibits) around(keys []key, m margins) selection {
 	chosen := selection{}
 	for _, k := range keys {
 		at := e.placeOf(k)
@@ -68,7 +68,7 @@ func identityOf(p *decode.Packet) (identity, bool) {
 // twins finds the copies of a packet at every point.
 type twins map[identity][]place
 
-func (e *Exhibits) twins() twins {
+func (e *exhibits) twins() twins {
 	found := twins{}
 	for at := range e.everything() {
 		if id, ok := identityOf(&at.frame().packet); ok {
@@ -78,7 +78,7 @@ func (e *Exhibits) twins() twins {
 	return found
 }
 
-func (e *Exhibits) everything() selection {
+func (e *exhibits) everything() selection {
 	all := selection{}
 	for _, strands := range e.strands {
 		for _, s := range strands {

@@ -13,7 +13,7 @@ import (
 
 // truth is what the whole inputs show. An excerpt is sound if it shows nothing more.
 type truth struct {
-	*Exhibits
+	*exhibits
 	events map[eventKey][]*analyze.Event
 	// alone holds each point's findings on its own, and with no expectations, as a reader of its file gets them.
 	alone [][]finding.Finding
@@ -31,8 +31,8 @@ func (in incident) eventKey() eventKey {
 	return eventKey{in.point, in.Kind, in.Route, in.DestQP, in.PSN}
 }
 
-func (e *Exhibits) truth() *truth {
-	t := &truth{Exhibits: e, events: map[eventKey][]*analyze.Event{}}
+func (e *exhibits) truth() *truth {
+	t := &truth{exhibits: e, events: map[eventKey][]*analyze.Event{}}
 	for _, point := range e.points {
 		t.alone = append(t.alone, diagnoseAlone(point.Result))
 	}

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/capture"
@@ -15,17 +17,37 @@ import (
 // excerptAttachment marks a file whose gaps are frames left out. Its value is the version of that mark.
 const excerptAttachment, excerptVersion = "excerpt", "1"
 
+// Paths names a file for each point: in one file, a packet seen at two
+// points would look resent. The first has the name given, and the others add their own to it.
+func (x *Excerpt) Paths(first string) []string {
+	paths, ending := []string{first}, filepath.Ext(first)
+	for i, point := range x.points[1:] {
+		stem := strings.TrimSuffix(first, ending) + "-" + fileNamePart(point.Name)
+		for slices.ContainsFunc(paths, func(taken string) bool { return strings.EqualFold(taken, stem+ending) }) {
+			stem += "-" + strconv.Itoa(i+2)
+		}
+		paths = append(paths, stem+ending)
+	}
+	return paths
+}
+
+// fileNamePart keeps what is harmless in a file name on any system.
+func fileNamePart(name string) string {
+	const longest = 40
+	part := regexp.MustCompile(`[^a-zA-Z0-9-]`).ReplaceAllString(name, "_")
+	return part[:min(len(part), longest)]
+}
+
 // Write writes one point's frames as pcapng.
 func (x *Excerpt) Write(w io.Writer, point int) error {
-	r := x.exhibits.report
-	out, err := capture.NewWriter(w, capture.Section{Application: "roce-pcap " + r.Version, Comment: x.preface(point)})
+	out, err := capture.NewWriter(w, capture.Section{Application: "roce-pcap " + x.report.Version, Comment: x.preface(point)})
 	if err != nil {
 		return err
 	}
 	if err := out.Attach(excerptAttachment, []byte(excerptVersion)); err != nil {
 		return err
 	}
-	interfaces, records := x.exhibits.renumber(point, x.frames[point])
+	interfaces, records := x.renumber(point, x.frames[point])
 	for _, i := range interfaces {
 		if err := out.AddInterface(i); err != nil {
 			return err
@@ -40,7 +62,7 @@ func (x *Excerpt) Write(w io.Writer, point int) error {
 }
 
 // renumber gives frames from several inputs the interfaces and numbers of one file.
-func (e *Exhibits) renumber(point int, frames []*frame) ([]capture.Interface, []capture.Record) {
+func (e *exhibits) renumber(point int, frames []*frame) ([]capture.Interface, []capture.Record) {
 	read := e.points[point].Capture
 	var interfaces []capture.Interface
 	indices := map[[2]int]uint16{}
@@ -67,9 +89,9 @@ func (e *Exhibits) renumber(point int, frames []*frame) ([]capture.Interface, []
 
 // preface is the comment on the whole file.
 func (x *Excerpt) preface(point int) string {
-	p := x.exhibits.points[point]
+	p := x.points[point]
 	var names, folders []string
-	for _, point := range x.exhibits.points {
+	for _, point := range x.points {
 		for _, input := range point.Capture.Inputs {
 			folders = append(folders, input.Name, filepath.Base(input.Name))
 		}
@@ -89,7 +111,7 @@ func (x *Excerpt) preface(point int) string {
 		lines = append(lines, fmt.Sprintf("Read it with --port %d.", p.Capture.Port))
 	}
 	for _, s := range x.shown {
-		f := x.exhibits.report.Findings[s.finding]
+		f := x.report.Findings[s.finding]
 		lines = append(lines, fmt.Sprintf("%s %s: %s", f.Severity, f.ID, f.Summary))
 	}
 	withoutFolders := strings.NewReplacer(folders...) // a path tells of users and projects
@@ -104,7 +126,7 @@ func (x *Excerpt) comment(point int, f *frame) string {
 	var notes []string
 	for _, s := range x.shown {
 		if i := slices.IndexFunc(s.keys, key{point: point, id: f.ID}.sameFrame); i >= 0 {
-			notes = append(notes, x.exhibits.report.Findings[s.finding].ID+": "+s.keys[i].note)
+			notes = append(notes, x.report.Findings[s.finding].ID+": "+s.keys[i].note)
 		}
 	}
 	if f.packet.Has(decode.ICRCWrong) {
@@ -115,6 +137,6 @@ func (x *Excerpt) comment(point int, f *frame) string {
 	if len(notes) == 0 {
 		return ""
 	}
-	file := x.exhibits.points[point].Capture.Inputs[f.ID.Input()].Name
+	file := x.points[point].Capture.Inputs[f.ID.Input()].Name
 	return human.Safe(fmt.Sprintf("%s (frame %d of %s)", strings.Join(notes, "; "), f.ID.Number(), filepath.Base(file)))
 }

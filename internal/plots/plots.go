@@ -86,9 +86,6 @@ type Connection struct {
 	first half // the direction from Hosts[0]
 }
 
-// Opener reads a capture point again from its start.
-type Opener func(context.Context, report.Point) (capture.Source, error)
-
 // Of returns the plots that a report holds by itself: each point's timeline.
 func Of(r *report.Report) *Plots {
 	p := outline(r)
@@ -98,7 +95,7 @@ func Of(r *report.Report) *Plots {
 
 // Gather reads each point once more. Should that fail, it returns
 // the error beside the plots of [Of].
-func Gather(ctx context.Context, r *report.Report, open Opener) (*Plots, error) {
+func Gather(ctx context.Context, r *report.Report, open report.Opener) (*Plots, error) {
 	p := outline(r)
 	p.planTracks()
 	radius := p.planKeys(r)

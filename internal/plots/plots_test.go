@@ -18,13 +18,13 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
-func file(name string) Opener {
+func file(name string) report.Opener {
 	return func(ctx context.Context, _ report.Point) (capture.Source, error) {
 		return capture.Open(ctx, []string{"../../testdata/pcaps/softroce/" + name + ".pcap.gz"}, capture.Options{})
 	}
 }
 
-func played(s scenario.Scenario) Opener {
+func played(s scenario.Scenario) report.Opener {
 	return func(context.Context, report.Point) (capture.Source, error) { return s.Source(0), nil }
 }
 
@@ -33,7 +33,7 @@ func incident(name string) scenario.Scenario {
 	return all[slices.IndexFunc(all, func(i scenario.Incident) bool { return i.Name == name })].Scenario
 }
 
-func reportOn(t *testing.T, open Opener, options analyze.Options) *report.Report {
+func reportOn(t *testing.T, open report.Opener, options analyze.Options) *report.Report {
 	t.Helper()
 	source, err := open(t.Context(), report.Point{})
 	if err != nil {
@@ -49,7 +49,7 @@ func reportOn(t *testing.T, open Opener, options analyze.Options) *report.Report
 	return r
 }
 
-func gather(t *testing.T, open Opener, options analyze.Options) (*report.Report, *Plots) {
+func gather(t *testing.T, open report.Opener, options analyze.Options) (*report.Report, *Plots) {
 	t.Helper()
 	r := reportOn(t, open, options)
 	p, err := Gather(t.Context(), r, open)
@@ -160,7 +160,7 @@ func TestChangedInputLeavesTheTimeline(t *testing.T) {
 	r := reportOn(t, file("write-loss/b"), analyze.Options{})
 	for _, other := range []string{"ud-clean/b", "corruption/b"} {
 		p, err := Gather(t.Context(), r, file(other))
-		if !errors.Is(err, errChanged) || p.Missing == "" || len(p.Connections) > 0 || sum(p.Points[0].Series.Bytes) == 0 {
+		if !errors.Is(err, report.ErrChanged) || p.Missing == "" || len(p.Connections) > 0 || sum(p.Points[0].Series.Bytes) == 0 {
 			t.Errorf("with %s in its place: %v, and %d connections", other, err, len(p.Connections))
 		}
 	}

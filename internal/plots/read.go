@@ -2,16 +2,13 @@ package plots
 
 import (
 	"context"
-	"errors"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/pipeline"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 )
-
-// errChanged is what a ring of captures causes, when it writes over a file that was analysed.
-var errChanged = errors.New("the input has changed since it was analysed")
 
 // reader is the second look at one point.
 type reader struct {
@@ -25,7 +22,7 @@ type reader struct {
 }
 
 // read analyses the point again, which tells a resend from a first copy, and keeps what is to be plotted.
-func (point *Point) read(ctx context.Context, options analyze.Options, open Opener, radius, points int) error {
+func (point *Point) read(ctx context.Context, options analyze.Options, open report.Opener, radius, points int) error {
 	seen := point.source.Result
 	source, err := open(ctx, point.source)
 	if err != nil {
@@ -55,7 +52,7 @@ func (point *Point) read(ctx context.Context, options analyze.Options, open Open
 		return err
 	}
 	if again := analyzer.Result(); again.Capture.Start != seen.Capture.Start || again.Totals.Bytes != seen.Totals.Bytes {
-		return errChanged
+		return report.ErrChanged
 	}
 	point.Pauses = r.pauses.bands()
 	for _, s := range point.tracks {

@@ -5,6 +5,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 )
 
@@ -116,4 +117,10 @@ func (p *Page) Bytes() []byte {
 		return markdownOf(blocks)
 	}
 	return textOf(blocks, p.style)
+}
+
+// Print writes what [Page.Bytes] draws, in one piece.
+func (p *Page) Print(w io.Writer) error {
+	_, err := w.Write(p.Bytes())
+	return err
 }

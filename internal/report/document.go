@@ -98,10 +98,7 @@ func atPoint(name string) string {
 }
 
 // Text writes the report for a terminal.
-func Text(w io.Writer, r *Report, style render.Style) error {
-	_, err := w.Write(Document(r, style).Bytes())
-	return err
-}
+func Text(w io.Writer, r *Report, style render.Style) error { return Document(r, style).Print(w) }
 
 // Markdown writes the report as text for a ticket.
 func Markdown(w io.Writer, r *Report) error { return Text(w, r, render.Style{Medium: render.Ticket}) }

@@ -1,9 +1,12 @@
 package report
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
 )
 
 // ViewsPart is what only some views need. It costs a second look at the
@@ -14,6 +17,20 @@ type ViewsPart struct {
 	// Files are the first inputs, and MoreFiles counts the rest.
 	Files     []File `json:"-"`
 	MoreFiles int    `json:"-"`
+}
+
+// Opener reads one of [Report.Captures] again from its start.
+type Opener func(context.Context, Point) (capture.Source, error)
+
+// ErrChanged is what a ring of captures causes, when it writes over a file that was analysed.
+var ErrChanged = errors.New("the input has changed since it was analysed")
+
+// NamesOf lists the names of some captures' files.
+func NamesOf(inputs []capture.Input) (names []string) {
+	for _, input := range inputs {
+		names = append(names, input.Name)
+	}
+	return names
 }
 
 // File identifies an input, so that a reader can tell that they hold the same one.

@@ -19,18 +19,11 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/ladder"
 	"github.com/roce-pcap/roce-pcap/internal/pipeline"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 // MaxEvents bounds the events from one point's frames, at about 150 bytes each. A browser copes with little more.
 const MaxEvents = 1_000_000
-
-// Point is a capture point that has been analysed.
-type Point struct {
-	Name   string
-	Result *analyze.Result
-	// Open gives its frames again.
-	Open func(context.Context) (capture.Source, error)
-}
 
 // event is one element of traceEvents.
 type event struct {
@@ -65,18 +58,18 @@ type writer struct {
 }
 
 // Write reads each point again under the options of its analysis. It reports whether [MaxEvents] cut any short.
-func Write(ctx context.Context, to io.Writer, points []Point, options analyze.Options) (cut bool, err error) {
+func Write(ctx context.Context, to io.Writer, r *report.Report, open report.Opener) (cut bool, err error) {
 	w := &writer{out: bufio.NewWriter(to), processes: map[string]int{}, tracks: map[trackName]*track{}}
 	_, w.err = w.out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[`)
-	for _, p := range points {
-		if w.prefix, w.start = "", p.Result.Capture.Start.Value; p.Name != "" {
+	for _, p := range r.Captures() {
+		if w.prefix, w.start = "", p.Capture.Start.Value; p.Name != "" {
 			w.prefix = p.Name + ": "
 		}
-		w.writeSteps(p.Result.Collective)
-		w.writeEvents(p.Result.Events)
-		limit := w.events + MaxEvents
-		options.LinkSpeed = p.Result.Capture.LinkSpeed.Value
-		if err := w.writeFrames(ctx, p, options, limit); err != nil {
+		w.writeSteps(p.Collective)
+		w.writeEvents(p.Events)
+		limit, options := w.events+MaxEvents, r.Analysis
+		options.LinkSpeed = p.Capture.LinkSpeed.Value
+		if err := w.writeFrames(ctx, open, p, options, limit); err != nil {
 			return false, err
 		}
 		cut = cut || w.events >= limit
@@ -85,8 +78,8 @@ func Write(ctx context.Context, to io.Writer, points []Point, options analyze.Op
 	return cut, cmp.Or(w.err, err, w.out.Flush())
 }
 
-func (w *writer) writeFrames(ctx context.Context, point Point, options analyze.Options, limit int) error {
-	source, err := point.Open(ctx)
+func (w *writer) writeFrames(ctx context.Context, open report.Opener, point report.Point, options analyze.Options, limit int) error {
+	source, err := open(ctx, point)
 	if err != nil {
 		return err
 	}

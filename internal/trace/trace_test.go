@@ -10,18 +10,21 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/scenario/workload"
 )
 
 func TestTraceHoldsTheMessagesWaitsAndEvents(t *testing.T) {
 	traffic, ledger := workload.Transfer{Messages: 50, Size: 32 << 10, Depth: 1, RoundTrip: 50 * time.Microsecond, Reaction: 500, RefuseOneIn: 10}.Play()
-	open := func(context.Context) (capture.Source, error) { return traffic.Source(workload.View{}), nil }
+	open := func(context.Context, report.Point) (capture.Source, error) {
+		return traffic.Source(workload.View{}), nil
+	}
 	result, err := analyze.Run(t.Context(), traffic.Source(workload.View{}), analyze.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	var out bytes.Buffer
-	if cut, err := Write(t.Context(), &out, []Point{{Result: result, Open: open}}, analyze.Options{}); cut || err != nil {
+	if cut, err := Write(t.Context(), &out, &report.Report{Result: result}, open); cut || err != nil {
 		t.Fatal(cut, err)
 	}
 	var file struct{ TraceEvents []event }

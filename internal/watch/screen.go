@@ -54,8 +54,7 @@ func writeLog(w io.Writer, u *Update, style render.Style) error {
 	for _, c := range u.Changes {
 		page.Line(inkOf(c.Finding.Severity), "%s %s %s %s: %s", u.Time.Format(time.DateTime), c.State, c.Finding.Severity, c.Finding.ID, c.Finding.Summary)
 	}
-	_, err := w.Write(page.Bytes())
-	return err
+	return page.Print(w)
 }
 
 func inkOf(s finding.Severity) render.Ink {

@@ -1,4 +1,4 @@
-package main
+package outputs
 
 import (
 	"context"
@@ -16,30 +16,25 @@ import (
 // maxHashed is how many inputs a report identifies; a fleet has thousands.
 const maxHashed = 32
 
-var (
-	errReadOnce = errors.New("standard input or a pipe can be read only once")
-)
+// ErrReadOnce is the fault of an input for which [ReadsOnce] holds.
+var ErrReadOnce = errors.New("standard input or a pipe can be read only once")
 
-// rereadable returns errReadOnce for an input that a second reading would find empty, or wait on for ever.
-func rereadable(name string) error {
-	if info, err := os.Stat(name); name == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-		return errReadOnce
-	}
-	return nil
+// ReadsOnce reports whether a second reading would find an input empty, or wait on it for ever.
+func ReadsOnce(name string) bool {
+	info, err := os.Stat(name)
+	return name == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
 
 // filesOf lists what a report was made from, once each.
-func (o *outputFlags) filesOf(r *report.Report) []string {
+func (p *Plan) filesOf(r *report.Report) []string {
 	var names []string
 	for _, point := range r.Captures() {
-		for _, input := range point.Capture.Inputs {
-			if o.reopen == nil {
-				names = append(names, input.Name)
-			}
+		if p.Open == nil {
+			names = append(names, report.NamesOf(point.Capture.Inputs)...)
 		}
 	}
 	seen := map[string]bool{}
-	return slices.DeleteFunc(append(names, o.inputs...), func(name string) bool {
+	return slices.DeleteFunc(append(names, p.Inputs...), func(name string) bool {
 		info, err := os.Stat(name)
 		again := seen[name]
 		seen[name] = true
@@ -62,8 +57,8 @@ func identify(ctx context.Context, names []string) (files []report.File, more in
 
 func hashFile(ctx context.Context, name string) (sum string, size int64, err error) {
 	const chunk = 16 << 20 // bytes between looks at ctx
-	if err := rereadable(name); err != nil {
-		return "", 0, err
+	if ReadsOnce(name) {
+		return "", 0, ErrReadOnce
 	}
 	f, err := os.Open(name)
 	if err != nil {
@@ -79,5 +74,5 @@ func hashFile(ctx context.Context, name string) (sum string, size int64, err err
 			return "", 0, err
 		}
 	}
-	return "", 0, errInterrupted
+	return "", 0, ErrInterrupted
 }
