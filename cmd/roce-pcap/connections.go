@@ -7,7 +7,6 @@ import (
 	"errors"
 	"math"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -28,7 +27,7 @@ func connectionsCommand() command {
 is the destination's. limit names the state that took most of its time, and each state has a column
 with its share. Figures sort from the highest down.
 
-The columns are ` + strings.Join(columnNames(), ", ") + ".",
+The columns are ` + strings.Join(report.ColumnNames(), ", ") + ".",
 		examples: []example{
 			{"every connection, the worst first", "roce-pcap connections capture.pcap --link-speed 400G"},
 			{"the ten that wait longest for their ACKs", "roce-pcap connections capture.pcap --sort ack --top 10"},
@@ -37,10 +36,10 @@ The columns are ` + strings.Join(columnNames(), ", ") + ".",
 		setup: func(flags *pflag.FlagSet) action {
 			c := &connectionsFlags{}
 			flags.StringVar(&c.format, "format", "text", "write the list as `FORMAT`: text, markdown, or json for the whole report")
-			flags.StringVar(&c.sort, "sort", "", "sort by `COLUMN`, and show it")
-			flags.BoolVar(&c.reverse, "reverse", false, "turn the order round")
-			flags.UintVar(&c.top, "top", 0, "keep only the first `N` rows")
-			flags.StringSliceVar(&c.columns, "columns", nil, "show the `COLUMNS` in this list, or \"all\"")
+			flags.StringVar(&c.list.SortBy, "sort", "", "sort by `COLUMN`, and show it")
+			flags.BoolVar(&c.list.Reverse, "reverse", false, "turn the order round")
+			flags.UintVar(&c.list.Top, "top", 0, "keep only the first `N` rows")
+			flags.StringSliceVar(&c.list.Columns, "columns", nil, "show the `COLUMNS` in this list, or \"all\"")
 			c.analysis = addInputFlags(flags)
 			flags.Var(singleValue(&c.analysis.options.LinkSpeed, parseSpeed), "link-speed", "the link's `SPEED`, such as 100G, which tells a full link from pacing")
 			c.analysis.options.Rows = math.MaxInt32
@@ -50,40 +49,17 @@ The columns are ` + strings.Join(columnNames(), ", ") + ".",
 }
 
 type connectionsFlags struct {
-	format, sort string
-	reverse      bool
-	top          uint
-	columns      []string
-	analysis     *analyzeFlags
-}
-
-func columnNames() (names []string) {
-	for _, column := range report.ConnectionColumns(0) {
-		names = append(names, column.Name)
-	}
-	return names
+	format   string
+	list     report.ConnectionList
+	analysis *analyzeFlags
 }
 
 func (f *connectionsFlags) check() error {
 	if !slices.Contains([]string{"text", "markdown", "json"}, f.format) {
 		return usagef("--format %q: want text, markdown or json", f.format)
 	}
-	if slices.Equal(f.columns, []string{"all"}) {
-		f.columns = columnNames()
-	} else if f.columns == nil {
-		for _, column := range report.ConnectionColumns(0) {
-			if column.Usual {
-				f.columns = append(f.columns, column.Name)
-			}
-		}
-	}
-	if f.sort != "" && !slices.Contains(f.columns, f.sort) {
-		f.columns = append(f.columns, f.sort)
-	}
-	for _, name := range f.columns {
-		if !slices.Contains(columnNames(), name) {
-			return usagef("no column %q; want one of %s", name, strings.Join(columnNames(), ", "))
-		}
+	if err := f.list.Check(); err != nil {
+		return usagef("%v", err)
 	}
 	return f.analysis.check()
 }
@@ -99,30 +75,15 @@ func (f *connectionsFlags) run(ctx context.Context, names []string) error {
 	if r.Command = "connections"; r.Result == nil {
 		return errors.New("the files are several capture points; name those of one")
 	}
-	all := report.ConnectionColumns(r.Capture.Start.Value)
-	named := func(name string) report.ConnectionColumn { return all[slices.Index(columnNames(), name)] }
-	if f.sort != "" {
-		named(f.sort).Sort(r.Connections)
-	}
-	if f.reverse {
-		slices.Reverse(r.Connections)
-	}
-	if f.top > 0 && f.top < uint(len(r.Connections)) {
-		r.Omitted.Connections += uint64(uint(len(r.Connections)) - f.top)
-		r.Connections = r.Connections[:f.top]
-	}
-	var shown []report.ConnectionColumn
-	for _, name := range f.columns {
-		shown = append(shown, named(name))
-	}
-	signal.Ignore(syscall.SIGPIPE)
-	if err := f.write(r, shown); !errors.Is(err, syscall.EPIPE) {
+	f.list.Arrange(r)
+	catchBrokenPipe()
+	if err := f.write(r); !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
 	return nil // the reader has seen enough
 }
 
-func (f *connectionsFlags) write(r *report.Report, columns []report.ConnectionColumn) error {
+func (f *connectionsFlags) write(r *report.Report) error {
 	if f.format == "json" {
 		w := bufio.NewWriter(os.Stdout)
 		return cmp.Or(report.JSON(w, r), w.Flush())
@@ -137,7 +98,5 @@ func (f *connectionsFlags) write(r *report.Report, columns []report.ConnectionCo
 	if f.format == "markdown" {
 		style.Medium = render.Ticket
 	}
-	page := render.NewPage(style)
-	page.Add(report.ConnectionTable(r.Connections, columns))
-	return page.Print(os.Stdout)
+	return f.list.Write(os.Stdout, r, style)
 }

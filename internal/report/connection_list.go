@@ -3,7 +3,9 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/analyze/stats"
@@ -11,12 +13,89 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
-// ConnectionColumn is a column of the list of connections.
-type ConnectionColumn struct {
-	// Name is its heading, and what selects it.
-	Name string
-	// Usual says that it is shown unless others are asked for.
-	Usual  bool
+// ConnectionList says how to list a report's connections.
+type ConnectionList struct {
+	// Columns are those of [ColumnNames] to show: the usual ones if it is nil, and every one if it is just "all".
+	Columns []string
+	// SortBy is a column, which is then shown too. Connections that are equal in it keep their order.
+	SortBy  string
+	Reverse bool
+	Top     uint // the rows to keep; 0 for all
+}
+
+// ColumnNames lists the columns that a [ConnectionList] can have.
+func ColumnNames() (names []string) {
+	for _, column := range listColumns(0) {
+		names = append(names, column.name)
+	}
+	return names
+}
+
+// columns returns those that are shown. start is the time from which the start column counts.
+func (l ConnectionList) columns(start int64) (shown []listColumn, _ error) {
+	all, names := listColumns(start), l.Columns
+	if slices.Equal(names, []string{"all"}) {
+		names = ColumnNames()
+	}
+	for _, column := range all {
+		if l.Columns == nil && column.usual {
+			names = append(names, column.name)
+		}
+	}
+	if l.SortBy != "" && !slices.Contains(names, l.SortBy) {
+		names = append(slices.Clip(names), l.SortBy)
+	}
+	for _, name := range names {
+		i := slices.Index(ColumnNames(), name)
+		if i < 0 {
+			return nil, fmt.Errorf("no column %q; want one of %s", name, strings.Join(ColumnNames(), ", "))
+		}
+		shown = append(shown, all[i])
+	}
+	return shown, nil
+}
+
+// Check refuses a column that there is not.
+func (l ConnectionList) Check() error {
+	_, err := l.columns(0)
+	return err
+}
+
+// Arrange sorts and cuts the report's connections.
+func (l ConnectionList) Arrange(r *Report) {
+	if i := slices.Index(ColumnNames(), l.SortBy); i >= 0 {
+		listColumns(0)[i].sort(r.Connections)
+	}
+	if l.Reverse {
+		slices.Reverse(r.Connections)
+	}
+	if all := uint(len(r.Connections)); l.Top > 0 && l.Top < all {
+		r.Connections, r.Omitted.Connections = r.Connections[:l.Top], r.Omitted.Connections+uint64(all-l.Top)
+	}
+}
+
+// Write writes a table with a row for each of the report's connections.
+func (l ConnectionList) Write(w io.Writer, r *Report, style render.Style) error {
+	columns, err := l.columns(r.Capture.Start.Value)
+	if err != nil {
+		return err
+	}
+	table, page := render.Table{Rows: make([][]string, len(r.Connections))}, render.NewPage(style)
+	for _, column := range columns {
+		heading := column.name
+		if column.figure {
+			heading = ">" + heading
+		}
+		addColumn(&table, heading, r.Connections, column.text)
+	}
+	page.Add(table)
+	return page.Print(w)
+}
+
+// listColumn is a column of the list of connections.
+type listColumn struct {
+	name   string // its heading, and what selects it
+	usual  bool   // it is shown unless others are asked for
 	figure bool
 	text   func(*analyze.Connection) string
 	// order puts figures from the highest down, with the unknown last, and names from the lowest up.
@@ -25,25 +104,36 @@ type ConnectionColumn struct {
 
 type connection = analyze.Connection
 
-func figureColumn[N int64 | uint64 | float64](name string, usual bool, value func(*connection) stats.Maybe[N], format func(N) string) ConnectionColumn {
+func (column listColumn) sort(connections []connection) {
+	order := make([]*connection, len(connections))
+	for i := range connections {
+		order[i] = new(connections[i])
+	}
+	slices.SortStableFunc(order, column.order)
+	for i, c := range order {
+		connections[i] = *c
+	}
+}
+
+func figureColumn[N int64 | uint64 | float64](name string, usual bool, value func(*connection) stats.Maybe[N], format func(N) string) listColumn {
 	rank := func(c *connection) float64 {
 		if v := value(c); v.Known {
 			return float64(v.Value)
 		}
 		return -1
 	}
-	return ConnectionColumn{
+	return listColumn{
 		name, usual, true, func(c *connection) string { return value(c).Text(format) },
 		func(x, y *connection) int { return cmp.Compare(rank(y), rank(x)) },
 	}
 }
 
-func countColumn(name string, usual bool, value func(*connection) uint64) ConnectionColumn {
+func countColumn(name string, usual bool, value func(*connection) uint64) listColumn {
 	return figureColumn(name, usual, func(c *connection) stats.Maybe[uint64] { return stats.Some(value(c)) }, human.Number[uint64])
 }
 
-func nameColumn[K cmp.Ordered](name string, usual bool, key func(*connection) K, format string) ConnectionColumn {
-	return ConnectionColumn{
+func nameColumn[K cmp.Ordered](name string, usual bool, key func(*connection) K, format string) listColumn {
+	return listColumn{
 		name, usual, false, func(c *connection) string { return fmt.Sprintf(format, key(c)) },
 		func(x, y *connection) int { return cmp.Compare(key(x), key(y)) },
 	}
@@ -60,9 +150,9 @@ func limitOf(c *connection) string {
 	return string(c.Time.Limit)
 }
 
-// ConnectionColumns lists every column. start is the time from which the start column counts.
-func ConnectionColumns(start int64) []ConnectionColumn {
-	columns := []ConnectionColumn{
+// listColumns lists every column. start is the time from which the start column counts.
+func listColumns(start int64) []listColumn {
+	columns := []listColumn{
 		{"src", true, false, func(c *connection) string { return c.Src.String() }, func(x, y *connection) int { return x.Src.Compare(y.Src) }},
 		{"dst", true, false, func(c *connection) string { return c.Dst.String() }, func(x, y *connection) int { return x.Dst.Compare(y.Dst) }},
 		{
@@ -77,7 +167,7 @@ func ConnectionColumns(start int64) []ConnectionColumn {
 		figureColumn("mtu", false, func(c *connection) stats.Maybe[int64] {
 			return stats.Maybe[int64]{Value: int64(c.PathMTU.Value), Known: c.PathMTU.Known}
 		}, human.Number[int64]),
-		{"start", false, true, func(c *connection) string { return secondsText(c.Start - start) }, func(x, y *connection) int { return cmp.Compare(x.Start, y.Start) }},
+		{"start", false, true, func(c *connection) string { return ExactSeconds(c.Start - start) }, func(x, y *connection) int { return cmp.Compare(x.Start, y.Start) }},
 		figureColumn("duration", false, func(c *connection) stats.Maybe[int64] { return stats.Some(c.Duration) }, human.Duration),
 		countColumn("frames", false, func(c *connection) uint64 { return c.Frames }),
 		figureColumn("bytes", true, func(c *connection) stats.Maybe[uint64] { return stats.Some(c.Payload) }, human.Bytes[uint64]),
@@ -105,28 +195,11 @@ func ConnectionColumns(start int64) []ConnectionColumn {
 	return columns
 }
 
-// Sort puts connections in the column's order. Equal ones keep theirs.
-func (col ConnectionColumn) Sort(connections []analyze.Connection) {
-	order := make([]*connection, len(connections))
-	for i := range connections {
-		order[i] = new(connections[i])
+// ExactSeconds writes a time since the first frame to the nanosecond.
+func ExactSeconds(ns int64) string {
+	sign := ""
+	if ns < 0 {
+		sign, ns = "-", -ns
 	}
-	slices.SortStableFunc(order, col.order)
-	for i, c := range order {
-		connections[i] = *c
-	}
-}
-
-// ConnectionTable has a row for each connection.
-func ConnectionTable(connections []analyze.Connection, columns []ConnectionColumn) render.Table {
-	table := render.Table{Rows: make([][]string, len(connections))}
-	for _, col := range columns {
-		if table.Columns = append(table.Columns, col.Name); col.figure {
-			table.Columns[len(table.Columns)-1] = ">" + col.Name
-		}
-		for i := range connections {
-			table.Rows[i] = append(table.Rows[i], col.text(&connections[i]))
-		}
-	}
-	return table
+	return fmt.Sprintf("%s%d.%09d", sign, ns/1e9, ns%1e9)
 }

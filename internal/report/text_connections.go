@@ -44,7 +44,7 @@ func connectionColumns() []connectionColumn {
 		{">Timeouts", render.Browser, events(analyze.Timeout)},
 		{"<Rate", all, func(c *analyze.Connection) string { return c.Throughput.Text(human.Rate) }},
 		{"<Goodput", all, func(c *analyze.Connection) string { return c.Goodput.Text(human.Rate) }},
-		{">ACK in", all, ackLatencyOf},
+		{">ACK in", all, func(c *analyze.Connection) string { return meanOf(c.ACKLatency).Text(human.Duration) }},
 		{">Resent", all, func(c *analyze.Connection) string { return human.Number(c.ResentRequests + c.ResentResponses) }},
 	}, accountColumns(), []connectionColumn{
 		{">CE", render.Browser, func(c *analyze.Connection) string { return human.Number(c.CE) }},
@@ -80,10 +80,7 @@ func writeConnections(page *render.Page, r *analyze.Result, at string) {
 	}
 	for _, column := range connectionColumns() {
 		if page.In(column.media) {
-			table.Columns = append(table.Columns, column.heading)
-			for i := range rows {
-				table.Rows[i] = append(table.Rows[i], column.cell(&rows[i]))
-			}
+			addColumn(&table, column.heading, rows, column.cell)
 		}
 	}
 	if page.In(render.Browser) {
@@ -93,19 +90,19 @@ func writeConnections(page *render.Page, r *analyze.Result, at string) {
 	page.Add(table)
 }
 
+func addColumn(table *render.Table, heading string, rows []connection, cell func(*connection) string) {
+	table.Columns = append(table.Columns, heading)
+	for i := range rows {
+		table.Rows[i] = append(table.Rows[i], cell(&rows[i]))
+	}
+}
+
 // sourcePortOf gives the UDP source port, which picks the path. RoCEv1 has none.
 func sourcePortOf(c *analyze.Connection) string {
 	if c.SrcPort == 0 {
 		return "-"
 	}
 	return fmt.Sprint(c.SrcPort)
-}
-
-func ackLatencyOf(c *analyze.Connection) string {
-	if c.ACKLatency.Count == 0 {
-		return "-"
-	}
-	return human.Duration(c.ACKLatency.Mean())
 }
 
 // QueuePairs writes a connection's two queue pairs, its sender's first.

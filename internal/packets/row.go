@@ -1,4 +1,4 @@
-package report
+package packets
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/decode/pfc"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 // packetRow is one frame as the packets command shows it. What a frame does not have is left out.
@@ -156,13 +157,11 @@ func (row *packetRow) addAddresses(p *decode.Packet) {
 	}
 }
 
-func ecnName(tos uint8) string { return [...]string{"Not-ECT", "ECT(1)", "ECT(0)", "CE"}[tos&3] }
-
 func newRoCERow(p *decode.Packet, headers []byte) *roceRow {
 	var h bth.Header
 	found, _ := h.Decode(headers)
 	row := &roceRow{
-		Version: 1, DSCP: p.DSCP(), ECN: ecnName(p.TOS), TTL: p.TTL,
+		Version: 1, DSCP: p.DSCP(), ECN: report.ECNName(p.TOS), TTL: p.TTL,
 		Opcode: uint8(p.Opcode), Operation: p.Opcode.String(), PKey: h.PKey, DestQP: p.DestQP, PSN: p.PSN,
 		AckRequest: p.Has(decode.AckRequest), Shortened: p.Has(decode.Shortened),
 	}
@@ -170,7 +169,7 @@ func newRoCERow(p *decode.Packet, headers []byte) *roceRow {
 		row.Version, row.SrcPort = 2, &p.SrcPort
 	}
 	if p.Has(decode.Overlay) {
-		row.VNI, row.OuterECN = &p.Tunnel, ecnName(p.OuterTOS)
+		row.VNI, row.OuterECN = &p.Tunnel, report.ECNName(p.OuterTOS)
 	}
 	// Nobody runs RD: its opcodes mean NVIDIA's DC, whose headers are not public.
 	if p.Opcode.IsDefined() && p.Opcode.Transport() != bth.RD {

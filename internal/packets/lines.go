@@ -1,16 +1,10 @@
-package report
+package packets
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
@@ -18,112 +12,40 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/render"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
-// PacketView shows frames one after another.
-type PacketView interface {
-	// Begin sets the time from which lines count.
-	Begin(time int64)
-	// Add takes the next frame, and keeps no reference to it.
-	Add(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) error
-	// Flush writes what is ready, and Close all the rest.
-	Flush() error
-	Close() error
+// lines writes a line for each frame, as text or as JSON Lines.
+type lines struct {
+	*listing
+	json *json.Encoder
+	line bytes.Buffer
 }
 
-// PacketList writes a line for each frame, as text or as JSON Lines.
-type PacketList struct {
-	out    *bufio.Writer
-	json   *json.Encoder // nil for text
-	style  render.Style
-	line   bytes.Buffer
-	files  []string
-	labels []string // the files' names as a column; nil if there is one file
-	start  int64
-	// pointAt is the number of a frame whose line is singled out, or 0.
-	pointAt uint64
-}
-
-// NewPacketList returns a list of the frames of inputs. Close it when done.
-func NewPacketList(w io.Writer, inputs []capture.Input, asJSON bool, style render.Style) *PacketList {
-	l := &PacketList{out: bufio.NewWriterSize(w, 64<<10), style: style}
-	if asJSON {
-		l.json = json.NewEncoder(l.out)
-	}
-	for _, input := range inputs {
-		l.files = append(l.files, input.Name)
-	}
-	if len(inputs) > 1 {
-		l.labels = fileColumn(l.files)
-	}
-	return l
-}
-
-// fileColumn pads the names to one width, without their folder if they share it.
-func fileColumn(names []string) []string {
-	folder, _ := filepath.Split(names[0])
-	if slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, folder) }) {
-		folder = ""
-	}
-	column, width := make([]string, len(names)), 0
-	for i, name := range names {
-		column[i] = human.Safe(name[len(folder):])
-		width = max(width, utf8.RuneCountInString(column[i]))
-	}
-	for i, label := range column {
-		column[i] = fmt.Sprintf("%-*s", width, label)
-	}
-	return column
-}
-
-// Begin sets the time from which lines count.
-func (l *PacketList) Begin(time int64) { l.start = time }
-
-// PointAt singles out the text line of the frame with that number.
-func (l *PacketList) PointAt(frame uint64) { l.pointAt = frame }
-
-// Add writes one frame.
-func (l *PacketList) Add(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) error {
+func (l *lines) add(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) error {
 	row := newPacketRow(r, p, layout, mark)
 	row.File, row.Elapsed = l.files[p.Frame.Input()], p.Time-l.start
-	if l.json != nil {
+	if l.JSON {
 		return l.json.Encode(&row)
 	}
 	line := &l.line
 	line.Reset()
-	if l.labels != nil {
-		line.WriteString(l.labels[p.Frame.Input()])
-		line.WriteByte(' ')
-	}
-	fmt.Fprintf(line, "%6d %12s  ", row.Frame, secondsText(row.Elapsed))
+	line.WriteString(l.labels[p.Frame.Input()])
+	fmt.Fprintf(line, "%6d %12s  ", row.Frame, report.ExactSeconds(row.Elapsed))
 	l.describe(&row)
 	if len(row.Marks) > 0 {
-		line.WriteString("  " + l.style.Paint(render.Yellow, "["+mark.String()+"]"))
+		line.WriteString("  " + l.Style.Paint(render.Yellow, "["+mark.String()+"]"))
 	}
-	if row.Frame == l.pointAt {
-		line.WriteString("  " + l.style.Paint(render.Bold, "<--"))
+	if row.Frame == l.Frame {
+		line.WriteString("  " + l.Style.Paint(render.Bold, "<--"))
 	}
 	line.WriteByte('\n')
 	_, err := l.out.Write(line.Bytes())
 	return err
 }
 
-// Flush writes the lines that are still buffered.
-func (l *PacketList) Flush() error { return l.out.Flush() }
-
-// Close is Flush.
-func (l *PacketList) Close() error { return l.Flush() }
-
-func secondsText(ns int64) string {
-	sign := ""
-	if ns < 0 {
-		sign, ns = "-", -ns
-	}
-	return fmt.Sprintf("%s%d.%09d", sign, ns/1e9, ns%1e9)
-}
-
 // describe writes only numbers and our own words, so nothing in it needs escaping.
-func (l *PacketList) describe(row *packetRow) {
+func (l *lines) describe(row *packetRow) {
 	line := &l.line
 	switch {
 	case row.Src != "":
@@ -137,12 +59,12 @@ func (l *PacketList) describe(row *packetRow) {
 	case "roce":
 		l.describeRoCE(row.roceRow)
 	case "pfc":
-		line.WriteString(l.style.Paint(render.Cyan, "PFC"))
+		line.WriteString(l.Style.Paint(render.Cyan, "PFC"))
 		for _, pause := range row.Pause {
 			fmt.Fprintf(line, "  priority %d %s", pause.Priority, pauseText(pause.Quanta))
 		}
 	case "pause":
-		line.WriteString(l.style.Paint(render.Cyan, "PAUSE") + "  all priorities " + pauseText(row.Pause[0].Quanta))
+		line.WriteString(l.Style.Paint(render.Cyan, "PAUSE") + "  all priorities " + pauseText(row.Pause[0].Quanta))
 	case "lldp":
 		describeLLDP(line, row.DCBX)
 	case "clipped":
@@ -155,7 +77,7 @@ func (l *PacketList) describe(row *packetRow) {
 	describeWrapping(line, row)
 }
 
-func (l *PacketList) describeRoCE(row *roceRow) {
+func (l *lines) describeRoCE(row *roceRow) {
 	line, opcode := &l.line, bth.Opcode(row.Opcode)
 	name, ink := row.Operation, render.Plain
 	switch {
@@ -172,7 +94,7 @@ func (l *PacketList) describeRoCE(row *roceRow) {
 	if row.Syndrome != nil && row.Response != "ACK" {
 		ink = render.Red
 	}
-	line.WriteString(l.style.Paint(ink, name))
+	line.WriteString(l.Style.Paint(ink, name))
 	if row.CM != nil {
 		describeCM(line, row.CM)
 	} else {
@@ -189,16 +111,16 @@ func (l *PacketList) describeRoCE(row *roceRow) {
 		line.WriteString("  RoCEv1")
 	}
 	if row.ICRCRight != nil && !*row.ICRCRight {
-		line.WriteString("  " + l.style.Paint(render.Red, "wrong ICRC"))
+		line.WriteString("  " + l.Style.Paint(render.Red, "wrong ICRC"))
 	}
 	if row.Shortened {
 		line.WriteString("  shortened")
 	}
 }
 
-func (l *PacketList) ecn(name string) string {
+func (l *lines) ecn(name string) string {
 	if name == "CE" {
-		return l.style.Paint(render.Cyan, name)
+		return l.Style.Paint(render.Cyan, name)
 	}
 	return name
 }
@@ -270,11 +192,7 @@ func describeLLDP(line *bytes.Buffer, dcbx *dcbxRow) {
 		if len(priorities) == 0 {
 			return "none"
 		}
-		names := make([]string, len(priorities))
-		for i, priority := range priorities {
-			names[i] = strconv.Itoa(priority)
-		}
-		return strings.Join(names, ",")
+		return strings.Trim(strings.ReplaceAll(fmt.Sprint(priorities), " ", ","), "[]")
 	}
 	line.WriteString("LLDP")
 	if dcbx == nil {

@@ -1,18 +1,14 @@
-package report
+package packets
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"net/netip"
 	"strings"
 
-	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/ladder"
 	"github.com/roce-pcap/roce-pcap/internal/render"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 const (
@@ -20,51 +16,13 @@ const (
 	ladderLine  = "%s%15s %12s  %s\n"
 )
 
-// Ladder draws frames as a ladder diagram, with a rail for each of two hosts.
-type Ladder struct {
-	out         *bufio.Writer
-	style       render.Style
-	folder      *ladder.Folder
-	labels      []string // the files' names as a column
-	namesQPs    bool
-	start       int64
+// diagram draws rungs as a ladder, with a rail for each of two hosts.
+type diagram struct {
+	*listing
 	left, right netip.Addr
 }
 
-// NewLadder returns a ladder of the frames of inputs. If namesQPs is set, each rung names its queue pair. Close it when done.
-func NewLadder(w io.Writer, inputs []capture.Input, namesQPs bool, style render.Style) *Ladder {
-	l := &Ladder{out: bufio.NewWriter(w), style: style, labels: []string{""}, namesQPs: namesQPs}
-	l.folder = ladder.NewFolder(true, l.draw)
-	if len(inputs) > 1 {
-		var names []string
-		for _, input := range inputs {
-			names = append(names, input.Name+" ")
-		}
-		l.labels = fileColumn(names)
-	}
-	return l
-}
-
-// Begin sets the time from which lines count.
-func (l *Ladder) Begin(time int64) { l.start = time }
-
-// Add takes the next frame.
-func (l *Ladder) Add(_ *capture.Record, p *decode.Packet, _ decode.Layout, mark analyze.Mark) error {
-	return l.folder.Add(p, mark)
-}
-
-// Flush writes the rungs that have ended.
-func (l *Ladder) Flush() error { return l.out.Flush() }
-
-// Close writes the rest.
-func (l *Ladder) Close() error {
-	if err := l.folder.Flush(); err != nil {
-		return err
-	}
-	return l.Flush()
-}
-
-func (l *Ladder) draw(r *ladder.Rung) error {
+func (l *diagram) draw(r *ladder.Rung) error {
 	indent := strings.Repeat(" ", len([]rune(l.labels[0])))
 	if r.Kind == ladder.Wait {
 		_, err := fmt.Fprintf(l.out, ladderLine, indent, "", "", ":"+centred(human.Duration(r.To-r.From)+" "+r.Name, ' ', ladderWidth)+":")
@@ -73,7 +31,7 @@ func (l *Ladder) draw(r *ladder.Rung) error {
 	if r.Src.IsValid() && (r.Src != l.left || r.Dst != l.right) && (r.Src != l.right || r.Dst != l.left) {
 		l.left, l.right = r.Src, r.Dst
 		left := l.left.String()
-		fmt.Fprintf(l.out, ladderLine, indent, "frames", "seconds", l.style.Paint(render.Bold, fmt.Sprintf("%s %*s", left, ladderWidth+1-len(left), l.right)))
+		fmt.Fprintf(l.out, ladderLine, indent, "frames", "seconds", l.Style.Paint(render.Bold, fmt.Sprintf("%s %*s", left, ladderWidth+1-len(left), l.right)))
 	}
 	text, ink := l.describe(r)
 	switch {
@@ -88,7 +46,7 @@ func (l *Ladder) draw(r *ladder.Rung) error {
 	if r.Last != r.First {
 		frames += fmt.Sprint("-", r.Last.Number())
 	}
-	_, err := fmt.Fprintf(l.out, ladderLine, l.labels[r.First.Input()], frames, secondsText(r.From-l.start), "|"+l.style.Paint(ink, text)+"|")
+	_, err := fmt.Fprintf(l.out, ladderLine, l.labels[r.First.Input()], frames, report.ExactSeconds(r.From-l.start), "|"+l.Style.Paint(ink, text)+"|")
 	return err
 }
 
@@ -97,7 +55,7 @@ func centred(text string, fill rune, width int) string {
 	return strings.Repeat(string(fill), room/2) + " " + text + " " + strings.Repeat(string(fill), room-room/2)
 }
 
-func (l *Ladder) describe(r *ladder.Rung) (text string, ink render.Ink) {
+func (l *diagram) describe(r *ladder.Rung) (text string, ink render.Ink) {
 	psns := fmt.Sprint("psn ", r.FirstPSN)
 	if r.LastPSN != r.FirstPSN {
 		psns += fmt.Sprint("+", r.LastPSN.Sub(r.FirstPSN))
@@ -132,7 +90,7 @@ func (l *Ladder) describe(r *ladder.Rung) (text string, ink render.Ink) {
 	if r.Marked > 0 {
 		parts = append(parts, fmt.Sprint(r.Marked, " CE"))
 	}
-	if l.namesQPs {
+	if len(l.Analysis.QPs) == 0 {
 		parts = append(parts, fmt.Sprintf("qp %#x", r.DestQP))
 	}
 	return strings.Join(parts, ", "), ink

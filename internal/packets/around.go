@@ -1,7 +1,6 @@
-package report
+package packets
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -10,9 +9,9 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/pipeline"
 )
 
-// Neighbourhood passes on only the frames around those with one number, of which each file may have one.
-type Neighbourhood struct {
-	PacketView
+// neighbourhood passes on only the frames around those with one number, of which each file may have one.
+type neighbourhood struct {
+	next          view
 	number        uint64
 	found, inputs int
 	before        []heldFrame // a ring of the latest frames that were not passed on
@@ -28,18 +27,13 @@ type heldFrame struct {
 	mark    analyze.Mark
 }
 
-// NewNeighbourhood returns a view of that many frames on either side, among those of some inputs.
-func NewNeighbourhood(view PacketView, number uint64, frames, inputs int) *Neighbourhood {
-	return &Neighbourhood{PacketView: view, number: number, inputs: inputs, before: make([]heldFrame, frames)}
-}
-
-// Add takes the next frame. It returns [pipeline.ErrStop] once it needs no more.
-func (n *Neighbourhood) Add(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) error {
+// add takes the next frame. It returns [pipeline.ErrStop] once it needs no more.
+func (n *neighbourhood) add(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) error {
 	switch {
 	case p.Frame.Number() == n.number:
 		for i := max(n.held-len(n.before), 0); i < n.held; i++ {
 			h := &n.before[i%len(n.before)]
-			if err := n.PacketView.Add(&h.record, &h.packet, h.layout, h.mark); err != nil {
+			if err := n.next(&h.record, &h.packet, h.layout, h.mark); err != nil {
 				return err
 			}
 		}
@@ -52,10 +46,10 @@ func (n *Neighbourhood) Add(r *capture.Record, p *decode.Packet, layout decode.L
 		n.hold(r, p, layout, mark)
 		return nil
 	}
-	return n.PacketView.Add(r, p, layout, mark)
+	return n.next(r, p, layout, mark)
 }
 
-func (n *Neighbourhood) hold(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) {
+func (n *neighbourhood) hold(r *capture.Record, p *decode.Packet, layout decode.Layout, mark analyze.Mark) {
 	if len(n.before) == 0 {
 		return
 	}
@@ -67,12 +61,4 @@ func (n *Neighbourhood) hold(r *capture.Record, p *decode.Packet, layout decode.
 	if p.Control != nil {
 		h.control, h.packet.Control = *p.Control, &h.control
 	}
-}
-
-// Close writes what is left, and fails if the frame never came.
-func (n *Neighbourhood) Close() error {
-	if err := n.PacketView.Close(); err != nil || n.found > 0 {
-		return err
-	}
-	return fmt.Errorf("frame %d is not in the capture, or not in the selection", n.number)
 }
