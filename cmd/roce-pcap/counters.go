@@ -10,8 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/roce-pcap/roce-pcap/internal/counters"
-	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
+	"github.com/roce-pcap/roce-pcap/internal/dumps"
 	"github.com/roce-pcap/roce-pcap/internal/formats"
 )
 
@@ -63,26 +62,19 @@ func setupCountersDiff(flags *pflag.FlagSet) action {
 		if err := output.check(dumpFiles(pairs)); err != nil {
 			return err
 		}
-		parties, err := loadParties(pairs)
-		if err != nil {
-			return err
-		}
 		job := newJob("counters diff")
 		job.Expect = expect.expect()
-		for _, party := range parties {
-			job.Given = append(job.Given, reconcile.Given{Party: party})
+		if job.Given, err = dumps.Load(pairs); err != nil {
+			return err
 		}
 		return output.report(ctx, job)
 	}
 }
 
-// dumpPair is one [NAME=]BEFORE,AFTER.
-type dumpPair struct{ name, before, after string }
-
-func diffArguments(args []string) ([]dumpPair, error) {
+func diffArguments(args []string) ([]dumps.Pair, error) {
 	isFile := func(arg string) bool { return pathExists(arg) || !strings.Contains(arg, ",") }
 	if len(args) == 2 && isFile(args[0]) && isFile(args[1]) {
-		return []dumpPair{{before: args[0], after: args[1]}}, nil
+		return []dumps.Pair{{Before: args[0], After: args[1]}}, nil
 	}
 	if len(args) == 0 || slices.ContainsFunc(args, isFile) {
 		return nil, usagef("give two dumps, BEFORE AFTER, or NAME=BEFORE,AFTER for each host or switch; triage reads a single dump")
@@ -95,8 +87,8 @@ func pathExists(path string) bool {
 	return !errors.Is(err, os.ErrNotExist)
 }
 
-func parseDumpPairs(specs []string) ([]dumpPair, error) {
-	var pairs []dumpPair
+func parseDumpPairs(specs []string) ([]dumps.Pair, error) {
+	var pairs []dumps.Pair
 	for _, spec := range specs {
 		// A file's own name may hold "=" or ",", so a reading under which both files exist comes first.
 		choices := splitsOf("", spec)
@@ -106,18 +98,18 @@ func parseDumpPairs(specs []string) ([]dumpPair, error) {
 		if len(choices) == 0 {
 			return nil, usagef("%q: want [NAME=]BEFORE,AFTER, two files with a comma between them", spec)
 		}
-		found := slices.IndexFunc(choices, func(p dumpPair) bool { return pathExists(p.before) && pathExists(p.after) })
+		found := slices.IndexFunc(choices, func(p dumps.Pair) bool { return pathExists(p.Before) && pathExists(p.After) })
 		pairs = append(pairs, choices[max(found, 0)])
 	}
 	return pairs, nil
 }
 
 // splitsOf returns the ways to read files as two names.
-func splitsOf(name, files string) []dumpPair {
-	var pairs []dumpPair
+func splitsOf(name, files string) []dumps.Pair {
+	var pairs []dumps.Pair
 	for i := 1; i < len(files)-1; i++ {
 		if files[i] == ',' {
-			pairs = append(pairs, dumpPair{name, expandHome(files[:i]), expandHome(files[i+1:])})
+			pairs = append(pairs, dumps.Pair{Name: name, Before: expandHome(files[:i]), After: expandHome(files[i+1:])})
 		}
 	}
 	return pairs
@@ -131,30 +123,10 @@ func expandHome(path string) string {
 	return path
 }
 
-func dumpFiles(pairs []dumpPair) []string {
+func dumpFiles(pairs []dumps.Pair) []string {
 	var files []string
 	for _, pair := range pairs {
-		files = append(files, pair.before, pair.after)
+		files = append(files, pair.Before, pair.After)
 	}
 	return files
-}
-
-func loadParties(pairs []dumpPair) ([]*counters.Party, error) {
-	var parties []*counters.Party
-	for _, pair := range pairs {
-		before, err := formats.ReadDumps(pair.before)
-		if err != nil {
-			return nil, err
-		}
-		after, err := formats.ReadDumps(pair.after)
-		if err != nil {
-			return nil, err
-		}
-		found, err := counters.Diff(pair.name, before, after)
-		if err != nil {
-			return nil, err
-		}
-		parties = append(parties, found...)
-	}
-	return counters.Merge(parties), nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
+	"github.com/roce-pcap/roce-pcap/internal/dumps"
 )
 
 // counterFlags are --counters and its companions, on analyze and compare.
@@ -28,12 +29,8 @@ func (c *counterFlags) load() error {
 	if err != nil {
 		return err
 	}
-	parties, err := loadParties(pairs)
-	if err != nil {
+	if c.given, err = dumps.Load(pairs); err != nil {
 		return err
-	}
-	for _, party := range parties {
-		c.given = append(c.given, reconcile.Given{Party: party})
 	}
 	for _, spec := range c.hosts {
 		if err := c.addAddress(spec); err != nil {
