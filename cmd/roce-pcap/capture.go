@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -60,7 +59,6 @@ func captureCommand() command {
 
 type captureFlags struct {
 	given             recorder.Plan
-	duration          span
 	fileSize, startAt string
 	port              uint16
 	device            *deviceFlags
@@ -70,7 +68,7 @@ func addCaptureFlags(flags *pflag.FlagSet) *captureFlags {
 	c := &captureFlags{}
 	flags.StringSliceVarP(&c.given.Devices, "interface", "i", nil, "capture on `DEVICE`; repeat it for several")
 	flags.StringVarP(&c.given.Job.Path, "write", "w", "", "write to `FILE`, or - for standard output; {host} and {device} are filled in")
-	flags.VarP(&c.duration, "duration", "d", "stop after `DURATION`")
+	flags.VarP((*span)(&c.given.Duration), "duration", "d", "stop after `DURATION`")
 	flags.Uint64VarP(&c.given.Job.Count, "count", "c", 0, "stop after `COUNT` frames")
 	flags.StringVar(&c.startAt, "start-at", "", "wait until `TIME`: a time of day, RFC 3339 or Unix seconds")
 	flags.StringVarP(&c.fileSize, "file-size", "C", "", "start a new file at `SIZE`; a bare number is MB")
@@ -86,20 +84,17 @@ func addCaptureFlags(flags *pflag.FlagSet) *captureFlags {
 // plan checks the command line. The arguments from dash on, if it is not -1, are a command to run.
 func (c *captureFlags) plan(args []string, dash int) (plan recorder.Plan, err error) {
 	plan = c.given
-	plan.Duration, plan.Job.Application = time.Duration(c.duration), application()
+	plan.Job.Application = application()
 	if dash >= 0 {
 		if args, plan.Command = args[:dash], args[dash:]; len(plan.Command) == 0 {
 			return plan, usagef("no command follows --")
 		}
 	}
-	if plan.Job.Live, err = c.device.options(args); err != nil {
+	if plan.Job.Live, err = c.device.options(args, c.port); err != nil {
 		return plan, err
 	}
-	plan.Job.Live.Port = c.port
-	if c.startAt != "" {
-		if plan.StartAt, err = parseInstant(c.startAt, time.Now()); err != nil {
-			return plan, usagef("--start-at %q: %v", c.startAt, err)
-		}
+	if plan.StartAt, err = parseStart(c.startAt); err != nil {
+		return plan, err
 	}
 	if c.fileSize != "" {
 		var ok bool

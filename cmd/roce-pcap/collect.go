@@ -15,10 +15,8 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/recorder"
 )
 
-const (
-	// collectRows keeps a node's report small. The sums that fleet needs do not depend on it.
-	collectRows = 50
-)
+// collectRows keeps a node's report small. The sums that fleet needs do not depend on it.
+const collectRows = 50
 
 func collectCommand() command {
 	return command{
@@ -52,17 +50,13 @@ The flags of analyze apply to every capture. Whatever follows -- is passed to sr
 }
 
 type collectFlags struct {
-	flags             *pflag.FlagSet
-	folder            string
-	job               collect.Job
-	nodes, onNodes    string
-	duration, timeout span
-	write, startAt    string
-	devices, hosts    []string
-	sudo              bool
-	output            *outputFlags // for the comparison that ends --ssh
-	count             uint64
-	force             bool
+	flags                  *pflag.FlagSet
+	job                    collect.Job
+	work                   collect.Work
+	folder, nodes, startAt string
+	hosts                  []string
+	sudo                   bool
+	output                 *outputFlags // for the comparison that ends --ssh
 	// role is set on the copies that srun starts.
 	role     string
 	device   *deviceFlags
@@ -70,21 +64,23 @@ type collectFlags struct {
 }
 
 func addCollectFlags(flags *pflag.FlagSet) *collectFlags {
-	c := &collectFlags{flags: flags, duration: span(time.Second), timeout: span(2 * time.Minute)}
+	c := &collectFlags{flags: flags, job: collect.Job{Timeout: 2 * time.Minute, Tell: warn}}
+	plan := &c.work.Plan
+	plan.Duration = time.Second
 	flags.StringVarP(&c.folder, "output", "o", "", "write the reports, or --ssh's captures, to a new `FOLDER` (default reports-DATE-TIME or captures-DATE-TIME)")
 	flags.StringSliceVar(&c.hosts, "ssh", nil, "capture on the hosts in `LIST` through ssh, and compare the captures here")
 	flags.BoolVar(&c.sudo, "sudo", false, "with --ssh, capture under sudo, which must ask for no password")
 	flags.StringVar(&c.job.ID, "jobid", "", "run beside Slurm job `ID` (default: the allocation that this runs in)")
 	flags.StringVar(&c.nodes, "nodes", "", "only the job's nodes in `LIST`, such as gpu[01-08]")
-	flags.Var(&c.timeout, "timeout", "give up on a node `DURATION` after its capture should have ended")
+	flags.Var((*span)(&c.job.Timeout), "timeout", "give up on a node `DURATION` after its capture should have ended")
 	flags.StringVar(&c.job.Program, "program", "", "run the `FILE` of that name on the nodes (default: this program's path, or with --ssh a copy of it)")
-	flags.StringVar(&c.onNodes, "on-nodes", "", "capture nothing, and analyse the `FILE` that each node holds; it may have {host}, {device} and *")
-	flags.StringSliceVarP(&c.devices, "interface", "i", nil, "capture on `DEVICE`; repeat it for several (default: every active RoCE port)")
-	flags.VarP(&c.duration, "duration", "d", "capture for `DURATION`")
-	flags.Uint64VarP(&c.count, "count", "c", 0, "stop a device after `COUNT` frames")
+	flags.StringVar(&c.work.OnNodes, "on-nodes", "", "capture nothing, and analyse the `FILE` that each node holds; it may have {host}, {device} and *")
+	flags.StringSliceVarP(&plan.Devices, "interface", "i", nil, "capture on `DEVICE`; repeat it for several (default: every active RoCE port)")
+	flags.VarP((*span)(&plan.Duration), "duration", "d", "capture for `DURATION`")
+	flags.Uint64VarP(&plan.Job.Count, "count", "c", 0, "stop a device after `COUNT` frames")
 	flags.StringVar(&c.startAt, "start-at", "", "start at `TIME`: a time of day, RFC 3339 or Unix seconds (default: in a few seconds)")
-	flags.StringVarP(&c.write, "write", "w", "", "on each node, capture to `FILE` (default "+collect.CaptureFolder+"/roce-DATE-TIME-{host}-{device}.pcapng)")
-	flags.BoolVar(&c.force, "force", false, "overwrite existing captures")
+	flags.StringVarP(&plan.Job.Path, "write", "w", "", "on each node, capture to `FILE` (default "+collect.CaptureFolder+"/roce-DATE-TIME-{host}-{device}.pcapng)")
+	flags.BoolVar(&plan.Job.Force, "force", false, "overwrite existing captures")
 	c.device = addDeviceFlags(flags)
 	c.analysis = addAnalyzeFlags(flags)
 	flags.Lookup("rows").Usage = fmt.Sprintf("keep `N` connections and events in each report, or \"all\" (default %d)", collectRows)
@@ -98,12 +94,19 @@ func addCollectFlags(flags *pflag.FlagSet) *collectFlags {
 	return c
 }
 
-func (c *collectFlags) run(ctx context.Context, args []string) error {
+func (c *collectFlags) run(ctx context.Context, args []string) (err error) {
 	if c.hosts == nil {
 		c.analysis.options.Rows = cmp.Or(c.analysis.options.Rows, collectRows)
 	}
-	work, err := c.work()
-	if err != nil {
+	work := &c.work
+	work.Analyse, work.Console, work.Plan.Job.Application = c.analysis.files, console(), application()
+	if work.Plan.Job.Path == recorder.Stdout {
+		return usagef("-w -: each node needs a file to analyse")
+	}
+	if work.Plan.Job.Live, err = c.device.options(nil, c.analysis.options.Port); err != nil {
+		return err
+	}
+	if work.Plan.StartAt, err = parseStart(c.startAt); err != nil {
 		return err
 	}
 	ctx, release := liveContext(ctx)
@@ -121,15 +124,15 @@ func (c *collectFlags) run(ctx context.Context, args []string) error {
 	}
 	stamp := time.Now().Format("20060102-150405")
 	if c.hosts != nil {
-		return c.overSSH(ctx, work.Plan, cmp.Or(c.folder, "captures-"+stamp))
+		return c.overSSH(ctx, cmp.Or(c.folder, "captures-"+stamp))
 	}
 	c.folder = cmp.Or(c.folder, "reports-"+stamp)
-	work.Plan.Job.Path = cmp.Or(c.write, collect.CaptureFolder+"/roce-"+stamp+"-{host}-{device}.pcapng")
+	work.Plan.Job.Path = cmp.Or(work.Plan.Job.Path, collect.CaptureFolder+"/roce-"+stamp+"-{host}-{device}.pcapng")
 	var outcome collect.Outcome
 	if len(args) > 0 {
 		outcome, err = work.FromFiles(ctx, args, c.folder, version())
 	} else {
-		outcome, err = c.fromNodes(ctx, work, own)
+		outcome, err = c.fromNodes(ctx, own)
 	}
 	if err != nil {
 		return err
@@ -146,7 +149,7 @@ func (c *collectFlags) check(local bool) error {
 	if name := c.firstGiven("jobid", "nodes", "write", "force"); name != "" && c.hosts != nil {
 		return usagef("--%s is for Slurm; --ssh brings the captures to a new folder here", name)
 	}
-	if name := c.firstGiven(live...); name != "" && (local || c.onNodes != "") {
+	if name := c.firstGiven(live...); name != "" && (local || c.work.OnNodes != "") {
 		return usagef("--%s is for a new capture, and these captures already exist", name)
 	}
 	if name := c.firstGiven("jobid", "nodes", "on-nodes", "program", "timeout"); local && (name != "" || len(c.job.SrunOptions) > 0) {
@@ -158,7 +161,7 @@ func (c *collectFlags) check(local bool) error {
 	if c.job.ID = cmp.Or(c.job.ID, os.Getenv("SLURM_JOB_ID")); c.job.ID == "" && !local && c.hosts == nil {
 		return usagef("this is not a Slurm allocation: give --jobid, run it under salloc or sbatch, use --ssh, or name capture files")
 	}
-	if c.write != "" && len(c.devices) != 1 && !strings.Contains(c.write, "{device}") {
+	if path := c.work.Plan.Job.Path; path != "" && len(c.work.Plan.Devices) != 1 && !strings.Contains(path, "{device}") {
 		return usagef("each device needs a file of its own: put {device} in -w")
 	}
 	return c.analysis.check()
@@ -172,9 +175,8 @@ func (c *collectFlags) firstGiven(names ...string) string {
 }
 
 // fromNodes has srun run this same command line on the nodes.
-func (c *collectFlags) fromNodes(ctx context.Context, work collect.Work, args []string) (outcome collect.Outcome, err error) {
-	job := c.job
-	job.Timeout, job.Tell = time.Duration(c.timeout), warn
+func (c *collectFlags) fromNodes(ctx context.Context, args []string) (outcome collect.Outcome, err error) {
+	job := &c.job
 	if c.nodes == "" && job.ID == os.Getenv("SLURM_JOB_ID") {
 		c.nodes = os.Getenv("SLURM_JOB_NODELIST") // unlike squeue, it still has the nodes that have since failed
 	}
@@ -185,25 +187,5 @@ func (c *collectFlags) fromNodes(ctx context.Context, work collect.Work, args []
 	if err != nil {
 		return outcome, err
 	}
-	return job.Run(ctx, folder, work, args)
-}
-
-func (c *collectFlags) work() (work collect.Work, err error) {
-	work = collect.Work{OnNodes: c.onNodes, Analyse: c.analysis.files, Console: console()}
-	plan := &work.Plan
-	plan.Devices, plan.Duration = c.devices, time.Duration(c.duration)
-	plan.Job.Path, plan.Job.Force, plan.Job.Count, plan.Job.Application = c.write, c.force, c.count, application()
-	if c.write == recorder.Stdout {
-		return work, usagef("-w -: each node needs a file to analyse")
-	}
-	if plan.Job.Live, err = c.device.options(nil); err != nil {
-		return work, err
-	}
-	plan.Job.Live.Port = c.analysis.options.Port
-	if c.startAt != "" {
-		if plan.StartAt, err = parseInstant(c.startAt, time.Now()); err != nil {
-			return work, usagef("--start-at %q: %v", c.startAt, err)
-		}
-	}
-	return work, nil
+	return job.Run(ctx, folder, c.work, args)
 }

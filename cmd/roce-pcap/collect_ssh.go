@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"time"
 
 	"github.com/roce-pcap/roce-pcap/internal/collect"
-	"github.com/roce-pcap/roce-pcap/internal/recorder"
 )
 
 // overSSH captures on the hosts, and reports on what came back.
-func (c *collectFlags) overSSH(ctx context.Context, plan recorder.Plan, folder string) error {
+func (c *collectFlags) overSSH(ctx context.Context, folder string) error {
 	hosts, err := collect.ParseHosts(c.hosts)
 	if err != nil {
 		return usagef("--ssh: %v", err)
@@ -17,8 +15,8 @@ func (c *collectFlags) overSSH(ctx context.Context, plan recorder.Plan, folder s
 	if err := c.output.check(nil); err != nil {
 		return err
 	}
-	run := collect.SSH{Hosts: hosts, Options: c.job.SrunOptions, Program: c.job.Program, Sudo: c.sudo, Timeout: time.Duration(c.timeout), Tell: warn}
-	haul, err := run.Capture(ctx, plan, folder)
+	run := collect.SSH{Hosts: hosts, Options: c.job.SrunOptions, Program: c.job.Program, Sudo: c.sudo, Timeout: c.job.Timeout, Tell: warn}
+	haul, err := run.Capture(ctx, c.work.Plan, folder)
 	if err != nil {
 		return err
 	}

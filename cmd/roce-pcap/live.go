@@ -57,10 +57,10 @@ func parseBackend(name string) (string, error) {
 	return name, nil
 }
 
-// options checks the flags. filter holds the words of a libpcap expression.
-func (d *deviceFlags) options(filter []string) (live.Options, error) {
+// options checks the flags. filter holds the words of a libpcap expression, and port is --port.
+func (d *deviceFlags) options(filter []string, port uint16) (live.Options, error) {
 	o := d.given
-	o.Filter, o.Promiscuous = strings.Join(filter, " "), !d.noPromiscuous
+	o.Filter, o.Promiscuous, o.Port = strings.Join(filter, " "), !d.noPromiscuous, port
 	switch snap, err := strconv.Atoi(d.snap); {
 	case d.snap == "headers":
 	case err == nil && snap == 0:
@@ -116,6 +116,15 @@ func (s *span) Set(text string) error {
 	}
 	*s = span(d)
 	return nil
+}
+
+// parseStart reads --start-at, which may be empty.
+func parseStart(text string) (time.Time, error) {
+	at, err := parseInstant(text, time.Now())
+	if err != nil && text != "" {
+		return at, usagef("--start-at %q: %v", text, err)
+	}
+	return at, nil
 }
 
 // parseInstant reads RFC 3339, Unix seconds, or the nearest such time of day. The

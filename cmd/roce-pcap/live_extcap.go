@@ -57,7 +57,7 @@ func extcapCommand() command {
 				if e.Job.Selection, err = parseSelection(*hosts, *qps); err != nil {
 					return err
 				}
-				if e.Job.Live, err = device.options(strings.Fields(*filter)); err != nil {
+				if e.Job.Live, err = device.options(strings.Fields(*filter), 0); err != nil {
 					return err
 				}
 				switch {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -51,9 +52,6 @@ func watchCommand() command {
 						return usagef("--%s needs --trigger; to save every frame, use '%s capture'", name, program)
 					}
 				}
-				if err := w.checkPipe(flags, filter); err != nil {
-					return err
-				}
 				return w.run(ctx, filter)
 			}
 		},
@@ -61,29 +59,28 @@ func watchCommand() command {
 }
 
 type watchFlags struct {
-	name, listen              string
-	duration, interval, after span
-	count                     uint64
-	format, failOn            string
-	triggers                  []string
-	file                      recorder.Output
-	ring                      string
-	device                    *deviceFlags
-	analysis                  *analyzeFlags
+	flags                *pflag.FlagSet
+	job                  watch.Job
+	format, failOn, ring string
+	triggers             []string
+	after                span
+	device               *deviceFlags
+	analysis             *analyzeFlags
 }
 
 func addWatchFlags(flags *pflag.FlagSet) *watchFlags {
-	w := &watchFlags{interval: span(time.Second), after: span(time.Second)}
-	flags.StringVarP(&w.name, "interface", "i", "", "watch `DEVICE`, or - for a capture that is piped in")
-	flags.VarP(&w.duration, "duration", "d", "stop after `DURATION`")
-	flags.Uint64VarP(&w.count, "count", "c", 0, "stop after `COUNT` frames")
-	flags.Var(&w.interval, "interval", "report every `DURATION`")
+	w := &watchFlags{flags: flags, after: span(time.Second)}
+	w.job.Interval = time.Second
+	flags.StringVarP(&w.job.Device, "interface", "i", "", "watch `DEVICE`, or - for a capture that is piped in")
+	flags.VarP((*span)(&w.job.Duration), "duration", "d", "stop after `DURATION`")
+	flags.Uint64VarP(&w.job.Count, "count", "c", 0, "stop after `COUNT` frames")
+	flags.Var((*span)(&w.job.Interval), "interval", "report every `DURATION`")
 	flags.StringVar(&w.format, "format", "", "write `FORMAT`: text (on a terminal, the default) or json")
 	flags.StringVar(&w.failOn, "fail-on", "", "at the end, exit 1 if a finding reaches `SEVERITY`: warning or critical; else 3 if too little could be judged")
-	flags.StringVar(&w.listen, "listen", "", "serve Prometheus metrics at `[HOST:]PORT`; on loopback unless HOST is given")
+	flags.StringVar(&w.job.Listen, "listen", "", "serve Prometheus metrics at `[HOST:]PORT`; on loopback unless HOST is given")
 	flags.Var(listValue(&w.triggers, parseTrigger), "trigger", "save the frames around the first `FINDING`, such as packet-loss; a list is allowed")
-	flags.StringVarP(&w.file.Path, "write", "w", "", "save them to `FILE` (default {host}-{device}-FINDING.pcapng)")
-	flags.BoolVar(&w.file.Force, "force", false, "replace an existing file, once there is something to save")
+	flags.StringVarP(&w.job.File.Path, "write", "w", "", "save them to `FILE` (default {host}-{device}-FINDING.pcapng)")
+	flags.BoolVar(&w.job.File.Force, "force", false, "replace an existing file, once there is something to save")
 	flags.Var(&w.after, "after", "go on for `DURATION` after the finding, or until that fills a third of the ring")
 	flags.StringVar(&w.ring, "ring", "64MB", "keep `SIZE` of frames in memory for the trigger; a bare number is MB")
 	w.device, w.analysis = addDeviceFlags(flags), addAnalysisFlags(flags)
@@ -91,12 +88,12 @@ func addWatchFlags(flags *pflag.FlagSet) *watchFlags {
 }
 
 // checkPipe refuses what only a device could heed.
-func (w *watchFlags) checkPipe(flags *pflag.FlagSet, filter []string) error {
-	if w.name != watch.Pipe {
+func (w *watchFlags) checkPipe(filter []string) error {
+	if w.job.Device != watch.Pipe {
 		return nil
 	}
 	deviceOnly := []string{"snaplen", "storage-headers", "buffer-size", "no-promiscuous-mode", "hardware-time", "backend"}
-	switch i := slices.IndexFunc(deviceOnly, flags.Changed); {
+	switch i := slices.IndexFunc(deviceOnly, w.flags.Changed); {
 	case i >= 0:
 		return usagef("--%s is for a device; with -i - it is up to the program that captures", deviceOnly[i])
 	case len(filter) > 0:
@@ -114,42 +111,40 @@ func parseTrigger(id string) (string, error) {
 	return id, nil
 }
 
-// config checks the flags.
-func (w *watchFlags) config() (watch.Config, error) {
-	config := watch.Config{Version: version(), Analysis: w.analysis.options, Expect: w.analysis.expect.expect(), Interval: time.Duration(w.interval), Count: w.count}
+// prepare checks the flags, and makes the trigger.
+func (w *watchFlags) prepare() error {
 	size, sizeOK := parseSize(w.ring, 1e6)
 	switch failOnErr := checkFailOn(w.failOn); {
-	case w.name == "":
-		return config, usagef("-i DEVICE is needed; '%s devices' lists them", program)
+	case w.job.Device == "":
+		return usagef("-i DEVICE is needed; '%s devices' lists them", program)
 	case !slices.Contains([]string{"", "text", "json"}, w.format):
-		return config, usagef("--format %q: want text or json", w.format)
+		return usagef("--format %q: want text or json", w.format)
 	case failOnErr != nil:
-		return config, failOnErr
-	case w.file.Path == recorder.Stdout:
-		return config, usagef("-w -: standard output is taken by the report")
+		return failOnErr
+	case w.job.File.Path == recorder.Stdout:
+		return usagef("-w -: standard output is taken by the report")
 	case !sizeOK || size < minRingSize || size > math.MaxInt:
-		return config, usagef("--ring %q: want a size of at least 256KiB, such as 1GB", w.ring)
+		return usagef("--ring %q: want a size of at least 256KiB, such as 1GB", w.ring)
 	}
 	if w.triggers != nil {
-		config.Trigger = watch.NewTrigger(w.triggers, int(size), time.Duration(w.after))
+		w.job.Trigger = watch.NewTrigger(w.triggers, int(size), time.Duration(w.after))
 	}
-	return config, w.analysis.check()
+	return w.analysis.check()
 }
 
-func (w *watchFlags) run(ctx context.Context, filter []string) error {
-	config, err := w.config()
-	if err != nil {
+func (w *watchFlags) run(ctx context.Context, filter []string) (err error) {
+	if err := cmp.Or(w.checkPipe(filter), w.prepare()); err != nil {
 		return err
 	}
-	options, err := w.device.options(filter)
-	if err != nil {
+	job := w.job
+	if job.Live, err = w.device.options(filter, w.analysis.options.Port); err != nil {
 		return err
 	}
-	options.Port = config.Analysis.Port
-	w.file.Application = application()
+	job.Analysis, job.Expect = w.analysis.options, w.analysis.expect.expect()
+	job.Version, job.File.Application, job.Display = version(), application(), w.display()
 	ctx, release := liveContext(ctx)
 	defer release()
-	r, err := watch.Job{Config: config, Device: w.name, Live: options, Duration: time.Duration(w.duration), File: w.file, Listen: w.listen, Display: w.display()}.Watch(ctx)
+	r, err := job.Watch(ctx)
 	if err != nil {
 		return err
 	}
