@@ -87,9 +87,9 @@ func candidates() []margins {
 // trials yields the frames to try for some keys. If they lie in several places,
 // it goes on to try the first place alone, since another may be beyond cutting.
 func (s *search) trials(keys []key) iter.Seq[selection] {
-	first := s.placeOf(keys[0])
+	first := s.places[keys[0].Spot]
 	near := slices.DeleteFunc(slices.Clone(keys), func(k key) bool {
-		at := s.placeOf(k)
+		at := s.places[k.Spot]
 		return at.conversation != first.conversation || at.point == first.point && max(at.index-first.index, first.index-at.index) > bridge
 	})
 	return func(yield func(selection) bool) {

@@ -36,20 +36,14 @@ type exhibits struct {
 	keys *anonymize.Map
 	// strands has an entry for each conversation that holds a key frame, indexed by point.
 	strands map[conversation][]*strand
-	places  map[spot]place
+	places  map[report.Spot]place
 }
 
-// spot names a frame at a point, and place says where it was kept.
-type (
-	spot struct {
-		point int
-		id    capture.FrameID
-	}
-	place struct {
-		*strand
-		index int
-	}
-)
+// place says where a frame was kept.
+type place struct {
+	*strand
+	index int
+}
 
 // landmark finds the moment of a key frame at the other points, whatever their clocks say.
 type landmark struct {
@@ -61,7 +55,7 @@ type landmark struct {
 // gather reads each point twice, as far as the last frame needed: once to learn
 // which conversations the key frames belong to, then to keep their neighbours.
 func gather(ctx context.Context, r *report.Report, open report.Opener) (*exhibits, error) {
-	e := &exhibits{report: r, keys: anonymize.Random(), points: r.Captures(), strands: map[conversation][]*strand{}, places: map[spot]place{}}
+	e := &exhibits{report: r, keys: anonymize.Random(), points: r.Captures(), strands: map[conversation][]*strand{}, places: map[report.Spot]place{}}
 	e.incidents = incidentsOf(e.points)
 	e.subjects = subjectsOf(r, e.incidents)
 	e.pairings = pairingsOf(e.points, e.incidents)
@@ -87,8 +81,8 @@ func (e *exhibits) keysAt(point int) map[capture.FrameID]bool {
 	ids := map[capture.FrameID]bool{}
 	for _, s := range e.subjects {
 		for _, k := range s.keys {
-			if k.point == point {
-				ids[k.id] = true
+			if k.Point == point {
+				ids[k.ID] = true
 			}
 		}
 	}
@@ -160,7 +154,7 @@ func (e *exhibits) collect(ctx context.Context, open report.Opener, point int, f
 		delete(wanted, r.ID)
 		s.add(frame{Record: *r, packet: *p, order: order}, len(wanted)+len(foreign) < sought, d)
 		if isKey {
-			e.places[spot{point, r.ID}] = place{s, len(s.frames) - 1}
+			e.places[report.Spot{Point: point, ID: r.ID}] = place{s, len(s.frames) - 1}
 		}
 		if owing[s] = true; s.owed == 0 {
 			delete(owing, s)
@@ -223,5 +217,3 @@ func sameStart(first *capture.Record, read analyze.Capture) bool {
 	since := first.Time - read.Start.Value
 	return -mirrorSkew <= since && since <= read.Duration+mirrorSkew
 }
-
-func (e *exhibits) placeOf(k key) place { return e.places[spot{k.point, k.id}] }

@@ -43,7 +43,7 @@ func (e *exhibits) keepWitnesses() {
 	for _, s := range e.subjects {
 		for _, k := range s.keys {
 			if e.report.Findings[s.finding].ID == rules.ICRCError {
-				e.placeOf(k).frame().reseal()
+				e.places[k.Spot].frame().reseal()
 			}
 		}
 	}

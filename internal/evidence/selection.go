@@ -24,10 +24,10 @@ func (p place) frame() *frame { return &p.frames[p.index] }
 func (e *exhibits) around(keys []key, m margins) selection {
 	chosen := selection{}
 	for _, k := range keys {
-		at := e.placeOf(k)
+		at := e.places[k.Spot]
 		last := at.index + m.after
 		for _, other := range keys {
-			if next := e.placeOf(other); next.strand == at.strand && next.index-at.index <= bridge {
+			if next := e.places[other.Spot]; next.strand == at.strand && next.index-at.index <= bridge {
 				last = max(last, next.index)
 			}
 		}
@@ -70,24 +70,16 @@ type twins map[identity][]place
 
 func (e *exhibits) twins() twins {
 	found := twins{}
-	for at := range e.everything() {
-		if id, ok := identityOf(&at.frame().packet); ok {
-			found[id] = append(found[id], at)
-		}
-	}
-	return found
-}
-
-func (e *exhibits) everything() selection {
-	all := selection{}
 	for _, strands := range e.strands {
 		for _, s := range strands {
 			for i := range s.frames {
-				all[place{s, i}] = true
+				if id, ok := identityOf(&s.frames[i].packet); ok {
+					found[id] = append(found[id], place{s, i})
+				}
 			}
 		}
 	}
-	return all
+	return found
 }
 
 // complete grows a selection until every point holds the same transmissions,

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 )
@@ -18,11 +17,7 @@ const (
 )
 
 // key is a frame that proves something.
-type key struct {
-	point int
-	id    capture.FrameID
-	note  string
-}
+type key = report.Citation
 
 // incident is an event, and the point that saw it.
 type incident struct {
@@ -32,29 +27,20 @@ type incident struct {
 
 // subject is something to show: a finding, and the frames that prove it.
 type subject struct {
-	finding   int
-	keys      []key
-	incidents []incident
+	finding int
+	keys    []key
 }
 
 func (in incident) keys() []key {
-	f := in.Frames
-	var keys []key
-	for _, named := range []struct {
-		ref  analyze.FrameRef
-		note string
-	}{
-		{f.Packet, "the packet concerned"}, {f.Gap, "first packet past the gap"}, {f.NAK, "the NAK or retry"},
-		{f.Resend, "the resend"}, {f.Proof, "proof of delivery"},
-	} {
-		if named.ref.Number != 0 {
-			keys = append(keys, key{in.point, capture.NewFrameID(named.ref.Input, named.ref.Number), named.note})
-		}
-	}
-	return keys
+	return report.Cite(in.point, in.Event, [...]string{
+		"the packet concerned", "first packet past the gap", "the NAK or retry", "the resend", "proof of delivery",
+	})
 }
 
-func (k key) sameFrame(other key) bool { return k.point == other.point && k.id == other.id }
+// indexOf finds the key that is a certain frame, or returns -1.
+func indexOf(keys []key, frame report.Spot) int {
+	return slices.IndexFunc(keys, func(k key) bool { return k.Spot == frame })
+}
 
 // incidentsOf lists every event that the results still hold. The tallies keep
 // some that the bounded list of events has dropped.
@@ -84,9 +70,8 @@ func incidentsOf(points []report.Point) []incident {
 func subjectsOf(r *report.Report, incidents []incident) []subject {
 	var subjects []subject
 	for i, f := range r.Findings {
-		if s := findingSubject(r.Captures(), f, incidents); len(s.keys) > 0 {
-			s.finding = i
-			subjects = append(subjects, s)
+		if keys := keysOf(r, f, incidents); len(keys) > 0 {
+			subjects = append(subjects, subject{i, keys})
 		}
 		if len(subjects) == MaxFindings {
 			break
@@ -95,53 +80,42 @@ func subjectsOf(r *report.Report, incidents []incident) []subject {
 	return subjects
 }
 
-// findingSubject takes the frames that a finding cites, and the rest of the
+// keysOf takes the frames that a finding cites, and the rest of the
 // story of the event that they tell most of at each point.
-func findingSubject(points []report.Point, f finding.Finding, incidents []incident) subject {
-	var s subject
+func keysOf(r *report.Report, f finding.Finding, incidents []incident) (keys []key) {
 	add := func(k key) {
-		if !slices.ContainsFunc(s.keys, k.sameFrame) {
-			s.keys = append(s.keys, k)
+		if indexOf(keys, k.Spot) < 0 {
+			keys = append(keys, k)
 		}
 	}
-	for _, cited := range f.Evidence.Frames {
-		if k, ok := resolve(points, cited); ok && len(s.keys) < maxCited {
-			add(k)
+	for _, frame := range f.Evidence.Frames {
+		if found := r.Locate(frame); len(found) > 0 && len(keys) < maxCited {
+			add(found[0])
 		}
 	}
-	for point := range points {
-		if in, ok := bestMatch(incidents, point, s.keys); ok && len(s.incidents) < maxStories {
-			s.incidents = append(s.incidents, in)
+	var stories [][]key
+	for point := range r.Captures() {
+		if story := bestMatch(incidents, point, keys); story != nil && len(stories) < maxStories {
+			stories = append(stories, story)
 		}
 	}
-	for _, in := range s.incidents {
-		for _, k := range in.keys() {
-			add(k)
-		}
+	for _, k := range slices.Concat(stories...) {
+		add(k)
 	}
-	return s
+	return keys
 }
 
-func bestMatch(incidents []incident, point int, cited []key) (best incident, found bool) {
+// bestMatch returns the keys of the point's event that has most of those cited, or nil if none has any.
+func bestMatch(incidents []incident, point int, cited []key) (best []key) {
 	most := 0
 	for _, in := range incidents {
 		if in.point != point {
 			continue
 		}
-		shared := slices.DeleteFunc(in.keys(), func(k key) bool { return !slices.ContainsFunc(cited, k.sameFrame) })
+		shared := slices.DeleteFunc(in.keys(), func(k key) bool { return indexOf(cited, k.Spot) < 0 })
 		if len(shared) > most {
-			best, most = in, len(shared)
+			best, most = in.keys(), len(shared)
 		}
 	}
-	return best, most > 0
-}
-
-func resolve(points []report.Point, cited finding.Frame) (key, bool) {
-	for i, point := range points {
-		input := slices.IndexFunc(point.Capture.Inputs, func(in capture.Input) bool { return in.Name == cited.File })
-		if input >= 0 && (cited.Point == "" || point.Name == "" || cited.Point == point.Name) {
-			return key{i, capture.NewFrameID(input, cited.Number), cited.Note}, true
-		}
-	}
-	return key{}, false
+	return best
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 // excerptAttachment marks a file whose gaps are frames left out. Its value is the version of that mark.
@@ -125,8 +126,8 @@ func (x *Excerpt) preface(point int) string {
 func (x *Excerpt) comment(point int, f *frame) string {
 	var notes []string
 	for _, s := range x.shown {
-		if i := slices.IndexFunc(s.keys, key{point: point, id: f.ID}.sameFrame); i >= 0 {
-			notes = append(notes, x.report.Findings[s.finding].ID+": "+s.keys[i].note)
+		if i := indexOf(s.keys, report.Spot{Point: point, ID: f.ID}); i >= 0 {
+			notes = append(notes, x.report.Findings[s.finding].ID+": "+s.keys[i].Note)
 		}
 	}
 	if f.packet.Has(decode.ICRCWrong) {

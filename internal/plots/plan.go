@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/report"
@@ -145,28 +144,9 @@ type keyFrame struct {
 	ordinal int
 }
 
-// citation is a key frame, and what it shows.
-type citation struct {
-	point int
-	id    capture.FrameID
-	note  string
-}
-
-func (p *Plots) citedBy(f *finding.Finding) (cited []citation) {
+func citedBy(r *report.Report, f *finding.Finding) (cited []report.Citation) {
 	for _, frame := range head(f.Evidence.Frames, maxCited) {
-		for at, point := range p.Points {
-			input := slices.Index(point.Files, Text(frame.File))
-			if input >= 0 && (frame.Point == "" || point.Name == "" || frame.Point == point.source.Name) {
-				cited = append(cited, citation{at, capture.NewFrameID(input, frame.Number), frame.Note})
-			}
-		}
-	}
-	return cited
-}
-
-func citedByEvent(point int, e *analyze.Event) (cited []citation) {
-	for _, frame := range report.FramesOf(e) {
-		cited = append(cited, citation{point, capture.NewFrameID(frame.Input, frame.Number), frame.Note})
+		cited = append(cited, r.Locate(frame)...)
 	}
 	return cited
 }
@@ -178,22 +158,22 @@ func (p *Plots) eventsAt(point *Point) []analyze.Event {
 // planKeys notes the frames to look out for, and returns how many packets to keep on each side of one.
 func (p *Plots) planKeys(r *report.Report) (radius int) {
 	keys := 0
-	want := func(cited []citation, radius int) {
+	want := func(cited []report.Citation, radius int) {
 		for _, c := range cited {
-			if p.Points[c.point].keys[c.id] == nil {
-				p.Points[c.point].keys[c.id], keys = &keyFrame{radius: radius}, keys+1
+			if p.Points[c.Point].keys[c.ID] == nil {
+				p.Points[c.Point].keys[c.ID], keys = &keyFrame{radius: radius}, keys+1
 			}
 		}
 	}
 	for _, i := range head(report.Leading(r.Findings), favoured) {
-		want(p.citedBy(&r.Findings[i]), maxRadius)
+		want(citedBy(r, &r.Findings[i]), maxRadius)
 	}
 	for i := range head(r.Findings, maxFindings) {
-		want(p.citedBy(&r.Findings[i]), 0)
+		want(citedBy(r, &r.Findings[i]), 0)
 	}
 	for at, point := range p.Points {
 		for _, e := range p.eventsAt(point) {
-			want(citedByEvent(at, &e), 0)
+			want(report.FramesOf(at, &e), 0)
 		}
 	}
 	// The key frames of one event lie close, and share about half their neighbours.

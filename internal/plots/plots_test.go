@@ -137,9 +137,9 @@ func TestLongCapturesStayBoundedAndKeepEveryEvent(t *testing.T) {
 	for i, e := range r.Events {
 		v := p.Views[report.EventPlot(0, i)]
 		packets := p.Connections[v.Connections[0]].Tracks[0].Packets
-		for _, frame := range report.FramesOf(&e) {
-			if !slices.ContainsFunc(packets, func(p Packet) bool { return p.Frame == Frame(frame.Number) }) {
-				t.Fatalf("frame %d of event %d is not plotted", frame.Number, i)
+		for _, frame := range report.FramesOf(0, &e) {
+			if !slices.ContainsFunc(packets, func(p Packet) bool { return p.Frame == Frame(frame.ID.Number()) }) {
+				t.Fatalf("frame %d of event %d is not plotted", frame.ID.Number(), i)
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/compare"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/report"
@@ -59,7 +58,7 @@ func (p *Plots) addViews(r *report.Report) {
 	}
 	for at, point := range p.Points {
 		for i, e := range p.eventsAt(point) {
-			v := p.viewOf(fmt.Sprintf("%s at PSN %d: %s", e.Kind, e.PSN, e.Name()), citedByEvent(at, &e), maxCited)
+			v := p.viewOf(fmt.Sprintf("%s at PSN %d: %s", e.Kind, e.PSN, e.Name()), report.FramesOf(at, &e), maxCited)
 			v.Whole = len(v.Connections) == 0
 			p.Views[report.EventPlot(at, i)] = v
 		}
@@ -69,7 +68,7 @@ func (p *Plots) addViews(r *report.Report) {
 		if f.Source != finding.Packets {
 			continue
 		}
-		v := p.findingView(&f, events, byHost)
+		v := p.findingView(r, &f, events, byHost)
 		if p.Views[report.FindingPlot(i)] = v; v.Connections == nil {
 			v.Connections = head(all, favoured)
 		}
@@ -81,13 +80,13 @@ func (p *Plots) addViews(r *report.Report) {
 
 // viewOf shows the connection of the first key frame that has one. It opens on the packets around
 // the first few, which tell of one event; with none, on all of the connection.
-func (p *Plots) viewOf(title string, cited []citation, few int) *View {
+func (p *Plots) viewOf(title string, cited []report.Citation, few int) *View {
 	v := &View{Title: Text(title)}
 	var onTracks []*keyFrame
 	for _, c := range cited {
-		point := p.Points[c.point]
-		if key := point.keys[c.id]; key != nil && key.found {
-			v.Keys = append(v.Keys, Key{c.point, point.frame(c.id), key.time, Text(c.note), -1})
+		point := p.Points[c.Point]
+		if key := point.keys[c.ID]; key != nil && key.found {
+			v.Keys = append(v.Keys, Key{c.Point, point.frame(c.ID), key.time, Text(c.Note), -1})
 			if key.track != nil {
 				v.Keys[len(v.Keys)-1].Connection = key.track.connection.index
 				onTracks = append(onTracks, key)
@@ -138,19 +137,13 @@ func focusOn(keys []*keyFrame) *[2]int64 {
 	return &[2]int64{from - pad, to + pad}
 }
 
-// spot names a frame at a point.
-type spot struct {
-	point int
-	id    capture.FrameID
-}
-
 // eventFrames returns the frames that prove an event. The tallies keep some events that the bounded list has dropped.
-func (p *Plots) eventFrames() map[spot]bool {
-	frames := map[spot]bool{}
+func (p *Plots) eventFrames() map[report.Spot]bool {
+	frames := map[report.Spot]bool{}
 	for at, point := range p.Points {
 		add := func(e *analyze.Event) {
-			for _, c := range citedByEvent(at, e) {
-				frames[spot{at, c.id}] = true
+			for _, c := range report.FramesOf(at, e) {
+				frames[c.Spot] = true
 			}
 		}
 		for _, e := range p.eventsAt(point) {
@@ -166,12 +159,12 @@ func (p *Plots) eventFrames() map[spot]bool {
 	return frames
 }
 
-func (p *Plots) findingView(f *finding.Finding, events map[spot]bool, byHost map[string][]int) *View {
-	cited := p.citedBy(f)
+func (p *Plots) findingView(r *report.Report, f *finding.Finding, events map[report.Spot]bool, byHost map[string][]int) *View {
+	cited := citedBy(r, f)
 	few := 0
 	if len(f.Hop) > 0 && (f.ID == rules.PacketLoss || f.ID == rules.Reordering) {
 		few = 1 // a hop cites several packets, each with a fate of its own
-	} else if slices.ContainsFunc(cited, func(c citation) bool { return events[spot{c.point, c.id}] }) {
+	} else if slices.ContainsFunc(cited, func(c report.Citation) bool { return events[c.Spot] }) {
 		few = maxCited
 	}
 	v := p.viewOf(f.Summary, cited, few)

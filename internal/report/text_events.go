@@ -7,22 +7,24 @@ import (
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/human"
 	"github.com/roce-pcap/roce-pcap/internal/render"
 )
 
-// EventFrame is a frame that proves an event, and what it shows.
-type EventFrame struct {
-	analyze.FrameRef
-	Note string
+// FramesOf lists the frames that prove an event at a point.
+func FramesOf(point int, e *analyze.Event) []Citation {
+	return Cite(point, e, [...]string{"the packet", "past the gap", "NAK or retry", "resend", "proof of delivery"})
 }
 
-// FramesOf lists the frames that prove an event.
-func FramesOf(e *analyze.Event) []EventFrame {
-	f := &e.Frames
-	return slices.DeleteFunc([]EventFrame{
-		{f.Packet, "the packet"}, {f.Gap, "past the gap"}, {f.NAK, "NAK or retry"}, {f.Resend, "resend"}, {f.Proof, "proof of delivery"},
-	}, func(frame EventFrame) bool { return frame.Number == 0 })
+// Cite is [FramesOf] with other notes for the packet, the gap, the NAK, the resend and the proof.
+func Cite(point int, e *analyze.Event, notes [5]string) (cited []Citation) {
+	for i, ref := range [...]analyze.FrameRef{e.Frames.Packet, e.Frames.Gap, e.Frames.NAK, e.Frames.Resend, e.Frames.Proof} {
+		if ref.Number != 0 {
+			cited = append(cited, Citation{Spot{point, capture.NewFrameID(ref.Input, ref.Number)}, notes[i]})
+		}
+	}
+	return cited
 }
 
 // writeEvents lists each point's events, the costliest first.
@@ -56,9 +58,9 @@ func costOf(e *analyze.Event) uint64 {
 
 func eventRow(r *analyze.Result, start int64, e *analyze.Event) []string {
 	var frames []string
-	for _, frame := range FramesOf(e) {
-		if number := fmt.Sprint(frame.Number); len(r.Capture.Inputs) > 1 {
-			frames = append(frames, r.Capture.Inputs[frame.Input].Name+": "+number)
+	for _, frame := range FramesOf(0, e) {
+		if number := fmt.Sprint(frame.ID.Number()); len(r.Capture.Inputs) > 1 {
+			frames = append(frames, r.Capture.Inputs[frame.ID.Input()].Name+": "+number)
 		} else {
 			frames = append(frames, number)
 		}

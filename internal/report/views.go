@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
 )
 
 // ViewsPart is what only some views need. It costs a second look at the
@@ -31,6 +33,29 @@ func NamesOf(inputs []capture.Input) (names []string) {
 		names = append(names, input.Name)
 	}
 	return names
+}
+
+// Spot names a frame at one of [Report.Captures].
+type Spot struct {
+	Point int
+	ID    capture.FrameID
+}
+
+// Citation is a frame that proves something, and what it shows.
+type Citation struct {
+	Spot
+	Note string
+}
+
+// Locate finds a finding's frame at each point that may hold it.
+func (r *Report) Locate(frame finding.Frame) (cited []Citation) {
+	for at, point := range r.Captures() {
+		input := slices.IndexFunc(point.Capture.Inputs, func(in capture.Input) bool { return in.Name == frame.File })
+		if input >= 0 && (frame.Point == "" || point.Name == "" || frame.Point == point.Name) {
+			cited = append(cited, Citation{Spot{at, capture.NewFrameID(input, frame.Number)}, frame.Note})
+		}
+	}
+	return cited
 }
 
 // File identifies an input, so that a reader can tell that they hold the same one.
