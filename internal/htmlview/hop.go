@@ -41,11 +41,9 @@ func hopLink(r *report.Report, index int) link {
 	return l
 }
 
-// entered counts the packets that were judged on their way into a hop.
-func entered(d *compare.Direction) uint64 { return d.Matched + d.Lost + d.CaptureMissed }
-
 func directionNote(d *compare.Direction) string {
-	facts := []string{fmt.Sprintf("%s of %s lost", human.Number(d.Lost), human.Number(entered(d)))}
+	entered := d.Matched + d.Lost + d.CaptureMissed // the packets that were judged on their way in
+	facts := []string{fmt.Sprintf("%s of %s lost", human.Number(d.Lost), human.Number(entered))}
 	for _, count := range []struct {
 		n    uint64
 		what string

@@ -11,6 +11,7 @@ import (
 	"io"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -85,20 +86,16 @@ func bundle() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var all, last []byte
-	for _, name := range names {
+	var all []byte
+	for _, name := range append(slices.DeleteFunc(names, func(name string) bool { return name == entry }), entry) {
 		source, err := modules.ReadFile(name)
 		if err != nil {
 			return "", err
 		}
-		if name == entry {
-			last = source
-		} else {
-			all = append(all, source...)
-		}
+		all = append(all, source...)
 	}
 	linking := regexp.MustCompile(`(?m)^(import .*\n|export \{\};\n|export )`)
-	return linking.ReplaceAllString(unixLines(string(all)+string(last)), ""), nil
+	return linking.ReplaceAllString(unixLines(string(all)), ""), nil
 }
 
 // policy lets the page run its own style and script, and load nothing at all.
@@ -112,5 +109,3 @@ func policy(style, script string) string {
 
 // unixLines undoes a Windows checkout. A browser does the same before it checks a hash.
 func unixLines(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
-
-func head[T any](list []T, limit int) []T { return list[:min(len(list), limit)] }

@@ -36,7 +36,7 @@ func stillsOf(r *report.Report, p *plots.Plots) (stills []still) {
 			}
 		}
 	}
-	return head(stills, maxStills)
+	return stills[:min(len(stills), maxStills)]
 }
 
 func stillOf(view *plots.View, track *plots.Track, point *plots.Point) (s still) {

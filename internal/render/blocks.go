@@ -23,10 +23,10 @@ type Paragraph struct {
 	Label, Text string
 }
 
-// Line is never wrapped or changed, so that it can be copied. Its label is in ink.
+// Line is never wrapped or changed, so that it can be copied.
 type Line struct {
-	Ink         Ink
-	Label, Text string
+	Ink  Ink
+	Text string
 }
 
 // List is some sentences of one sort.
@@ -115,7 +115,7 @@ func joinLines(blocks []Block) []Block {
 	var run []string
 	for _, b := range append(slices.Clip(blocks), blank{}) {
 		if line, ok := b.(Line); ok {
-			run = append(run, human.Safe(line.Label+line.Text))
+			run = append(run, human.Safe(line.Text))
 			continue
 		}
 		if run != nil {

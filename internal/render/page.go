@@ -93,13 +93,10 @@ func (p *Page) Heading(title string) { p.Add(Heading(title)) }
 // Paragraph adds a [Paragraph].
 func (p *Page) Paragraph(ink Ink, label, text string) { p.Add(Paragraph{ink, label, text}) }
 
-// Line adds a [Line] that is all in one ink.
+// Line adds a [Line].
 func (p *Page) Line(ink Ink, format string, args ...any) {
-	p.Add(Line{Ink: ink, Label: fmt.Sprintf(format, args...)})
+	p.Add(Line{ink, fmt.Sprintf(format, args...)})
 }
-
-// Field adds a [Line] of which only the label is in ink.
-func (p *Page) Field(ink Ink, label, text string) { p.Add(Line{ink, label, text}) }
 
 // Blank ends a block with one empty line.
 func (p *Page) Blank() { p.Add(blank{}) }

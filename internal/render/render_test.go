@@ -17,7 +17,7 @@ func everyBlock(style Style, text string) *Page {
 		Table{[]string{text, ">n"}, [][]string{{text, "1"}}, []string{text}})
 	page.Heading(text)
 	page.Paragraph(Plain, text, text)
-	page.Field(Plain, text, text)
+	page.Line(Plain, "%s%s", text, text)
 	return page
 }
 

@@ -60,7 +60,7 @@ func textOf(blocks []Block, style Style) []byte {
 		case Paragraph:
 			t.paragraph(b.Ink, b.Label, b.Text)
 		case Line:
-			t.line(b.Ink, b.Label, b.Text)
+			t.line(b.Ink, b.Text, "")
 		case List:
 			t.list(b)
 		case Banner:

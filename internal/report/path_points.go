@@ -18,9 +18,7 @@ func scopeOfPoints(r *Report) string {
 	var files []string
 	for _, p := range r.Points {
 		frames, longest = frames+p.Totals.Frames, max(longest, p.Capture.Duration)
-		for _, input := range p.Capture.Inputs {
-			files = append(files, input.Name)
-		}
+		files = append(files, NamesOf(p.Capture.Inputs)...)
 	}
 	slices.Sort(files)
 	return fmt.Sprintf("%s in %s: %s in %s.", human.Count(len(r.Points), "point"), human.Count(len(slices.Compact(files)), "file"),
@@ -34,12 +32,8 @@ func writePoints(page *render.Page, r *Report) {
 	}
 	var rows [][]string
 	for _, p := range r.Points {
-		var files []string
-		for _, input := range p.Capture.Inputs {
-			files = append(files, input.Name)
-		}
 		rows = append(rows, []string{
-			p.Name, human.List(files, 2), human.Number(p.Totals.Frames), human.Duration(p.Capture.Duration),
+			p.Name, human.List(NamesOf(p.Capture.Inputs), 2), human.Number(p.Totals.Frames), human.Duration(p.Capture.Duration),
 			human.Number(p.Totals.Hosts), human.Number(p.Totals.Connections),
 		})
 	}

@@ -51,7 +51,7 @@ func New(command, version string, facts *rules.Facts) *Report {
 	r := &Report{
 		Schema: Schema, Version: version, Command: command, Findings: rules.Judge(facts), Points: facts.Captures,
 		CountersPart: newCountersPart(facts), FleetPart: FleetPart{Fleet: facts.Fleet},
-		TimePart: newTimePart(facts),
+		TimePart: TimePart{Collective: facts.Collective(), Diff: facts.Diff},
 	}
 	if len(r.Points) == 1 {
 		r.Result, r.Legs, r.Points = r.Points[0].Result, rules.Loop(r.Points[0].Result), nil

@@ -23,11 +23,7 @@ func describeCaptures(r *Report, v *Verdict) {
 }
 
 func scopeOf(p Point) string {
-	c, t := &p.Capture, &p.Totals
-	names := make([]string, len(c.Inputs))
-	for i, input := range c.Inputs {
-		names[i] = input.Name
-	}
+	c, t, names := &p.Capture, &p.Totals, NamesOf(p.Capture.Inputs)
 	const namesShown = 3
 	s := human.List(names, namesShown) + ": " + human.Count(t.Frames, "frame")
 	if p.Name != "" && (len(names) != 1 || names[0] != p.Name) {

@@ -107,11 +107,10 @@ func sourcePortOf(c *analyze.Connection) string {
 
 // QueuePairs writes a connection's two queue pairs, its sender's first.
 func QueuePairs(c *analyze.Connection) string {
-	source := "?"
+	s := fmt.Sprintf("?/%#x", c.DstQP)
 	if c.SrcQP.Known {
-		source = fmt.Sprintf("%#x", c.SrcQP.Value)
+		s = fmt.Sprintf("%#x/%#x", c.SrcQP.Value, c.DstQP)
 	}
-	s := fmt.Sprintf("%s/%#x", source, c.DstQP)
 	if c.Transport != "RC" {
 		s += " " + c.Transport
 	}

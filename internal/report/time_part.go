@@ -2,7 +2,6 @@ package report
 
 import (
 	"github.com/roce-pcap/roce-pcap/analyze"
-	"github.com/roce-pcap/roce-pcap/internal/rules"
 	"github.com/roce-pcap/roce-pcap/internal/runs"
 )
 
@@ -12,8 +11,4 @@ type TimePart struct {
 	Collective *analyze.Collective `json:"collective,omitempty"`
 	// Diff comes from diff.
 	Diff *runs.Diff `json:"diff,omitempty"`
-}
-
-func newTimePart(facts *rules.Facts) TimePart {
-	return TimePart{Collective: facts.Collective(), Diff: facts.Diff}
 }

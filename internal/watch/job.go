@@ -49,15 +49,17 @@ func (j Job) Watch(ctx context.Context) (*report.Report, error) {
 		return nil, err
 	}
 	defer source.Close()
+	view := &view{Display: j.Display, device: j.Device}
+	view.Redraws = view.Redraws && !view.JSON
 	var file *recorder.Reserved
 	if j.Trigger != nil {
+		view.shown.Trigger = j.Trigger.ids
 		j.File.Path = recorder.Expand(cmp.Or(j.File.Path, "{host}-{device}-"+j.Trigger.ids[0]+".pcapng"), source.shortName())
 		if file, err = recorder.Reserve(j.File, source); err != nil {
 			return nil, err
 		}
 	}
 
-	view := newView(j.Display, j.Device, j.Trigger.names())
 	last, fault := j.follow(ctx, source, view, &latest)
 	// The frames are saved before anything more is written to a reader that may have gone.
 	saved := saveTriggered(file, j.Trigger, last)

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -38,14 +37,6 @@ type jsonLine struct {
 
 	Verdict  *report.Verdict   `json:"verdict,omitempty"`
 	Findings []finding.Finding `json:"findings,omitzero"`
-}
-
-// Write writes the line in one piece.
-func (l jsonLine) Write(w io.Writer) error {
-	l.Schema = report.Schema
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(l)
 }
 
 // writeLog writes an update's changes as lines for a log.

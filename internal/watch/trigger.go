@@ -56,14 +56,6 @@ func NewTrigger(ids []string, size int, after time.Duration) *Trigger {
 	return &Trigger{ids: ids, chunkSize: size / chunks, after: after}
 }
 
-// names returns the findings that it waits for; none if it is nil.
-func (t *Trigger) names() []string {
-	if t == nil {
-		return nil
-	}
-	return t.ids
-}
-
 func (c *chunk) size() int { return len(c.data) + len(c.frames)*int(unsafe.Sizeof(storedFrame{})) }
 
 // add keeps a frame, and reports whether to judge now, before the ring moves on.

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -49,11 +50,6 @@ type view struct {
 	shown screen
 }
 
-func newView(display Display, device string, triggers []string) *view {
-	display.Redraws = display.Redraws && !display.JSON
-	return &view{Display: display, device: device, shown: screen{Trigger: triggers}}
-}
-
 func (v *view) open(name string) {
 	v.shown.Device = name
 	if v.Redraws {
@@ -87,9 +83,12 @@ func (v *view) notice(message string) {
 	}
 }
 
+// write writes a line in one piece.
 func (v *view) write(at time.Time, line jsonLine) error {
-	line.Time, line.Device = at.UnixNano(), v.device
-	return line.Write(v.Out)
+	line.Schema, line.Time, line.Device = report.Schema, at.UnixNano(), v.device
+	encoder := json.NewEncoder(v.Out)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(line)
 }
 
 func (v *view) show(u *Update) error {
