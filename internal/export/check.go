@@ -25,7 +25,8 @@ func (t Target) Check(inputs []string, force bool) error {
 	if err := os.MkdirAll(t.Dir, 0o777); err != nil {
 		return fmt.Errorf("%s cannot be made: %w", t.Dir, safefile.Cause(err))
 	}
-	for i, path := range t.Paths() {
+	for _, l := range layouts() {
+		path := t.path(l)
 		if err := safefile.Check(path, inputs, true); err != nil {
 			return err
 		}
@@ -33,7 +34,7 @@ func (t Target) Check(inputs []string, force bool) error {
 		if force || err != nil || info.Size() == 0 {
 			continue
 		}
-		_, ours := columnsOf(reflect.TypeOf(layouts()[i].model))
+		_, ours := columnsOf(reflect.TypeOf(l.model))
 		if found := t.Format.columnsIn(path, info.Size()); len(found) < knownColumns || !slices.Equal(found, ours[:min(len(found), len(ours))]) {
 			return fmt.Errorf("%s is not a table of roce-pcap's; choose another folder, or give --force", path)
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -22,43 +23,25 @@ type Target struct {
 	Format Format
 }
 
-// The tables. Every command writes all of them, with no rows where it has
-// none, so that a query never meets a missing file or one from an earlier run.
-const (
-	connections = iota
-	events
-	counterRows
-	timeline
-	findings
-	hosts
-	pairs
-	tableCount
-)
-
+// layout is a table's name, and a row of its type.
 type layout struct {
 	name  string
 	model any
 }
 
-func layouts() [tableCount]layout {
-	return [...]layout{
-		connections: {"connections", connectionRow{}}, events: {"events", eventRow{}},
-		counterRows: {"counters", counterRow{}}, timeline: {"timeline", timelineRow{}},
-		findings: {"findings", findingRow{}}, hosts: {"hosts", hostRow{}}, pairs: {"pairs", pairRow{}},
+// layouts lists the tables. Every command writes all of them, with no rows where it has
+// none, so that a query never meets a missing file or one from an earlier run.
+func layouts() []layout {
+	return []layout{
+		{"connections", connectionRow{}}, {"events", eventRow{}}, {"counters", counterRow{}}, {"timeline", timelineRow{}},
+		{"findings", findingRow{}}, {"hosts", hostRow{}}, {"pairs", pairRow{}},
 	}
 }
 
-// Paths lists the files that [Write] writes.
-func (t Target) Paths() []string {
-	var paths []string
-	for _, l := range layouts() {
-		paths = append(paths, filepath.Join(t.Dir, l.name+"."+string(t.Format)))
-	}
-	return paths
-}
+func (t Target) path(l layout) string { return filepath.Join(t.Dir, l.name+"."+string(t.Format)) }
 
 type writer struct {
-	tables     [tableCount]*table
+	tables     []*table
 	omitted    analyze.Omitted
 	anonymizer *anonymize.Map
 }
@@ -68,8 +51,8 @@ type writer struct {
 // anonymizer is the one that the report was made with, or nil.
 func Write(t Target, r *report.Report, anonymizer *anonymize.Map) (analyze.Omitted, error) {
 	w := writer{anonymizer: anonymizer}
-	for i, path := range t.Paths() {
-		w.tables[i] = createTable(path, t.Format, layouts()[i].model)
+	for _, l := range layouts() {
+		w.tables = append(w.tables, createTable(t.path(l), t.Format, l.model))
 	}
 	for _, point := range r.Captures() {
 		name := point.Name
@@ -79,10 +62,10 @@ func Write(t Target, r *report.Report, anonymizer *anonymize.Map) (analyze.Omitt
 		w.addPoint(Place{Point: name}, fleet.RecordedAddresses(point.Capture), point.Result)
 	}
 	for _, row := range r.Counters {
-		w.tables[counterRows].add(counterRowOf(Place{Point: row.Point}, row))
+		w.add(counterRowOf(Place{Point: row.Point}, row))
 	}
 	for _, f := range r.Findings {
-		w.tables[findings].add(findingRowOf(f))
+		w.add(findingRowOf(f))
 	}
 	var errs []error
 	if r.Fleet != nil {
@@ -92,9 +75,18 @@ func Write(t Target, r *report.Report, anonymizer *anonymize.Map) (analyze.Omitt
 	return w.omitted, errors.Join(errs...)
 }
 
+// add writes a row to the table of its type.
+func (w *writer) add(row any) {
+	for _, t := range w.tables {
+		if t.row == reflect.TypeOf(row) && t.err == nil {
+			t.err = t.encoder.Write(row)
+		}
+	}
+}
+
 // commit replaces the old tables only if all the new ones are whole, so that a folder never mixes two runs.
 func (w *writer) commit() error {
-	failed := slices.IndexFunc(w.tables[:], func(t *table) bool { return t.finish() != nil })
+	failed := slices.IndexFunc(w.tables, func(t *table) bool { return t.finish() != nil })
 	var errs []error
 	for i, t := range w.tables {
 		switch {
@@ -111,13 +103,13 @@ func (w *writer) commit() error {
 
 func (w *writer) addPoint(at Place, own addresses, r *analyze.Result) {
 	for i := range r.Connections {
-		w.tables[connections].add(connectionRowOf(at, own, &r.Connections[i]))
+		w.add(connectionRowOf(at, own, &r.Connections[i]))
 	}
 	for i := range r.Events {
-		w.tables[events].add(eventRowOf(at, own, &r.Events[i], r.Capture))
+		w.add(eventRowOf(at, own, &r.Events[i], r.Capture))
 	}
 	for i := range r.Timeline.Bytes {
-		w.tables[timeline].add(timelineRowOf(at, &r.Timeline, i))
+		w.add(timelineRowOf(at, &r.Timeline, i))
 	}
 	w.omitted.Connections += r.Omitted.Connections
 	w.omitted.Events += r.Omitted.Events
@@ -125,10 +117,10 @@ func (w *writer) addPoint(at Place, own addresses, r *analyze.Result) {
 
 func (w *writer) addFleet(f *fleet.Result) error {
 	for _, h := range f.Hosts {
-		w.tables[hosts].add(hostRowOf(h))
+		w.add(hostRowOf(h))
 	}
 	for _, p := range f.Pairs {
-		w.tables[pairs].add(pairRow{p.From, p.To, p.SeenAt, countsOf(p.Counts), known(p.XOFF)})
+		w.add(pairRow{p.From, p.To, p.SeenAt, countsOf(p.Counts), known(p.XOFF)})
 	}
 	var errs []error
 	for _, source := range f.Reports {
@@ -158,7 +150,7 @@ func (w *writer) addReport(source fleet.Source, path string) error {
 	at := Place{Point: source.Name(), Host: unlessZero(source.Host)}
 	w.addPoint(at, source.Addresses, &stored.Result)
 	for _, row := range stored.Counters {
-		w.tables[counterRows].add(counterRowOf(at, row))
+		w.add(counterRowOf(at, row))
 	}
 	return nil
 }

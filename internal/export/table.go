@@ -34,6 +34,7 @@ const rowGroup = 100_000
 // name the columns in both formats, and a nil pointer is an unknown value.
 // The first error sticks, and finish returns it.
 type table struct {
+	row     reflect.Type
 	file    *safefile.File
 	encoder encoder
 	err     error
@@ -45,15 +46,17 @@ type encoder interface {
 }
 
 func createTable(path string, format Format, model any) *table {
-	file, err := safefile.Create(path, safefile.Shared)
-	if err != nil {
-		return &table{err: err}
+	t := &table{row: reflect.TypeOf(model)}
+	if t.file, t.err = safefile.Create(path, safefile.Shared); t.err != nil {
+		return t
 	}
 	if format == CSV {
-		return &table{file: file, encoder: newCSVEncoder(file, reflect.TypeOf(model))}
+		t.encoder = newCSVEncoder(t.file, t.row)
+	} else {
+		t.encoder = parquetEncoder{parquet.NewWriter(t.file, parquet.SchemaOf(model),
+			parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowGroup))}
 	}
-	return &table{file: file, encoder: parquetEncoder{parquet.NewWriter(file, parquet.SchemaOf(model),
-		parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowGroup))}}
+	return t
 }
 
 type parquetEncoder struct{ *parquet.Writer }
@@ -69,12 +72,6 @@ func (e parquetEncoder) Write(row any) error {
 	}
 	_, err := e.WriteRows([]parquet.Row{values})
 	return err
-}
-
-func (t *table) add(row any) {
-	if t.err == nil {
-		t.err = t.encoder.Write(row)
-	}
 }
 
 // finish writes out what the encoder holds.
