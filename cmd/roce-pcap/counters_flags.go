@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/counters/reconcile"
+	"github.com/roce-pcap/roce-pcap/internal/dumps"
 )
 
 // counterFlags are --counters and its companions, on analyze and compare.
@@ -15,13 +16,11 @@ type counterFlags struct {
 	given        []reconcile.Given
 }
 
-func addCounterFlags(flags *pflag.FlagSet) *counterFlags {
-	c := &counterFlags{}
+func (c *counterFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&c.specs, "counters", nil,
 		"set the counter dumps `[NAME=]BEFORE,AFTER` beside the packets; NAME is a capture point or another device (repeatable)")
 	flags.StringArrayVar(&c.hosts, "counted-host", nil,
 		"the counted host has `[NAME=]ADDRESS` in the capture, for when that cannot be worked out (repeatable)")
-	return c
 }
 
 // load reads the dumps, so that a wrong one is refused before the captures are read.
@@ -30,12 +29,8 @@ func (c *counterFlags) load() error {
 	if err != nil {
 		return err
 	}
-	parties, err := loadParties(pairs)
-	if err != nil {
+	if c.given, err = dumps.Load(pairs); err != nil {
 		return err
-	}
-	for _, party := range parties {
-		c.given = append(c.given, reconcile.Given{Party: party})
 	}
 	for _, spec := range c.hosts {
 		if err := c.addAddress(spec); err != nil {

@@ -57,10 +57,10 @@ func parseBackend(name string) (string, error) {
 	return name, nil
 }
 
-// options checks the flags. filter holds the words of a libpcap expression.
-func (d *deviceFlags) options(filter []string) (live.Options, error) {
+// options checks the flags. filter holds the words of a libpcap expression, and port is --port.
+func (d *deviceFlags) options(filter []string, port uint16) (live.Options, error) {
 	o := d.given
-	o.Filter, o.Promiscuous = strings.Join(filter, " "), !d.noPromiscuous
+	o.Filter, o.Promiscuous, o.Port = strings.Join(filter, " "), !d.noPromiscuous, port
 	switch snap, err := strconv.Atoi(d.snap); {
 	case d.snap == "headers":
 	case err == nil && snap == 0:
@@ -118,6 +118,15 @@ func (s *span) Set(text string) error {
 	return nil
 }
 
+// parseStart reads --start-at, which may be empty.
+func parseStart(text string) (time.Time, error) {
+	at, err := parseInstant(text, time.Now())
+	if err != nil && text != "" {
+		return at, usagef("--start-at %q: %v", text, err)
+	}
+	return at, nil
+}
+
 // parseInstant reads RFC 3339, Unix seconds, or the nearest such time of day. The
 // nearest may have passed: a node that is a second late must not wait for tomorrow.
 func parseInstant(text string, now time.Time) (time.Time, error) {
@@ -146,10 +155,9 @@ func parseInstant(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("want a time of day (14:30:00), RFC 3339 (%s) or Unix seconds (%d)", now.Format(time.RFC3339), now.Unix())
 }
 
-// liveContext also ends when the terminal hangs up, unless nohup says otherwise.
-// From here on a closed pipe is an error from Write, and no longer ends the process.
+// liveContext also ends when the terminal hangs up, unless nohup says otherwise. It catches a broken pipe too.
 func liveContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // not Ignore, which a child would inherit
+	catchBrokenPipe()
 	if signal.Ignored(syscall.SIGHUP) {
 		return context.WithCancel(ctx)
 	}

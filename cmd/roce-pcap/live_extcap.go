@@ -57,7 +57,7 @@ func extcapCommand() command {
 				if e.Job.Selection, err = parseSelection(*hosts, *qps); err != nil {
 					return err
 				}
-				if e.Job.Live, err = device.options(strings.Fields(*filter)); err != nil {
+				if e.Job.Live, err = device.options(strings.Fields(*filter), 0); err != nil {
 					return err
 				}
 				switch {
@@ -72,7 +72,7 @@ func extcapCommand() command {
 				case *capturing:
 					ctx, release := liveContext(ctx)
 					defer release()
-					e.Job.Application = program + " " + version()
+					e.Job.Application = application()
 					return e.Capture(ctx, console())
 				case flags.Changed("extcap-capture-filter"): // Wireshark shows any output as the filter's fault
 					if err := live.CheckFilter(*filter); err != nil {

@@ -21,13 +21,13 @@ type margins struct{ before, after int }
 func (p place) frame() *frame { return &p.frames[p.index] }
 
 // around selects the frames near the keys.
-func (e *Exhibits) around(keys []key, m margins) selection {
+func (e *exhibits) around(keys []key, m margins) selection {
 	chosen := selection{}
 	for _, k := range keys {
-		at := e.placeOf(k)
+		at := e.places[k.Spot]
 		last := at.index + m.after
 		for _, other := range keys {
-			if next := e.placeOf(other); next.strand == at.strand && next.index-at.index <= bridge {
+			if next := e.places[other.Spot]; next.strand == at.strand && next.index-at.index <= bridge {
 				last = max(last, next.index)
 			}
 		}
@@ -68,26 +68,18 @@ func identityOf(p *decode.Packet) (identity, bool) {
 // twins finds the copies of a packet at every point.
 type twins map[identity][]place
 
-func (e *Exhibits) twins() twins {
+func (e *exhibits) twins() twins {
 	found := twins{}
-	for at := range e.everything() {
-		if id, ok := identityOf(&at.frame().packet); ok {
-			found[id] = append(found[id], at)
-		}
-	}
-	return found
-}
-
-func (e *Exhibits) everything() selection {
-	all := selection{}
 	for _, strands := range e.strands {
 		for _, s := range strands {
 			for i := range s.frames {
-				all[place{s, i}] = true
+				if id, ok := identityOf(&s.frames[i].packet); ok {
+					found[id] = append(found[id], place{s, i})
+				}
 			}
 		}
 	}
-	return all
+	return found
 }
 
 // complete grows a selection until every point holds the same transmissions,

@@ -1,9 +1,14 @@
 package report
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
+	"github.com/roce-pcap/roce-pcap/capture"
+	"github.com/roce-pcap/roce-pcap/internal/finding"
 )
 
 // ViewsPart is what only some views need. It costs a second look at the
@@ -14,6 +19,43 @@ type ViewsPart struct {
 	// Files are the first inputs, and MoreFiles counts the rest.
 	Files     []File `json:"-"`
 	MoreFiles int    `json:"-"`
+}
+
+// Opener reads one of [Report.Captures] again from its start.
+type Opener func(context.Context, Point) (capture.Source, error)
+
+// ErrChanged is what a ring of captures causes, when it writes over a file that was analysed.
+var ErrChanged = errors.New("the input has changed since it was analysed")
+
+// NamesOf lists the names of some captures' files.
+func NamesOf(inputs []capture.Input) (names []string) {
+	for _, input := range inputs {
+		names = append(names, input.Name)
+	}
+	return names
+}
+
+// Spot names a frame at one of [Report.Captures].
+type Spot struct {
+	Point int
+	ID    capture.FrameID
+}
+
+// Citation is a frame that proves something, and what it shows.
+type Citation struct {
+	Spot
+	Note string
+}
+
+// Locate finds a finding's frame at each point that may hold it.
+func (r *Report) Locate(frame finding.Frame) (cited []Citation) {
+	for at, point := range r.Captures() {
+		input := slices.IndexFunc(point.Capture.Inputs, func(in capture.Input) bool { return in.Name == frame.File })
+		if input >= 0 && (frame.Point == "" || point.Name == "" || frame.Point == point.Name) {
+			cited = append(cited, Citation{Spot{at, capture.NewFrameID(input, frame.Number)}, frame.Note})
+		}
+	}
+	return cited
 }
 
 // File identifies an input, so that a reader can tell that they hold the same one.

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -40,22 +39,13 @@ type jsonLine struct {
 	Findings []finding.Finding `json:"findings,omitzero"`
 }
 
-// Write writes the line in one piece.
-func (l jsonLine) Write(w io.Writer) error {
-	l.Schema = report.Schema
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(l)
-}
-
 // writeLog writes an update's changes as lines for a log.
 func writeLog(w io.Writer, u *Update, style render.Style) error {
 	page := render.NewPage(style)
 	for _, c := range u.Changes {
 		page.Line(inkOf(c.Finding.Severity), "%s %s %s %s: %s", u.Time.Format(time.DateTime), c.State, c.Finding.Severity, c.Finding.ID, c.Finding.Summary)
 	}
-	_, err := w.Write(page.Bytes())
-	return err
+	return page.Print(w)
 }
 
 func inkOf(s finding.Severity) render.Ink {
