@@ -11,9 +11,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/demo"
-	"github.com/roce-pcap/roce-pcap/internal/demoticket"
-	"github.com/roce-pcap/roce-pcap/internal/rehearsal"
 	"github.com/roce-pcap/roce-pcap/internal/render"
+	"github.com/roce-pcap/roce-pcap/internal/scenario"
 	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
 
@@ -52,7 +51,7 @@ What the simulator did goes to standard error, so that you can hold the report a
 }
 
 func listIncidents() error {
-	incidents := rehearsal.Incidents()
+	incidents := demo.All()
 	page, width := render.NewPage(styleOf(os.Stdout)), 0
 	for _, incident := range incidents {
 		width = max(width, len(incident.Name))
@@ -71,8 +70,8 @@ type demoFlags struct {
 }
 
 func (d *demoFlags) run(ctx context.Context, args []string) error {
-	incidents := rehearsal.Incidents()
-	i := slices.IndexFunc(incidents, func(in demo.Incident) bool { return len(args) == 0 || in.Name == args[0] })
+	incidents := demo.All()
+	i := slices.IndexFunc(incidents, func(in scenario.Incident) bool { return len(args) == 0 || in.Name == args[0] })
 	switch {
 	case len(args) > 1:
 		return usagef("demo takes one incident, and got %d", len(args))
@@ -83,13 +82,13 @@ func (d *demoFlags) run(ctx context.Context, args []string) error {
 			return err
 		}
 	}
-	if incidents[i].Name == rehearsal.Ticket {
-		return d.runTicket(ctx, rehearsal.Play(incidents[i]))
+	if incidents[i].Name == demo.TicketName {
+		return d.runTicket(ctx, demo.Play(incidents[i]))
 	}
 	return d.runIncident(ctx, incidents[i])
 }
 
-func (d *demoFlags) runIncident(ctx context.Context, in demo.Incident) error {
+func (d *demoFlags) runIncident(ctx context.Context, in scenario.Incident) error {
 	added := slices.DeleteFunc(in.Flags, func(flag string) bool {
 		name, _, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
 		return d.flags.Changed(name)
@@ -97,7 +96,7 @@ func (d *demoFlags) runIncident(ctx context.Context, in demo.Incident) error {
 	if err := cmp.Or(d.flags.Parse(added), d.analysis.prepare(d.output, nil)); err != nil {
 		return err
 	}
-	scene := rehearsal.Play(in)
+	scene := demo.Play(in)
 	if err := d.introduce(scene, added); err != nil {
 		return err
 	}
@@ -106,19 +105,19 @@ func (d *demoFlags) runIncident(ctx context.Context, in demo.Incident) error {
 }
 
 // runTicket triages a ticket as one archive.
-func (d *demoFlags) runTicket(ctx context.Context, scene *rehearsal.Scene) error {
+func (d *demoFlags) runTicket(ctx context.Context, scene *demo.Scene) error {
 	if err := d.introduce(scene, nil); err != nil {
 		return err
 	}
-	archive, err := demoticket.Archive(scene.Files)
+	archive, err := demo.Archive(scene.Files)
 	if err != nil {
 		return err
 	}
-	return runTriage(ctx, triage.Inputs{Names: []string{"-"}, Stdin: archive, StdinName: rehearsal.Ticket}, d.analysis, d.output)
+	return runTriage(ctx, triage.Inputs{Names: []string{"-"}, Stdin: archive, StdinName: demo.TicketName}, d.analysis, d.output)
 }
 
 // introduce saves the files if --save asks for that, and tells the truth that the report should arrive at.
-func (d *demoFlags) introduce(scene *rehearsal.Scene, added []string) error {
+func (d *demoFlags) introduce(scene *demo.Scene, added []string) error {
 	page := render.NewPage(styleOf(os.Stderr))
 	page.Paragraph(render.Cyan, "Simulated: ", scene.Truth)
 	if d.folder != "" {

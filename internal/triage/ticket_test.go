@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/capture"
-	"github.com/roce-pcap/roce-pcap/internal/demoticket"
+	"github.com/roce-pcap/roce-pcap/internal/demo"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/rules"
@@ -192,9 +192,9 @@ func TestSettings(t *testing.T) {
 	}
 }
 
-func demoFiles(t *testing.T) (*demoticket.Ticket, files) {
+func demoFiles(t *testing.T) (*demo.Ticket, files) {
 	t.Helper()
-	truth, all := demoticket.New(), files{}
+	truth, all := demo.NewTicket(), files{}
 	for _, file := range truth.Files(capture.Section{}) {
 		var b strings.Builder
 		if err := file.Write(&b); err != nil {

@@ -1,5 +1,4 @@
-// Package demoticket makes up a whole ticket from one simulated incident. Its counts, addresses and QPs are the simulator's.
-package demoticket
+package demo
 
 import (
 	"archive/tar"
@@ -18,10 +17,13 @@ import (
 	"github.com/roce-pcap/roce-pcap/internal/scenario"
 )
 
-// Story says what happens, in one line with no full stop.
-const Story = "gpu1 has PFC off, so leaf1 cannot pause it and drops its packets, until its queue pair gives up and the job fails"
+// The incident that makes a whole ticket.
+const (
+	TicketName  = "ticket"
+	ticketStory = "gpu1 has PFC off, so leaf1 cannot pause it and drops its packets, until its queue pair gives up and the job fails"
+)
 
-// File is one of the ticket's files.
+// File is one of an incident's files.
 type File struct {
 	Name  string
 	Write func(io.Writer) error
@@ -30,7 +32,7 @@ type File struct {
 // srcPort is the UDP source port of the one connection.
 const srcPort = 52_814
 
-func incident() scenario.Scenario {
+func ticketScenario() scenario.Scenario {
 	const kiB = 1024
 	flow := scenario.Flow{
 		Near: []int{11}, Far: []int{21}, MTU: 4096, SrcPort: srcPort,
@@ -47,7 +49,7 @@ func incident() scenario.Scenario {
 	return s
 }
 
-// Ticket is the incident's truth.
+// Ticket is the truth behind a made-up ticket, whose counts, addresses and QPs are the simulator's.
 type Ticket struct {
 	*scenario.Ledger
 	// Sender is gpu1's address, and Receiver gpu2's. QP is the one on gpu1 that gives up.
@@ -58,10 +60,10 @@ type Ticket struct {
 	start, end     time.Time
 }
 
-// New plays the incident.
-func New() *Ticket {
+// NewTicket plays its incident.
+func NewTicket() *Ticket {
 	t := &Ticket{}
-	t.Ledger, _ = incident().Run(func(_ int, r *capture.Record) error { // only this function could fail
+	t.Ledger, _ = ticketScenario().Run(func(_ int, r *capture.Record) error { // only this function could fail
 		if t.end = time.Unix(0, r.Time).UTC(); t.start.IsZero() {
 			t.start = t.end
 			first := gopacket.NewPacket(bytes.Clone(r.Data), layers.LayerTypeEthernet, gopacket.Default)
@@ -87,7 +89,7 @@ func (t *Ticket) Files(section capture.Section) []File {
 	}
 	naks := t.Points[0].NAKSequence
 	return []File{
-		{"gpu1.pcapng", func(w io.Writer) error { return incident().Save(w, 0, section) }},
+		{"gpu1.pcapng", func(w io.Writer) error { return ticketScenario().Save(w, 0, section) }},
 		text("gpu1-before.txt", counters("gpu1", nil)),
 		text("gpu1-after.txt", counters("gpu1", map[string]uint64{
 			"packet_seq_err": naks, "local_ack_timeout_err": t.Timeouts - t.Failed, "req_transport_retries_exceeded": t.Failed,
