@@ -104,7 +104,7 @@ func (c *connections) sort() {
 		if order := x.compare(y.rank); order != 0 {
 			return order
 		}
-		return cmp.Or(x.row.compare(y.row.Route), cmp.Compare(x.row.DstQP, y.row.DstQP))
+		return cmp.Or(x.row.Compare(y.row.Route), cmp.Compare(x.row.DstQP, y.row.DstQP))
 	})
 	if len(c.rows) > c.limit {
 		c.rows, c.cut = slices.Delete(c.rows, c.limit, len(c.rows)), true

@@ -213,7 +213,7 @@ func compareEvents(x, y Event) int {
 	if x.Time != y.Time {
 		return cmp.Compare(x.Time, y.Time)
 	}
-	return cmp.Or(x.compare(y.Route), cmp.Compare(x.DestQP, y.DestQP),
+	return cmp.Or(x.Compare(y.Route), cmp.Compare(x.DestQP, y.DestQP),
 		cmp.Compare(x.PeerQP.Value, y.PeerQP.Value), cmp.Compare(x.PSN, y.PSN), cmp.Compare(y.Kind, x.Kind),
 		cmp.Compare(x.Frames.Resend.Number, y.Frames.Resend.Number), cmp.Compare(x.Frames.NAK.Number, y.Frames.NAK.Number),
 		cmp.Compare(x.Frames.Packet.Number, y.Frames.Packet.Number))

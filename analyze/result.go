@@ -139,7 +139,8 @@ type Route struct {
 // Reverse returns the opposite direction.
 func (r Route) Reverse() Route { return Route{Src: r.Dst, Dst: r.Src, Tunnel: r.Tunnel} }
 
-func (r Route) compare(other Route) int {
+// Compare orders routes by source, destination and VNI.
+func (r Route) Compare(other Route) int {
 	return cmp.Or(r.Src.Compare(other.Src), r.Dst.Compare(other.Dst), cmp.Compare(r.Tunnel, other.Tunnel))
 }
 

@@ -174,7 +174,7 @@ func summariseFlows(r *Result, flows []rankedFlow, most int) {
 		if order := x.compare(y.rank); order != 0 {
 			return order
 		}
-		return cmp.Or(cmp.Compare(x.pairBegan(), y.pairBegan()), cmp.Compare(x.first-1, y.first-1), x.key.route().compare(y.key.route()))
+		return cmp.Or(cmp.Compare(x.pairBegan(), y.pairBegan()), cmp.Compare(x.first-1, y.first-1), x.key.route().Compare(y.key.route()))
 	})
 	r.Flows = make([]Flow, min(len(flows), most))
 	r.Omitted.Flows = uint64(len(flows) - len(r.Flows))

@@ -95,7 +95,7 @@ func MergeCollectives(parts map[string]*Collective) *Collective {
 
 // arrange finds the shape, and sorts and bounds the rows.
 func (c *Collective) arrange() {
-	slices.SortFunc(c.Edges, func(x, y Edge) int { return x.compare(y.Route) })
+	slices.SortFunc(c.Edges, func(x, y Edge) int { return x.Compare(y.Route) })
 	slices.SortFunc(c.Hosts, func(x, y Member) int { return cmp.Or(cmp.Compare(y.Own, x.Own), x.Host.Compare(y.Host)) })
 	c.Shape, c.Order = shapeOf(c.Edges)
 	c.Edges, c.Hosts = c.Edges[:min(len(c.Edges), maxMembers)], c.Hosts[:min(len(c.Hosts), maxMembers)]

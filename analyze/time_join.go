@@ -36,7 +36,7 @@ func (r *Result) joinTime() {
 			f.Peak, f.PeakAt = stats.Maybe[float64]{}, stats.Maybe[int64]{}
 		}
 	}
-	slices.SortFunc(carriers, func(x, y *Flow) int { return x.compare(y.Route) })
+	slices.SortFunc(carriers, func(x, y *Flow) int { return x.Compare(y.Route) })
 	atSender, atReceiver := r.joinHosts(carriers)
 	end := r.selectedEnd(carriers)
 	r.Services, r.Collective = services(carriers, end), collectiveOf(carriers, flows, end)

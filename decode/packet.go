@@ -72,6 +72,11 @@ const (
 	CE     = 3
 )
 
+// ECNName names the ECN field of a ToS byte.
+func ECNName(tos uint8) string {
+	return [...]string{NotECT: "Not-ECT", ECT1: "ECT(1)", ECT0: "ECT(0)", CE: "CE"}[tos&3]
+}
+
 // Packet is one decoded frame. It refers to none of the captured bytes, and is
 // kept to two cache lines because one core fills it and another reads it.
 // Everything describes the innermost frame unless it says otherwise.

@@ -132,7 +132,7 @@ func (c *collectFlags) run(ctx context.Context, args []string) (err error) {
 	if len(args) > 0 {
 		outcome, err = work.FromFiles(ctx, args, c.folder, version())
 	} else {
-		outcome, err = c.fromNodes(ctx, own)
+		outcome, err = c.job.Run(ctx, c.nodes, c.folder, version(), c.work, own)
 	}
 	if err != nil {
 		return err
@@ -172,20 +172,4 @@ func (c *collectFlags) firstGiven(names ...string) string {
 		return names[i]
 	}
 	return ""
-}
-
-// fromNodes has srun run this same command line on the nodes.
-func (c *collectFlags) fromNodes(ctx context.Context, args []string) (outcome collect.Outcome, err error) {
-	job := &c.job
-	if c.nodes == "" && job.ID == os.Getenv("SLURM_JOB_ID") {
-		c.nodes = os.Getenv("SLURM_JOB_NODELIST") // unlike squeue, it still has the nodes that have since failed
-	}
-	if job.Nodes, err = collect.Nodes(ctx, job.ID, c.nodes); err != nil {
-		return outcome, err
-	}
-	folder, err := collect.NewFolder(c.folder, version())
-	if err != nil {
-		return outcome, err
-	}
-	return job.Run(ctx, folder, c.work, args)
 }

@@ -21,7 +21,7 @@ addresses and the transport headers. The queue pair is the destination's, the on
 packet names. In brackets is what the frame meant to the analysis: after a gap, resend, late,
 mirror copy or trimmed.
 
-A mark rests on the frames before it. Only the next packet settles whether one that fills a hole
+A mark rests on the frames before it. Only the next packet settles whether one that fills a gap
 was late or resent, so analyze has the last word.
 
 --ladder folds the frames into a line for each message, run of resends, answer and wait. With --qp, that

@@ -35,7 +35,18 @@ func (w Work) FromFiles(ctx context.Context, args []string, dir, version string)
 }
 
 // Run has srun run the program on the nodes: first to see who answers, then with args, which stand for the work.
-func (j *Job) Run(ctx context.Context, folder *Folder, work Work, args []string) (outcome Outcome, err error) {
+// An empty nodeList means all the job's nodes. The reports go to the new folder dir.
+func (j *Job) Run(ctx context.Context, nodeList, dir, version string, work Work, args []string) (outcome Outcome, err error) {
+	if nodeList == "" && j.ID == os.Getenv("SLURM_JOB_ID") {
+		nodeList = os.Getenv("SLURM_JOB_NODELIST") // unlike squeue, it still has the nodes that have since failed
+	}
+	if j.Nodes, err = Nodes(ctx, j.ID, nodeList); err != nil {
+		return outcome, err
+	}
+	folder, err := NewFolder(dir, version)
+	if err != nil {
+		return outcome, err
+	}
 	outcome.folder = folder
 	if j.Program == "" {
 		if j.Program, err = os.Executable(); err != nil {

@@ -250,8 +250,7 @@ func (c Change) Clears() bool {
 // Values writes the marking before and after, as "DSCP 26" and "0".
 func (c Change) Values() (before, after string) {
 	if c.Field == ECN {
-		names := [...]string{decode.NotECT: "Not-ECT", decode.ECT1: "ECT(1)", decode.ECT0: "ECT(0)", decode.CE: "CE"}
-		return names[c.From&ecnMask], names[c.To&ecnMask]
+		return decode.ECNName(c.From), decode.ECNName(c.To)
 	}
 	return fmt.Sprintf("%s %d", strings.ToUpper(string(c.Field)), c.From), fmt.Sprint(c.To)
 }

@@ -109,7 +109,7 @@ type grade int
 const (
 	misleading grade = iota
 	harmless         // sound, though it does not show the fault again
-	telling          // it does, but leaves some hole or resend unexplained
+	telling          // it does, but leaves some gap or resend unexplained
 	whole
 )
 

@@ -83,7 +83,7 @@ func (e *exhibits) twins() twins {
 }
 
 // complete grows a selection until every point holds the same transmissions,
-// with no hole in either direction. Otherwise a packet that was left out
+// with no gap in either direction. Otherwise a packet that was left out
 // downstream would look lost. It fails if that takes frames that were not kept.
 func (t twins) complete(chosen selection) bool {
 	done := map[identity]bool{}

@@ -45,7 +45,7 @@ func (e *exhibits) truth() *truth {
 // reading is what the recipient of an excerpt will find in it.
 type reading struct {
 	findings []finding.Finding
-	// sound says that it shows no fault that the inputs lack, and open that it leaves some hole or resend unexplained.
+	// sound says that it shows no fault that the inputs lack, and open that it leaves some gap or resend unexplained.
 	sound, open bool
 }
 

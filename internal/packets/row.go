@@ -10,7 +10,6 @@ import (
 	"github.com/roce-pcap/roce-pcap/decode"
 	"github.com/roce-pcap/roce-pcap/decode/bth"
 	"github.com/roce-pcap/roce-pcap/decode/pfc"
-	"github.com/roce-pcap/roce-pcap/internal/report"
 )
 
 // packetRow is one frame as the packets command shows it. What a frame does not have is left out.
@@ -161,7 +160,7 @@ func newRoCERow(p *decode.Packet, headers []byte) *roceRow {
 	var h bth.Header
 	found, _ := h.Decode(headers)
 	row := &roceRow{
-		Version: 1, DSCP: p.DSCP(), ECN: report.ECNName(p.TOS), TTL: p.TTL,
+		Version: 1, DSCP: p.DSCP(), ECN: decode.ECNName(p.TOS), TTL: p.TTL,
 		Opcode: uint8(p.Opcode), Operation: p.Opcode.String(), PKey: h.PKey, DestQP: p.DestQP, PSN: p.PSN,
 		AckRequest: p.Has(decode.AckRequest), Shortened: p.Has(decode.Shortened),
 	}
@@ -169,7 +168,7 @@ func newRoCERow(p *decode.Packet, headers []byte) *roceRow {
 		row.Version, row.SrcPort = 2, &p.SrcPort
 	}
 	if p.Has(decode.Overlay) {
-		row.VNI, row.OuterECN = &p.Tunnel, report.ECNName(p.OuterTOS)
+		row.VNI, row.OuterECN = &p.Tunnel, decode.ECNName(p.OuterTOS)
 	}
 	// Nobody runs RD: its opcodes mean NVIDIA's DC, whose headers are not public.
 	if p.Opcode.IsDefined() && p.Opcode.Transport() != bth.RD {

@@ -61,9 +61,6 @@ func markingRows(flows []analyze.Flow) []*markingRow {
 	return rows
 }
 
-// ECNName names the ECN field of a ToS byte.
-func ECNName(tos uint8) string { return [...]string{"Not-ECT", "ECT(1)", "ECT(0)", "CE"}[tos&3] }
-
 func (row *markingRow) cells(overlay bool) []string {
 	who := row.first.Name()
 	if row.flows > 1 {
@@ -76,9 +73,9 @@ func (row *markingRow) cells(overlay bool) []string {
 	}
 	for _, code := range []uint8{decode.ECT0, decode.ECT1, decode.NotECT, decode.CE} {
 		if count := row.byECN[code]; count == frames {
-			ecn = append(ecn, ECNName(code))
+			ecn = append(ecn, decode.ECNName(code))
 		} else if count > 0 {
-			ecn = append(ecn, ECNName(code)+" "+human.Percent(count, frames))
+			ecn = append(ecn, decode.ECNName(code)+" "+human.Percent(count, frames))
 		}
 	}
 	// The ToS byte is given as its sender set it, before any mark.
@@ -99,7 +96,7 @@ func (row *markingRow) cells(overlay bool) []string {
 		row.pcp.Text(human.Number[uint8]), strings.Join(ecn, ", "),
 	}
 	if overlay {
-		cells = append(cells, row.outer.Text(func(tos uint8) string { return fmt.Sprintf("DSCP %d, %s", tos>>2, ECNName(tos)) }))
+		cells = append(cells, row.outer.Text(func(tos uint8) string { return fmt.Sprintf("DSCP %d, %s", tos>>2, decode.ECNName(tos)) }))
 	}
 	return cells
 }

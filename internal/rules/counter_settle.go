@@ -130,6 +130,6 @@ func (c counterWitness) judgeGap(f *finding.Finding, flow *analyze.Flow, kind an
 		missed(received, c.Name()+" received just that many more packets than the capture holds.")
 	case (isSender || isReceiver) && errors.Count > 0:
 		quoteCounters(f, errors.Rows[:1])
-		f.Details = append(f.Details, "The error counters of "+c.Name()+" moved too, so some of these holes may be real losses.")
+		f.Details = append(f.Details, "The error counters of "+c.Name()+" moved too, so some of these gaps may be real losses.")
 	}
 }

@@ -193,7 +193,7 @@ func (d *direction) isOutside(p *pathPoint, time int64) bool {
 	if d.Delay == nil || len(d.hop.ClockSteps) > 0 || p == d.down && !d.hop.ClockOffset.Known {
 		return false
 	}
-	// The receiver sees a hole only when the packet after it arrives.
+	// The receiver sees a gap only when the packet after it arrives.
 	const driftShare = 1000
 	start, margin := d.WindowStart.Value, int64(0)
 	if p == d.down {

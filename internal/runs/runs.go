@@ -92,7 +92,5 @@ func hasPace(r *analyze.Result) bool {
 }
 
 func sortedRoutes(figures map[analyze.Route]*Figures) []analyze.Route {
-	return slices.SortedFunc(maps.Keys(figures), func(x, y analyze.Route) int {
-		return cmp.Or(x.Src.Compare(y.Src), x.Dst.Compare(y.Dst), cmp.Compare(x.Tunnel, y.Tunnel))
-	})
+	return slices.SortedFunc(maps.Keys(figures), analyze.Route.Compare)
 }

@@ -54,7 +54,7 @@ type PointTruth struct {
 	// ResentRequests are evident if that PSN or a later one was captured before.
 	ResentRequests Bound
 	// Losses are evident if the requester went back for the packet on a NAK or
-	// a hole in READ data and the point captured that. Most counts every drop,
+	// a gap in READ data and the point captured that. Most counts every drop,
 	// and reordering after the point, which looks the same from there.
 	LossesBefore, LossesAfter Bound
 	Losses                    uint64 // the evident ones, also where their side is not

@@ -87,7 +87,7 @@ func (r *responder) execute(p *packet) {
 	r.absorbEarly()
 }
 
-// absorbEarly accepts the packets that were waiting for a hole to fill.
+// absorbEarly accepts the packets that were waiting for a gap to fill.
 func (r *responder) absorbEarly() {
 	from := r.expected
 	for ends, held := r.early[r.expected]; held; ends, held = r.early[r.expected] {

@@ -101,7 +101,7 @@ const (
 type Style uint8
 
 const (
-	// ConnectX retries a READ at the first hole, answers a partial retry from
+	// ConnectX retries a READ at the first gap, answers a partial retry from
 	// FIRST, and sends no sequence NAK after an RNR NAK.
 	ConnectX Style = iota
 	// SoftRoCE retries a READ only on a response beyond it, answers a partial

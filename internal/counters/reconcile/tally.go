@@ -14,7 +14,7 @@ import (
 type side struct {
 	analyze.Traffic
 	frames uint64
-	// timeouts counts the timed-out resending of this side's requests, and readGaps the holes in its READ data.
+	// timeouts counts the timed-out resending of this side's requests, and readGaps the gaps in its READ data.
 	timeouts, readGaps uint64
 	// troubled says that some of its packets may have passed this point and never arrived.
 	troubled bool
