@@ -18,7 +18,7 @@ import (
 // PathPart is what a comparison of capture points adds to a report.
 type PathPart struct {
 	// Hops has a row for each two points that traffic passes one after the other.
-	Hops []compare.Hop `json:"hops,omitempty"`
+	Hops []compare.Hop `json:"hops,omitzero"`
 	// PathInterrupted says that the comparison was stopped before the end.
 	PathInterrupted bool `json:"interrupted,omitempty"`
 	// Places has, for each of the report's points, its clock and the test of which frames are its own.
@@ -30,7 +30,7 @@ func (r *Report) addPath(facts *rules.Facts) {
 	if path == nil {
 		return
 	}
-	r.PathPart, r.Legs = PathPart{Hops: path.Hops, PathInterrupted: path.Interrupted, Places: path.Points}, rules.PathLoop(path)
+	r.PathPart, r.Legs = PathPart{Hops: append([]compare.Hop{}, path.Hops...), PathInterrupted: path.Interrupted, Places: path.Points}, rules.PathLoop(path)
 	// What was given as one capture has that capture's totals too.
 	if !slices.ContainsFunc(path.Points, func(p compare.Place) bool { return p.Given > 0 }) {
 		r.Result = path.Whole
