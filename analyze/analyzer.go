@@ -6,9 +6,6 @@
 package analyze
 
 import (
-	"cmp"
-	"time"
-
 	"github.com/roce-pcap/roce-pcap/analyze/internal/dcqcn"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/pause"
 	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
@@ -51,19 +48,7 @@ type Analyzer struct {
 }
 
 // New returns an Analyzer that has seen nothing.
-func New(options Options) *Analyzer {
-	options.PauseGrace = cmp.Or(options.PauseGrace, DefaultPauseGrace)
-	options.Rows = cmp.Or(options.Rows, DefaultRows)
-	options.MaxConnections = cmp.Or(options.MaxConnections, DefaultMaxConnections)
-	budgets, unseen := newBudgets(options), clock{resolution: int64(time.Second)}
-	a := &Analyzer{
-		options: options, clock: unseen, table: newTable(budgets), budgets: budgets, cm: handshakes{},
-		intake:  &intake{selection: newSelection(options), clock: unseen, end: noFrame},
-		pairing: newPairing(), log: newEventLog(options.Rows, &budgets.tallies),
-	}
-	a.point.Paused = a.pauses.Covered
-	return a
-}
+func New(options Options) *Analyzer { return newCommon(options).newShard() }
 
 // Add takes the next frame, in order of capture, and keeps no reference to it.
 func (a *Analyzer) Add(p *decode.Packet) Mark {

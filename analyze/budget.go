@@ -19,7 +19,7 @@ type budget struct {
 func (b *budget) full() bool { return b.used.Load() >= b.limit }
 func (b *budget) add(n int)  { b.used.Add(int64(n)) }
 
-// budgets are the only state that shards share.
+// budgets are shared by the shards of a capture.
 type budgets struct{ directions, flows, tallies, handshakes budget }
 
 func newBudgets(options Options) *budgets {

@@ -3,7 +3,6 @@ package analyze
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze/internal/sequence"
@@ -12,13 +11,11 @@ import (
 
 // eventLog is where events are written down once they are settled.
 type eventLog struct {
-	rows    int
+	list    *eventList // which the shards share
 	tallies map[tallyKey]*Tally
 	budget  *budget // for the tallies, past which events are only in the totals
-	// Faults and doubts are kept apart, so that a lossy capture cannot crowd the faults out.
-	faults, doubts []Event
-	events         uint64
-	closed         connections // those that have been retired
+	events  uint64
+	closed  connections // those that have been retired
 
 	lossesBefore, lossesAfter, missed uint64
 	unjudged                          Unjudged
@@ -29,14 +26,9 @@ type tallyKey struct {
 	kind EventKind
 }
 
-func newEventLog(rows int, tallies *budget) eventLog {
-	return eventLog{rows: rows, budget: tallies, tallies: map[tallyKey]*Tally{}, closed: connections{limit: rows}}
-}
-
 func (log *eventLog) clone() eventLog {
 	c := *log
-	c.budget = &budget{limit: math.MaxInt64}
-	c.faults, c.doubts, c.closed.rows = slices.Clone(log.faults), slices.Clone(log.doubts), slices.Clone(log.closed.rows)
+	c.list, c.closed.rows = log.list.clone(), slices.Clone(log.closed.rows)
 	c.tallies = make(map[tallyKey]*Tally, len(log.tallies))
 	for key, tally := range log.tallies {
 		copied := *tally
@@ -63,12 +55,9 @@ func (a *Analyzer) record(h *direction, found *sequence.Event) {
 	a.log.add(f, e, h.countIncident(&e))
 }
 
-// addEventsTo adds the first of the logged events, and their totals, to a result.
+// addEventsTo adds the totals of the logged events to a result.
 func (a *Analyzer) addEventsTo(r *Result) {
 	log := &a.log
-	for _, list := range [][]Event{log.faults, log.doubts} {
-		r.Events = firstEvents(r.Events, list, log.rows)
-	}
 	r.Unjudged.add(log.unjudged)
 	r.Omitted.Events += log.events
 	r.Totals.LossesBefore += log.lossesBefore
@@ -111,17 +100,7 @@ func (log *eventLog) add(f *flow, e Event, newConnection bool) {
 		log.lossesAfter += one(e.Side == After)
 	}
 	log.events++
-	list := &log.faults
-	if e.isDoubt() {
-		list = &log.doubts
-	}
-	if n := len(*list); n < log.rows || compareEvents(e, (*list)[n-1]) < 0 {
-		if n == cap(*list) {
-			*list = slices.Grow(*list, min(max(n, DefaultRows), log.rows-n)) // in few steps, since events are large
-		}
-		at, _ := slices.BinarySearchFunc(*list, e, compareEvents)
-		*list = slices.Insert((*list)[:min(n, log.rows-1)], at, e)
-	}
+	log.list.add(e)
 
 	key := tallyKey{f, e.Kind}
 	tally := log.tallies[key]
@@ -181,40 +160,4 @@ func addKnown(s *stats.Spread, sample stats.Maybe[int64]) {
 	if sample.Known {
 		s.Add(sample.Value)
 	}
-}
-
-// firstEvents keeps the earliest of two lists that are in order of rank, faults before doubts. It uses their space.
-// The outcome does not depend on how the events were divided, so the lists of several analyzers can be joined with it.
-func firstEvents(x, y []Event, rows int) []Event {
-	if cap(x) < cap(y) {
-		x, y = y, x
-	}
-	i, k := len(x), len(y)
-	n := min(i+k, rows)
-	x = slices.Grow(x, n-i)[:n]
-	for k > 0 { // from the back, so that nothing is overwritten before it has moved
-		last := &y[k-1]
-		if i > 0 && cmp.Or(cmp.Compare(one(x[i-1].isDoubt()), one(last.isDoubt())), compareEvents(x[i-1], *last)) > 0 {
-			last, i = &x[i-1], i-1
-		} else {
-			k--
-		}
-		if i+k < n {
-			x[i+k] = *last
-		}
-	}
-	return x
-}
-
-// isDoubt reports whether the event cost nothing, or may be only the capture's doing.
-func (e *Event) isDoubt() bool { return !e.Kind.isFault() || e.Kind == Reordering && e.NAKs == 0 }
-
-func compareEvents(x, y Event) int {
-	if x.Time != y.Time {
-		return cmp.Compare(x.Time, y.Time)
-	}
-	return cmp.Or(x.Compare(y.Route), cmp.Compare(x.DestQP, y.DestQP),
-		cmp.Compare(x.PeerQP.Value, y.PeerQP.Value), cmp.Compare(x.PSN, y.PSN), cmp.Compare(y.Kind, x.Kind),
-		cmp.Compare(x.Frames.Resend.Number, y.Frames.Resend.Number), cmp.Compare(x.Frames.NAK.Number, y.Frames.NAK.Number),
-		cmp.Compare(x.Frames.Packet.Number, y.Frames.Packet.Number))
 }

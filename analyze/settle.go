@@ -1,11 +1,17 @@
 package analyze
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // trial lets open questions be settled for one result only. The function that it returns takes that back.
 func (a *Analyzer) trial() (undo func()) {
 	log := a.log
-	a.log = log.clone()
+	if !a.spent {
+		a.log = log.clone()
+	}
+	a.log.budget = &budget{limit: math.MaxInt64} // the shards settle side by side, in no order
 	return func() { a.log = log }
 }
 

@@ -1,7 +1,10 @@
 package analyze
 
 import (
+	"cmp"
+	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -11,10 +14,40 @@ import (
 // pairBits sizes the table that gives pairs of hosts their shards. Pairs that meet in it share one.
 const pairBits = 12
 
+// common is what all the shards of a capture are made from. They share what it points to.
+type common struct {
+	options Options
+	intake  *intake
+	budgets *budgets
+	events  *eventList
+	seed    seed
+}
+
+func newCommon(options Options) common {
+	options.PauseGrace = cmp.Or(options.PauseGrace, DefaultPauseGrace)
+	options.Rows = cmp.Or(options.Rows, DefaultRows)
+	options.MaxConnections = cmp.Or(options.MaxConnections, DefaultMaxConnections)
+	return common{
+		options: options, budgets: newBudgets(options), events: &eventList{rows: options.Rows, faults: []Event{}},
+		intake: &intake{selection: newSelection(options), clock: clock{resolution: int64(time.Second)}, end: noFrame},
+		seed:   seed{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()},
+	}
+}
+
+func (c common) newShard() *Analyzer {
+	a := &Analyzer{
+		options: c.options, intake: c.intake, budgets: c.budgets, clock: c.intake.clock, cm: handshakes{}, pairing: newPairing(),
+		table: table{slots: make([]slot, minSlots), flows: map[flowKey]*flow{}, budgets: c.budgets, seed: c.seed},
+		log:   eventLog{list: c.events, budget: &c.budgets.tallies, tallies: map[tallyKey]*Tally{}, closed: connections{limit: c.options.Rows}},
+	}
+	a.point.Paused = a.pauses.Covered
+	return a
+}
+
 // shards spreads one analysis over several Analyzers, by pair of hosts. Its methods are the pipeline's stages.
 type shards struct {
+	common
 	all    []*Analyzer
-	seed   seed
 	inTurn bool // the next batch must be taken frame by frame, as one shard would
 	// Pairs are dealt out as they appear, so that a few of them spread evenly too.
 	byPair [1 << pairBits]uint8 // 1 more than a shard's index
@@ -23,14 +56,10 @@ type shards struct {
 }
 
 func newShards(options Options, n int) *shards {
-	s := &shards{}
+	s := &shards{common: newCommon(options)}
 	for range n {
-		a := New(options)
-		s.all = append(s.all, a)
-		first := s.all[0]
-		a.intake, a.budgets, a.table.budgets, a.table.seed = first.intake, first.budgets, first.budgets, first.table.seed
+		s.all = append(s.all, s.newShard())
 	}
-	s.seed = s.all[0].table.seed
 	return s
 }
 
@@ -41,7 +70,7 @@ func (s *shards) prepare(inputs []capture.Input) {
 }
 
 func (s *shards) mustTakeTurns(frames int) bool {
-	s.inTurn = len(s.all) > 1 && s.all[0].budgets.tight(frames)
+	s.inTurn = len(s.all) > 1 && s.budgets.tight(frames)
 	return s.inTurn
 }
 
@@ -50,8 +79,8 @@ const finerClock = -1
 
 // deal passes a batch through the intake, and gives each shard its share.
 func (s *shards) deal(b *pipeline.Batch) error {
-	in := s.all[0].intake
-	if observe := s.all[0].options.Observe; observe != nil {
+	in := s.intake
+	if observe := s.options.Observe; observe != nil {
 		if err := observe(b.Packets); err != nil {
 			return err
 		}
@@ -108,7 +137,7 @@ func (s *shards) dealOne(b *pipeline.Batch, i int) {
 			b.Shares[k] = append(b.Shares[k], int32(index))
 		}
 	}
-	in, p := s.all[0].intake, &b.Packets[i]
+	in, p := s.intake, &b.Packets[i]
 	resolution := in.clock.resolution
 	selected := in.admit(p)
 	for ; resolution > in.clock.resolution; resolution /= 10 {

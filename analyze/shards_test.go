@@ -1,6 +1,7 @@
 package analyze_test
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -127,6 +128,27 @@ func TestShardsDoNotChangeTheResult(t *testing.T) {
 			t.Errorf("nothing was selected, or all: %+v", r.Totals)
 		}
 	})
+}
+
+func TestShardsShareTheLimitOfTallies(t *testing.T) {
+	const limit, past, sourceAt = 1 << 16, 100, 14 + 4 + 12
+	records := recordOf(t, busyFabric(1), 5000).records
+	ack := records[slices.IndexFunc(records, func(r capture.Record) bool { return r.Length == 14+4+20+8+12+4+4 })]
+	var frames recording
+	for i := range uint32(limit + past) { // a new source spoils the ICRC, which is one event
+		r := ack
+		r.ID, r.Data = capture.NewFrameID(0, uint64(i+1)), slices.Clone(ack.Data)
+		binary.BigEndian.PutUint32(r.Data[sourceAt:], 100<<24|64<<16+i)
+		frames.records = append(frames.records, r)
+	}
+	for _, shards := range []int{1, 8} {
+		r, err := analyze.RunOn(t.Context(), new(frames), analyze.Options{}, shards)
+		if err != nil {
+			t.Fatal(err)
+		} else if r.Unjudged.Events != past {
+			t.Errorf("%d shards leave %d events out of the tallies, want %d", shards, r.Unjudged.Events, past)
+		}
+	}
 }
 
 func TestShardsAgreeOnOddCaptures(t *testing.T) {

@@ -51,7 +51,7 @@ func summarise(shards []*Analyzer) *Result {
 	}
 	settling.Wait()
 
-	r := &Result{Capture: in.clock.describe(in.totals.Frames), Totals: in.totals, Events: []Event{}, ICMP: slices.Clone(in.icmp.rows)}
+	r := &Result{Capture: in.clock.describe(in.totals.Frames), Totals: in.totals, Events: first.log.list.take(), ICMP: slices.Clone(in.icmp.rows)}
 	r.Capture.Port, r.Capture.Excerpt = first.options.Port, first.point.Excerpt
 	r.Capture.LinkSpeed = stats.Maybe[uint64]{Value: first.options.LinkSpeed, Known: first.options.LinkSpeed != 0}
 	closed := connections{limit: first.options.Rows}
@@ -68,7 +68,6 @@ func summarise(shards []*Analyzer) *Result {
 	r.ACKLatency = ackLatency.Distribution()
 	r.Congestion.CEToCNP, r.Congestion.CNPInterval = congestion.CEToCNP.Distribution(), congestion.CNPInterval.Distribution()
 	r.Connections = closed.list()
-	slices.SortFunc(r.Events, compareEvents)
 	r.Totals.Connections, r.Totals.PairedConnections = closed.count, closed.paired
 	r.Omitted.Connections = closed.count - uint64(len(r.Connections))
 	r.Omitted.Events -= uint64(len(r.Events))

@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"encoding/binary"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/decode"
@@ -32,13 +31,6 @@ type slot struct {
 }
 
 const minSlots = 64
-
-func newTable(budgets *budgets) table {
-	return table{
-		slots: make([]slot, minSlots), flows: map[flowKey]*flow{}, budgets: budgets,
-		seed: seed{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()},
-	}
-}
 
 type seed [4]uint64
 
