@@ -86,7 +86,8 @@ func (a *Analyzer) collect(h *direction) {
 			a.record(h.peer, e)
 		}
 	}
-	a.point.Events = a.point.Events[:0]
+	a.log.unjudged.PausedStalls += a.point.PausedStalls
+	a.point.Events, a.point.PausedStalls = a.point.Events[:0], 0
 	for _, end := range [...]*direction{h, h.peer} {
 		if end == nil {
 			continue

@@ -18,6 +18,8 @@ type Unjudged struct {
 	Events uint64 `json:"events"`
 	// Handshakes counts the connects and disconnects that came after the limit of those in progress.
 	Handshakes uint64 `json:"handshakes"`
+	// PausedStalls counts the waits of 100 ms or more that are no event, since some port's pause covered most of them.
+	PausedStalls uint64 `json:"paused_stalls,omitempty"`
 }
 
 func (u *Unjudged) add(other Unjudged) {
@@ -29,6 +31,7 @@ func (u *Unjudged) add(other Unjudged) {
 	u.Other += other.Other
 	u.Events += other.Events
 	u.Handshakes += other.Handshakes
+	u.PausedStalls += other.PausedStalls
 }
 
 // count takes the frames of a direction that is finished.

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
 	"github.com/roce-pcap/roce-pcap/internal/finding"
@@ -139,6 +140,14 @@ func (j *judge) omitUnsettled(a *finding.Account) {
 	}
 	if flow, t := j.firstIncident(analyze.OpenGap, func(t *analyze.Tally) bool { return t.NAKs > 0 }); t != nil {
 		a.Block("open-nak", fmt.Sprintf("the capture ends before it shows why %s sent a NAK to %s", flow.Dst, flow.Src))
+	}
+	// A storm tells of such waits. Under a shorter pause, which may be another link's, nothing would.
+	isStorm := func(p analyze.Pause) bool {
+		storm := j.pfcStorm(&p)
+		return storm != nil && storm.Severity != finding.Info
+	}
+	if n := j.Unjudged.PausedStalls; n > 0 && !slices.ContainsFunc(slices.Concat(j.PFC, j.GlobalPause), isStorm) {
+		a.Block("paused-stall", "traffic stood still for 100 ms or more "+human.Count(n, "time")+", beside a pause that may be the cause")
 	}
 	if resent := j.Totals.ResentRequests + j.Totals.ResentResponses; resent > 0 && len(j.Events) == 0 && !j.compared {
 		a.Block("resent", "the cause of "+human.Count(resent, "resent packet")+" lies before the capture's start")

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/roce-pcap/roce-pcap/analyze"
@@ -25,6 +26,7 @@ func largestGap(r *analyze.Result) string {
 
 func TestAnAllClearIsEarned(t *testing.T) {
 	const healthy = "w1-99 a99 "
+	pausedFor := func(ms int) string { return strings.Repeat("p65535 +249us ", 4*ms) }
 	damage := func(compression string, cutShort bool) func(*analyze.Result) {
 		return func(r *analyze.Result) {
 			r.Capture.Inputs = []capture.Input{{Frames: 100, Compression: compression, Damage: &capture.Damage{CutShort: cutShort}}}
@@ -41,6 +43,8 @@ func TestAnAllClearIsEarned(t *testing.T) {
 		{name: "a killed capture", script: healthy, edit: damage("", true)},
 		{name: "a few misses", script: healthy + "w101 a101"},
 		{name: "a little UC", script: healthy + "u1:conn=1"},
+		{name: "a short wait in a pause", script: healthy + "w100 " + pausedFor(60) + "a100"},
+		{name: "a stall that a storm tells of", script: healthy + "w100 " + pausedFor(110) + "a100"},
 
 		{name: "empty", want: "nothing-judged"},
 		{name: "damaged", script: healthy, edit: damage("", false), want: "damaged"},
@@ -57,6 +61,7 @@ func TestAnAllClearIsEarned(t *testing.T) {
 		{name: "one long gap", script: "w1-30000 a30000 w31001 a31001", want: "long-gap"},
 		{name: "one dead queue pair", script: healthy + "w7000:conn=1:port=1 +2ms w100 a100", want: "unanswered"},
 		{name: "a NAK at the end", script: healthy + "w101 n100", want: "open-nak"},
+		{name: "a stall beside a shorter pause", script: healthy + "w100 " + pausedFor(60) + "+50ms a100", want: "paused-stall"},
 		{name: "interrupted", script: healthy, edit: func(r *analyze.Result) { r.Capture.Interrupted = true }, want: "interrupted"},
 		{name: "too many connections", script: manyConnections(17, func(i int) int { return i + 1 }), want: "connection-limit"},
 		{name: "too many pause senders", script: healthy, edit: func(r *analyze.Result) { r.Omitted.PauseFrames = 1 }, want: "pause-limit"},

@@ -24,6 +24,8 @@ type Point struct {
 
 	Events    []Event
 	RoundTrip stats.Maybe[int64] // that the latest packet completed
+	// PausedStalls counts the stalls that gave no event, since a pause covered most of them.
+	PausedStalls uint64
 }
 
 // Direction is what one host sends to one queue pair of another: its own requests,

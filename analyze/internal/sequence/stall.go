@@ -61,7 +61,11 @@ func (d *Direction) noteLateAnswer(point *Point, p *decode.Packet) {
 
 // recordStall takes a wait that lasted until a frame, or with no ID until the end.
 func (d *Direction) recordStall(point *Point, e Event, until Frame) {
-	if point.Excerpt || point.Paused(d.Priority, e.Time, until.Time) {
+	if point.Excerpt {
+		return
+	}
+	if point.Paused(d.Priority, e.Time, until.Time) {
+		point.PausedStalls += one(e.Kind == Stall)
 		return
 	}
 	e.Packets, e.Wait = max(e.Packets, 1), stats.Some(until.Time-e.Time)
