@@ -108,7 +108,7 @@ func TestMismatch(t *testing.T) {
 	}
 }
 
-// oneWayGap is a capture of 100 requests with no ACKs, and a hole of three.
+// oneWayGap is a capture of 100 requests with no ACKs, and a gap of three.
 func oneWayGap() *analyze.Result {
 	route := analyze.Route{Src: netip.MustParseAddr("192.0.2.1"), Dst: netip.MustParseAddr("192.0.2.2")}
 	gap := &analyze.Tally{Count: 1, Connections: 1, Packets: 3, First: analyze.Event{Route: route}, Worst: analyze.Event{Route: route}}
@@ -121,6 +121,10 @@ func oneWayGap() *analyze.Result {
 
 func TestCountersSettle(t *testing.T) {
 	noCNP, empty := countedResult(t, "softroce/ce-without-cnp/b"), &analyze.Result{}
+	paused := scripted("w1-99 a99 "+strings.Repeat("p9000 +99us ", 20), analyze.Options{LinkSpeed: 100e9})
+	paused.Capture.Inputs = []capture.Input{{Name: "x"}}
+	unheeded := scripted(underCNPs("", ""), analyze.Options{LinkSpeed: 25e9})
+	unheeded.Capture.Inputs = paused.Capture.Inputs
 	for _, c := range []struct {
 		name   string
 		result *analyze.Result
@@ -139,6 +143,9 @@ func TestCountersSettle(t *testing.T) {
 		{"an empty capture of none", empty, "sent_pkts 9", "no-roce", "nothing to capture"},
 		{"CNPs that the capture missed", noCNP, "rcvd_pkts +480 np_cnp_sent +9", "i:ce-without-cnp", "did send 9 CNPs"},
 		{"no CNP by either account", noCNP, "rcvd_pkts +480 np_cnp_sent 9", "ce-without-cnp", ""},
+		{"ECN that acts out of sight", paused, "rcvd_pkts +99 np_cnp_sent +9", "i:pfc-without-ecn pfc-excess", "did count marks or CNPs"},
+		{"no ECN by either account", paused, "rcvd_pkts +99 np_cnp_sent 9", "pfc-excess pfc-without-ecn", ""},
+		{"a sender that handles its CNPs", unheeded, "sent_pkts +9000 rp_cnp_handled +99 rp_cnp_ignored 0", "cnp-ignored", "rate-reduction settings"},
 	} {
 		findings := slices.DeleteFunc(withCounters(c.result, countedParties(t, "=link x/1 "+c.text)), func(f finding.Finding) bool { return f.ID == rules.OneDirection || f.ID == rules.Bottleneck })
 		if got := countedIDs(findings); got != c.want || !strings.Contains(fmt.Sprint(findings), c.says) {
