@@ -189,8 +189,9 @@ func TestSnifferQueueOverflowIsCountedExactly(t *testing.T) {
 	for i := range frames[1:] {
 		frames[i+1].Time = int64(time.Second)
 	}
-	r := newRig(t, static).withCard(frames)
-	p := r.capture(onCard + "-w out -B 512KiB").signal(syscall.SIGSTOP).stopped().played()
+	r := newRig(t, static).withCard(frames, "DRAINED=1")
+	p := r.capture(onCard + "-w out -B 512KiB").signal(syscall.SIGSTOP).stopped()
+	p.eventually("the sniffer to queue or drop every frame", func() bool { return strings.Contains(p.calls(), "drained") })
 	p.signal(syscall.SIGCONT).interrupt("raise -B")
 	if kept, dropped := len(r.frames("out")), p.number(`roce-pcap ([\d,]+)`); dropped == 0 || kept+dropped != len(frames) {
 		t.Errorf("%d kept and %d dropped, of %d", kept, dropped, len(frames))

@@ -13,6 +13,7 @@
 //   FAKE_MAX_WR    the deepest ring; FAKE_LOCKED, the bytes that may be registered
 //   FAKE_COUNTER   the out_of_buffer file, raised by overruns and by RNR NAKs
 //   FAKE_LOG       gets the name of each verb that makes or destroys something, and "played"
+//   FAKE_DRAINED   if set, the log also gets "drained" once the sniffer has taken all that was played
 #define _GNU_SOURCE
 #include <endian.h>
 #include <errno.h>
@@ -181,6 +182,8 @@ static uint64_t read_timestamp(struct ibv_cq_ex *queue) { return be64toh(current
 static int req_notify_cq(struct ibv_cq *queue, int solicited_only) {
 	require(!solicited_only && flow.context);
 	if (fails("req_notify_cq")) return errno;
+	static int drained;
+	if (played && polled == filled && !drained++ && getenv("FAKE_DRAINED")) note("drained");
 	uint64_t at = next < frames_end ? due() : 0;
 	return timerfd_settime(channel.fd, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = {at / 1000000000, at % 1000000000}}, NULL);
 }
