@@ -34,7 +34,7 @@ func (m Moment) since(first int64) (at int64, set bool) {
 
 // keeps reports whether a frame is selected. Pause and LLDP frames belong to every host.
 func (s *selection) keeps(p *decode.Packet, first int64) bool {
-	if (p.Kind == decode.RoCE || p.Kind == decode.ICMPError) && (!s.hasHost(p) || !s.hasQP(p)) {
+	if (p.Kind == decode.RoCE || p.Kind == decode.ICMPError) && (!s.options.HasHost(p) || !s.hasQP(p)) {
 		return false
 	}
 	if from, set := s.options.From.since(first); set && p.Time < from {
@@ -44,8 +44,9 @@ func (s *selection) keeps(p *decode.Packet, first int64) bool {
 	return !set || p.Time < to
 }
 
-func (s *selection) hasHost(p *decode.Packet) bool {
-	return len(s.options.Hosts) == 0 || slices.ContainsFunc(s.options.Hosts, func(network netip.Prefix) bool {
+// HasHost reports whether a packet is from or to one of the Hosts. With none, every packet is.
+func (o *Options) HasHost(p *decode.Packet) bool {
+	return len(o.Hosts) == 0 || slices.ContainsFunc(o.Hosts, func(network netip.Prefix) bool {
 		return network.Contains(p.Src.IP()) || network.Contains(p.Dst.IP())
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/roce-pcap/roce-pcap/internal/compare"
+	"github.com/roce-pcap/roce-pcap/internal/intake"
 	"github.com/roce-pcap/roce-pcap/internal/outputs"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/triage"
@@ -49,7 +50,7 @@ func checkCaptures(captures []compare.Capture) error {
 				return usagef("standard input is a terminal; pipe a capture into it")
 			case slices.Contains(piped, file):
 				return usagef("%s: a pipe can be read only once", file)
-			case outputs.ReadsOnce(file):
+			case intake.ReadsOnce(file):
 				piped = append(piped, file)
 			}
 		}

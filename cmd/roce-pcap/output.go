@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/roce-pcap/roce-pcap/internal/finding"
+	"github.com/roce-pcap/roce-pcap/internal/intake"
 	"github.com/roce-pcap/roce-pcap/internal/outputs"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/safefile"
@@ -110,8 +111,11 @@ func sameOutput(a, b string) bool { return a != "" && b != "" && safefile.Same(a
 
 // checkSecondLook checks an output for which the inputs are read again.
 func (o *outputFlags) checkSecondLook(flag, path string) error {
-	if i := slices.IndexFunc(o.Inputs, outputs.ReadsOnce); path != "" && i >= 0 {
-		return usagef("%s reads %s a second time, and %v; save it to a file first", flag, o.Inputs[i], outputs.ErrReadOnce)
+	if path == "" {
+		return nil
+	}
+	if i := slices.IndexFunc(o.Inputs, intake.ReadsOnce); i >= 0 {
+		return usagef("%s reads %s a second time, and %v; save it to a file first", flag, o.Inputs[i], intake.ErrReadOnce)
 	}
 	return o.checkTarget(flag, path)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/roce-pcap/roce-pcap/internal/intake"
 	"github.com/roce-pcap/roce-pcap/internal/outputs"
 	"github.com/roce-pcap/roce-pcap/internal/triage"
 )
@@ -55,7 +56,7 @@ Where the inputs cannot settle the matter, the report ends with the commands to 
 
 func runTriage(ctx context.Context, inputs triage.Inputs, analysis *analyzeFlags, output *outputFlags) error {
 	// Evidence is taken from the copies of what came through a pipe, so only real files count as inputs.
-	files := slices.DeleteFunc(slices.Clone(inputs.Names), outputs.ReadsOnce)
+	files := slices.DeleteFunc(slices.Clone(inputs.Names), intake.ReadsOnce)
 	if err := analysis.prepare(output, files); err != nil {
 		return err
 	}

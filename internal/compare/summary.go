@@ -60,7 +60,7 @@ func (n *lane) direction(rows int) Direction {
 	}
 	slices.SortFunc(d.Flows, func(x, y Flow) int {
 		return cmp.Or(cmp.Compare(y.Harmed(), x.Harmed()), cmp.Compare(y.Remarked(), x.Remarked()),
-			cmp.Compare(y.Matched, x.Matched), x.Src.Compare(y.Src), x.Dst.Compare(y.Dst))
+			cmp.Compare(y.Matched, x.Matched), x.Compare(y.Route))
 	})
 	d.Changes = sumChanges(d.Flows)
 	d.Pattern.Port, d.Pattern.PortMatched = lostPort(d.Flows)

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/roce-pcap/roce-pcap/internal/htmlview"
+	"github.com/roce-pcap/roce-pcap/internal/intake"
 	"github.com/roce-pcap/roce-pcap/internal/metrics"
 	"github.com/roce-pcap/roce-pcap/internal/plots"
 	"github.com/roce-pcap/roce-pcap/internal/render"
@@ -93,7 +94,7 @@ var reportStart = regexp.MustCompile(`(?i)^(?:## )?(?:critical|warning|clean|inc
 
 // IsOldReport reports whether a file holds the report of an earlier triage.
 func IsOldReport(path string) bool {
-	if ReadsOnce(path) {
+	if intake.ReadsOnce(path) {
 		return false
 	}
 	file, err := os.Open(path)

@@ -10,6 +10,7 @@ import (
 	"github.com/roce-pcap/roce-pcap/capture"
 	"github.com/roce-pcap/roce-pcap/internal/evidence"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/intake"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/safefile"
 	"github.com/roce-pcap/roce-pcap/internal/trace"
@@ -43,8 +44,8 @@ func (p *Plan) openFiles(ctx context.Context, names []string) (capture.Source, e
 		return nil, ctx.Err()
 	case p.Open != nil:
 		return p.Open(ctx, names)
-	case slices.ContainsFunc(names, ReadsOnce):
-		return nil, ErrReadOnce
+	case slices.ContainsFunc(names, intake.ReadsOnce):
+		return nil, intake.ErrReadOnce
 	}
 	return capture.Open(ctx, names, capture.Options{})
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/roce-pcap/roce-pcap/internal/intake"
 	"github.com/roce-pcap/roce-pcap/internal/report"
 	"github.com/roce-pcap/roce-pcap/internal/safefile"
 )
@@ -16,20 +17,11 @@ import (
 // maxHashed is how many inputs a report identifies; a fleet has thousands.
 const maxHashed = 32
 
-// ErrReadOnce is the fault of an input for which [ReadsOnce] holds.
-var ErrReadOnce = errors.New("standard input or a pipe can be read only once")
-
-// ReadsOnce reports whether a second reading would find an input empty, or wait on it for ever.
-func ReadsOnce(name string) bool {
-	info, err := os.Stat(name)
-	return name == "-" || err == nil && !info.Mode().IsRegular() && !info.IsDir()
-}
-
 // filesOf lists what a report was made from, once each.
 func (p *Plan) filesOf(r *report.Report) []string {
 	var names []string
-	for _, point := range r.Captures() {
-		if p.Open == nil {
+	if p.Open == nil {
+		for _, point := range r.Captures() {
 			names = append(names, report.NamesOf(point.Capture.Inputs)...)
 		}
 	}
@@ -57,8 +49,8 @@ func identify(ctx context.Context, names []string) (files []report.File, more in
 
 func hashFile(ctx context.Context, name string) (sum string, size int64, err error) {
 	const chunk = 16 << 20 // bytes between looks at ctx
-	if ReadsOnce(name) {
-		return "", 0, ErrReadOnce
+	if intake.ReadsOnce(name) {
+		return "", 0, intake.ErrReadOnce
 	}
 	f, err := os.Open(name)
 	if err != nil {

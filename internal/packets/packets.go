@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/netip"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -152,7 +151,5 @@ func (l *listing) selects(p *decode.Packet, mark analyze.Mark) bool {
 	case len(l.Analysis.QPs) > 0:
 		return false
 	}
-	return len(l.Analysis.Hosts) == 0 || slices.ContainsFunc(l.Analysis.Hosts, func(network netip.Prefix) bool {
-		return network.Contains(p.Src.IP()) || network.Contains(p.Dst.IP())
-	})
+	return l.Analysis.HasHost(p)
 }

@@ -33,9 +33,9 @@ func ColumnNames() (names []string) {
 
 // columns returns those that are shown. start is the time from which the start column counts.
 func (l ConnectionList) columns(start int64) (shown []listColumn, _ error) {
-	all, names := listColumns(start), l.Columns
+	all, known, names := listColumns(start), ColumnNames(), l.Columns
 	if slices.Equal(names, []string{"all"}) {
-		names = ColumnNames()
+		names = known
 	}
 	for _, column := range all {
 		if l.Columns == nil && column.usual {
@@ -46,9 +46,9 @@ func (l ConnectionList) columns(start int64) (shown []listColumn, _ error) {
 		names = append(slices.Clip(names), l.SortBy)
 	}
 	for _, name := range names {
-		i := slices.Index(ColumnNames(), name)
+		i := slices.Index(known, name)
 		if i < 0 {
-			return nil, fmt.Errorf("no column %q; want one of %s", name, strings.Join(ColumnNames(), ", "))
+			return nil, fmt.Errorf("no column %q; want one of %s", name, strings.Join(known, ", "))
 		}
 		shown = append(shown, all[i])
 	}

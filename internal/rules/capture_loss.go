@@ -93,8 +93,10 @@ func (j *judge) captureLoss() []finding.Finding {
 		f.Evidence = j.tallyEvidence(flow, tally)
 	}
 	for _, d := range j.path.directions {
-		hit := d.affected(func(c crossing) uint64 { return c.flow.CaptureMissed })
-		if d.down == j.self && hit != nil && len(f.Evidence.Frames) == 0 {
+		if d.down != j.self || len(f.Evidence.Frames) > 0 {
+			continue
+		}
+		if hit := d.affected(func(c crossing) uint64 { return c.flow.CaptureMissed }); hit != nil {
 			f.Evidence = hit.finding(CaptureLoss, compare.Missed).Evidence
 		}
 	}

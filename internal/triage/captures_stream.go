@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+
+	"github.com/roce-pcap/roce-pcap/internal/intake"
 )
 
 // mostKept is how much of a stream is kept in a temporary file, in case it turns out to hold several points.
@@ -38,10 +40,11 @@ type captureStream struct {
 // streamOf returns nil for a name that is no stream.
 func streamOf(name string, paths map[string]string) *captureStream {
 	s := &captureStream{name: name, path: cmp.Or(paths[name], name)}
+	if !intake.ReadsOnce(s.path) {
+		return nil
+	}
 	if s.path == "-" {
 		s.name, s.in = "standard input", os.Stdin
-	} else if info, err := os.Stat(s.path); err != nil || info.Mode().IsRegular() || info.IsDir() {
-		return nil
 	}
 	s.copy, s.copyErr = os.CreateTemp("", "roce-pcap-*")
 	return s

@@ -16,6 +16,7 @@ import (
 
 	"github.com/roce-pcap/roce-pcap/internal/counters"
 	"github.com/roce-pcap/roce-pcap/internal/human"
+	"github.com/roce-pcap/roce-pcap/internal/safefile"
 	"github.com/roce-pcap/roce-pcap/internal/sysfs"
 )
 
@@ -131,11 +132,9 @@ var errStandIn = errors.New("not asked, since sysfs is not the running kernel's"
 func (s snapshot) skip(place, source string, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = errors.New("the driver has none")
-	} else if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
 	}
 	if err != nil {
-		s.Skipped = append(s.Skipped, fmt.Sprintf("%s %s: %v", place, source, err))
+		s.Skipped = append(s.Skipped, fmt.Sprintf("%s %s: %v", place, source, safefile.Cause(err)))
 	}
 }
 
